@@ -1,0 +1,64 @@
+"""What goes into an evaluation."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ConfigDict, Field, JsonValue, model_validator
+
+from chidu.core.language import Phrase
+from chidu.core.record import Record
+
+
+class Context(Record):
+    """One retrieved chunk. The text is empty where only the id is known."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    text: str = ""
+    id: str | None = None
+    score: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_plain_text(cls, value: Any) -> Any:
+        return {"text": value} if isinstance(value, str) else value
+
+
+class Message(Record):
+    """An earlier turn of a conversation. The role is `user`, `assistant`, `system` or `tool`."""
+
+    role: str
+    content: str
+
+
+class Case(Record):
+    """One question and what is known about its right answer."""
+
+    id: str
+    question: str = ""
+    references: tuple[str, ...] = ()
+    """Right answers; matching any one is enough."""
+    answer: str | None = None
+    """An answer recorded in the data. None when the data has no such column, "" when the cell is blank."""
+    contexts: tuple[Context, ...] | None = None
+    """Chunks recorded in the data. None when they were not reported, () when nothing was retrieved."""
+    reference_contexts: tuple[str, ...] = ()
+    """Passages that hold the right answer. Never taken for a retrieval."""
+    relevant_ids: tuple[str, ...] = ()
+    history: tuple[Message, ...] = ()
+    answerable: bool = True
+    tags: tuple[str, ...] = ()
+    group: str | None = None
+    """Cases of one group are correlated, and intervals allow for it."""
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    """Valid cases with unique ids. `cases` can be iterated many times, and need not be held in memory."""
+
+    cases: Iterable[Case]
+    answers_may_be_references: bool = False
+    """The data has no reference column, and its answer column's name does not say that an app wrote it."""
+    notes: tuple[Phrase, ...] = ()

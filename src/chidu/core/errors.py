@@ -1,0 +1,26 @@
+"""The errors that chidu raises on purpose. Each message names its cause and, where there is one, the fix."""
+
+
+class ChiduError(Exception):
+    """Bad input or usage, or a run that cannot go on. The command line prints it and exits with 2."""
+
+
+class DatasetError(ChiduError):
+    """An evaluation set cannot be read or written."""
+
+
+class StoreError(ChiduError):
+    """The store cannot be opened, read or written."""
+
+
+class JudgeUnavailableError(ChiduError):
+    """The judge can answer nothing at all, so the run stops."""
+
+
+class JudgeError(Exception):
+    """One inquiry got no usable answer. The scores that need it fail; the run goes on."""
+
+    def __init__(self, kind: str, message: str, raw: str | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.raw = raw

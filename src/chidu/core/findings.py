@@ -1,0 +1,87 @@
+"""The three inquiries, what a judge finds for each, and the judge's protocol. Chunks are numbered from 1."""
+
+from typing import Literal, Protocol
+
+from chidu.core.record import Record
+
+
+class GroundingInquiry(Record):
+    """Is the answer backed by the contexts? The reference is withheld."""
+
+    contexts: tuple[str, ...]
+    question: str
+    answer: str
+
+
+class CoverageInquiry(Record):
+    """Do the contexts hold a reference? The answer is withheld, so a new answer changes nothing here."""
+
+    contexts: tuple[str, ...]
+    question: str
+    references: tuple[str, ...]
+
+
+class GradingInquiry(Record):
+    """Does the answer decline, stay on topic, and mean what a reference means?"""
+
+    question: str
+    answer: str
+    references: tuple[str, ...]
+
+
+class Claim(Record):
+    text: str
+    verdict: Literal["supported", "contradicted", "unsupported"]
+    reason: str = ""
+    chunk: int | None = None
+    quote: str | None = None
+    """Words that really stand in that chunk."""
+
+
+class Grounding(Record):
+    claims: tuple[Claim, ...]
+    """Empty for a refusal or a greeting."""
+
+
+class Statement(Record):
+    text: str
+    chunks: tuple[int, ...] = ()
+    """Every chunk that supports the statement."""
+    quote: str | None = None
+    """Words that really stand in one of those chunks."""
+
+
+class Coverage(Record):
+    statements: tuple[Statement, ...]
+    """Those of the best covered reference; at least one."""
+
+
+class Grading(Record):
+    declined: bool
+    relevance: Literal["full", "partial", "none"]
+    relevance_reason: str
+    correct: bool | None
+    """None when there is no reference."""
+    reason: str
+
+
+class Judge(Protocol):
+    """Answers inquiries with reasons in the case's language, or raises `JudgeError`. Calls may overlap."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fingerprint(self) -> str:
+        """Covers everything that shapes a finding. Known before `open`."""
+
+    async def open(self) -> None:
+        """Get ready before the app is called, or raise `JudgeUnavailableError`."""
+
+    async def close(self) -> None: ...
+
+    async def grounding(self, inquiry: GroundingInquiry) -> Grounding: ...
+
+    async def coverage(self, inquiry: CoverageInquiry) -> Coverage: ...
+
+    async def grading(self, inquiry: GradingInquiry) -> Grading: ...

@@ -1,0 +1,22 @@
+"""Text that exists in both of chidu's languages."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Language = Literal["en", "zh"]
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """One message in English and Chinese, kept side by side so that neither can go missing."""
+
+    en: str
+    zh: str
+
+    def say(self, language: Language, /, **values: object) -> str:
+        """The message in one language. Without values it is not a template, so it may hold users' braces."""
+        text = self.zh if language == "zh" else self.en
+        return text.format(**values) if values else text
+
+    def fill(self, **values: object) -> "Phrase":
+        return Phrase(self.say("en", **values), self.say("zh", **values))

@@ -1,0 +1,40 @@
+"""A metric's result for one trial."""
+
+from typing import Literal, Self
+
+from chidu.core.record import Record
+
+
+class Evidence(Record):
+    """A claim or statement, whether the contexts back it, and where."""
+
+    text: str
+    verdict: str
+    chunks: tuple[int, ...] = ()
+    quote: str | None = None
+
+
+class Score(Record):
+    """Scored, skipped (the metric does not apply) or failed (it applies and could not be measured). Never NaN."""
+
+    status: Literal["scored", "skipped", "failed"]
+    value: float | None = None
+    passed: bool | None = None
+    reason: str = ""
+    evidence: tuple[Evidence, ...] = ()
+    kind: str | None = None
+    """The sort of failure."""
+    raw: str | None = None
+    """The judge's reply, or the traceback, behind a failure."""
+
+    @classmethod
+    def scored(cls, value: float, reason: str = "", evidence: tuple[Evidence, ...] = ()) -> Self:
+        return cls(status="scored", value=value, reason=reason, evidence=evidence)
+
+    @classmethod
+    def skipped(cls, reason: str) -> Self:
+        return cls(status="skipped", reason=reason)
+
+    @classmethod
+    def failed(cls, kind: str, reason: str, raw: str | None = None) -> Self:
+        return cls(status="failed", kind=kind, reason=reason, raw=raw)
