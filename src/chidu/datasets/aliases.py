@@ -1,0 +1,66 @@
+"""The names under which each field is found."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+# These leave open whether the column holds an app's answers or the right ones.
+_NEUTRAL_ANSWERS = "answer a output outputs output_answer reply 答案 回答 答 回复 答复 输出 回覆 答覆 輸出"
+_UNANSWERABLE = "unanswerable is_unanswerable is_impossible 不可回答 无法回答 無法回答"
+
+_ALIASES = {
+    "id": "case_id question_id query_id qid test_id sample_id example_id uid uuid "
+    "编号 用例编号 用例id 问题编号 问题id 题目编号 編號 問題編號",
+    "question": "questions q query queries input inputs user_input user_query user_question prompt input_question "
+    "问题 问 提问 题目 问句 用户问题 用户提问 用户输入 测试问题 问题内容 标准问题 查询 输入 "
+    "問題 問 提問 題目 用戶問題 使用者問題 查詢 輸入",
+    "reference": "references reference_answer reference_answers reference_output reference_outputs answers "
+    "expected expected_answer expected_answers expected_output expected_response expected_result "
+    "ground_truth ground_truths ground_truth_answer gt gold gold_answer gold_answers golden_answer golden_answers "
+    "correct_answer ideal ideal_answer "
+    "标准答案 参考答案 正确答案 期望答案 预期答案 标准回答 参考回答 期望回答 预期回答 标准回复 期望回复 预期回复 "
+    "期望输出 预期输出 期望结果 预期结果 标答 標準答案 參考答案 正確答案 預期答案 預期輸出",
+    "answer": f"{_NEUTRAL_ANSWERS} response actual actual_output actual_answer actual_response prediction "
+    "predicted_answer generated_answer model_answer model_output model_response llm_answer llm_output llm_response "
+    "bot_answer bot_response rag_answer "
+    "实际回答 实际答案 实际回复 实际输出 实际结果 模型回答 模型答案 模型回复 模型输出 系统回答 系统回复 机器人回答 "
+    "机器人回复 生成答案 生成回答 预测答案 ai回答 實際回答 實際答案 實際回覆 實際輸出 系統回答",
+    "contexts": "context retrieved_contexts retrieved_context retrieval_context retrieval_contexts retrieved_chunks "
+    "retrieved_documents retrieved_docs source_documents "
+    "上下文 检索上下文 检索结果 检索内容 检索片段 检索文档 召回上下文 召回结果 召回内容 召回片段 召回文档 "
+    "檢索上下文 檢索結果 檢索內容",
+    "context_ids": "context_id retrieved_ids retrieved_context_ids retrieved_doc_ids retrieved_chunk_ids "
+    "上下文id 检索id 检索文档id 召回id 召回文档id 檢索文檔id",
+    "reference_contexts": "reference_context gold_context gold_contexts ground_truth_context ground_truth_contexts "
+    "expected_context expected_contexts 参考上下文 标准上下文 参考片段 参考原文 參考上下文 標準上下文",
+    "relevant_ids": "relevant_id reference_context_ids relevant_doc_ids relevant_chunk_ids gold_ids gold_doc_ids "
+    "expected_ids expected_doc_ids 相关id 相关文档id 相关片段id 相关文档编号 参考文档id 相關文檔id 相關文件id",
+    "history": "chat_history conversation_history 对话历史 历史对话 历史消息 聊天记录 對話歷史 歷史對話",
+    "answerable": f"is_answerable 可回答 是否可回答 能否回答 {_UNANSWERABLE}",
+    "tags": "tag 标签 標籤",
+    "group": "group_id 分组 组别 分組 組別",
+    "metadata": "additional_metadata 元数据 元數據",
+    # Written by table exports, in which a blank cell cannot tell "blank" from "not recorded".
+    "not_recorded": "",
+}
+
+FIELDS = tuple(field for field in _ALIASES if field != "not_recorded")
+MAIN_FIELDS = frozenset({"question", "reference", "answer", "contexts"})
+
+_IGNORED = re.compile(r"[\s_\-*:\u200b-\u200f\u2060\ufeff]|\((?:必填|选填|可选|required|optional)\)")
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A column's name without its case, width, spaces, underscores and a form's marks."""
+    return _IGNORED.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+_FIELD_BY_NAME = {fold(name): field for field, names in _ALIASES.items() for name in (field, *names.split())}
+NEUTRAL_ANSWER_NAMES = frozenset(map(fold, _NEUTRAL_ANSWERS.split()))
+UNANSWERABLE_NAMES = frozenset(map(fold, _UNANSWERABLE.split()))
+
+
+def field_named(name: str) -> str | None:
+    # A search for the header passes whole paragraphs, which are not worth folding.
+    return _FIELD_BY_NAME.get(fold(name)) if len(name) < 200 else None

@@ -1,0 +1,29 @@
+"""Replacing a file all at once."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from chidu.core.errors import DatasetError
+from chidu.datasets.problems import BadInputError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A draft that takes the file's place if the block ends well. Failures become `DatasetError`."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - Path.expanduser can raise
+    try:
+        # A folder rather than a temporary file, so that the draft gets ordinary permissions.
+        with TemporaryDirectory(prefix=".chidu-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            yield draft
+            if target.is_file():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except BadInputError as error:
+        raise DatasetError(str(error.at(os.fspath(path)))) from None
+    except OSError as error:
+        raise DatasetError(f"{os.fspath(path)}: cannot be written: {error.strerror or error}") from error

@@ -1,0 +1,167 @@
+"""Making a valid case, with an id of its own, from each row."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from chidu.core.case import Case
+from chidu.core.language import Phrase
+from chidu.core.record import digest
+from chidu.datasets import fields
+from chidu.datasets.aliases import UNANSWERABLE_NAMES, fold
+from chidu.datasets.columns import Layout
+from chidu.datasets.history import to_history
+from chidu.datasets.list_cells import parse_object
+from chidu.datasets.problems import BadInputError, Notes, excerpt
+from chidu.datasets.values import to_json_value, to_text
+
+_REPEATED_IDS = Phrase(
+    "{count} case(s) repeat an earlier id or question, and got ids with a suffix, such as {example}.",
+    "有 {count} 条用例的 id 或问题与前面的重复，已给它们的 id 加上后缀，如 {example}。",
+)
+_NO_CONTEXTS = Phrase(
+    "The contexts are blank in every row, which means that nothing was retrieved. "
+    "If they were just not recorded, remove the column.",
+    "每一行的上下文都是空的，按“没有检索到内容”处理。如果只是没有记录，请删除这一列。",
+)
+_TABLE_KEPT_WHOLE = Phrase(
+    "Cells of column {column} that hold a Markdown table are not split on |, and count as one chunk each.",
+    "{column} 列中含 Markdown 表格的单元格没有按 | 拆分，各算作一个片段。",
+)
+_BRACKETED_NUMBERS = Phrase(
+    'References such as {example} are read as one text. For several references, quote each: ["1", "2"].',
+    '形如 {example} 的参考答案按一段文字处理。若是多个参考答案，请分别加引号：["1", "2"]。',
+)
+_SHORTENED_NUMBER = Phrase(
+    "{example} in column {column} looks like a long number that Excel has shortened. It is read as it stands.",
+    "{column} 列中的 {example} 像是被 Excel 缩写的长数字，已按原样读取。",
+)
+_NUMBERS_IN_BRACKETS = re.compile(r"\[[\d\s.,-]+\]")
+_EXCEL_EXPONENT = re.compile(r"\d(?:\.\d+)?E\+[1-9]\d")
+_ID_LENGTH = 12
+
+
+def _nonblank_labels(value: object) -> tuple[str, ...]:
+    return tuple(filter(None, fields.to_labels(value)))
+
+
+def _metadata(value: object) -> object:
+    members = parse_object(value) if isinstance(value, str) else None
+    return to_json_value(value if members is None else members)
+
+
+_CONVERTERS: dict[str, Callable[[object], Any]] = {
+    "id": to_text,
+    "question": to_text,
+    "reference": fields.to_references,
+    "answer": to_text,
+    "contexts": fields.to_contexts,
+    "context_ids": fields.to_labels,
+    "reference_contexts": lambda value: tuple(chunk.text for chunk in fields.to_contexts(value) if chunk.text),
+    "relevant_ids": _nonblank_labels,
+    "history": to_history,
+    "answerable": fields.to_truth,
+    "tags": _nonblank_labels,
+    "group": to_text,
+    "metadata": _metadata,
+    "not_recorded": _nonblank_labels,
+}
+
+
+class CaseBuilder:
+    def __init__(self, layout: Layout, notes: Notes) -> None:
+        self._layout = layout
+        self._notes = notes
+        self._uses_of_id: dict[str, int] = {}
+        self._renamed = 0
+        self._first_renamed = ""
+        self._contexts_seen: set[bool] = set()
+
+    def build(self, values: dict[str, object]) -> Case:
+        found, metadata = self._convert(values)
+        contexts = found.get("contexts")
+        if "context_ids" in found:
+            contexts = fields.with_ids(contexts, found["context_ids"])
+        question, answer, history = found.get("question", ""), found.get("answer"), found.get("history", ())
+        if not question and not (answer and contexts):
+            raise BadInputError("there is no question. A row needs one, or else both an answer and contexts")
+        if contexts is not None:
+            self._contexts_seen.add(bool(contexts))
+        if not (case_id := found.get("id")):
+            identity = (
+                (question, [(turn.role, turn.content) for turn in history])
+                if question
+                else ("", answer, [chunk.text or chunk.id for chunk in contexts or ()])
+            )
+            case_id = digest(*identity)[:_ID_LENGTH]
+        return Case(
+            id=self._unique(case_id),
+            question=question,
+            references=found.get("reference", ()),
+            answer=answer,
+            contexts=contexts,
+            reference_contexts=found.get("reference_contexts", ()),
+            relevant_ids=found.get("relevant_ids", ()),
+            history=history,
+            answerable=found.get("answerable") is not False,
+            tags=found.get("tags", ()),
+            group=found.get("group") or None,
+            metadata=metadata,
+        )
+
+    def finish(self) -> None:
+        """Add the notes that depend on every row."""
+        if self._renamed:
+            self._notes.add(_REPEATED_IDS, count=self._renamed, example=excerpt(self._first_renamed))
+        if self._contexts_seen == {False}:
+            self._notes.add(_NO_CONTEXTS)
+
+    def _convert(self, values: dict[str, object]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The fields that the row has, and its metadata."""
+        found: dict[str, Any] = {}
+        metadata: dict[str, Any] = {}
+        for column, value in values.items():
+            field = self._layout.fields.get(column)
+            try:
+                if field is None:
+                    if (kept := to_json_value(value)) != "":
+                        metadata[column] = kept
+                elif value is not None:
+                    found[field] = self._field_value(field, column, value)
+            except BadInputError as error:
+                raise error.at(f"column {excerpt(column)}") from None
+        for field in found.get("not_recorded", ()):
+            if not found.get(field):  # Someone may have filled the cell in since the export.
+                found.pop(field, None)
+        if (given := found.get("metadata", "")) != "":
+            for key, value in (given if isinstance(given, dict) else {"metadata": given}).items():
+                while key in metadata and metadata[key] != value:
+                    key = f"metadata.{key}"
+                metadata[key] = value
+        return found, dict(sorted(metadata.items()))
+
+    def _field_value(self, field: str, column: str, value: object) -> object:
+        if isinstance(value, str):
+            if field == "reference" and _NUMBERS_IN_BRACKETS.fullmatch(value):
+                self._notes.add(_BRACKETED_NUMBERS, example=excerpt(value))
+            if _EXCEL_EXPONENT.fullmatch(value):
+                self._notes.add(_SHORTENED_NUMBER, example=value, column=excerpt(column))
+            if column in self._layout.joined_by_bars and field in ("contexts", "reference_contexts"):
+                if fields.holds_markdown_table(value) and not value.startswith("["):
+                    self._notes.add(_TABLE_KEPT_WHOLE, column=excerpt(column))
+                value = fields.split_on_bars(value)
+        converted = _CONVERTERS[field](value)
+        if field == "answerable" and converted is not None and fold(column.rpartition(".")[2]) in UNANSWERABLE_NAMES:
+            return not converted
+        return converted
+
+    def _unique(self, wanted: str) -> str:
+        case_id = wanted
+        while case_id in self._uses_of_id:
+            self._uses_of_id[wanted] += 1
+            case_id = f"{wanted}~{self._uses_of_id[wanted]}"
+        self._uses_of_id[case_id] = 1
+        if case_id != wanted:
+            self._renamed += 1
+            self._first_renamed = self._first_renamed or case_id
+        return case_id

@@ -1,0 +1,148 @@
+"""Deciding which column feeds which field."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from chidu.core.language import Phrase
+from chidu.datasets import langsmith
+from chidu.datasets.aliases import FIELDS, MAIN_FIELDS, NEUTRAL_ANSWER_NAMES, field_named, fold
+from chidu.datasets.problems import BadInputError, Notes, excerpt, listing
+from chidu.datasets.values import to_text
+
+_ANSWER_IS_REFERENCE = Phrase(
+    "Column {column} is read as the reference, since {answer} holds the app's answers.",
+    "{answer} 列是应用的回答，因此把 {column} 列当作参考答案。",
+)
+_OUTRANKED = Phrase(
+    "Column {winner} is read as the {field}, and {loser} is kept as metadata. Use --column to choose otherwise.",
+    "{winner} 列用作 {field}，{loser} 列保留为元数据。如需更改，请使用 --column。",
+)
+_GOLD_CONTEXT = Phrase(
+    "As in DeepEval, column {column} is read as the expected evidence, not as what was retrieved.",
+    "按 DeepEval 的约定，{column} 列是应有的依据，而不是检索结果。",
+)
+_FIELD_NOT_FOUND = Phrase(
+    "No {field} column was found. If it is one of {columns}, name it with --column {field}=NAME.",
+    "没有找到 {field} 列。如果它是 {columns} 之一，请用 --column {field}=列名 指定。",
+)
+
+
+class ColumnNames:
+    """The usual names together with the user's own mapping of fields to columns."""
+
+    def __init__(self, mapping: Mapping[str, str] | None = None) -> None:
+        self.chosen: dict[str, str] = {}
+        for name, column in (mapping or {}).items():
+            field = field_named(to_text(name))
+            if field not in FIELDS:
+                raise BadInputError(f"--column: there is no field {excerpt(name)}. The fields are {', '.join(FIELDS)}")
+            if field in self.chosen or to_text(column) in self.chosen.values():
+                raise BadInputError(f"--column {name}={column}: a field or a column can be named only once")
+            self.chosen[field] = to_text(column)
+        self._chosen_fields = {fold(column): field for field, column in self.chosen.items()}
+
+    def field_of(self, column: str) -> str | None:
+        """A first guess, from the name alone."""
+        chosen = self._chosen_fields.get(fold(column)) if len(column) < 1000 else None
+        return chosen or field_named(column) or langsmith.main_field(column)
+
+    def count_known(self, columns: Iterable[object]) -> int:
+        """How many of these name a field; 0 unless one of them is a main field."""
+        fields = [field for column in columns if isinstance(column, str) and (field := self.field_of(column))]
+        return len(fields) if MAIN_FIELDS.intersection(fields) else 0
+
+
+@dataclass(frozen=True)
+class Layout:
+    fields: dict[str, str]
+    """The field of each column that has one. Two columns share a field only if no row has both."""
+    joined_by_bars: frozenset[str]
+    answers_may_be_references: bool
+
+
+def no_question_column(columns: Iterable[str]) -> BadInputError:
+    return BadInputError(
+        f"no question column among {listing(columns)}. Name it with --column question=NAME "
+        "(and likewise reference, answer and contexts), or add a header row"
+    )
+
+
+def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: Notes, *, nested: bool) -> Layout:
+    """One reading for the whole file. `shapes` are the distinct sets of columns that its rows have."""
+    columns = list(dict.fromkeys(column for shape in shapes for column in shape))
+    chosen = {_find(column, field, columns): field for field, column in names.chosen.items()}
+    claims = {column: field for column in columns if (field := field_named(column))}
+    claims |= langsmith.dotted_fields(columns, nested=nested)
+    results = langsmith.holds_results(columns)
+    if results and "example_id" in claims:
+        claims.pop("id", None)  # The run's id, which is new every time.
+    bars = {column for column in columns if fold(column) == "retrievalcontext"}
+    if bars or _is_deepeval(columns):
+        for column in (column for column in columns if fold(column) == "context"):
+            bars.add(column)
+            claims[column] = "reference_contexts"
+    claims |= chosen
+
+    def is_neutral(column: str) -> bool:
+        return fold(column) in NEUTRAL_ANSWER_NAMES or (langsmith.main_field(column) == "answer" and not results)
+
+    if "reference" not in claims.values():
+        for shape in shapes:
+            answers = [column for column in shape if claims.get(column) == "answer"]
+            written = [column for column in answers if not is_neutral(column)]
+            for column in answers:
+                if written and column not in written and column not in chosen:
+                    claims[column] = "reference"
+                    notes.add(_ANSWER_IS_REFERENCE, column=excerpt(column), answer=excerpt(written[0]))
+    for shape in shapes:
+        _settle_rivals(shape, claims, chosen, notes)
+
+    found = set(claims.values())
+    if "question" not in found and not ("answer" in found and found & {"contexts", "context_ids"}):
+        raise no_question_column(columns)
+    for column in bars - chosen.keys():
+        if claims.get(column) == "reference_contexts":
+            notes.add(_GOLD_CONTEXT, column=excerpt(column))
+    answers = [column for column, field in claims.items() if field == "answer"]
+    may_be_references = "reference" not in found and bool(answers) and all(map(is_neutral, answers))
+    unknown = [column for column in columns if column not in claims]
+    if unknown and "question" not in found:
+        notes.add(_FIELD_NOT_FOUND, field="question", columns=listing(unknown))
+    if unknown and "reference" not in found and not may_be_references:
+        notes.add(_FIELD_NOT_FOUND, field="reference", columns=listing(unknown))
+    return Layout(claims, frozenset(bars), may_be_references)
+
+
+def _is_deepeval(columns: Iterable[str]) -> bool:
+    folded = set(map(fold, columns))
+    return "input" in folded and bool(folded & {"actualoutput", "expectedoutput", "sourcefile", "additionalmetadata"})
+
+
+def _find(wanted: str, field: str, columns: list[str]) -> str:
+    matches = [wanted] if wanted in columns else [column for column in columns if fold(column) == fold(wanted)]
+    if len(matches) != 1:
+        raise BadInputError(f"--column {field}={wanted}: there is no such column. The columns are {listing(columns)}")
+    return matches[0]
+
+
+def _settle_rivals(shape: tuple[str, ...], claims: dict[str, str], chosen: Mapping[str, str], notes: Notes) -> None:
+    """Leave one column to each field: the one the user chose, else the one with the field's own name."""
+    by_field: dict[str, list[str]] = {}
+    for column in shape:
+        if column in claims:
+            by_field.setdefault(claims[column], []).append(column)
+    for field, rivals in by_field.items():
+        if len(rivals) == 1:
+            continue
+        winners = [column for column in rivals if column in chosen] or [
+            column for column in rivals if fold(column.rpartition(".")[2]) == fold(field)
+        ]
+        if len(winners) != 1:
+            raise BadInputError(
+                f"columns {listing(rivals)} could each be the {field}. Choose one, as in --column {field}={rivals[0]}"
+            )
+        for loser in rivals:
+            if loser != winners[0]:
+                del claims[loser]
+                if winners[0] not in chosen:
+                    notes.add(_OUTRANKED, winner=excerpt(winners[0]), field=field, loser=excerpt(loser))

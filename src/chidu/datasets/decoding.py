@@ -1,0 +1,71 @@
+"""From a file's bytes to its lines."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import chardet
+
+from chidu.core.language import Phrase
+from chidu.datasets import limits
+from chidu.datasets.problems import BadInputError, Notes
+
+_GUESSED = Phrase(
+    "The file is not UTF-8, and was read as {encoding}. If its text looks wrong, pass --encoding.",
+    "文件不是 UTF-8 编码，已按 {encoding} 读取。如有乱码，请用 --encoding 指定编码。",
+)
+# What Chinese and English systems write. Every further candidate is one more way to guess wrong.
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("gb18030", "big5hkscs", "cp1252", "mac-roman"),
+)
+_SAMPLE_BYTES = 200_000
+_LONG_ASCII_RUN = re.compile(rb"[\x01-\x7f]{64,}")
+
+
+class TextFile:
+    def __init__(self, path: Path, encoding: str | None, notes: Notes) -> None:
+        self.path = path
+        self.encoding = encoding or _detect(path)
+        try:
+            "".encode(self.encoding)
+            name = codecs.lookup(self.encoding).name
+        except (LookupError, ValueError):
+            raise BadInputError(f"--encoding: {self.encoding!r} is unknown; try utf-8, gb18030 or big5") from None
+        if not encoding and not name.startswith(("utf", "ascii")):
+            notes.add(_GUESSED, encoding=name)
+
+    def lines(self, limit: int | None = None) -> Iterator[str]:
+        """With their line ends, and without byte-order marks (files that were joined have several)."""
+        limit = limit or limits.LINE_CHARACTERS
+        try:
+            with self.path.open(encoding=self.encoding, newline="") as file:
+                while line := file.readline(limit + 1):
+                    limits.check(len(line), limit, "characters in one line")
+                    yield line.lstrip("\ufeff")
+        except UnicodeError:
+            raise BadInputError(
+                f"the text is not valid {self.encoding}. Name its encoding with --encoding, or save it as UTF-8",
+                self._first_undecodable_line(),
+            ) from None
+
+    def _first_undecodable_line(self) -> str:
+        try:
+            with self.path.open(encoding=self.encoding, errors="replace") as file:
+                return next((f"line {number}" for number, line in enumerate(file, 1) if "\ufffd" in line), "")
+        except UnicodeError:
+            return ""
+
+
+def _detect(path: Path) -> str:
+    # chardet weighs only the start of what it is given. Long stretches of ASCII tell it nothing, so they are
+    # shortened, and Chinese that first appears late in a file still counts.
+    sample = bytearray()
+    with path.open("rb") as file:
+        while len(sample) <= _SAMPLE_BYTES and (block := file.read(limits.MIB)):
+            sample += _LONG_ASCII_RUN.sub(lambda run: run[0][:16] + run[0][-16 - len(run[0]) % 2 :], block)
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, compat_names=False, include_encodings=_CANDIDATES)
+    if found["encoding"] is None:
+        raise BadInputError("this does not look like a text file. Check its extension, or pass --encoding")
+    return found["encoding"]

@@ -1,0 +1,78 @@
+"""CSV and TSV files."""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from chidu.datasets import limits
+from chidu.datasets.columns import ColumnNames
+from chidu.datasets.decoding import TextFile
+from chidu.datasets.formulas import unguard
+from chidu.datasets.grid import HEADER_SEARCH_ROWS, GridRow, filled, find_header, rows_under_header
+from chidu.datasets.problems import BadInputError, Notes
+from chidu.datasets.rows import Row, Rows
+
+_SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
+
+
+def delimited_rows(file: TextFile, names: ColumnNames, notes: Notes) -> Rows:
+    def rows() -> Iterator[Row]:
+        # The limit is process-wide, so it is put back.
+        before = csv.field_size_limit(limits.CELL_CHARACTERS)
+        try:
+            yield from rows_under_header(_grid(file, _delimiter(file, names)), names, notes)
+        finally:
+            csv.field_size_limit(before)
+
+    return rows
+
+
+def _delimiter(file: TextFile, names: ColumnNames) -> str:
+    """The one that gives the best header. Counting separators, as csv.Sniffer does, is misled by prose."""
+    if declared := _SEP_LINE.fullmatch(next(file.lines(), "")):
+        return declared[1]
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        head: list[GridRow] = []
+        with suppress(BadInputError):  # If this delimiter wins, the real reading reports it.
+            head.extend(islice(filled(_grid(file, delimiter)), HEADER_SEARCH_ROWS))
+        start, known = find_header(head, names)
+        return known, len(head[start].cells) if head else 0
+
+    return max(",\t;|，" if file.path.suffix.lower() == ".csv" else "\t,;|，", key=merit)
+
+
+def _grid(file: TextFile, delimiter: str) -> Iterator[GridRow]:
+    with file.path.open("rb") as raw:
+        exported = raw.read(4) == codecs.BOM_UTF8 + b'"'
+    lines = file.lines()
+    first = next(lines, "")
+    skipped = 1 if _SEP_LINE.fullmatch(first) else 0
+    reader = csv.reader(
+        lines if skipped else chain([first], lines), delimiter=delimiter, strict=True, skipinitialspace=True
+    )
+    number = 0
+    while True:
+        number += 1
+        line = reader.line_num + skipped + 1
+        # A spreadsheet counts rows and a text editor counts lines.
+        place = f"row {number}" if line == number else f"row {number} (line {line})"
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            raise BadInputError(_cause(error), place) from None
+        yield GridRow(place, [unguard(cell, exported=exported) if cell[:1] in "'=" else cell for cell in cells])
+
+
+def _cause(error: csv.Error) -> str:
+    if "field limit" in str(error):
+        return f"a quote is not closed, or a cell has more than {limits.CELL_CHARACTERS:,} characters, the limit"
+    return (
+        f"a quote is not closed where its cell ends ({error}). "
+        'Put the whole cell in double quotes, and double any inside it: "say ""yes"""'
+    )

@@ -1,0 +1,131 @@
+"""From a grid of cells, whether a CSV file or a sheet, to rows under a header."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from chidu.core.language import Phrase
+from chidu.datasets import limits
+from chidu.datasets.columns import ColumnNames
+from chidu.datasets.problems import BadInputError, Notes, excerpt
+from chidu.datasets.rows import Row
+from chidu.datasets.values import is_blank, to_json_value, to_text
+
+HEADER_SEARCH_ROWS = 30
+
+_TITLE = Phrase(
+    "{count} row(s) above the header were skipped, starting with {example}.",
+    "已跳过表头上方的 {count} 行，第一行是 {example}。",
+)
+_REPEATED_HEADER = Phrase("Rows that repeat the header were skipped.", "已跳过与表头重复的行。")
+_SHORT_ROWS = Phrase(
+    "Some rows have fewer cells than the header, such as the one starting {example}. The rest are read as blank.",
+    "有些行的单元格比表头少，如以 {example} 开头的那一行；缺少的按空白处理。",
+)
+_NO_HEADING = Phrase(
+    "Column {number} has no heading. Its values are kept as metadata, under 'column {number}'.",
+    "第 {number} 列没有列名，其内容作为元数据保留在 'column {number}' 下。",
+)
+_PANDAS_UNNAMED = re.compile(r"Unnamed: \d+(?:\.\d+)?")
+
+
+class GridRow(NamedTuple):
+    place: str
+    cells: Sequence[object]
+
+
+def filled(grid: Iterable[GridRow]) -> Iterator[GridRow]:
+    return (row for row in grid if not all(map(is_blank, row.cells)))
+
+
+def find_header(head: Sequence[GridRow], names: ColumnNames) -> tuple[int, int]:
+    """The header's index among the first filled rows, and how many of its columns are known: (0, 0) if none is."""
+    best = known = widest_above = 0
+    for index, row in enumerate(head):
+        count = names.count_known(row.cells)
+        width = sum(not is_blank(cell) for cell in row.cells)
+        if not known:
+            # One known word below rows that are as wide is a value, in a table with a header we do not know.
+            better = count > 1 or (count == 1 and widest_above < max(width, 2))
+        else:
+            # A title may be one known word, and a header may have two levels.
+            better = count > known and (known == 1 or index == best + 1)
+        if better:
+            best, known = index, count
+        widest_above = max(widest_above, width)
+    return best, known
+
+
+def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes) -> Iterator[Row]:
+    rows = filled(grid)
+    head = list(islice(rows, HEADER_SEARCH_ROWS))
+    if not head:
+        return
+    start, known = find_header(head, names)
+    if not known:  # The error will list this row's cells as the columns found.
+        start = max(range(len(head)), key=lambda index: min(2, sum(not is_blank(c) for c in head[index].cells)))
+    if start:
+        notes.add(_TITLE, count=start, example=_opening(head[0]))
+    header = head[start]
+    columns = column_names(header, names)
+    if len(head) == start + 1:
+        raise BadInputError("there is a header but no cases below it", header.place)
+    usual_width = len(head[start + 1].cells)
+    for row in chain(head[start + 1 :], rows):
+        cells = row.cells
+        if cells == header.cells:
+            notes.add(_REPEATED_HEADER)
+            continue
+        # Blank extra cells are harmless only when every row has them. In one row, they show that cells shifted.
+        uneven = len(cells) != usual_width and max(len(cells), usual_width) > len(columns)
+        if uneven or not all(map(is_blank, cells[len(columns) :])):
+            wide = row if len(cells) > len(columns) else head[start + 1]
+            raise BadInputError(
+                f"{len(wide.cells)} cells, but the header has {len(columns)}. "
+                "Put double quotes around text that contains the separator",
+                wide.place,
+            )
+        if len(cells) < len(columns):
+            notes.add(_SHORT_ROWS, example=_opening(row))
+            cells = [*cells, *[""] * (len(columns) - len(cells))]
+        yield Row(row.place, named_cells(columns, cells, notes))
+
+
+def column_names(header: GridRow, names: ColumnNames) -> list[str]:
+    """Each distinct from the others, or blank for a column without a heading."""
+    limits.check(len(header.cells), limits.COLUMNS, "columns")
+    columns: list[str] = []
+    uses: dict[str, int] = {}
+    for cell in header.cells:
+        name = heading = to_text(to_json_value(cell))
+        if not heading or _PANDAS_UNNAMED.fullmatch(heading):
+            columns.append("")
+            continue
+        if heading in uses and names.field_of(heading):
+            raise BadInputError(f"two columns are named {excerpt(heading)}. Rename or remove one", header.place)
+        while name in uses:
+            uses[heading] += 1
+            name = f"{heading} ({uses[heading]})"
+        uses[name] = 1
+        columns.append(name)
+    return columns
+
+
+def named_cells(columns: Sequence[str], cells: Sequence[object], notes: Notes) -> dict[str, object]:
+    values = dict(zip(columns, cells, strict=False))
+    if "" in values:
+        del values[""]
+        for number, (column, cell) in enumerate(zip(columns, cells, strict=False), 1):
+            if column or is_blank(cell) or (not any(columns[:number]) and str(cell).strip().isdigit()):
+                continue  # Numbers before the first heading are pandas' index.
+            notes.add(_NO_HEADING, number=number)
+            name = f"column {number}"
+            while name in values:
+                name += "'"
+            values[name] = cell
+    return values
+
+
+def _opening(row: GridRow) -> str:
+    return excerpt(next(cell for cell in row.cells if not is_blank(cell)))

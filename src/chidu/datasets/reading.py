@@ -1,0 +1,99 @@
+"""Reading an evaluation set from wherever it is."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from chidu.core.case import Case, CaseSet
+from chidu.core.errors import DatasetError
+from chidu.datasets import langsmith, limits
+from chidu.datasets.builder import CaseBuilder
+from chidu.datasets.columns import ColumnNames, Layout, plan_layout
+from chidu.datasets.formats import format_of
+from chidu.datasets.in_memory import is_frame, memory_rows
+from chidu.datasets.problems import BadInputError, Notes
+from chidu.datasets.rows import Rows
+from chidu.datasets.spool import SpooledCases
+
+
+def read_cases(
+    source: object, *, columns: Mapping[str, str] | None = None, sheet: str | None = None, encoding: str | None = None
+) -> CaseSet:
+    """Read and validate all of a file, a list of dicts or cases, a dict of columns or a DataFrame.
+
+    `columns` maps a field to the column that holds it. Any bad input raises `DatasetError`.
+    """
+    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+    label = path if path is not None else "DataFrame" if is_frame(source) else "data"
+    notes = Notes()
+    try:
+        names = ColumnNames(columns)
+        rows = memory_rows(source, names, notes) if path is None else _file_rows(path, names, notes, sheet, encoding)
+        layout = _survey(rows, names, notes)
+        cases = SpooledCases(_cases(rows, CaseBuilder(layout, notes)))
+    except BadInputError as error:
+        raise DatasetError(str(error.at(label))) from None
+    except OSError as error:
+        raise DatasetError(str(BadInputError(f"cannot be read: {error.strerror or error}", label))) from error
+    return CaseSet(cases, layout.answers_may_be_references, notes.phrases())
+
+
+def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, encoding: str | None) -> Rows:
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for Excel's ~$ files
+    if not path.is_file():
+        raise BadInputError("this is a folder, not a file" if path.is_dir() else "there is no such file")
+    kind = format_of(path)
+    size = path.stat().st_size
+    if size == 0:
+        raise BadInputError("the file is empty")
+    limits.check(size, limits.DOCUMENT_BYTES if kind in ("workbook", "yaml") else limits.FILE_BYTES, "bytes in a file")
+    # Each format's library is imported only when it is needed.
+    if kind == "workbook":
+        from chidu.datasets.workbook import workbook_rows
+
+        return workbook_rows(path, sheet, names, notes)
+    if sheet is not None:
+        raise BadInputError("--sheet is for workbooks, and this file has no sheets")
+
+    from chidu.datasets.decoding import TextFile
+
+    file = TextFile(path, encoding, notes)
+    if kind == "yaml":
+        from chidu.datasets.yaml_files import yaml_rows
+
+        return yaml_rows(file, names, notes)
+
+    from chidu.datasets.delimited import delimited_rows
+    from chidu.datasets.json_files import json_rows
+
+    return (json_rows if kind == "json" else delimited_rows)(file, names, notes)
+
+
+def _survey(rows: Rows, names: ColumnNames, notes: Notes) -> Layout:
+    """What a column means can depend on another that only a later row has."""
+    shapes: dict[tuple[str, ...], None] = {}
+    columns: set[str] = set()
+    nested = False
+    for count, (place, values) in enumerate(rows(), 1):
+        try:
+            limits.check(count, limits.ROWS, "rows")
+            flat = langsmith.unnest(values)
+            nested = nested or flat is not None
+            if (shape := tuple(flat or values)) not in shapes:
+                shapes[shape] = None
+                columns.update(shape)
+                limits.check(len(columns), limits.COLUMNS, "columns")
+        except BadInputError as error:
+            raise error.at(place) from None
+    if not shapes:
+        raise BadInputError("there are no cases in it")
+    return plan_layout(shapes, names, notes, nested=nested)
+
+
+def _cases(rows: Rows, builder: CaseBuilder) -> Iterator[Case]:
+    for place, values in rows():
+        try:
+            yield builder.build(langsmith.unnest(values) or values)
+        except BadInputError as error:
+            raise error.at(place) from None
+    builder.finish()

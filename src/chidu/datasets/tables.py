@@ -1,0 +1,86 @@
+"""Writing rows as CSV, TSV or XLSX."""
+
+import csv
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from chidu.datasets import limits
+from chidu.datasets.atomic import replacing
+from chidu.datasets.formulas import guard
+from chidu.datasets.problems import BadInputError, excerpt
+from chidu.datasets.values import encodable
+
+Cell = str | int | float | bool | None
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+_USE_JSON_LINES = "Export to JSON Lines (.jsonl) instead"
+
+
+def write_table(path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Write all of the table or nothing. No cell becomes a formula, and none is cut short."""
+    suffix = Path(path).suffix.lower()
+    with replacing(path) as draft:
+        if suffix not in TABLE_SUFFIXES:
+            raise BadInputError(f"a table is written as one of {', '.join(TABLE_SUFFIXES)}")
+        limits.check(len(header), limits.COLUMNS, "columns")
+        if suffix == ".xlsx":
+            _write_workbook(draft, _checked(header, rows))
+        else:
+            _write_delimited(draft, _checked(header, rows), "," if suffix == ".csv" else "\t")
+
+
+def _checked(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[list[Cell]]:
+    for number, row in enumerate(chain([header], rows), 1):
+        cells = [_storable(cell) for cell in row]
+        for column, cell in zip(header, cells, strict=False):
+            # Excel counts UTF-16 units, and also spills or cuts a longer cell of a CSV file.
+            if isinstance(cell, str) and len(cell.encode("utf-16-le")) > 2 * limits.EXCEL_CELL_CHARACTERS:
+                raise BadInputError(
+                    f"a spreadsheet cell holds at most {limits.EXCEL_CELL_CHARACTERS:,} characters. {_USE_JSON_LINES}",
+                    f"row {number}, column {excerpt(column)}",
+                )
+        yield cells
+
+
+def _storable(cell: Cell) -> Cell:
+    if isinstance(cell, str):
+        return encodable(cell)
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return None if math.isnan(cell) else str(cell)
+    if isinstance(cell, int) and abs(cell) >= 10**limits.EXCEL_DIGITS:
+        return str(cell)
+    return cell
+
+
+def _write_delimited(path: Path, rows: Iterable[list[Cell]], delimiter: str) -> None:
+    # The byte-order mark makes Excel read UTF-8. The quotes keep a cell whole where Excel splits on semicolons.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
+def _write_workbook(path: Path, rows: Iterable[list[Cell]]) -> None:
+    import xlsxwriter
+
+    try:
+        with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
+            sheet = book.add_worksheet()
+            sheet.freeze_panes(1, 0)
+            for row, cells in enumerate(rows):
+                if row == limits.EXCEL_ROWS:
+                    raise BadInputError(f"a sheet holds at most {limits.EXCEL_ROWS:,} rows. {_USE_JSON_LINES}")
+                if row == 0:
+                    sheet.set_column(0, len(cells) - 1, 24)
+                    sheet.set_row(0, None, book.add_format({"bold": True}))
+                for column, cell in enumerate(cells):
+                    if not isinstance(cell, str):
+                        sheet.write(row, column, cell)
+                    elif cell.startswith("<r>") and cell.endswith("</r>"):  # XlsxWriter would pass this on as XML.
+                        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
+                    elif cell:
+                        sheet.write_string(row, column, cell)
+    except xlsxwriter.exceptions.XlsxFileError as error:
+        raise BadInputError(f"cannot be written: {error}") from error

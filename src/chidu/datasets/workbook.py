@@ -1,0 +1,149 @@
+"""XLSX workbooks."""
+
+import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from zipfile import ZipFile, is_zipfile
+
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from chidu.core.language import Phrase
+from chidu.datasets import limits
+from chidu.datasets.aliases import fold
+from chidu.datasets.columns import ColumnNames
+from chidu.datasets.grid import HEADER_SEARCH_ROWS, GridRow, find_header, rows_under_header
+from chidu.datasets.problems import BadInputError, Notes, excerpt, listing
+from chidu.datasets.rows import Rows
+from chidu.datasets.values import Unreadable, is_blank, to_text
+from chidu.datasets.workbook_xml import EAST_ASIAN_DATE, WorkbookXml
+
+_SHEET_CHOSEN = Phrase(
+    "Sheet {sheet} was read, as the only one with known columns. Use --sheet for another.",
+    "只有工作表 {sheet} 含可识别的列，已读取该表。如需其他工作表，请使用 --sheet。",
+)
+_MERGED = Phrase(
+    "A cell merged over several rows counts for each of them.", "跨行合并的单元格，其内容用于所跨的每一行。"
+)
+_HIDDEN_ROWS = Phrase("Hidden and filtered rows were read too.", "隐藏或被筛选掉的行也已读取。")
+
+
+@dataclass
+class _Sheet:
+    name: str
+    grid: list[GridRow]
+    notes: Notes
+
+
+def workbook_rows(path: Path, wanted: str | None, names: ColumnNames, notes: Notes) -> Rows:
+    with path.open("rb") as file:
+        if not is_zipfile(file):
+            raise BadInputError(
+                "this is not a readable .xlsx workbook: it has a password, is damaged, or is another format renamed. "
+                "Save it again as .xlsx without a password"
+            )
+    with _damage_reported(), ZipFile(path) as archive:
+        xml = WorkbookXml(archive)
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = [sheet for name in _candidates(book, wanted) if (sheet := _load(book, xml, name)).grid]
+    if not sheets:
+        raise BadInputError("the workbook is empty" if wanted is None else f"sheet {excerpt(wanted)} is empty")
+    sheet = sheets[0] if len(sheets) == 1 else _only_sheet_of_cases(sheets, names, notes)
+    notes.extend(sheet.notes)
+    return lambda: rows_under_header(sheet.grid, names, notes)
+
+
+@contextmanager
+def _damage_reported() -> Iterator[None]:
+    """Three libraries read the file, and a damaged one fails in each with errors that share no base class."""
+    try:
+        yield
+    except (BadInputError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in calamine is not an Exception.
+        raise BadInputError(f"the workbook is damaged ({error}). Save it again from Excel or WPS") from error
+
+
+def _candidates(book: CalamineWorkbook, wanted: str | None) -> list[str]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    every = [sheet.name for sheet in sheets]
+    if wanted is None:
+        return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    matches = [wanted] if wanted in every else [name for name in every if fold(name) == fold(str(wanted))]
+    if len(matches) != 1:
+        raise BadInputError(f"--sheet: there is no sheet {excerpt(wanted)}. The sheets are {listing(every)}")
+    return matches
+
+
+def _only_sheet_of_cases(sheets: list[_Sheet], names: ColumnNames, notes: Notes) -> _Sheet:
+    known = [sheet for sheet in sheets if find_header(sheet.grid[:HEADER_SEARCH_ROWS], names)[1]]
+    if len(known) == 1:
+        notes.add(_SHEET_CHOSEN, sheet=excerpt(known[0].name))
+        return known[0]
+    shown = listing(sheet.name for sheet in known or sheets)
+    if known:
+        raise BadInputError(f"several sheets hold cases: {shown}. Choose one with --sheet")
+    raise BadInputError(f"no known column in sheets {shown}. Choose one with --sheet, and use --column question=NAME")
+
+
+def _load(book: CalamineWorkbook, xml: WorkbookXml, name: str) -> _Sheet:
+    place = f"sheet {excerpt(name)}"
+    try:
+        facts = xml.sheet_facts(name)
+    except BadInputError as error:
+        raise error.at(place) from None
+    sheet = book.get_sheet_by_name(name)
+    rows: list[list[object]] = [
+        [
+            value if isinstance(value, str) else _shown(value, facts.formats.get((r, c), ""), xml.dates_from_1904)
+            for c, value in enumerate(cells)
+        ]
+        for r, cells in enumerate(sheet.to_python(skip_empty_area=False))
+    ]
+    height = max([len(rows), *(r + 1 for r, _ in facts.lost)])
+    width = max([len(rows[0]) if rows else 0, *(c + 1 for _, c in facts.lost)])
+    rows += [[] for _ in range(height - len(rows))]
+    for cells in rows:
+        cells += [""] * (width - len(cells))
+    for (r, c), lost in facts.lost.items():
+        rows[r][c] = lost
+
+    notes = Notes()
+    in_use = {r for r, cells in enumerate(rows) if not all(map(is_blank, cells))}
+    if in_use & facts.hidden_rows:
+        notes.add(_HIDDEN_ROWS)
+    spanned = 0
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        below = range(top + 1, min(bottom + 1, height)) if left < width else range(0)
+        spanned += len(below)
+        limits.check(spanned, limits.SHEET_CELLS, "merged cells")
+        for r in in_use.intersection(below):
+            rows[r][left] = rows[top][left]
+            notes.add(_MERGED)
+    return _Sheet(name, [GridRow(f"{place}, row {r + 1}", rows[r]) for r in sorted(in_use)], notes)
+
+
+def _shown(value: object, number_format: str, dates_from_1904: bool) -> object:
+    """A cell as text, as it would be in a CSV file, but never rounded for display."""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    if not isinstance(value, int | float):
+        return to_text(value)
+    if number_format == EAST_ASIAN_DATE:
+        epoch = datetime.datetime(1904, 1, 1) if dates_from_1904 else datetime.datetime(1899, 12, 30)
+        moment = epoch + datetime.timedelta(seconds=round(value * 86_400))
+        return to_text(moment.time() if value < 1 else moment)
+    if abs(value) >= 10**limits.EXCEL_DIGITS:
+        return Unreadable(
+            f"Excel keeps only {limits.EXCEL_DIGITS} digits of a number, so {value:.0f} has been rounded. "
+            "Format the column as text and enter it again"
+        )
+    number = Decimal(f"{value:.{limits.EXCEL_DIGITS}g}")
+    if "%" in number_format:
+        return f"{(number * 100).normalize():f}%"
+    return f"{number:f}".zfill(len(number_format))
