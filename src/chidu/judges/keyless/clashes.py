@@ -1,0 +1,153 @@
+"""Differences that wording alone can show: another quantity, a negation, an opposite."""
+
+from dataclasses import dataclass
+
+from chidu.core.language import Phrase
+from chidu.judges.keyless import reasons
+from chidu.text.lexicon import OPPOSITES
+from chidu.text.quantity import Quantity
+from chidu.text.reading import Part, Reading, share, weight
+
+_SAME_POINT = 0.5
+"""The share of a part's terms that another must have before their polarity is compared."""
+_DATE_PARTS = ("year", "month", "day")
+
+
+@dataclass(frozen=True, slots=True)
+class Clash:
+    """What a claim says against what its evidence says. Either is empty when only the other negates."""
+
+    claimed: str
+    found: str
+    certain: bool
+    """If not, the two may be about different things, and a confident model overrules the clash."""
+
+    def against_context(self) -> Phrase:
+        return _describe(self.claimed, self.found, reasons.CONTEXT)
+
+    def against_reference(self) -> Phrase:
+        """In grading the reference is the claim, and the answer its evidence."""
+        return _describe(self.found, self.claimed, reasons.REFERENCE)
+
+
+def _describe(answer: str, expected: str, source: Phrase) -> Phrase:
+    form = reasons.OTHER_QUANTITY if answer and expected else reasons.NEGATED if answer else reasons.AFFIRMED
+    return Phrase(
+        form.say("en", answer=answer, expected=expected, source=source.en),
+        form.say("zh", answer=answer, expected=expected, source=source.zh),
+    )
+
+
+def find_clash(claim: Reading, evidence: Reading, question: Reading) -> Clash | None:
+    clashes = [
+        clash
+        for part in claim.parts
+        for clash in (_other_quantity(part, claim, evidence, question), _other_polarity(part, claim, evidence))
+        if clash
+    ]
+    return max(clashes, key=lambda clash: clash.certain, default=None)
+
+
+def absent_quantities(claim: Reading, evidence: Reading, question: Reading) -> list[Quantity]:
+    """Those that neither the evidence nor the question gives. Beside an amount, its "per year" may go unsaid."""
+    firm = claim.firm_quantities
+    has_amount = any(not quantity.recurring and quantity.kind != "times" for quantity in firm)
+    return [
+        quantity
+        for quantity in firm
+        if not (evidence.states(quantity) or question.states(quantity) or (quantity.recurring and has_amount))
+    ]
+
+
+def _other_quantity(part: Part, claim: Reading, evidence: Reading, question: Reading) -> Clash | None:
+    for quantity in part.quantities:
+        if quantity.weak and quantity.kind != "times":
+            continue
+        asked = question.states(quantity)
+        same = [other for other in evidence.quantities if quantity.equals(other)]
+        rivals = [
+            (share(part.terms, place.terms), other)
+            for place in evidence.parts
+            for other in place.quantities
+            if quantity.rivals(other)
+            and not claim.states(other)
+            and (not other.weak or other.kind == "times")
+            and (quantity.recurring == other.recurring or not quantity.recurring or len(claim.firm_quantities) == 1)
+            and not (asked and other.admits(quantity))
+        ]
+        closeness, rival = max(rivals, key=lambda pair: pair[0], default=(0, None))
+        if rival is None:
+            continue
+        if not same:
+            return Clash(quantity.text, rival.text, certain=not asked or closeness > _SAME_POINT)
+        if all(other.ranged for other in same) and not (quantity.ranged or quantity.bound):
+            return Clash(quantity.text, same[0].text, certain=False)
+        # The quantity is there, but a rival stands closer to the claim's words: "A lasts 1 year, B lasts 2".
+        own = max(share(part.terms, place.terms) for place in evidence.parts if set(same) & set(place.quantities))
+        if closeness > max(own, _SAME_POINT):
+            return Clash(quantity.text, rival.text, certain=False)
+    return None
+
+
+def _other_polarity(part: Part, claim: Reading, evidence: Reading) -> Clash | None:
+    """A clash if every part of the evidence that best matches this one says the reverse."""
+
+    def likeness(other: Part) -> float:
+        shared = sum(any(map(quantity.equals, other.quantities)) for quantity in part.quantities)
+        return (weight(part.terms & other.terms) + shared) / (weight(part.terms) + len(part.quantities))
+
+    if not part.terms and not part.quantities:
+        return None
+    scored = [(likeness(other), other) for other in evidence.parts if other.terms or other.quantities]
+    best = max((score for score, _ in scored), default=0)
+    if best < _SAME_POINT and not (len(scored) == 1 and _opposites(part, scored[0][1])):
+        return None
+    reversals = [_reversal(part, other) for score, other in scored if score == best]
+    if not reversals or not all(reversals) or (first := reversals[0]) is None:
+        return None
+    return Clash(*first, certain=best == 1 and len(claim.parts) <= 2)
+
+
+def _reversal(one: Part, other: Part) -> tuple[str, str] | None:
+    """The words that turn one part against the other. Two turns cancel: "not after 7 days" is "within 7 days"."""
+    turns = _opposites(one, other) + [
+        (mine.text, theirs.text)
+        for mine in one.quantities
+        for theirs in other.quantities
+        if mine.equals(theirs) and {mine.bound, theirs.bound} == {"min", "max"}
+    ]
+    if bool(one.negator) != bool(other.negator):
+        negative, positive = (one, other) if one.negator else (other, one)
+        if turns or share(negative.negated, positive.terms) >= _SAME_POINT or positive.terms <= negative.negated:
+            turns.append((one.negator, other.negator))
+    return turns[0] if len(turns) % 2 else None
+
+
+def _opposites(one: Part, other: Part) -> list[tuple[str, str]]:
+    return [
+        (mine[0], theirs[0])
+        for pair in OPPOSITES
+        for this, that in (pair, pair[::-1])
+        if (mine := this.search(one.text))
+        and (theirs := that.search(other.text))
+        and not (that.search(one.text) or this.search(other.text))
+    ]
+
+
+def aligned(premise: Reading, hypothesis: Reading) -> str:
+    """The premise with equal quantities worded as in the hypothesis, since the model cannot convert units."""
+    pieces, place = [], 0
+    for quantity in premise.quantities:
+        if quantity.start < place or quantity.weak or quantity.ranged or quantity.kind in _DATE_PARTS:
+            continue
+        for twin in hypothesis.firm_quantities:
+            if (
+                twin.kind == quantity.kind
+                and twin.equals(quantity)
+                and not twin.ranged
+                and twin.bound == quantity.bound
+            ):
+                pieces += [premise.text[place : quantity.start], twin.text]
+                place = quantity.end
+                break
+    return "".join([*pieces, premise.text[place:]])

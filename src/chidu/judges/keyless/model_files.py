@@ -1,0 +1,74 @@
+"""Finding the entailment model's files: in a folder, in the Hugging Face cache, or by download."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from chidu.core.errors import JudgeUnavailableError
+
+REPOSITORY = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+REVISION = "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"
+TOKENIZER = "tokenizer.json"
+WEIGHTS = "model.safetensors"
+_PINNED_SHA256 = {
+    TOKENIZER: "e23095eb61ba944c7be3a5d3e8ec19e37ce7ced0daa03550bde03e83c21b3f8a",
+    WEIGHTS: "7c8e29f1115986d032e92b0fbaa0bdef1062a46f658b08705f237c05014a8541",
+}
+
+
+def unavailable(cause: str) -> JudgeUnavailableError:
+    return JudgeUnavailableError(
+        f"The local judge cannot get its model: {cause}\n"
+        "Ways out:\n"
+        "  - download it (about 570 MB) through a mirror, for example HF_ENDPOINT=https://hf-mirror.com\n"
+        f"  - put {WEIGHTS} and {TOKENIZER} from https://huggingface.co/{REPOSITORY} in a folder, "
+        "and pass --judge-model-dir FOLDER (or set CHIDU_MODEL_DIR)\n"
+        "  - use --judge rules, which needs no model but misses paraphrases"
+    )
+
+
+def locate(folder: Path | None) -> Path:
+    """The folder that holds the model. The network is used only when none is given and the cache lacks a file."""
+    if folder is None:
+        return [_fetch(name) for name in _PINNED_SHA256][-1].parent
+    if absent := [name for name in _PINNED_SHA256 if not (folder / name).is_file()]:
+        raise unavailable(f"{folder} has no {' and no '.join(absent)}.")
+    return folder
+
+
+def _fetch(name: str) -> Path:
+    import huggingface_hub as hub
+
+    cached = hub.try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
+    if isinstance(cached, str):
+        return Path(cached)
+    try:
+        # The model is public, so a user's token has no business going to a mirror. Naming our own
+        # user agent keeps the library from describing the machine.
+        return Path(
+            hub.hf_hub_download(REPOSITORY, name, revision=REVISION, token=False, headers={"user-agent": "chidu"})
+        )
+    except Exception as error:  # The library lets its HTTP client's errors through, and that client has changed.
+        cause = error.__cause__ or error
+        detail = f"{type(cause).__name__}: {str(cause).strip().partition(chr(10))[0]}"
+        raise unavailable(f"downloading {name} from {hub.constants.ENDPOINT} failed ({detail}).") from error
+
+
+def identity(folder: Path | None) -> str:
+    """The pinned revision, followed by the digest of each file in the folder that is not that revision's."""
+    parts = [REVISION]
+    for name, pinned in _PINNED_SHA256.items():
+        if folder is not None and (folder / name).is_file():
+            status = (folder / name).stat()
+            if (digest := _sha256(folder.absolute() / name, status.st_size, status.st_mtime_ns)) != pinned:
+                parts.append(digest)
+    return " ".join(parts)
+
+
+@cache
+def _sha256(path: Path, _size: int, _modified: int) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise unavailable(f"{path} cannot be read ({error.strerror}).") from error
