@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import chardet
@@ -18,8 +19,9 @@ _GUESSED = Phrase(
 # What Chinese and English systems write. Every further candidate is one more way to guess wrong.
 _CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("gb18030", "big5hkscs", "cp1252", "mac-roman"),
+    *("gb18030", "big5hkscs", "cp1252"),
 )
+_FENCE = re.compile(r"```\w*\s*")
 _SAMPLE_BYTES = 200_000
 _LONG_ASCII_RUN = re.compile(rb"[\x01-\x7f]{64,}")
 
@@ -37,13 +39,26 @@ class TextFile:
             notes.add(_GUESSED, encoding=name)
 
     def lines(self, limit: int | None = None) -> Iterator[str]:
-        """With their line ends, and without byte-order marks (files that were joined have several)."""
-        limit = limit or limits.LINE_CHARACTERS
+        """With their line ends. A Markdown fence around the whole file, as chat tools add, becomes blank lines."""
+        lines = self._decoded_lines(limit or limits.LINE_CHARACTERS)
+        first = next(lines, "")
+        if not _FENCE.fullmatch(first):
+            yield from chain([first], lines)
+            return
+        held = ["\n"]  # The last line with text, and the blank ones after it.
+        for line in lines:
+            if line.strip():
+                yield from held
+                held = []
+            held.append(line)
+        yield from held[1:] if _FENCE.fullmatch(held[0]) else held
+
+    def _decoded_lines(self, limit: int) -> Iterator[str]:
         try:
             with self.path.open(encoding=self.encoding, newline="") as file:
                 while line := file.readline(limit + 1):
                     limits.check(len(line), limit, "characters in one line")
-                    yield line.lstrip("\ufeff")
+                    yield line.lstrip("\ufeff")  # Files that were joined have a byte-order mark each.
         except UnicodeError:
             raise BadInputError(
                 f"the text is not valid {self.encoding}. Name its encoding with --encoding, or save it as UTF-8",

@@ -13,21 +13,14 @@ from chidu.datasets.decoding import TextFile
 from chidu.datasets.formulas import unguard
 from chidu.datasets.grid import HEADER_SEARCH_ROWS, GridRow, filled, find_header, rows_under_header
 from chidu.datasets.problems import BadInputError, Notes
-from chidu.datasets.rows import Row, Rows
+from chidu.datasets.rows import Rows
 
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 
 
 def delimited_rows(file: TextFile, names: ColumnNames, notes: Notes) -> Rows:
-    def rows() -> Iterator[Row]:
-        # The limit is process-wide, so it is put back.
-        before = csv.field_size_limit(limits.CELL_CHARACTERS)
-        try:
-            yield from rows_under_header(_grid(file, _delimiter(file, names)), names, notes)
-        finally:
-            csv.field_size_limit(before)
-
-    return rows
+    delimiter = _delimiter(file, names)
+    return lambda: rows_under_header(_grid(file, delimiter), names, notes)
 
 
 def _delimiter(file: TextFile, names: ColumnNames) -> str:
@@ -60,12 +53,15 @@ def _grid(file: TextFile, delimiter: str) -> Iterator[GridRow]:
         line = reader.line_num + skipped + 1
         # A spreadsheet counts rows and a text editor counts lines.
         place = f"row {number}" if line == number else f"row {number} (line {line})"
+        usual_limit = csv.field_size_limit(limits.CELL_CHARACTERS)  # Process-wide, so it is put back at once.
         try:
             cells = next(reader)
         except StopIteration:
             return
         except csv.Error as error:
             raise BadInputError(_cause(error), place) from None
+        finally:
+            csv.field_size_limit(usual_limit)
         yield GridRow(place, [unguard(cell, exported=exported) if cell[:1] in "'=" else cell for cell in cells])
 
 

@@ -47,7 +47,9 @@ def _object_rows(members: dict[str, Any], original: object, names: ColumnNames, 
         if fields[key] in (None, "question") and isinstance(value, list) and value and isinstance(value[0], Mapping)
     ]
     lists_of_cases = [key for key in lists_of_objects if any(map(is_case, members[key]))]
-    if any(not _is_column(value) or is_case(value) for value in leading):
+    # One LangSmith example, unlike a column from pandas, has names for keys.
+    is_example = isinstance(inputs := members.get("inputs"), Mapping) and not all(str(key).isdigit() for key in inputs)
+    if is_example or any(not _is_column(value) for value in leading):
         yield Row(_place(original, "item 1"), members)
     elif any(not (isinstance(value, list) and any(map(is_case, value))) for value in leading):
         yield from _column_rows(members)

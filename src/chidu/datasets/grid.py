@@ -49,12 +49,18 @@ def find_header(head: Sequence[GridRow], names: ColumnNames) -> tuple[int, int]:
             # One known word below rows that are as wide is a value, in a table with a header we do not know.
             better = count > 1 or (count == 1 and widest_above < max(width, 2))
         else:
-            # A title may be one known word, and a header may have two levels.
-            better = count > known and (known == 1 or index == best + 1)
+            better = count > known and _only_heads(head[best], row, names)
         if better:
             best, known = index, count
         widest_above = max(widest_above, width)
     return best, known
+
+
+def _only_heads(upper: GridRow, lower: GridRow, names: ColumnNames) -> bool:
+    """Whether a row is a title that is one known word, or the upper level of a header with merged cells."""
+    return sum(not is_blank(cell) for cell in upper.cells) == 1 or any(
+        names.count_known([above]) and above == below for above, below in zip(upper.cells, lower.cells, strict=False)
+    )
 
 
 def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes) -> Iterator[Row]:

@@ -39,13 +39,15 @@ def _frame_rows(frame: Any, names: ColumnNames, notes: Notes) -> Iterator[Row]:
     columns = column_names(GridRow("columns", list(frame.columns)), names)
     blanks = frame.isna().itertuples(index=False, name=None)
     for label, values, blank in zip(labels, frame.itertuples(index=False, name=None), blanks, strict=True):
-        cells = ["" if missing else _frame_cell(value) for value, missing in zip(values, blank, strict=True)]
+        cells = [_frame_cell(value, missing) for value, missing in zip(values, blank, strict=True)]
         if not all(map(is_blank, cells)):
             yield Row(f"index {label}", named_cells(columns, cells, notes))
 
 
-def _frame_cell(value: object) -> object:
-    """One gap in a column of whole numbers makes pandas turn them all into floats."""
+def _frame_cell(value: object, missing: bool) -> object:
+    if missing:
+        return None if value is None else ""
+    # One gap in a column of whole numbers makes pandas turn them all into floats.
     if not isinstance(value, float) or not value.is_integer():
         return value
     if abs(value) >= _LARGEST_EXACT_FLOAT:

@@ -43,8 +43,17 @@ def _values(text: str, line: int | None = None) -> Iterator[object]:
             value, position = DECODER.raw_decode(text, space.end())
         except json.JSONDecodeError as error:
             place = f"line {line or error.lineno}, character {error.colno}"
-            raise BadInputError(f"not valid JSON: {error.msg.removesuffix(' at')}", place) from None
+            raise BadInputError(f"not valid JSON: {_cause(error)}", place) from None
         except (RecursionError, BadInputError) as error:
             problem = error if isinstance(error, BadInputError) else limits.too_deep()
             raise (problem.at(f"line {line}") if line else problem) from None
         yield value
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos : error.pos + 20]
+    if rest.startswith(("//", "/*", "#")):
+        return "comments are not allowed"
+    if rest.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
+        return "remove the comma before the closing bracket"
+    return f"{error.msg.removesuffix(' at')}, at {repr(rest) if rest else 'the end'}"

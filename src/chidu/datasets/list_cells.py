@@ -10,7 +10,9 @@ from chidu.datasets.problems import BadInputError, excerpt
 from chidu.datasets.strict_json import DECODER
 from chidu.datasets.values import number_as_typed
 
-_OPENS_LIST = re.compile(r"""(?:array\()?\[[\s\[(]*+(?:["'{]|(?:np\.\w+|Document|\w+Message)\()""")
+_OPENS_LIST = re.compile(
+    r"""(?:array\()?\[[\s\[(]*+(?:["'{]|[“‘][^“‘”’]*+[”’]\s*+[,，]|(?:np\.\w+|Document|\w+Message)\()"""
+)
 _OPENS_TUPLE = re.compile(r"""\(\s*["']""")
 _BETWEEN_ITEMS = re.compile(r"""["'”’}]\s*[,，、]\s*["'“‘{]|["']\s+["']""")
 # The closing quote is optional so that an unclosed string is scanned once, not once for each quote in it.

@@ -3,6 +3,7 @@
 import csv
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -16,6 +17,8 @@ from chidu.datasets.values import encodable
 Cell = str | int | float | bool | None
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+# XlsxWriter passes <r>…</r> on as XML, and escapes _x0041_x0042_ wrongly. Cut into runs, such text is safe.
+_MISTAKEN_FOR_MARKUP = re.compile(r"((?<=^<)r(?=>)|(?<=_)x(?=[0-9a-fA-F]{4}))")
 _USE_JSON_LINES = "Export to JSON Lines (.jsonl) instead"
 
 
@@ -78,8 +81,8 @@ def _write_workbook(path: Path, rows: Iterable[list[Cell]]) -> None:
                 for column, cell in enumerate(cells):
                     if not isinstance(cell, str):
                         sheet.write(row, column, cell)
-                    elif cell.startswith("<r>") and cell.endswith("</r>"):  # XlsxWriter would pass this on as XML.
-                        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
+                    elif len(runs := _MISTAKEN_FOR_MARKUP.split(cell)) > 1:
+                        sheet.write_rich_string(row, column, *filter(None, runs))
                     elif cell:
                         sheet.write_string(row, column, cell)
     except xlsxwriter.exceptions.XlsxFileError as error:

@@ -18,7 +18,7 @@ from chidu.datasets import limits
 from chidu.datasets.problems import BadInputError, excerpt
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_INVISIBLE = "\ufeff\u200b\u2060" + "".join(filter(str.isspace, map(chr, range(0x3001))))
+_INVISIBLE = "\0\ufeff\u200b\u2060" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 @dataclass(frozen=True, slots=True)
