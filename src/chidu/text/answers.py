@@ -20,18 +20,24 @@ _CITATION = (
     r"\[\^?\d{1,3}(?:[,，\-] ?\d{1,3}){0,9}\^?\]|【\d{1,3}[^【】]{0,20}】"
     r"|[(（\[](?:(?:see |from )?(?:source|passage|doc|document|ref)s?\b|来源|出处|参见)[^()（）\[\]]{0,60}[)）\]]"
 )
-_MARKER = r"[-*•·>+](?=\s)|[•·]|\d{1,2}[.)](?!\d)|\d{1,2}、(?!\d)|[(（]\d{1,2}[)）]|[①-⑳]|[一二三四五六七八九十]、|step \d+[:.]"
+_MARKER = (
+    r"[-*•·>+](?=\s)|[•·]|\d{1,2}[.)](?!\d)|\d{1,2}、(?!\d)"
+    r"|[(（]\d{1,2}[)）]|[①-⑳]|[一二三四五六七八九十]、|step \d+[:.]"
+)
 _LEAD_IN = re.compile(
     rf"(?:[\s,，、:：*]|{_MARKER}|{_CITATION}"
-    rf"|(?:根据|依据|基于|按照|据|从)[^，,。：:]{{0,12}}{_SOURCE_ZH}(?:可知|显示|来看|的?(?:规定|描述|说明))?(?=[，,：:])"
+    rf"|(?:根据|依据|基于|按照|据|从)[^，,。：:]{{0,12}}{_SOURCE_ZH}(?:可知"
+    r"|显示|来看|的?(?:规定|描述|说明))?(?=[，,：:])"
     rf"|(?:根据|依据)(?:提供的|上述|以上|现有)?{_SOURCE_ZH}|{_SOURCE_ZH}中?(?:显示|表明|提到|指出)"
-    r"|(?:您好|你好|亲|好的|(?:很|非常|十分|实在)?(?:抱歉|遗憾)|对不起|不好意思|首先|其次|最后|总之|综上(?:所述)?|总的来说"
+    r"|(?:您好|你好|亲|好的|(?:很|非常|十分|实在)?(?:抱歉|遗憾)"
+    r"|对不起|不好意思|首先|其次|最后|总之|综上(?:所述)?|总的来说"
     r"|请注意|需要注意的是|例如|比如|同时|因此)[，,！!：:]|答案?[：:]|答案[是为]"
     r"|并且|而且|且|但是|但|不过|此外|另外|所以"
     rf"|(?:based (?:solely )?on|according to|as (?:stated|mentioned|described) in|from|per) {_THE_SOURCE}"
     rf"(?: in {_THE_SOURCE})?[,:]"
     rf"|{_THE_SOURCE} (?:also )?(?:states?|says?|mentions?|indicates?|notes?|suggests?)(?: that)?\b"
-    r"|(?:hello|hi|sure|certainly|of course|okay|ok|(?:I'm |I am |we're |we are )?(?:so |very )?sorry|I apologi[sz]e"
+    r"|(?:hello|hi|sure|certainly|of course|okay|ok|(?:I['’]m "
+    r"|I am |we['’]re |we are )?(?:so |very )?sorry|I apologi[sz]e"
     r"|unfortunately|however|therefore|additionally|also|in addition|overall|in summary|in conclusion|finally"
     r"|furthermore|moreover|for example|as an AI(?: language model)?)[,!]"
     r"|(?:and|but|plus|I'm afraid|(?:please )?note that|it(?:'s| is) (?:important to note|worth noting) that) "
@@ -40,14 +46,18 @@ _LEAD_IN = re.compile(
 )
 _TRAILER = re.compile(rf"(?:{_CITATION}|,? (?:according to|based on|as (?:stated|mentioned) in) {_THE_SOURCE})$", re.I)
 _COURTESY = re.compile(
-    r"(?:您好|你好|嗨|好的|亲|再见|不客气|(?:很|非常)?抱歉|对不起|不好意思|谢谢[您你]?|hello|hi|hey|sure|certainly|okay|ok"
+    r"(?:您好|你好|嗨|好的|亲|再见|不客气|(?:很|非常)?抱歉|对不起"
+    r"|不好意思|谢谢[您你]?|hello|hi|hey|sure|certainly|okay|ok"
     r"|(?:hello|hi) there|good (?:morning|afternoon|evening|luck|question)|great question|goodbye|you're welcome"
-    r"|(?:I'm |I am )?sorry|I apologi[sz]e)$"
+    r"|(?:I['’]m |I am )?sorry|I apologi[sz]e)$"
     r"|希望.{0,20}(?:帮|有用|解答)|(?:感谢|谢谢)[您你]|祝[您你]|很高兴|请谅解|敬请谅解|我是.{0,12}(?:助手|客服|机器人)"
-    r"|(?:如|若).{0,8}(?:其他|其它|任何|更多|还有|疑问).{0,24}(?:随时|联系|告诉|咨询|提问)|欢迎.{0,6}(?:咨询|提问)|请随时"
+    r"|(?:如|若).{0,8}(?:其他|其它|任何|更多|还有|疑问).{0,24}(?:随时"
+    r"|联系|告诉|咨询|提问)|欢迎.{0,6}(?:咨询|提问)|请随时"
     r"|(?:I )?hope (?:this|that)|thanks?\b(?! to)|(?:please )?(?:let me know|feel free)|have a (?:nice|good|great)"
     r"|if you (?:have|need) (?:any |some )?(?:other |more |further |additional )?(?:questions|help|assistance)"
     r"|(?:I'm |I am |I'd be |I would be )?(?:happy|glad) to\b|I(?:'m| am) (?:an?|your) .{0,24}(?:assistant|model)"
+    r"|I can help\b|that's (?:it|all)$"
+    rf"|{_THE_SOURCE} (?:provides?|gives?|contains?|repeats?) .{{0,30}}information"
     r"|here (?:is|are|'s) .{0,80}(?:answer|steps|summary)\b",
     re.I,
 )
@@ -56,7 +66,8 @@ _REFUSAL = re.compile(
     r"(?:无法|不能|没法|没办法|难以|不会|不便|未能)(?:为您|为你|给您|直接|准确|据此|(?:根据|从).{1,14}?){0,2}"
     r"(?:回答|作答|解答|答复|得知|(?:确定|判断)(?!.{0,12}[时的]，)|(?:提供|给出).{0,20}(?:答案|信息|回答|帮助))"
     r"|^(?:这个?(?:问题)?)?我?们?(?:也|还|并|暂时?|目前|真的){0,2}不太?(?:知道|清楚|确定|了解)"
-    r"|(?:没有?|未能?|无法)(?:在.{1,14}?)?(?:找到|查到|查询到|检索到|搜到).{0,30}(?:信息|内容|资料|答案|记录|说明|规定|文档|结果)"
+    r"|(?:没有?|未能?|无法)(?:在.{1,14}?)?(?:找到|查到|查询到|检索到"
+    r"|搜到).{0,30}(?:信息|内容|资料|答案|记录|说明|规定|文档|结果)"
     r"|(?:找|查)不到.{0,30}(?:信息|内容|资料|答案)|^(?:未找到|没有?找到|未知|未提及|无可奉告|无答案)$"
     rf"|{_SOURCE_ZH}[中里内]?(?:并|也|均|都|暂时?){{0,2}}(?:没有?|未|不)(?:明确|直接|具体)?(?:{_TELLS}|提供|找到)"
     rf"|{_SOURCE_ZH}[中里内](?:并|也|暂时?)?(?:没有|无|不包含)|未在.{{0,14}}{_TELLS}"
@@ -79,7 +90,8 @@ _REFUSAL = re.compile(
 )
 # What may stand beside a refusal without being an answer.
 _REFERRAL = re.compile(
-    r"(?:建议|请|麻烦|[您你]可以|可以?|如需|如果|若).{0,30}(?:联系|咨询|查阅|查看|参考|提供|询问|尝试|换个|访问|致电|转|核实)"
+    r"(?:建议|请|麻烦|[您你]可以|可以?|如需|如果|若).{0,30}(?:联系"
+    r"|咨询|查阅|查看|参考|提供|询问|尝试|换个|访问|致电|转|核实)"
     r"|我(?:会|将|可以|只能|只是|是|还在)|作为|以(?:便|获)|关于|对于|这个问题$"
     r"|.{0,50}\b(?:please|you (?:may|might|can|could|should)|recommend|suggest|try)\b.{0,30}"
     r"\b(?:contact|consult|check|refer|reach|ask|provid|rephras|visit|call|clarif)"

@@ -36,12 +36,14 @@ CLOCKS = [
     for pattern in (
         rf"(?:(?P<before>{_PART_OF_DAY}) ?)?(?<![\d:])(?P<hour>[0-2]?\d):(?P<minute>[0-5]\d)(?!\d)(?: ?{_MERIDIEM})?",
         rf"(?<![\d.])(?P<hour>[01]?\d) ?(?:{_MERIDIEM}|o'clock)",
-        rf"(?:(?P<before>{_PART_OF_DAY}) ?)?(?<![第这那])(?P<hour>{_SMALL}) ?(?:点(?![零一二三四五六七八九][^十刻])|(?<=\d)时)"
+        rf"(?:(?P<before>{_PART_OF_DAY}) ?)?(?<![第这那])(?P<hour>{_SMALL}) ?(?:点(?![零一二三四五六七八九][^十刻])"
+        r"|(?<=\d)时)"
         rf"(?:(?P<half>半)|[钟整]| ?(?P<minute>{_SMALL}) ?分)?",
     )
 ]
 WEEKDAY = re.compile(
-    rf"\b(?P<en>{'|'.join(WEEKDAYS)})s?\b|(?<![一两\d])(?:每个?)?(?:周|星期|礼拜)(?P<zh>[一二三四五六日天])(?![次遍回天十个小])",
+    rf"\b(?P<en>{'|'.join(WEEKDAYS)})s?\b|(?<![一两\d])(?:每个?)?(?:周"
+    r"|星期|礼拜)(?P<zh>[一二三四五六日天])(?![次遍回天十个小])",
     re.I,
 )
 

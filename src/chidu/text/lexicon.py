@@ -11,10 +11,13 @@ approximately around roughly typically usually generally currently
 allowed permitted
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split()) | frozenset(
-    "的了是在和与及或也都就还又且并而则之其该此这那个们我你您他她它吗呢吧啊呀么把被为于以可请将等着得所有"
+    "的了是在和与及或也都就还又且并而则之其该此这那个们我你您他她它吗呢吧啊呀么把被为于以可能请将等着得所有"
 )
 FUNCTION_PHRASES = re.compile(
-    "什么时候|多长时间|为什么|什么|多少|多久|怎么样?|怎样|如何|哪[里儿些个种一位]?|何时|是否|能否|能够|允许|进行|一般|通常|大约|左右|本(?=产品|公司|店)|[谁几]"
+    "什么时候|多长时间|为什么|什么|多少|多久|怎么样?|怎样|如何"
+    "|哪[里儿些个种一位]?|何时|是否|能否|能够|允许|进行|一般|通常|大约|左右|[谁几]"
+    r"|(?:[本该此]|这[款个])(?:产品|商品|设备|公司|店)|\bthis (?:product"
+    r"|item|device)\b|\bhow (?:long|often|far|soon|old)\b"
 )
 
 NOT_NEGATING = re.compile(
@@ -34,7 +37,7 @@ _OPPOSITES = """
 增加|上升|提高|增长|上涨|increase|rise|rose 减少|下降|降低|下跌|decrease|reduce|fall|fell
 开启|打开|enable 关闭|disable
 必须|强制|mandatory|required|must 可选|自愿|optional
-之前|以前|before 之后|以后|after
+之前|以前|[饭餐用]前|before 之后|以后|[饭餐用]后|after
 高于|大于|higher|larger 低于|小于|lower|smaller
 室内|indoor 室外|户外|outdoor
 线上|online 线下|offline

@@ -24,14 +24,22 @@ _UNIT = _any_unit(lambda unit: True)
 _TIME = _any_unit(lambda unit: unit.kind == "time")
 _CURRENCY = r"(?:us\$|hk\$|[¥$€£]|人民币|(?<![a-z])(?:rmb|cny|usd|eur|gbp))"
 _AMOUNT = (
-    rf"(?P<every>每隔? ?|\bevery )?(?P<rank>第 ?)?(?P<sign>(?<![\w%)\0-])-|零下 ?|\bminus )?(?:(?P<currency>{_CURRENCY}) ?)?"
-    rf"(?:(?P<low>{NUMBER}) ?(?P<low_unit>{_UNIT})? ?(?:[-~—到至]|to(?= )) ?{_CURRENCY}?)?(?P<number>{NUMBER})(?P<k>k\b)?"
+    r"(?P<every>每隔? ?|\bevery )?(?P<rank>第 ?)?(?P<sign>(?<![\w%)\0-])-"
+    rf"|零下 ?|\bminus )?(?:(?P<currency>{_CURRENCY}) ?)?"
+    rf"(?:(?P<low>{NUMBER}) ?(?P<low_unit>{_UNIT})? ?(?:[-~—到至]"
+    rf"|to(?= )) ?{_CURRENCY}?)?(?P<number>{NUMBER})(?P<k>k\b)?"
     rf"(?:(?:st|nd|rd|th)\b|[ -]?[多余]?个?(?P<half>半|and a half )?(?P<unit>{_UNIT})(?P<and_half>半| and a half)?"
     rf"| ?(?P<counter>[{COUNTERS}]))?"
 )
 _SAYS_A_NUMBER_FOLLOWS = "是为有共约达:"
-_MIN = "至少|最少|最低|起码|不少于|不低于|不小于|超过|超出|大于|高于|多于|年?满|at least|(?:no|not) (?:less|fewer) than|more than|over|above|minimum(?: of)?|exceeds?|after"
-_MAX = "最多|至多|最高|最长|不得?超过|不能超过|不高于|不大于|不[足满到]|未满|少于|低于|小于|at most|up to|(?:no|not) more than|(?:less|fewer) than|under|below|maximum(?: of)?|within|before"
+_MIN = (
+    "至少|最少|最低|起码|不少于|不低于|不小于|超过|超出|大于|高于|多于|年?满|at least"
+    "|(?:no|not) (?:less|fewer) than|more than|over|above|minimum(?: of)?|exceeds?|after"
+)
+_MAX = (
+    "最多|至多|最高|最长|不得?超过|不能超过|不高于|不大于|不[足满到]|未满|少于|低于|小于|at most"
+    "|up to|(?:no|not) more than|(?:less|fewer) than|under|below|maximum(?: of)?|within|before"
+)
 _BOUND_BEFORE = re.compile(rf"(?<![a-z])(?:(?P<min>{_MIN})|(?P<max>{_MAX})) ?$", re.I)
 _BOUND_AFTER = re.compile(
     r" ?(?:(?P<min>[及或]?以上|[之以]?后|or more)|(?P<max>[及或]?以下|[以之]?[内前]|or less))", re.I
@@ -130,6 +138,11 @@ def _code(match: re.Match[str]) -> Iterator[Quantity]:
     )
 
 
+def _label(match: re.Match[str]) -> Iterator[Quantity]:
+    """The number of a source or a step measures nothing."""
+    yield Quantity("label", match[0], match[0], *match.span(), weak=True)
+
+
 def _rule(pattern: str, reader: _Reader) -> tuple[re.Pattern[str], _Reader]:
     return re.compile(pattern, re.I), reader
 
@@ -137,6 +150,7 @@ def _rule(pattern: str, reader: _Reader) -> tuple[re.Pattern[str], _Reader]:
 # In order: each rule sees only what those before it left.
 _RULES: list[tuple[re.Pattern[str], _Reader]] = [
     _rule(r"(?a:https?://[\w./%?=&#-]{0,300}[\w/]|(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{1,64}\.[a-z]{2,10})", _code),
+    _rule(r"(?:\b(?:passage|document|step) |文档|资料|步骤)\d{1,2}(?![\d.%天个])|\[\d{1,3}\]", _label),
     *((pattern, dates.read_date) for pattern in dates.DATES),
     _rule(r"(?<![\d.-])(?:\d{3,4}-\d{3,4}-\d{3,4}|0\d{2,3}-\d{7,8}|\d{16,}+|\d{1,3}(?:\.\d{1,3}){2,3})(?!\d)", _code),
     _rule(

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from chidu.text.units import ROUNDING, USUAL_ROUNDING
+from chidu.text.units import ROUNDING, UNSPECIFIED, USUAL_ROUNDING
 
 Bound = Literal["", "min", "max"]
 
@@ -35,6 +35,8 @@ class Quantity:
             return "number" in (self.kind, other.kind) and self.number is not None and self.number == other.number
         if isinstance(self.value, str) or isinstance(other.value, str):
             return self.value == other.value
+        if UNSPECIFIED in (self.system, other.system):
+            return self.number == other.number
         exact = self.system == other.system
         tolerance = 1e-12 if exact else ROUNDING.get(self.kind, USUAL_ROUNDING)
         if math.isclose(self.value, other.value, rel_tol=tolerance):

@@ -9,7 +9,8 @@ _ASKS_QUANTITY = re.compile(
     r"|(?:期限|时间|时长|价格|金额|费用|日期|电话|号码|额度|上限|比例)(?:是|为)?(?:什么)?[?\s]*$"
     r"|\bhow (?:many|much|long|often|old|far|fast|soon|big|tall|high|heavy|large|frequently|quickly)\b"
     r"|^\W*(?:by |since |until )?when\b(?![^,?]{0,80},)|\b(?:what|which) (?:year|date|day|time|month|age|percent\w*)\b"
-    r"|\bwhat(?:'s| is| was| are) the (?:\w+ ){0,3}(?:price|cost|fee|period|deadline|limit|window|number|weight|hours)\b",
+    r"|\bwhat(?:'s| is| was| are) the (?:\w+ ){0,3}(?:price|cost"
+    r"|fee|period|deadline|limit|window|number|weight|hours)\b",
     re.I,
 )
 _ASKED_KINDS = [
@@ -21,7 +22,8 @@ _ASKED_KINDS = [
     )
 ]
 _CHINESE_GAP = re.compile(
-    r"(?:多长时间|什么时[候间]|多少(?:[钱天年个人次岁]|小时|分钟)?|多[久长大高重远宽深厚快]|几(?![乎何])个?[天年月点次岁号]?|何时"
+    r"(?:多长时间|什么时[候间]|多少(?:[钱天年个人次岁]|小时|分钟)?"
+    r"|多[久长大高重远宽深厚快]|几(?![乎何])个?[天年月点次岁号]?|何时"
     r"|哪一?[年天里儿些个位种]?|(?<!为)什么|谁)"
 )
 _AUXILIARY = "is|are|was|were|do|does|did|can|could|will|would|should|must|may|has|have"
@@ -41,7 +43,8 @@ _STANCES = (
     (False, "不是的?|不可以|不能|不行|不支持|不需要|不用|不会|不对|不可|没有|不|否|无|错误?|no|nope|false|incorrect"),
     (
         True,
-        "是的?|对的?|可以的?|能|行|支持|需要|会的?|有的?|正确|当然(?:可以)?|没错|yes|yeah|yep|true|correct|sure|of course",
+        "是的?|对的?|可以的?|能|行|支持|需要|会的?|有的?|正确"
+        "|当然(?:可以)?|没错|yes|yeah|yep|true|correct|sure|of course",
     ),
 )
 _STANCE = [(side, re.compile(rf"\W*(?:{words})(?:\s*[,.。!;:—]|\s+-|\s*$)", re.I)) for side, words in _STANCES]

@@ -10,7 +10,7 @@ from chidu.text.quantities import quantities
 from chidu.text.quantity import Quantity
 from chidu.text.words import TOKEN, fold, is_han, narrow
 
-_PAUSE = re.compile(r"[,;。!?()\n]|[.:] |\b(?:but|while|whereas|and)\b|但")
+_PAUSE = re.compile(r"[,;。!?()\n]|(?<![Nn]o)\. |\. (?!\0)|: |\b(?:but|while|whereas|and)\b|但")
 _SUFFIX = re.compile(r"(?<=\w{3})(?:ies|ied|ings?|ations?|ions?|ments?|ed|es|ly|(?<![su])s)$")
 
 
@@ -21,9 +21,12 @@ class Part:
     text: str
     terms: frozenset[str]
     quantities: tuple[Quantity, ...]
-    negator: str
+    negator: str = ""
     """The negating word; empty if there is none, or two that cancel."""
-    negated: frozenset[str]
+    negated: frozenset[str] = frozenset()
+    first_negated: str = ""
+    denied: tuple[Quantity, ...] = ()
+    """The quantity that directly follows the negator, as in "not 15 days"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,9 +113,11 @@ def _part(text: str, found: tuple[Quantity, ...]) -> tuple[list[str], Part]:
     words = _content(text)
     terms = frozenset(map(stem, words))
     if len(negators) % 2 == 0:
-        return words, Part(whole, terms, found, "", frozenset())
-    reach = frozenset(map(stem, _content(text[negators[-1].end() :])))
-    return words, Part(whole, terms, found, negators[-1][0].strip(), reach or terms)
+        return words, Part(whole, terms, found)
+    after = text[negators[-1].end() :]
+    reach = [stem(word) for word in _content(after) or words]
+    denied = found[-1:] if after.lstrip().startswith("\0") else ()
+    return words, Part(whole, terms, found, negators[-1][0].strip(), frozenset(reach), "".join(reach[:1]), denied)
 
 
 def _content(text: str) -> list[str]:

@@ -9,13 +9,13 @@ _CLOSERS = "\"'”’」』）)】》*"
 _SENTENCE_END = re.compile(
     rf"[。！？]+[{_CLOSERS}]*|(?<![.!?])[.!?]++[{_CLOSERS}]*+(?:\[\d{{1,3}}\])*+(?=\s|$|[{HAN}]|[A-Z][a-z])|\n"
 )
-_NEVER_FINAL = "mr mrs ms dr prof st mt vs e.g i.e cf approx gen col lt sgt rev sen gov capt ft fig"
+_NEVER_FINAL = "mr mrs ms dr prof st mt v vs e.g i.e cf approx gen col lt sgt rev sen gov capt ft fig"
 _BEFORE_A_NUMBER = "no nos vol p pp ca c art sec ext tel jan feb mar apr jun jul aug sep sept oct nov dec"
 _ABBREVIATION = re.compile(rf"(?<![A-Za-z.])(?:(?i:{'|'.join(map(re.escape, _NEVER_FINAL.split()))})|[A-Z])$")
 _NUMBERED = re.compile(rf"\b(?:{'|'.join(_BEFORE_A_NUMBER.split())})$", re.I)
 _DOTTED = re.compile(r"\b(?:(?:[A-Za-z]\.)+[A-Za-z]|Inc|Ltd|Co|Corp|Jr|Sr|Bros|etc)$")
 _OPENER = re.compile(r"(?:The|A|An|It|He|She|They|We|You|I|This|That|These|There|In|On|If|But|However|Please)\s")
-_ENUMERATOR = re.compile(r"(?:^|[\n:：。.]\s{0,8})\d{1,2}$")
+_ENUMERATOR = re.compile(r"(?:^|(?<!No)[\n:：。.]\s{0,8})\d{1,2}$")
 _LOOK_AROUND = 16
 
 

@@ -10,6 +10,7 @@ class Unit(NamedTuple):
     """Conversions within a system are exact; across systems, as from months to days, people round."""
 
 
+UNSPECIFIED = "unspecified"
 DAY = 86400.0
 MONTH = DAY * 365 / 12
 
@@ -74,7 +75,8 @@ _NAMES = {
     Unit("hertz", 1): "赫兹 hz",
     Unit("hertz", 1e6): "mhz",
     Unit("hertz", 1e9): "ghz",
-    Unit("degrees", 1): "度 摄氏度 ° °c °_c degree degrees_celsius degrees_c",
+    Unit("degrees", 1, UNSPECIFIED): "度 ° degree",
+    Unit("degrees", 1): "摄氏度 °c °_c degrees_celsius degrees_c",
     Unit("degrees", 5 / 9, "fahrenheit"): "华氏度 °f °_f degrees_fahrenheit degrees_f",
 }
 UNITS = {name.replace("_", " "): unit for unit, names in _NAMES.items() for name in names.split()}
@@ -83,7 +85,7 @@ ROUNDING = {"data": 0.025}
 """How far apart two values may be across systems. A gigabyte is 1,000 or 1,024 megabytes."""
 USUAL_ROUNDING = 0.015
 
-COUNTERS = "个位名人件台只条张本家种项份套部辆间层楼级颗片粒款类座所支枚瓶盒包杯场届章集页号档步轮笔封双门把根星"
+COUNTERS = "个位名人件台只条张本家种项份套部辆间层楼级颗片粒款类座所支枚瓶盒包杯场届章集页号档步轮笔封双门把根"
 """Chinese measure words. They show that the numeral before them is a number, and add nothing to it."""
 
 PERIODS = {

@@ -67,7 +67,7 @@ def language_of(*texts: str) -> Language:
         han, words = len(_HAN.findall(sample)), len(_WORD.findall(sample))
         if han and not english:
             return "zh" if chinese or han * 2 >= words else "en"
-        return "zh" if han / 2 + 3 * chinese > words / 2 + 2 * english else "en"
+        return "zh" if han / 4 + 3 * chinese > words / 2 + 2 * english else "en"
     return "en"
 
 

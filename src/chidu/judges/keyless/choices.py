@@ -1,6 +1,7 @@
 """Answers that pick: an option letter, or several candidates at once."""
 
 import re
+from itertools import pairwise
 
 from chidu.text.reading import Reading, read, share, weight
 from chidu.text.words import narrow
@@ -8,7 +9,8 @@ from chidu.text.words import narrow
 _LETTERS = r"(?<![A-Za-z])[A-H](?:(?:[,、和及与 ]| and ){0,3}[A-H]){0,7}(?![A-Za-z])"
 _OPTION = re.compile(r"(?<![A-Za-z])([A-H])[.、):: ] ?([^\n]{1,200}?)(?=\s*(?:\n|$|(?<![A-Za-z])\(?[B-H][.、):]))")
 _CONCLUSION = re.compile(
-    rf"(?:(?:答案|选项|选择|正确的)(?:应该|应当|应)?[是为:]|选择?|(?i:answer|option|choice)(?: is|:))[\s:*(\"“]{{0,4}}(?:选项)?({_LETTERS})"
+    r"(?:(?:答案|选项|选择|正确的)(?:应该|应当|应)?[是为:]|选择?|(?i:answer"
+    rf"|option|choice)(?: is|:))[\s:*(\"“]{{0,4}}(?:选项)?({_LETTERS})"
 )
 _OPENING = re.compile(rf"\W{{0,4}}(?:选项)?({_LETTERS})(?! [a-z])")
 _OR = re.compile(r"或者?是?|还是|也可能是?|也许是?|\bor(?: (?:maybe|perhaps|possibly))?\b|\b(?:maybe|perhaps)\b", re.I)
@@ -54,11 +56,11 @@ def hedge(answer: str, reference: Reading, question: Reading) -> str | None:
         if wanted:
             edges = [
                 (a.firm_quantities[-1], b.firm_quantities[0])
-                for a, b in zip(sides, sides[1:], strict=False)
+                for a, b in pairwise(sides)
                 if a.firm_quantities and b.firm_quantities and b.firm_quantities[0].start < 12
             ]
             for edge in edges:
-                if edge[0].rivals(edge[1]) and sum(map(reference.states, edge)) == 1:
+                if (edge[0].rivals(edge[1]) or edge[0].kind == "number") and sum(map(reference.states, edge)) == 1:
                     return sentence.strip()
         elif terms:
             news = [side.terms - question.terms for side in sides]

@@ -81,7 +81,7 @@ def _other_quantity(part: Part, claim: Reading, evidence: Reading, question: Rea
         if not same:
             return Clash(quantity.text, rival.text, certain=not asked or closeness > _SAME_POINT)
         if all(other.ranged for other in same) and not (quantity.ranged or quantity.bound):
-            return Clash(quantity.text, same[0].text, certain=False)
+            return Clash(quantity.text, same[0].text, certain=closeness == 1)
         # The quantity is there, but a rival stands closer to the claim's words: "A lasts 1 year, B lasts 2".
         own = max(share(part.terms, place.terms) for place in evidence.parts if set(same) & set(place.quantities))
         if closeness > max(own, _SAME_POINT):
@@ -118,8 +118,22 @@ def _reversal(one: Part, other: Part) -> tuple[str, str] | None:
     ]
     if bool(one.negator) != bool(other.negator):
         negative, positive = (one, other) if one.negator else (other, one)
-        if turns or share(negative.negated, positive.terms) >= _SAME_POINT or positive.terms <= negative.negated:
+        reached = share(negative.negated, positive.terms) >= _SAME_POINT if positive.terms else False
+        denied = any(quantity.equals(other) for quantity in negative.denied for other in positive.quantities)
+        if (
+            turns
+            or reached
+            or denied
+            or (negative.first_negated in positive.terms and positive.terms <= negative.negated)
+        ):
             turns.append((one.negator, other.negator))
+            # "Not after 15 days" states the limit of 15 days.
+            turns += [
+                (limit.text, plain.text)
+                for limit in negative.quantities
+                for plain in positive.quantities
+                if limit.bound == "min" and not plain.bound and limit.equals(plain)
+            ][:1]
     return turns[0] if len(turns) % 2 else None
 
 

@@ -1,24 +1,31 @@
 """Whether an answer means what a reference means. The reference is the claim here, and the answer its evidence."""
 
+import re
 from dataclasses import dataclass, replace
 
 from chidu.core.language import Phrase
-from chidu.judges.keyless import reasons
+from chidu.judges.keyless import beliefs, reasons
 from chidu.judges.keyless.choices import answer_letters, hedge, reference_letters
-from chidu.judges.keyless.clashes import absent_quantities, aligned, find_clash
+from chidu.judges.keyless.clashes import Clash, absent_quantities, aligned, find_clash
 from chidu.judges.keyless.entailment import Infer
 from chidu.judges.keyless.evidence import Library, joined, likeness
-from chidu.judges.keyless.support import LIKELY, SHORT_ANSWER, SURE, Checker
-from chidu.text import claims, tokens
+from chidu.judges.keyless.fragments import check_yes_or_no
+from chidu.judges.keyless.statements import Sources
+from chidu.judges.keyless.support import is_fragment
+from chidu.text import claims, find_quote, tokens
+from chidu.text.quantity import Quantity
 from chidu.text.questions import affirmed, answered, asks_quantity, asks_yes_or_no, stance
 from chidu.text.reading import Reading, read, share, weight
 from chidu.text.words import size
 
 ENOUGH_WORDING = 0.65
 """The share of what a reference adds to its question that makes an answer correct when there is no model."""
-LONG_REFERENCE = 8
-ENOUGH_OF_A_LONG_REFERENCE = 0.7
+_LONG_REFERENCE = 24
 _LONGEST_QUESTION = 30
+_WORDS_AROUND_A_QUANTITY = 3
+_IN_ORDER = 0.8
+_A_LIST = re.compile(r"[、,和与及&/]|\band\b")
+_ASKS_SEVERAL = re.compile(r"\?.*\?|分别|各|和| and ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +73,7 @@ class Answer:
         total = sum(length for _, length in outcomes)
         met = sum(length for outcome, length in outcomes if outcome.correct)
         # A long reference explains as well as answers, so most of it will do, provided that nothing clashes.
-        mostly = total > 3 * LONG_REFERENCE and met >= total / 2 and all(outcome.open for outcome in wrong)
+        mostly = total > _LONG_REFERENCE and met >= total / 2 and all(outcome.open for outcome in wrong)
         if not wrong or mostly:
             return Outcome(True, (reasons.MEANS if infer else reasons.MATCHES).fill(text=shown))
         return min(wrong, key=lambda outcome: outcome.open)
@@ -77,7 +84,7 @@ class Answer:
         measured = [text for text in statements if self._new_quantities(read(text))]
         if not measured or not asks_quantity(self.question):
             return statements
-        if self.asked.text.count("?") > 1 or any(word in self.asked.text for word in ("分别", "各", "和", " and ")):
+        if _ASKS_SEVERAL.search(self.asked.text):
             return measured
         nearest = max(share(self.asked.terms, read(text).terms) for text in measured)
         return [text for text in measured if share(self.asked.terms, read(text).terms) == nearest]
@@ -89,81 +96,78 @@ class Answer:
     def _statement(self, claim: Reading, infer: Infer | None, has_model: bool) -> Outcome:
         if not claim.terms and not claim.quantities:
             return _same(
-                f" {' '.join(tokens(claim.text)) or claim.text} " in f" {' '.join(tokens(self.text))} ", claim.text
+                find_quote(self.text, claim.text) is not None and set(tokens(claim.text)) <= set(tokens(self.text)),
+                claim.text,
             )
         evidence = joined(self.library.evidence(claim, self.asked) or self.library.passages[:1])
-        new = claim.terms - self.asked.terms
         measured = self._new_quantities(claim)
-        if not new and not measured:
-            new = claim.terms
+        new = claim.terms - self.asked.terms or (frozenset() if measured else claim.terms)
         wording = share(new, evidence.terms)
-        clash = find_clash(claim, evidence, self.asked)
-        if not clash and measured and not claim.terms:
-            # A bare quantity has to be said of what was asked, not merely appear.
-            clash = find_clash(read(answered(self.question, claim.text)), evidence, self.asked)
-            clash = clash and replace(clash, certain=False) if clash and clash.claimed in claim.text else None
+        clash = find_clash(claim, evidence, self.asked) or (self._misplaced(claim) if measured else None)
         if clash and (clash.certain or infer is None):
             return Outcome(False, clash.against_reference(), wording + 0.5, open=not clash.certain)
-        absent = absent_quantities(claim, evidence, self.asked)
-        if measured and not claim.firm_quantities:
-            absent = [quantity for quantity in claim.quantities if not evidence.states(quantity)]
-        if any(quantity.kind == "day" and evidence.states(quantity) for quantity in claim.quantities):
-            absent = [quantity for quantity in absent if quantity.kind != "year"]
-        if absent:
+        if absent := self._absent(claim, evidence):
             return Outcome(False, reasons.LACKS.fill(words=reasons.listed(q.text for q in absent)), wording / 2)
-        right = Outcome(True, reasons.MATCHES.fill(text=claim.text))
-        in_order = likeness(claim, evidence, self.asked) >= 0.8 and not _swapped(claim, evidence)
-        if not clash and (
-            (wording == 1 and in_order) or (measured and asks_quantity(self.question) and weight(new) <= 3)
-        ):
-            return right
-        if not clash and not has_model and wording >= ENOUGH_WORDING and not _swapped(claim, evidence):
-            return right
-        if infer and self._entails(claim, evidence, infer, SURE if clash else LIKELY, wording):
-            return right
+        if clash is None and not _swapped(claim, evidence):
+            same_words = wording == 1 and likeness(claim, evidence, self.asked) >= _IN_ORDER
+            same_amount = measured and asks_quantity(self.question) and weight(new) <= _WORDS_AROUND_A_QUANTITY
+            if same_words or same_amount or (not has_model and wording >= ENOUGH_WORDING):
+                return _same(True, claim.text)
+        if infer and self._entails(claim, evidence, infer, wording, doubted=clash is not None):
+            return _same(True, claim.text)
         if clash:
             return Outcome(False, clash.against_reference(), wording + 0.5)
-        lacking = claim.words_outside(evidence.terms | (claim.terms - new))
-        why = (
-            reasons.LACKS.fill(words=reasons.listed(lacking))
-            if lacking
-            else reasons.DIFFERS.fill(text=reasons.excerpt(claim.text))
-        )
-        return Outcome(False, why, wording, open=True)
+        if lacking := claim.words_outside(evidence.terms | (claim.terms - new)):
+            return Outcome(False, reasons.LACKS.fill(words=reasons.listed(lacking)), wording, open=True)
+        return _same(False, claim.text, open=True)
 
-    def _entails(self, claim: Reading, evidence: Reading, infer: Infer, needed: float, wording: float) -> bool:
-        premise, hypothesis = self._in_full(aligned(evidence, claim)), self._in_full(claim.text)
-        odds = infer(premise, hypothesis)
-        if odds.entailed >= needed:
-            return True
-        if needed == SURE or odds.contradicted >= LIKELY:
-            return False
-        if weight(claim.terms) >= LONG_REFERENCE:
-            return wording >= ENOUGH_OF_A_LONG_REFERENCE
-        # A shorter name for the same thing: "Obama" for "US President Barack Obama".
+    def _misplaced(self, claim: Reading) -> Clash | None:
+        """A bare quantity has to be said of what was asked, not merely appear somewhere in the answer."""
+        if claim.terms or size(self.question) > _LONGEST_QUESTION:
+            return None
+        statement = read(answered(self.question, claim.text))
+        passages = {*self.library.evidence(claim, self.asked), *self.library.evidence(self.asked, claim)[:1]}
+        clash = find_clash(statement, joined(passages), self.asked)
+        return replace(clash, certain=False) if clash and clash.claimed in claim.text else None
+
+    def _absent(self, claim: Reading, evidence: Reading) -> list[Quantity]:
+        if not claim.firm_quantities and self._new_quantities(claim):
+            return [quantity for quantity in claim.quantities if not evidence.states(quantity)]
+        has_day = any(quantity.kind == "day" and evidence.states(quantity) for quantity in claim.quantities)
+        absent = absent_quantities(claim, evidence, self.asked)
+        return [quantity for quantity in absent if not (has_day and quantity.kind == "year")]
+
+    def _entails(self, claim: Reading, evidence: Reading, infer: Infer, wording: float, *, doubted: bool) -> bool:
+        premise = aligned(evidence, claim)
+        in_full = self._in_full(read(premise)), self._in_full(claim)
+        if doubted:
+            return infer(*in_full).entailed >= beliefs.SURE
+        if size(claim.text) > beliefs.SHORT_ANSWER or _swapped(claim, evidence):
+            odds = infer(*in_full)
+            if _A_LIST.search(claim.text) and wording < beliefs.SOME_WORDING:
+                return False  # The model takes any list for any other.
+            return beliefs.follows(odds, wording, weight(claim.terms))
+        # A shorter name for the same thing keeps the last word: "Obama" for "US President Barack Obama".
         own = evidence.terms - self.asked.terms
-        return bool(own) and own <= claim.terms and len(claim.parts) == 1 and "、" not in claim.text
+        if own and own < claim.terms and claim.stems[-1] in own and not _A_LIST.search(claim.text):
+            return infer(*in_full).contradicted < beliefs.LIKELY
+        return beliefs.fragment_follows(infer, premise, claim.text, *in_full)
 
-    def _in_full(self, text: str) -> str:
+    def _in_full(self, text: Reading) -> str:
         """A fragment means little to the model until it is put into its question."""
-        if size(text) > SHORT_ANSWER or size(self.question) > _LONGEST_QUESTION:
-            return text
-        return text if share(self.asked.terms, read(text).terms) >= 0.5 else answered(self.question, text)
+        if size(self.question) <= _LONGEST_QUESTION and is_fragment(text, self.asked):
+            return answered(self.question, text.text)
+        return text.text
 
     def _yes_or_no(self, expected: bool, rest: str, shown: str, infer: Infer | None) -> Outcome:
         side = self._side_of(self.text, infer)
         if side is None and rest:
             return self._compare(rest, infer, infer is not None)
-        if (
-            side == expected
-            and (
-                clash := find_clash(
-                    read(rest), read(self.stated[0] if len(self.text) > 2000 else self.text), self.asked
-                )
-            )
-            and clash.certain
-        ):
-            return Outcome(False, clash.against_reference(), 1)
+        if side == expected and rest:
+            claim = read(rest)
+            clash = find_clash(claim, joined(self.library.evidence(claim, self.asked)), self.asked)
+            if clash and clash.certain:
+                return Outcome(False, clash.against_reference(), 1)
         return _same(side == expected, shown, open=side is None)
 
     def _side_of(self, text: str, infer: Infer | None) -> bool | None:
@@ -172,7 +176,7 @@ class Answer:
         side = next((side for opening in (text, stated[0]) if (side := stance(opening)[0]) is not None), None)
         if side is not None or not self.question:
             return side
-        found = Checker(Library([(1, text)]), self.question, infer).check("yes")
+        found = check_yes_or_no(True, Sources(Library([(1, text)]), self.asked, infer))
         if found.verdict != "unsupported":
             return found.holds
         opening = read(stated[0]).parts[0]
@@ -182,7 +186,9 @@ class Answer:
 
 
 def _same(correct: bool, reference: str, *, open: bool = False) -> Outcome:
-    return Outcome(correct, (reasons.MATCHES if correct else reasons.DIFFERS).fill(text=reference), open=open)
+    return Outcome(
+        correct, (reasons.MATCHES if correct else reasons.DIFFERS).fill(text=reasons.excerpt(reference)), open=open
+    )
 
 
 def _swapped(claim: Reading, evidence: Reading) -> bool:

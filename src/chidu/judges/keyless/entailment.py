@@ -55,7 +55,8 @@ class EntailmentModel:
         options.add_external_initializers(names, values)
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         # Mapped, not loaded: a text touches a few dozen of the table's 251,000 rows.
-        self._word_vectors = safe_open(folder / WEIGHTS, framework="numpy").get_slice(_WORD_VECTORS)
+        mapped: Any = safe_open(folder / WEIGHTS, framework="numpy")
+        self._word_vectors = mapped.get_slice(_WORD_VECTORS)
         self.infer: Infer = lru_cache(_REMEMBERED_PAIRS)(self._infer)
 
     def _infer(self, premise: str, hypothesis: str) -> Odds:

@@ -42,12 +42,13 @@ def _fetch(name: str) -> Path:
     cached = hub.try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
     if isinstance(cached, str):
         return Path(cached)
+    # The model is public, so a user's token has no business going to a mirror. Naming our own
+    # user agent keeps the library from describing the machine.
+    headers = {"user-agent": "chidu"}
     try:
-        # The model is public, so a user's token has no business going to a mirror. Naming our own
-        # user agent keeps the library from describing the machine.
-        return Path(
-            hub.hf_hub_download(REPOSITORY, name, revision=REVISION, token=False, headers={"user-agent": "chidu"})
-        )
+        # A download retries for half a minute before it admits that the host is out of reach; this does not.
+        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, name, revision=REVISION), token=False, headers=headers)
+        return Path(hub.hf_hub_download(REPOSITORY, name, revision=REVISION, token=False, headers=headers))
     except Exception as error:  # The library lets its HTTP client's errors through, and that client has changed.
         cause = error.__cause__ or error
         detail = f"{type(cause).__name__}: {str(cause).strip().partition(chr(10))[0]}"
