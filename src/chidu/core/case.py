@@ -53,6 +53,9 @@ class Case(Record):
     """Cases of one group are correlated, and intervals allow for it."""
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
 
+    def answer_as_reference(self) -> "Case":
+        return self.model_copy(update={"references": (self.answer,) if self.answer else (), "answer": None})
+
 
 @dataclass(frozen=True)
 class CaseSet:

@@ -55,6 +55,11 @@ class Coverage(Record):
     statements: tuple[Statement, ...]
     """Those of the best covered reference; at least one."""
 
+    def useful(self, chunks: int) -> list[bool]:
+        """Rank by rank, whether the chunk supports a statement."""
+        supporting = {number for statement in self.statements for number in statement.chunks}
+        return [number in supporting for number in range(1, chunks + 1)]
+
 
 class Grading(Record):
     declined: bool

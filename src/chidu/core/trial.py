@@ -80,3 +80,11 @@ class Trial:
     def contexts(self) -> tuple[Context, ...] | None:
         """The chunks retrieved, best first; None when the app reports none."""
         return self.output.contexts if self.output else None
+
+    @property
+    def retrieved_ids(self) -> list[str] | None:
+        """The chunks' ids, best first; None unless every chunk has one."""
+        if self.contexts is None:
+            return None
+        ids = [context.id for context in self.contexts if context.id is not None or context.text.strip()]
+        return None if None in ids else [chunk_id for chunk_id in ids if chunk_id is not None]

@@ -1,0 +1,1 @@
+"""Judges: they answer the three inquiries with findings."""

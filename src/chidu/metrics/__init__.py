@@ -1,0 +1,1 @@
+"""Metrics: arithmetic over a trial and the judge's findings."""

@@ -1,0 +1,1 @@
+"""Intervals and tests that hold up on a few dozen cases. No I/O."""

@@ -1,0 +1,111 @@
+"""An experiment and the rows that it is made of. Summaries are derived from these, never stored."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pydantic import Field
+
+from chidu.core.case import Case
+from chidu.core.findings import Coverage, Grading, Grounding
+from chidu.core.language import Phrase
+from chidu.core.record import Record
+from chidu.core.score import Score
+from chidu.core.trial import Trial
+
+
+class DatasetVersion(Record):
+    id: int
+    name: str
+    number: int
+    digest: str
+    size: int
+    answers_may_be_references: bool
+    created_at: datetime
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.number}"
+
+
+class TargetIdentity(Record):
+    """Digests by which a resumed run knows that the app is the same. Paths are relative to the project."""
+
+    name: str
+    code: str | None
+    """Covers the source and the git state. None when a change could not be seen."""
+    modules: dict[str, str] = Field(default_factory=dict)
+    side_files: dict[str, str] = Field(default_factory=dict)
+    """Files that may or may not belong to the app: untracked ones, and the script that called chidu."""
+
+
+class JudgeIdentity(Record):
+    name: str
+    fingerprint: str
+
+
+class MetricIdentity(Record):
+    name: str
+    fingerprint: str
+    pass_mark: float | None
+
+
+class Experiment(Record):
+    id: str
+    name: str
+    created_at: datetime
+    dataset: DatasetVersion
+    target: TargetIdentity | None
+    """None when the answers came with the data."""
+    judge: JudgeIdentity
+    metrics: tuple[MetricIdentity, ...]
+    repeats: int
+    answers_are_references: bool = False
+    git_commit: str | None = None
+    tags: tuple[str, ...] = ()
+    notes: tuple[Phrase, ...] = ()
+
+    @property
+    def planned_trials(self) -> int:
+        return self.dataset.size * self.repeats
+
+
+class Failure(Record):
+    """Why an inquiry has no finding."""
+
+    kind: str
+    message: str
+    raw: str | None = None
+
+
+class Findings(Record):
+    """What the judge found for one trial. None where no metric asked."""
+
+    grounding: Grounding | Failure | None = None
+    coverage: Coverage | Failure | None = None
+    grading: Grading | Failure | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A place in an experiment, with as much as has been filled in."""
+
+    position: int
+    repeat: int
+    case: Case
+    trial: Trial | None = None
+    findings: Findings = field(default_factory=Findings)
+    scores: dict[str, Score] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """Counts of an experiment's stored rows."""
+
+    planned_trials: int
+    trials: int
+    app_errors: int
+    missing_scores: int
+    failed_scores: int
+
+    @property
+    def finished(self) -> bool:
+        return not self.missing_scores and not self.failed_scores

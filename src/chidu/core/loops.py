@@ -1,0 +1,88 @@
+"""Event loops on threads of their own, and the one wrapper that makes async logic callable from sync code."""
+
+import asyncio
+import concurrent.futures
+import functools
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class DaemonThreads(concurrent.futures.ThreadPoolExecutor):
+    """A thread for each call, so that a call that hangs holds up neither other calls nor the process's exit."""
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> concurrent.futures.Future[T]:
+        future: concurrent.futures.Future[T] = concurrent.futures.Future()
+        future.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                future.set_result(fn(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, name="chidu-call", daemon=True).start()
+        return future
+
+
+class BackgroundLoop:
+    """Started on first use and kept, since users' async clients stay bound to the loop they first ran on."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lock = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._pid = 0
+
+    def get(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            if self._loop is None or self._pid != os.getpid():  # A fork keeps the loop but not its thread.
+                self._loop, self._pid = asyncio.new_event_loop(), os.getpid()
+                self._loop.set_default_executor(DaemonThreads())
+                threading.Thread(target=self._loop.run_forever, name=self._name, daemon=True).start()
+            return self._loop
+
+    def abandon(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Leave a blocked loop behind; the next `get` starts another."""
+        with self._lock:
+            if self._loop is loop:
+                self._loop = None
+
+    def is_running_this(self) -> bool:
+        return asyncio.get_running_loop() is self._loop
+
+
+own_loop = BackgroundLoop("chidu")
+
+
+def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """The sync form of an async function. It works inside a running loop, such as a notebook's, and patches none."""
+
+    @functools.wraps(function)
+    def wait(*args: P.args, **kwargs: P.kwargs) -> T:
+        started, ended = threading.Event(), threading.Event()
+
+        async def run() -> T:
+            started.set()
+            try:
+                return await function(*args, **kwargs)
+            finally:
+                ended.set()
+
+        future = asyncio.run_coroutine_threadsafe(run(), own_loop.get())
+        try:
+            # Short waits, because Ctrl-C does not interrupt an endless one on every platform.
+            while not future.done():
+                concurrent.futures.wait([future], timeout=0.2)
+        except KeyboardInterrupt:
+            future.cancel()
+            if started.is_set():
+                ended.wait(timeout=10)  # Let it save what has arrived.
+            raise
+        return future.result()
+
+    return wait

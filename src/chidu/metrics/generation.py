@@ -1,0 +1,107 @@
+"""Metrics of the answer."""
+
+from chidu.core.findings import Claim, Grading, GradingInquiry, GroundingInquiry
+from chidu.core.language import Phrase
+from chidu.core.metric import Ask
+from chidu.core.score import Evidence, Score
+from chidu.core.trial import Trial
+from chidu.metrics.applicability import (
+    EMPTY_ANSWER,
+    NO_CONTEXTS,
+    NO_QUESTION,
+    NO_REFERENCE,
+    UNANSWERABLE,
+    require,
+    require_an_answer,
+    require_an_attempt,
+    say,
+    scored,
+    texts_of,
+)
+
+_APP_ERROR = Phrase("The app failed: {error}", "应用出错：{error}")
+_ANSWERED = Phrase("The app answered.", "应用作了回答。")
+_DECLINED = Phrase("The app declined to answer.", "应用拒绝回答。")
+_RIGHTLY_DECLINED = Phrase("The question is unanswerable, and the app declined.", "该问题无法回答，应用拒答正确。")
+_WRONGLY_ANSWERED = Phrase("The question is unanswerable, but the app answered.", "该问题无法回答，应用却作了回答。")
+_CORRECT_SO_RELEVANT = Phrase("A correct answer addresses the question.", "回答正确，因而切题。")
+_NO_CLAIMS = Phrase("The answer makes no claim.", "回答中没有事实陈述。")
+_ALL_SUPPORTED = Phrase("The contexts support every claim ({count}).", "全部 {count} 条陈述都有上下文依据。")
+_FLAWS = {
+    "unsupported": Phrase("Unsupported: “{text}” {reason}", "无依据：“{text}” {reason}"),
+    "contradicted": Phrase("Contradicted: “{text}” {reason}", "与上下文矛盾：“{text}” {reason}"),
+}
+_RELEVANCE = {"full": 1.0, "partial": 0.5, "none": 0.0}
+
+
+async def correctness(trial: Trial, ask: Ask) -> Score:
+    require_an_attempt(trial)
+    require(trial.references or not trial.case.answerable, NO_REFERENCE)
+    if silent := _zero_for_silence(trial):
+        return silent
+    grading = await _grade(trial, ask)
+    if not trial.case.answerable:
+        return scored(trial, 1, _RIGHTLY_DECLINED) if grading.declined else scored(trial, 0, _WRONGLY_ANSWERED)
+    if grading.declined:
+        return scored(trial, 0, _DECLINED)
+    return Score.scored(1 if grading.correct else 0, grading.reason)
+
+
+async def answer_rate(trial: Trial, ask: Ask) -> Score:
+    require_an_attempt(trial)
+    require(trial.question, NO_QUESTION)
+    require(trial.case.answerable, UNANSWERABLE)
+    if silent := _zero_for_silence(trial):
+        return silent
+    grading = await _grade(trial, ask)
+    return scored(trial, 0, _DECLINED) if grading.declined else scored(trial, 1, _ANSWERED)
+
+
+async def answer_relevancy(trial: Trial, ask: Ask) -> Score:
+    require_an_answer(trial)
+    require(trial.question, NO_QUESTION)
+    grading = await _grade(trial, ask)
+    require(not grading.declined, _DECLINED)
+    if grading.correct and grading.relevance != "full":
+        return scored(trial, 1, _CORRECT_SO_RELEVANT)
+    return Score.scored(_RELEVANCE[grading.relevance], grading.relevance_reason)
+
+
+async def faithfulness(trial: Trial, ask: Ask) -> Score:
+    require_an_answer(trial)
+    if trial.contexts is not None:
+        contexts = texts_of(trial.contexts)
+    else:
+        contexts = trial.case.reference_contexts or texts_of(trial.case.contexts or ())
+        require(contexts, NO_CONTEXTS)
+    if not any(map(str.strip, contexts)):
+        # No judge reads the answer for this inquiry, so heed one that has already seen a refusal in it.
+        require(not (ask.grading_at_hand and ask.grading_at_hand.declined), _NO_CLAIMS)
+    claims = (
+        await ask.grounding(GroundingInquiry(contexts=contexts, question=trial.question, answer=trial.answer))
+    ).claims
+    require(claims, _NO_CLAIMS)
+    flaws = [
+        say(trial, _FLAWS[claim.verdict], text=claim.text, reason=claim.reason).strip()
+        for claim in claims
+        if claim.verdict != "supported"
+    ]
+    reason = "\n".join(flaws) or say(trial, _ALL_SUPPORTED, count=len(claims))
+    return Score.scored((len(claims) - len(flaws)) / len(claims), reason, tuple(map(_as_evidence, claims)))
+
+
+def _zero_for_silence(trial: Trial) -> Score | None:
+    if trial.error:
+        return scored(trial, 0, _APP_ERROR, error=trial.error)
+    return None if trial.answer.strip() else scored(trial, 0, EMPTY_ANSWER)
+
+
+async def _grade(trial: Trial, ask: Ask) -> Grading:
+    # An unanswerable case's reference, if it has one, is a model refusal and not something to match.
+    references = trial.references if trial.case.answerable else ()
+    return await ask.grading(GradingInquiry(question=trial.question, answer=trial.answer, references=references))
+
+
+def _as_evidence(claim: Claim) -> Evidence:
+    chunks = (claim.chunk,) if claim.chunk else ()
+    return Evidence(text=claim.text, verdict=claim.verdict, chunks=chunks, quote=claim.quote)

@@ -1,0 +1,19 @@
+"""The one boundary at which a metric's result, or its failure, becomes a Score."""
+
+from chidu.core.errors import JudgeError
+from chidu.core.metric import Ask, Metric
+from chidu.core.score import Score
+from chidu.core.trial import Trial
+from chidu.metrics.applicability import NotApplicableError, say
+
+
+async def score_trial(metric: Metric, trial: Trial, ask: Ask) -> Score:
+    try:
+        score = await metric.measure(trial, ask)
+    except NotApplicableError as skip:
+        return Score.skipped(say(trial, skip.why))
+    except JudgeError as error:
+        return Score.failed(error.kind, str(error), error.raw)
+    if score.value is None or metric.pass_mark is None:
+        return score
+    return score.model_copy(update={"passed": score.value >= metric.pass_mark})

@@ -1,0 +1,89 @@
+"""95% intervals for the mean of values between 0 and 1."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+Z = 1.96
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+class Weight(NamedTuple):
+    """How many independent cases a sample is worth, and the multiple of the standard error that gives 95%."""
+
+    size: float
+    critical: float
+
+
+def mean_interval(values: Sequence[float], groups: Sequence[Hashable] | None = None) -> Interval | None:
+    """Wilson's interval for zeros and ones, a padded normal one for fractions. None if it cannot be known."""
+    weight = weigh(values, groups)
+    if weight is None:
+        return None
+    mean = math.fsum(values) / len(values)
+    if all(value in (0, 1) for value in values):
+        low, high = _wilson(mean, *weight)
+    else:
+        low, high = padded_interval(mean, variance(values), weight, bounds=(0, 1))
+    return Interval(max(0.0, min(low, mean)), min(1.0, max(high, mean)))
+
+
+def variance(values: Sequence[float]) -> float:
+    mean = math.fsum(values) / len(values)
+    return math.fsum((value - mean) ** 2 for value in values) / len(values)
+
+
+def weigh(values: Sequence[float], groups: Sequence[Hashable] | None) -> Weight | None:
+    """Shrink the sample size by the cluster-robust design effect. One group alone tells nothing about the spread."""
+    size = len(values)
+    if not size:
+        return None
+    if groups is None or len(set(groups)) == size:
+        return Weight(size, Z)
+    members: defaultdict[Hashable, list[float]] = defaultdict(list)
+    for value, group in zip(values, groups, strict=True):
+        members[group].append(value)
+    count = len(members)
+    if count == 1:
+        return None
+
+    from scipy.special import stdtrit  # Slow to import, and only groups need it.
+
+    mean, spread = math.fsum(values) / size, variance(values)
+    if_groups_act_as_one = sum(len(group) ** 2 for group in members.values()) / size
+    if spread < 1e-12:
+        effect = if_groups_act_as_one  # Equal values cannot show how alike a group's cases are.
+    else:
+        between = math.fsum((math.fsum(group) - mean * len(group)) ** 2 for group in members.values())
+        effect = min(max(1.0, between * count / (count - 1) / (size * spread)), if_groups_act_as_one)
+    # A few large groups leave fewer degrees of freedom than their count suggests.
+    freedom = max(1.0, size / if_groups_act_as_one - 1)
+    return Weight(size / effect, float(stdtrit(freedom, 0.975)))
+
+
+def padded_interval(
+    mean: float, spread: float, weight: Weight, bounds: tuple[float, float], padding: float | None = None
+) -> Interval:
+    """Agresti and Coull's remedy, for any bounded values: add imaginary cases, half at each bound.
+
+    They stand for the rare extreme value that a small sample misses, so equal values do not give a point.
+    """
+    size, critical = weight
+    padding = critical**2 if padding is None else padding
+    total = size + padding
+    centre = (size * mean + padding * sum(bounds) / 2) / total
+    squares = size * (spread + (mean - centre) ** 2) + padding / 2 * sum((bound - centre) ** 2 for bound in bounds)
+    margin = critical * math.sqrt(squares) / total
+    return Interval(max(bounds[0], centre - margin), min(bounds[1], centre + margin))
+
+
+def _wilson(rate: float, size: float, critical: float) -> Interval:
+    padding = critical**2
+    centre = (size * rate + padding / 2) / (size + padding)
+    margin = critical * math.sqrt(size * rate * (1 - rate) + padding / 4) / (size + padding)
+    return Interval(centre - margin, centre + margin)
