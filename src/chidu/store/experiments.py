@@ -1,0 +1,125 @@
+"""Experiments by name, and reading their rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from chidu.core.errors import ChiduError
+from chidu.core.experiment import Experiment, Failure, Findings, Progress, Slot
+from chidu.core.findings import Coverage, Grading, Grounding
+from chidu.core.record import Record
+from chidu.core.score import Score
+from chidu.core.trial import AppError, Output, Trial
+from chidu.store.database import Database
+from chidu.store.datasets import PAGE, page_of_cases
+from chidu.store.names import check_name, not_found
+from chidu.store.tables import experiments, findings, scores, trials
+
+_FINDINGS: dict[str, type[Record]] = {"grounding": Grounding, "coverage": Coverage, "grading": Grading}
+
+
+class Experiments:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, experiment: Experiment, replace: bool = False) -> None:
+        check_name(experiment.name)
+        with self._database.writing() as connection:
+            same_name = experiments.c.name == experiment.name
+            if replace:
+                connection.execute(experiments.delete().where(same_name))
+            elif connection.scalar(sa.select(experiments.c.id).where(same_name)):
+                raise ChiduError(f"Another process has just started a run named {experiment.name!r}.")
+            row = {
+                "id": experiment.id,
+                "name": experiment.name,
+                "version_id": experiment.dataset.id,
+                "created_at": experiment.created_at.isoformat(),
+                "body": experiment.to_json(),
+            }
+            connection.execute(experiments.insert(), row)
+
+    def find(self, name: str) -> Experiment | None:
+        check_name(name)
+        with self._database.reading() as connection:
+            body = connection.scalar(sa.select(experiments.c.body).where(experiments.c.name == name))
+        return Experiment.model_validate_json(body) if body else None
+
+    def get(self, name: str) -> Experiment:
+        if experiment := self.find(name):
+            return experiment
+        raise not_found("experiment", name, [experiment.name for experiment in self.all()], "chidu list")
+
+    def all(self) -> list[Experiment]:
+        """Newest first."""
+        with self._database.reading() as connection:
+            bodies = connection.scalars(sa.select(experiments.c.body).order_by(experiments.c.created_at.desc()))
+            return [Experiment.model_validate_json(body) for body in bodies]
+
+    def progress(self, experiment: Experiment) -> Progress:
+        of_trials = sa.select(sa.func.count(), sa.func.count(trials.c.error))
+        of_scores = sa.select(sa.func.count(), sa.func.count().filter(scores.c.status == "failed"))
+        with self._database.reading() as connection:
+            made, errors = connection.execute(of_trials.where(trials.c.experiment_id == experiment.id)).one()
+            scored, failed = connection.execute(of_scores.where(scores.c.experiment_id == experiment.id)).one()
+        planned = experiment.planned_trials
+        return Progress(planned, made, errors, planned * len(experiment.metrics) - scored, failed)
+
+    def forget_app_errors(self, experiment: Experiment) -> None:
+        """Their findings and scores go with them, which leaves gaps for the runner to fill."""
+        with self._database.writing() as connection:
+            connection.execute(
+                trials.delete().where(trials.c.experiment_id == experiment.id, trials.c.error.is_not(None))
+            )
+
+    def slots(self, experiment: Experiment) -> Iterator[Slot]:
+        """Every planned trial in the dataset's order, a page at a time."""
+        for start in range(0, experiment.dataset.size, PAGE):
+            with self._database.reading() as connection:
+                page = _page_of_slots(connection, experiment, start)
+            yield from page
+
+
+def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int) -> list[Slot]:
+    if not connection.scalar(sa.select(experiments.c.id).where(experiments.c.id == experiment.id)):
+        raise ChiduError(f"The experiment {experiment.name!r} has been replaced since it was opened.")
+
+    def rows(table: sa.Table, *columns: str) -> Iterable[Sequence[Any]]:
+        query = sa.select(*(table.c[name] for name in ("position", "repeat", *columns)))
+        on_page = table.c.position.between(start, start + PAGE - 1)
+        return connection.execute(query.where(table.c.experiment_id == experiment.id, on_page))
+
+    made = {(position, repeat): rest for position, repeat, *rest in rows(trials, "output", "error", "latency")}
+    found: defaultdict[tuple[int, int], dict[str, Any]] = defaultdict(dict)
+    for position, repeat, inquiry, failed, body in rows(findings, "inquiry", "failed", "body"):
+        found[position, repeat][inquiry] = (Failure if failed else _FINDINGS[inquiry]).model_validate_json(body)
+    scored: defaultdict[tuple[int, int], dict[str, Score]] = defaultdict(dict)
+    for position, repeat, metric, body in rows(scores, "metric", "body"):
+        scored[position, repeat][metric] = Score.model_validate_json(body)
+
+    page = []
+    for position, stored_case in enumerate(page_of_cases(connection, experiment.dataset, start), start):
+        case = stored_case.answer_as_reference() if experiment.answers_are_references else stored_case
+        for repeat in range(experiment.repeats):
+            key = position, repeat
+            if key not in made:
+                page.append(Slot(position, repeat, case))
+                continue
+            output, error, latency = made[key]
+            output, error = output and Output.model_validate_json(output), error and AppError.model_validate_json(error)
+            in_order = {
+                metric.name: scored[key][metric.name] for metric in experiment.metrics if metric.name in scored[key]
+            }
+            page.append(
+                Slot(
+                    position,
+                    repeat,
+                    case,
+                    Trial(case, repeat, output, error, latency),
+                    Findings(**found[key]),
+                    in_order,
+                )
+            )
+    return page
