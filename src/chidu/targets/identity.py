@@ -1,0 +1,126 @@
+"""Telling whether the app has changed since a run began, so that old answers never pass as new ones."""
+
+import contextlib
+import hashlib
+import os
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from chidu.core.experiment import TargetIdentity
+from chidu.core.record import digest
+
+_NOT_THE_PROJECT = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
+_MOST_SIDE_FILES = 2000
+_LARGEST_HASHED_FILE = 5_000_000
+
+
+@dataclass(frozen=True)
+class Change:
+    certain: bool
+    description: str
+
+
+class Project:
+    """The files around a target: its git checkout, or else its folder."""
+
+    def __init__(self, module_file: Path | None, store: Path) -> None:
+        self._module_file = module_file
+        self._store = store
+        own_file = module_file and _NOT_THE_PROJECT.isdisjoint(module_file.parts)
+        self._folder = module_file.parent if module_file and own_file else Path.cwd()
+        top = _git(self._folder, "rev-parse", "--show-toplevel").strip()
+        here = Path.cwd().resolve()
+        self._root = Path(top) if top else here if self._folder.is_relative_to(here) else self._folder
+        self.commit = (top and _git(self._root, "rev-parse", "--verify", "-q", "HEAD").strip()) or None
+
+    def identify(self, name: str, source: str | None) -> TargetIdentity:
+        """`source` is the digest of the target itself, or None if it has none."""
+        main = getattr(sys.modules.get("__main__"), "__file__", None)
+        # The calling script is edited between attempts, if only to add retry_errors=True.
+        script = set(self._relative([Path(main)] if main else []))
+        loaded = [Path(file) for module in list(sys.modules.values()) if (file := _file_of(module))]
+        modules = set(self._relative([*loaded, *self._folder.glob("*.py")])) - script
+        edited = self._from_git("diff", "HEAD", "--name-only", "-z") - script
+        untracked = self._from_git("ls-files", "--others", "--exclude-standard", "-z") - modules
+        elsewhere = self._module_file and not self._relative([self._module_file]) and _digest_of(self._module_file)
+        return TargetIdentity(
+            name=name,
+            code=source and digest(source, self.commit, self._digests(edited), elsewhere),
+            modules=self._digests(modules),
+            side_files=self._digests([*script, *sorted(filter(_may_be_input, untracked))[:_MOST_SIDE_FILES]]),
+        )
+
+    def change_since(self, before: TargetIdentity, now: TargetIdentity) -> Change | None:
+        if before.name != now.name:
+            return Change(True, f"its target was {before.name}")
+        if module := self._first_changed(before.modules):
+            return Change(True, f"{module} has changed")
+        if before.code != now.code:
+            return Change(True, "the target's code, the git commit or the uncommitted changes differ")
+        if now.code is None:
+            return Change(False, "a change to this target could not be seen")
+        if file := self._first_changed(before.side_files):
+            return Change(False, f"{file} has changed, and may be part of the app")
+        return None
+
+    def _first_changed(self, digests: dict[str, str]) -> str | None:
+        return next((file for file, old in digests.items() if _digest_of(self._root / file) != old), None)
+
+    def _digests(self, files: Iterable[str]) -> dict[str, str]:
+        return {file: _digest_of(self._root / file) for file in sorted(files)}
+
+    def _from_git(self, *arguments: str) -> set[str]:
+        listed = _git(self._root, *arguments).split("\0")
+        return set(self._relative(self._root / file for file in listed if file))
+
+    def _relative(self, paths: Iterable[Path]) -> list[str]:
+        """Those that belong to the project, leaving out what this very run writes."""
+        candidates = (path.resolve() for path in paths if _NOT_THE_PROJECT.isdisjoint(path.parts))
+        return [
+            path.relative_to(self._root).as_posix()
+            for path in candidates
+            if path.is_relative_to(self._root)
+            and not path.is_relative_to(Path(os.__file__).parent)
+            and not str(path).startswith(str(self._store.resolve()))
+            and not _receives_our_output(path)
+            and str(path).isprintable()
+        ]
+
+
+def _file_of(module: object) -> str | None:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return file if isinstance(file, str) and file.endswith(".py") else None
+
+
+def _may_be_input(file: str) -> bool:
+    return not file.endswith(".log") and not any(part.startswith(".") for part in file.split("/"))
+
+
+def _receives_our_output(path: Path) -> bool:
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return True
+    return False
+
+
+def _digest_of(path: Path) -> str:
+    try:
+        status = path.stat()
+        if status.st_size > _LARGEST_HASHED_FILE:
+            return digest(status.st_size, status.st_mtime_ns)
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+    except OSError:
+        return "unreadable"
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    """Empty outside a checkout, or without git."""
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+    except OSError:
+        return ""
+    return os.fsdecode(done.stdout) if done.returncode == 0 else ""

@@ -1,0 +1,61 @@
+"""The app under test: a case in, a trial out."""
+
+import functools
+import inspect
+import sys
+from collections.abc import AsyncIterator, Awaitable
+from pathlib import Path
+from typing import Any
+
+from chidu.core.case import Case
+from chidu.core.errors import ChiduError
+from chidu.core.record import digest
+from chidu.core.source import source_digest
+from chidu.core.trial import Output, Trial
+from chidu.core.user_code import call_user_code
+from chidu.targets.inputs import caller_for
+from chidu.targets.loading import load
+from chidu.targets.outputs import join_stream, read_output
+
+
+class Target:
+    """`app` is a function, anything with `invoke`, or FILE.py:NAME or MODULE:NAME for one of them."""
+
+    def __init__(self, app: Any, *, timeout: float, input_key: str | None = None) -> None:
+        if isinstance(app, str):
+            if "://" in app:
+                raise ChiduError("A target is Python code, not a URL. Write a function that posts the question to it.")
+            attribute = app.rpartition(":")[2]
+            app, module = load(app)
+            file = getattr(module, "__file__", None)
+            self.name = f"{Path(file).name if file else module.__name__}:{attribute}"
+            source: str | None = attribute  # Made by importing its module, so the files say everything about it.
+        else:
+            function = app.func if isinstance(app, functools.partial) else app
+            self.name = getattr(function, "__qualname__", type(function).__name__)
+            file = getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None)
+            source = source_digest(app)
+        self.module_file = Path(file).resolve() if file else None
+        self.source = source and digest(source, input_key)
+        self._call = caller_for(app, self.name, input_key)
+        self._timeout = timeout
+
+    async def try_case(self, case: Case, repeat: int) -> Trial:
+        outcome = await call_user_code(lambda: _read(self._call(case)), self._timeout)
+        output = outcome.value if isinstance(outcome.value, Output) else None
+        return Trial(case, repeat, output, outcome.error, outcome.seconds)
+
+
+def _read(result: object) -> Output | Awaitable[Output]:
+    """Reading is part of the guarded call: a stream runs the app's code, and a wrong shape is the app's error."""
+    return (
+        _read_later(result) if inspect.isawaitable(result) or isinstance(result, AsyncIterator) else read_output(result)
+    )
+
+
+async def _read_later(result: object) -> Output:
+    while inspect.isawaitable(result):
+        result = await result
+    if isinstance(result, AsyncIterator):
+        return join_stream([piece async for piece in result])
+    return read_output(result)
