@@ -1,0 +1,50 @@
+"""chidu (尺度): a yardstick for RAG apps and agents, in Chinese and English."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from chidu.analysis.results import Result
+    from chidu.api.evaluation import aevaluate, evaluate, load_report
+    from chidu.core.case import Case, Context
+    from chidu.core.errors import ChiduError
+    from chidu.core.score import Score
+    from chidu.core.trial import Output, Trial
+    from chidu.report.report import Report
+
+__all__ = [
+    "Case",
+    "ChiduError",
+    "Context",
+    "Output",
+    "Report",
+    "Result",
+    "Score",
+    "Trial",
+    "aevaluate",
+    "evaluate",
+    "load_report",
+]
+
+# Each name is imported on first use, so that `import chidu` costs an app next to nothing.
+_HOMES = {
+    "analysis.results": ("Result",),
+    "api.evaluation": ("aevaluate", "evaluate", "load_report"),
+    "core.case": ("Case", "Context"),
+    "core.errors": ("ChiduError",),
+    "core.score": ("Score",),
+    "core.trial": ("Output", "Trial"),
+    "report.report": ("Report",),
+}
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for a real one.
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"chidu.{home}"), name)
+        raise AttributeError(f"module 'chidu' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

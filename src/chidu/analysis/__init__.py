@@ -1,0 +1,1 @@
+"""What an experiment's rows add up to."""

@@ -1,0 +1,1 @@
+"""Running an experiment: filling in its missing trials and scores."""

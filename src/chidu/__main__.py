@@ -1,0 +1,3 @@
+from chidu.cli import main
+
+main()

@@ -1,0 +1,69 @@
+"""Signs, across a whole run, that its numbers do not mean what they seem to."""
+
+from collections import Counter
+
+from chidu.analysis.results import Result
+from chidu.core.language import Phrase
+
+_IDS_NEVER_MATCH = Phrase(
+    "No retrieved id ever matched a relevant id (retrieved {retrieved!r}, expected {relevant!r}). If they are two "
+    "kinds of id, the id-based metrics and the retrieval diagnoses are wrong.",
+    "检索到的 id 与相关 id 无一相同（检索到 {retrieved!r}，期望 {relevant!r}）。"
+    "如果两者不是同一种 id，基于 id 的指标和检索诊断都不可信。",
+)
+_EXPECTED_EVIDENCE = Phrase(
+    "No retrieval was reported for {count} trial(s), so faithfulness was judged against the data's own contexts. "
+    "Those are the expected evidence and feed no retrieval metric.",
+    "{count} 次运行没有提供检索结果，忠实度改为依据数据自带的上下文评判。它们是预期依据，不用于检索指标。",
+)
+_NO_CONTEXTS = Phrase(
+    'The app reported no contexts, so retrieval was not scored. Return {"answer": ..., "contexts": [...]} to learn '
+    "which stage is at fault.",
+    '应用没有返回上下文，因此没有评估检索。返回 {"answer": ..., "contexts": [...]} 即可判断问题出在哪个环节。',
+)
+_ONE_GROUP = Phrase(
+    "All cases share one group, so no interval can be given. A group is for cases that stand or fall together; "
+    "use tags for categories.",
+    "所有用例同属一个分组，无法给出置信区间。分组用于彼此相关的用例，类别请用标签。",
+)
+_FAILED = Phrase("{count} score(s) failed with {kind}: {reason}", "{count} 项评分失败（{kind}）：{reason}")
+
+
+class Cautions:
+    def __init__(self) -> None:
+        self._unmatched_ids: tuple[str, str] | None = None
+        self._ids_matched = self._contexts_reported = self._app_answered = False
+        self._judged_on_expected_evidence = 0
+        self._groups: set[str | None] = set()
+        self._failures: Counter[str | None] = Counter()
+        self._first_failure: dict[str | None, str] = {}
+
+    def see(self, result: Result) -> None:
+        trial = result.trial
+        if not self._ids_matched and trial.case.relevant_ids and (retrieved := trial.retrieved_ids):
+            self._ids_matched = not set(retrieved).isdisjoint(trial.case.relevant_ids)
+            self._unmatched_ids = self._unmatched_ids or (retrieved[0], trial.case.relevant_ids[0])
+        self._app_answered |= trial.latency is not None and trial.output is not None
+        self._contexts_reported |= trial.contexts is not None
+        self._judged_on_expected_evidence += trial.contexts is None and result.findings.grounding is not None
+        if len(self._groups) < 2:
+            self._groups.add(trial.case.group)
+        for name, score in result.scores.items():
+            if score.status == "failed":
+                self._failures[score.kind] += 1
+                self._first_failure.setdefault(score.kind, f"{name}, {trial.case.id}: {score.reason:.300}")
+
+    def notes(self) -> list[Phrase]:
+        notes = [
+            _FAILED.fill(count=count, kind=kind, reason=self._first_failure[kind])
+            for kind, count in self._failures.most_common()
+        ]
+        if self._unmatched_ids and not self._ids_matched:
+            notes.append(_IDS_NEVER_MATCH.fill(retrieved=self._unmatched_ids[0], relevant=self._unmatched_ids[1]))
+        if self._judged_on_expected_evidence:
+            notes.append(_EXPECTED_EVIDENCE.fill(count=self._judged_on_expected_evidence))
+        if self._app_answered and not self._contexts_reported:
+            notes.append(_NO_CONTEXTS)
+        if len(self._groups) == 1 and None not in self._groups:
+            notes.append(_ONE_GROUP)
+        return notes

@@ -1,0 +1,126 @@
+"""Which stage is at fault in a trial. It reads the findings and ids at hand, and asks the judge nothing."""
+
+from dataclasses import dataclass
+
+from chidu.core.experiment import Failure, Findings
+from chidu.core.findings import Coverage, Grading, Grounding
+from chidu.core.language import Phrase
+from chidu.core.trial import Trial
+from chidu.stats.ranking import hits_by_id, precision_of_hits
+
+_WELL_RANKED = 0.5
+
+
+@dataclass(frozen=True)
+class Explanation:
+    meaning: Phrase
+    fix: Phrase | None = None
+
+
+_REPORT_CONTEXTS = Phrase("Return the retrieved contexts with the answer.", "让应用连同回答一起返回检索到的上下文。")
+_RAISE_RECALL = Phrase(
+    "Raise recall with hybrid search, other chunking or a larger k.", "用混合检索、调整分块或增大 k 来提高召回。"
+)
+
+DIAGNOSES = {
+    "app_error": Explanation(
+        Phrase("The app raised an error or timed out.", "应用报错或超时。"),
+        Phrase("Read its traceback.", "查看报错堆栈。"),
+    ),
+    "unknown": Explanation(
+        Phrase("Judging failed or has not finished.", "评判失败或尚未完成。"),
+        Phrase("Run again under the same name to resume.", "用同一名称再次运行即可续跑。"),
+    ),
+    "should_decline": Explanation(
+        Phrase("An unanswerable question was not declined.", "无法回答的问题没有拒答。"),
+        Phrase("Tell the prompt when to decline.", "在提示词中说明何时应当拒答。"),
+    ),
+    "retrieval_miss": Explanation(
+        Phrase("Retrieval: the evidence was not all found.", "检索问题：所需依据没有全部检索到。"), _RAISE_RECALL
+    ),
+    "needless_refusal": Explanation(
+        Phrase("Generation: declined with the evidence at hand.", "生成问题：已有依据却拒绝回答。"),
+        Phrase("Loosen the prompt.", "放宽提示词中的拒答条件。"),
+    ),
+    "declined": Explanation(
+        Phrase("Declined, with nothing to tell why.", "拒绝回答，无从判断原因。"), _REPORT_CONTEXTS
+    ),
+    "off_topic": Explanation(
+        Phrase("Generation: the answer does not address the question.", "生成问题：答非所问。"),
+        Phrase("Have the prompt answer what was asked.", "修改提示词，让回答紧扣问题。"),
+    ),
+    "poor_ranking": Explanation(
+        Phrase("Retrieval: wrong, with the evidence ranked low.", "检索问题：回答错误，依据排序靠后。"),
+        Phrase("Add a reranker.", "加入重排序模型。"),
+    ),
+    "generation_error": Explanation(
+        Phrase("Generation: wrong, though the evidence ranked well.", "生成问题：依据排序靠前，回答仍然错误。"),
+        Phrase("Change the prompt or the model.", "调整提示词或更换模型。"),
+    ),
+    "wrong_answer": Explanation(
+        Phrase("Wrong, with nothing to tell why.", "回答错误，无从判断原因。"), _REPORT_CONTEXTS
+    ),
+    "lucky_guess": Explanation(
+        Phrase("Retrieval: right, though the evidence was not found.", "检索问题：回答正确，但没有检索到依据。"),
+        _RAISE_RECALL,
+    ),
+    "hallucination": Explanation(
+        Phrase("Generation: a claim has no support in the contexts.", "生成问题：有陈述在上下文中找不到依据。"),
+        Phrase("Tighten the prompt to answer from the contexts only.", "收紧提示词，要求只依据上下文作答。"),
+    ),
+    "not_assessed": Explanation(
+        Phrase("Correctness was not judged.", "没有评判正确性。"), Phrase("Add a reference.", "补充参考答案。")
+    ),
+    "ok": Explanation(Phrase("Nothing wrong was found.", "没有发现问题。")),
+}
+
+
+def diagnose(trial: Trial, findings: Findings, *, fully_scored: bool = True) -> str:
+    """The first of `DIAGNOSES` that applies."""
+    if trial.error:
+        return "app_error"
+    if not fully_scored or any(isinstance(finding, Failure) for _, finding in findings):
+        return "unknown"
+    grading = findings.grading if isinstance(findings.grading, Grading) else None
+    blank = trial.output is not None and trial.output.answer is not None and not trial.answer.strip()
+    if not trial.case.answerable and (grading or blank):
+        return "ok" if grading and grading.declined else "should_decline"
+
+    coverage = findings.coverage if isinstance(findings.coverage, Coverage) else None
+    retrieved = _evidence_retrieved(trial, coverage)
+    declined = blank or bool(grading and grading.declined)
+    correct = grading.correct if grading else None
+    if (declined or correct is False) and retrieved is False:
+        return "retrieval_miss"
+    if declined:
+        return "needless_refusal" if retrieved else "declined"
+    if grading and grading.relevance == "none" and not correct:
+        return "off_topic"
+    if correct is False:
+        if retrieved is None:
+            return "wrong_answer"
+        return "generation_error" if _precision(trial, coverage) >= _WELL_RANKED else "poor_ranking"
+    if correct and retrieved is False:
+        return "lucky_guess"
+    if isinstance(findings.grounding, Grounding) and any(it.verdict != "supported" for it in findings.grounding.claims):
+        return "hallucination"
+    return "ok" if correct else "not_assessed"
+
+
+def _evidence_retrieved(trial: Trial, coverage: Coverage | None) -> bool | None:
+    """Ids are people's labels, so they outrank the judge. Some of several ids may be enough: coverage settles that."""
+    if trial.contexts is None:
+        return None
+    relevant, retrieved = set(trial.case.relevant_ids), trial.retrieved_ids
+    if relevant and retrieved is not None:
+        found = relevant.intersection(retrieved)
+        if coverage is None or found in (relevant, set()):
+            return found == relevant
+    if coverage:
+        return all(statement.chunks for statement in coverage.statements)
+    return None if any(context.id or context.text.strip() for context in trial.contexts) else False
+
+
+def _precision(trial: Trial, coverage: Coverage | None) -> float:
+    useful = coverage.useful(len(trial.contexts or ())) if coverage else []
+    return precision_of_hits(useful if any(useful) else hits_by_id(trial.retrieved_ids or (), trial.case.relevant_ids))

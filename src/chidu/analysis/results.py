@@ -1,0 +1,26 @@
+"""A trial together with what was concluded about it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from chidu.analysis.diagnosis import diagnose
+from chidu.core.experiment import Experiment, Findings
+from chidu.core.score import Score
+from chidu.core.trial import Trial
+from chidu.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    trial: Trial
+    scores: dict[str, Score]
+    diagnosis: str
+    findings: Findings
+
+
+def results_of(store: Store, experiment: Experiment) -> Iterator[Result]:
+    """In the dataset's order, a case's repeats together. Trials that were never made are left out."""
+    for slot in store.experiments.slots(experiment):
+        if slot.trial:
+            diagnosis = diagnose(slot.trial, slot.findings, fully_scored=len(slot.scores) == len(experiment.metrics))
+            yield Result(slot.trial, slot.scores, diagnosis, slot.findings)

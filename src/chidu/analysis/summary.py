@@ -1,0 +1,137 @@
+"""Means, intervals and counts of an experiment, in one pass that keeps only numbers."""
+
+import heapq
+import itertools
+import math
+import statistics
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from chidu.analysis.cautions import Cautions
+from chidu.analysis.results import Result
+from chidu.core.case import Case
+from chidu.core.experiment import Experiment
+from chidu.core.language import Phrase
+from chidu.core.score import Score
+from chidu.stats.intervals import mean_interval
+
+_NOT_FAILURES = ("ok", "not_assessed")
+_WORST_KEPT = 10
+
+
+@dataclass(frozen=True)
+class MetricSummary:
+    """Each case weighs the same, whatever its repeats. The counts are of trials."""
+
+    mean: float | None
+    pass_rate: float | None
+    low: float | None
+    high: float | None
+    scored: int
+    skipped: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    metrics: dict[str, MetricSummary]
+    diagnoses: dict[str, int]
+    """Largest first."""
+    worst: tuple[Result, ...]
+    """The lowest-scoring failures, taken from each diagnosis in turn."""
+    notes: tuple[Phrase, ...]
+    trials: int
+    finished: bool
+    judged: bool
+    """Whether any score rests on the judge."""
+    median_latency: float | None
+
+
+def per_case(scores: Sequence[Score]) -> tuple[float | None, float | None]:
+    """One case's value and its share of passes, over the repeats that were scored."""
+    values = [score.value for score in scores if score.value is not None]
+    passes = [score.passed for score in scores if score.passed is not None]
+    return mean_of(values), mean_of(passes)
+
+
+def mean_of(values: Sequence[float]) -> float | None:
+    return math.fsum(values) / len(values) if values else None
+
+
+def cluster_of(case: Case) -> Hashable:
+    """A case without a group is a group of its own."""
+    return (case.id,) if case.group is None else case.group
+
+
+def by_case(results: Iterable[Result]) -> Iterable[list[Result]]:
+    return (list(repeats) for _, repeats in itertools.groupby(results, lambda result: result.trial.case.id))
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.statuses: Counter[str] = Counter()
+        self.values, self.passes = array("d"), array("d")
+        self.clusters: list[Hashable] = []
+
+    def add(self, scores: Sequence[Score], cluster: Hashable) -> None:
+        self.statuses.update([score.status for score in scores])
+        value, passed = per_case(scores)
+        if value is not None:
+            self.values.append(value)
+            self.clusters.append(cluster)
+        if passed is not None:
+            self.passes.append(passed)
+
+    def summary(self) -> MetricSummary:
+        low, high = mean_interval(self.values, self.clusters) or (None, None)
+        counts = (self.statuses[status] for status in ("scored", "skipped", "failed"))
+        return MetricSummary(mean_of(self.values), mean_of(self.passes), low, high, *counts)
+
+
+def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
+    tallies = {metric.name: _Tally() for metric in experiment.metrics}
+    diagnoses: Counter[str] = Counter()
+    worst: defaultdict[str, list[tuple[float, int, Result]]] = defaultdict(list)
+    cautions, latencies, judged = Cautions(), array("d"), False
+    for position, repeats in enumerate(by_case(results)):
+        cluster = cluster_of(repeats[0].trial.case)
+        for name, tally in tallies.items():
+            tally.add([result.scores[name] for result in repeats if name in result.scores], cluster)
+        for result in repeats:
+            diagnoses[result.diagnosis] += 1
+            cautions.see(result)
+            judged = judged or any(finding for _, finding in result.findings)
+            if result.trial.latency is not None:
+                latencies.append(result.trial.latency)
+        if failures := [result for result in repeats if is_failure(result)]:
+            result = min(failures, key=_standing)
+            kept = worst[result.diagnosis]
+            push = heapq.heappushpop if len(kept) == _WORST_KEPT else heapq.heappush
+            push(kept, (-_standing(result), -position, result))
+
+    metrics = {name: tally.summary() for name, tally in tallies.items()}
+    queues = [sorted(worst[name], reverse=True) for name, _ in diagnoses.most_common()]
+    in_turn = [entry[2] for entries in itertools.zip_longest(*queues) for entry in entries if entry]
+    in_turn.sort(key=lambda result: result.diagnosis in _NOT_FAILURES)
+    return Summary(
+        metrics=metrics,
+        diagnoses=dict(diagnoses.most_common()),
+        worst=tuple(in_turn[:_WORST_KEPT]),
+        notes=(*experiment.notes, *cautions.notes()),
+        trials=diagnoses.total(),
+        finished=all(metric.scored + metric.skipped == experiment.planned_trials for metric in metrics.values()),
+        judged=judged,
+        median_latency=statistics.median(latencies) if latencies else None,
+    )
+
+
+def is_failure(result: Result) -> bool:
+    return result.diagnosis not in _NOT_FAILURES or any(
+        score.passed is False or score.status == "failed" for score in result.scores.values()
+    )
+
+
+def _standing(result: Result) -> float:
+    return mean_of([score.value for score in result.scores.values() if score.value is not None]) or 0.0

@@ -1,0 +1,67 @@
+"""The commands, and how the process ends."""
+
+import io
+import os
+import sys
+import threading
+from typing import Annotated
+
+import typer
+
+from chidu.cli import dataset, demo, listing, run, show
+from chidu.core.errors import ChiduError
+
+_EXIT_PATIENCE_SECONDS = 5
+
+app = typer.Typer(
+    help="chidu (尺度): a yardstick for RAG apps and agents. Start with `chidu demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # They would print local variables, keys among them.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command("demo")(demo.demo)
+app.command("run")(run.run)
+app.command("show")(show.show)
+app.command("list")(listing.list_experiments)
+app.add_typer(dataset.app, name="dataset")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"chidu {version('chidu')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A legacy console cannot show every character.
+    try:
+        app(prog_name="chidu")
+    except ChiduError as error:
+        from chidu.report.terminal import printable
+
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        _exit(2)
+    except SystemExit as end:
+        _exit(end.code if isinstance(end.code, int) else int(end.code is not None))
+
+
+def _exit(status: int) -> None:
+    # A call that hangs inside the app's own thread pool would keep Python from ever exiting.
+    watchdog = threading.Timer(_EXIT_PATIENCE_SECONDS, os._exit, [status])
+    watchdog.daemon = True
+    sys.stdout.flush()
+    watchdog.start()
+    sys.exit(status)

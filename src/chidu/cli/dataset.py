@@ -1,0 +1,123 @@
+"""chidu dataset import | export | list | diff"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chidu.cli import options
+from chidu.cli.output import print_document, print_json, print_note
+from chidu.core.errors import ChiduError
+from chidu.core.language import Phrase
+
+app = typer.Typer(help="Keep question sets in the store, in immutable versions.", no_args_is_help=True)
+
+_Dataset = Annotated[str, typer.Argument(metavar="NAME[@VERSION]")]
+_File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, XLSX, JSON, JSONL or YAML.")]
+_IMPORTED = Phrase("Stored {version}: {count} case(s).", "已保存 {version}：{count} 个用例。")
+_UNCHANGED = Phrase(
+    "Unchanged: {version} already holds these {count} case(s).", "没有变化：{version} 已是这 {count} 个用例。"
+)
+_EXPORTED = Phrase("Wrote {count} case(s) of {version} to {file}.", "已将 {version} 的 {count} 个用例写入 {file}。")
+
+
+@app.command("import")
+def import_dataset(
+    file: _File,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="[default: the file's, less its suffix]")
+    ] = None,
+    column: options.Columns = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    db: options.Db = None,
+    lang: options.Lang = None,
+) -> None:
+    """Store a file as a dataset's next version."""
+    from chidu.datasets import read_cases
+    from chidu.report.locale import choose_language
+    from chidu.store import Store
+
+    language = choose_language(lang)
+    cases = read_cases(file, columns=options.pairs("--column", column), sheet=sheet, encoding=encoding)
+    with Store(db, create=True) as store:
+        version, is_new = store.datasets.add(file.stem if name is None else name, cases)
+    for note in cases.notes:
+        print_note(note.say(language))
+    print((_IMPORTED if is_new else _UNCHANGED).say(language, version=version, count=version.size))
+
+
+@app.command("export")
+def export_dataset(dataset: _Dataset, file: _File, db: options.Db = None, lang: options.Lang = None) -> None:
+    """Write a dataset to a file; by default its latest version."""
+    from chidu.datasets import write_cases
+    from chidu.report.locale import choose_language
+    from chidu.store import Store
+
+    language = choose_language(lang)
+    with Store(db) as store:
+        version = store.datasets.get(dataset)
+        write_cases(store.datasets.cases(version), file)
+    print(_EXPORTED.say(language, version=version, count=version.size, file=file))
+
+
+@app.command("list")
+def list_datasets(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="List every version of this dataset.")] = None,
+    db: options.Db = None,
+    lang: options.Lang = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List the datasets, or one dataset's versions."""
+    from chidu.report.listing_view import dataset_list
+    from chidu.report.locale import choose_language
+    from chidu.store import Store
+
+    versions = []
+    if name or Store.exists(db):
+        with Store(db) as store:
+            latest = {version.name: version for version in store.datasets.versions()}
+            versions = store.datasets.versions(store.datasets.get(name).name) if name else list(latest.values())
+    if as_json:
+        rows = [
+            {"name": it.name, "version": it.number, "cases": it.size, "created_at": it.created_at.isoformat()}
+            for it in versions
+        ]
+        print_json({"datasets": rows})
+    else:
+        print_document(dataset_list(versions, choose_language(lang)))
+
+
+@app.command("diff")
+def diff_datasets(
+    first: _Dataset,
+    second: Annotated[str | None, typer.Argument(metavar="[NAME[@VERSION]]")] = None,
+    db: options.Db = None,
+    lang: options.Lang = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show the cases added, removed and changed. One version alone is set against the version before it."""
+    from chidu.datasets import diff_cases
+    from chidu.report.listing_view import dataset_diff
+    from chidu.report.locale import choose_language
+    from chidu.store import Store
+
+    with Store(db) as store:
+        new = store.datasets.get(second or first)
+        if not second and new.number == 1:
+            raise ChiduError(f"{new} is the first version. Name a second dataset to set against it.")
+        old = store.datasets.get(first if second else f"{new.name}@{new.number - 1}")
+        diff = diff_cases(store.datasets.cases(old).cases, store.datasets.cases(new).cases)
+    if as_json:
+        print_json(
+            {
+                "old": str(old),
+                "new": str(new),
+                "added": [case.id for case in diff.added],
+                "removed": [case.id for case in diff.removed],
+                "changed": {change.new.id: change.fields for change in diff.changed},
+                "unchanged": diff.unchanged,
+            }
+        )
+    else:
+        print_document(dataset_diff(old, new, diff, choose_language(lang)))

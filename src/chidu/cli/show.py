@@ -1,0 +1,47 @@
+"""chidu show"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from chidu.cli import options
+from chidu.cli.output import print_document, print_json, print_report
+from chidu.core.errors import ChiduError
+
+
+def show(
+    name: options.Name,
+    case: Annotated[
+        str | None, typer.Option(metavar="ID", help="One case in full, with its evidence and chunks.")
+    ] = None,
+    failures: Annotated[bool, typer.Option("--failures", help="Every case that failed.")] = False,
+    diagnosis: Annotated[str | None, typer.Option(metavar="NAME", help="Every case with this diagnosis.")] = None,
+    db: options.Db = None,
+    lang: options.Lang = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show a stored run."""
+    from chidu.analysis.diagnosis import DIAGNOSES
+    from chidu.analysis.run import Run
+    from chidu.analysis.summary import is_failure
+    from chidu.report.experiment_view import case_list
+    from chidu.report.locale import choose_language
+    from chidu.report.records import describe_result, describe_run
+    from chidu.report.report import Report
+    from chidu.store import Store
+
+    if diagnosis and diagnosis not in DIAGNOSES:
+        raise ChiduError(f"There is no diagnosis {diagnosis!r}. Known: {', '.join(DIAGNOSES)}.")
+    language, run = choose_language(lang), Run.named(Store(db), name)
+    if case is None and not failures and not diagnosis:
+        print_report(Report(run, language), as_json, sys.stdout)
+        return
+    results = [result for result in run.results() if case in (None, result.trial.case.id)]
+    if case is not None and not results:
+        raise ChiduError(f"The run {name!r} has no trial of a case {case!r}.")
+    chosen = [it for it in results if diagnosis in (None, it.diagnosis) and (is_failure(it) or not failures)]
+    if as_json:
+        print_json(describe_run(run, language) | {"cases": list(map(describe_result, chosen))})
+    else:
+        print_document(case_list(run.experiment, chosen, language, in_full=case is not None))

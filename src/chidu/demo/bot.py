@@ -1,0 +1,67 @@
+"""BM25 retrieval and an extractive reader. Whatever it gets wrong, it gets wrong by itself."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+import bm25s
+
+from chidu.core.case import Context
+from chidu.core.trial import Output
+
+_HAN = "\u4e00-\u9fff"
+_FILLER_WORDS = re.compile(
+    r"\b(an?|the|is|are|was|were|be|do|does|did|i|my|me|your?|its?|of|to|in|on|for|at|by|with|and|or|how|what|when"
+    r"|where|which|who|why|can|much|many|long|often|there|this|that|s)\b"
+)
+_FILLER_HAN = re.compile("多少|多久|什么|怎么|哪里|可以|需要|[的了吗呢是几哪谁我]")
+
+
+def terms(text: str) -> list[str]:
+    """English words less a plural s, and pairs of neighbouring Chinese characters."""
+    words = [word.removesuffix("s") for word in re.findall("[a-z0-9]+", _FILLER_WORDS.sub(" ", text.lower()))]
+    runs = re.findall(f"[{_HAN}]+", _FILLER_HAN.sub(" ", text))
+    return words + [run[start : start + 2] for run in runs for start in range(max(1, len(run) - 1))]
+
+
+def split_sentences(text: str) -> list[str]:
+    return [part.strip() for part in re.split(r"(?<=[。！？])|(?<=[.!?])\s+(?=[A-Z])", text) if part.strip()]
+
+
+class Bot:
+    """Retrieves `k` chunks, and answers with the sentence that shares the most with the question.
+
+    It declines when that sentence holds less than `confidence` of the question's terms, rare ones weighing more.
+    """
+
+    def __init__(self, chunks: Mapping[str, str], *, k: int, confidence: float) -> None:
+        self._ids, self._texts = list(chunks), list(chunks.values())
+        self._k, self._confidence = k, confidence
+        indexed = [terms(text) for text in self._texts]
+        self._chunks_with = Counter(term for chunk in indexed for term in set(chunk))
+        self._index = bm25s.BM25()
+        self._index.index(indexed, show_progress=False)
+
+    def __call__(self, question: str) -> Output:
+        contexts = self.retrieve(question)
+        return Output(answer=self.read(question, contexts), contexts=contexts)
+
+    def retrieve(self, question: str) -> list[Context]:
+        known = [term for term in terms(question) if term in self._chunks_with]
+        scores = self._index.get_scores(known) if known else []
+        best = sorted(range(len(scores)), key=lambda index: -scores[index])[: self._k]
+        return [Context(id=self._ids[i], text=self._texts[i], score=float(scores[i])) for i in best if scores[i] > 0]
+
+    def read(self, question: str, contexts: list[Context]) -> str:
+        weights = {term: math.log(1 + len(self._ids) / (1 + self._chunks_with[term])) for term in terms(question)}
+
+        def overlap(sentence: str) -> float:
+            present = set(terms(sentence))
+            return sum(weight for term, weight in weights.items() if term in present) / sum(weights.values())
+
+        best = max((it for context in contexts for it in split_sentences(context.text)), key=overlap, default=None)
+        if best is not None and overlap(best) >= self._confidence:
+            return best
+        in_chinese = re.search(f"[{_HAN}]", question)
+        return "抱歉，资料中没有相关信息。" if in_chinese else "Sorry, I could not find that in the documents."

@@ -1,0 +1,75 @@
+"""One trial as a card."""
+
+from collections.abc import Iterator
+
+from chidu.analysis.results import Result
+from chidu.core.experiment import Experiment
+from chidu.core.language import Language, Phrase
+from chidu.core.score import Score
+from chidu.report import figures
+from chidu.report.document import Card, Cell, Text, Tone
+
+QUESTION = Phrase("Question", "问题")
+REFERENCE = Phrase("Reference", "参考答案")
+ANSWER = Phrase("Answer", "回答")
+_ERROR = Phrase("Error", "错误")
+_CHUNK = Phrase("Chunk {number}", "片段 {number}")
+_CHUNK_NUMBERS = Phrase("chunk {numbers}", "片段 {numbers}")
+_REPEAT = Phrase("{case}, repeat {number}", "{case}，第 {number} 次")
+_SKIPPED = Phrase("skipped", "跳过")
+_FAILED = Phrase("failed ({kind})", "失败（{kind}）")
+_RAW = Phrase("Raw", "原始内容")
+_MARKS: dict[str, tuple[str, Tone]] = {
+    "supported": ("✓", "good"),
+    "contradicted": ("✗", "bad"),
+    "unsupported": ("?", "bad"),
+}
+_DIAGNOSIS_TONES: dict[str, Tone] = {"ok": "good", "not_assessed": "quiet"}
+BRIEF = 300
+"""Characters of one field in a card that is not shown in full."""
+
+
+def case_card(result: Result, experiment: Experiment, language: Language, in_full: bool = False) -> Card:
+    trial = result.trial
+    title = (
+        _REPEAT.say(language, case=trial.case.id, number=trial.repeat + 1) if experiment.repeats > 1 else trial.case.id
+    )
+    badge = Text(result.diagnosis, _DIAGNOSIS_TONES.get(result.diagnosis, "bad"))
+    return Card(title, badge, list(_fields(result, language, in_full)))
+
+
+def score_line(score: Score, language: Language, longest: int | None) -> Text:
+    reason = figures.shortened(score.reason, longest)
+    if score.status == "skipped":
+        return Text(f"{_SKIPPED.say(language)}  {reason}", "quiet")
+    if score.status == "failed":
+        return Text(f"{_FAILED.say(language, kind=score.kind)}  {reason}", "warning")
+    return Text(f"{figures.fraction(score.value)}  {reason}".strip(), "bad" if score.passed is False else "plain")
+
+
+def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple[str, Cell]]:
+    trial, longest = result.trial, None if in_full else BRIEF
+    texts = [(QUESTION, trial.question), *((REFERENCE, text) for text in trial.references), (ANSWER, trial.answer)]
+    yield from ((label.say(language), figures.shortened(text, longest)) for label, text in texts if text)
+    if trial.error:
+        detail = (in_full and trial.error.traceback) or figures.shortened(str(trial.error), longest)
+        yield _ERROR.say(language), Text(detail.strip(), "bad")
+    said = set()
+    for name, score in result.scores.items():
+        worth_a_look = (score.passed is False or score.status == "failed") and not trial.error
+        if in_full or (worth_a_look and (score.reason or name) not in said):
+            said.add(score.reason or name)
+            yield name, score_line(score, language, longest)
+        if in_full:
+            yield from _evidence(score, language)
+    for number, context in enumerate((in_full and trial.contexts) or (), 1):
+        yield _CHUNK.say(language, number=number), (f"[{context.id}] " if context.id else "") + context.text
+
+
+def _evidence(score: Score, language: Language) -> Iterator[tuple[str, Cell]]:
+    for item in score.evidence:
+        mark, tone = _MARKS.get(item.verdict, ("·", "plain"))
+        where = f" ← {_CHUNK_NUMBERS.say(language, numbers=', '.join(map(str, item.chunks)))}" if item.chunks else ""
+        yield "", Text(f"{mark} {item.text}{where}" + (f": “{item.quote}”" if item.quote else ""), tone)
+    if score.raw:
+        yield _RAW.say(language), Text(score.raw, "quiet")

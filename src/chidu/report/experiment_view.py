@@ -1,0 +1,122 @@
+"""An experiment as a document: scores, what went wrong, and the worst cases."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+
+from chidu.analysis.diagnosis import DIAGNOSES
+from chidu.analysis.results import Result
+from chidu.analysis.run import Run
+from chidu.analysis.summary import MetricSummary, Summary
+from chidu.core.experiment import Experiment
+from chidu.core.language import Language, Phrase
+from chidu.report import figures
+from chidu.report.case_view import case_card
+from chidu.report.document import Bar, Block, Cell, Column, Document, Heading, Range, Table, Text
+
+_CASES = Phrase("{count} cases", "{count} 个用例")
+_ONE_CASE = Phrase("1 case", "1 个用例")
+_REPEATS = Phrase("{count} repeats", "每个运行 {count} 次")
+_TARGET = Phrase("target {name}", "被测应用 {name}")
+_JUDGE = Phrase("judge {name}", "评判器 {name}")
+_LATENCY = Phrase("median latency {time}", "耗时中位数 {time}")
+_UNFINISHED = Phrase(
+    "Unfinished: {done} of {planned} scores are in, so these figures are partial. Run again with --name {name}.",
+    "尚未完成：{planned} 项评分中只有 {done} 项，以下数字并不完整。请加 --name {name} 再次运行。",
+)
+METRIC = Phrase("Metric", "指标")
+INTERVAL = Phrase("95% interval", "95% 置信区间")
+_MEAN = Phrase("Mean", "均值")
+_PASS_RATE = Phrase("Passed", "通过率")
+_COUNTS = Phrase("Counts", "数量")
+_STATUSES = (
+    Phrase("{count} scored", "{count} 已评"),
+    Phrase("{count} skipped", "{count} 跳过"),
+    Phrase("{count} failed", "{count} 失败"),
+)
+_DIAGNOSIS = Phrase("Diagnosis: {ok} of {total} ok", "诊断：{total} 条中 {ok} 条正常")
+_TRY = Phrase("{meaning}\nFix: {fix}", "{meaning}\n建议：{fix}")
+_WORST = Phrase("Worst cases", "最差的用例")
+_SEE_MORE = Phrase(
+    "Every failure: chidu show {name} --failures\nOne case in full: chidu show {name} --case {case}",
+    "查看全部问题用例：chidu show {name} --failures\n查看单个用例详情：chidu show {name} --case {case}",
+)
+_NO_SUCH_CASES = Phrase("No such cases.", "没有符合条件的用例。")
+_WORST_SHOWN = 5
+
+
+def overview(run: Run, language: Language) -> Document:
+    experiment, summary = run.experiment, run.summary
+    blocks = [*headline_blocks(experiment, summary, language)]
+    if worst := summary.worst[:_WORST_SHOWN]:
+        blocks += [Heading(_WORST.say(language)), *(case_card(result, experiment, language) for result in worst)]
+        name, case = shlex.quote(experiment.name), shlex.quote(worst[0].trial.case.id)
+        blocks.append(Text(_SEE_MORE.say(language, name=name, case=case), "quiet"))
+    return Document(experiment.name, language, blocks)
+
+
+def case_list(experiment: Experiment, results: Iterable[Result], language: Language, in_full: bool) -> Document:
+    cards = [case_card(result, experiment, language, in_full) for result in results]
+    return Document(experiment.name, language, cards or [Text(_NO_SUCH_CASES.say(language))])
+
+
+def headline_blocks(experiment: Experiment, summary: Summary, language: Language) -> Iterator[Block]:
+    yield Text(" · ".join(_facts(experiment, summary, language)), "quiet")
+    if not summary.finished:
+        done = sum(metric.scored + metric.skipped for metric in summary.metrics.values())
+        planned = experiment.planned_trials * len(experiment.metrics)
+        yield Text(_UNFINISHED.say(language, done=done, planned=planned, name=shlex.quote(experiment.name)), "bad")
+    yield Table(
+        [
+            Column(METRIC.say(language)),
+            Column(_MEAN.say(language), "number"),
+            Column(INTERVAL.say(language), "number"),
+            Column("", "chart"),
+            Column(_PASS_RATE.say(language), "number"),
+            Column(_COUNTS.say(language), "prose"),
+        ],
+        [_metric_row(name, metric, language) for name, metric in summary.metrics.items()],
+    )
+    yield from (Text(note.say(language), "warning") for note in summary.notes)
+    if summary.trials and set(summary.diagnoses) != {"not_assessed"}:
+        yield Heading(_DIAGNOSIS.say(language, ok=summary.diagnoses.get("ok", 0), total=summary.trials))
+        columns = [Column(""), Column("", "number"), Column("", "chart"), Column("", "prose")]
+        if rows := list(_diagnosis_rows(summary, language)):
+            yield Table(columns, rows)
+
+
+def _facts(experiment: Experiment, summary: Summary, language: Language) -> Iterator[str]:
+    yield str(experiment.dataset)
+    yield (_ONE_CASE if experiment.dataset.size == 1 else _CASES).say(language, count=experiment.dataset.size)
+    if experiment.repeats > 1:
+        yield _REPEATS.say(language, count=experiment.repeats)
+    if experiment.target:
+        yield _TARGET.say(language, name=experiment.target.name)
+    if summary.judged:
+        yield _JUDGE.say(language, name=experiment.judge.name)
+    if summary.median_latency is not None:
+        yield _LATENCY.say(language, time=figures.duration(summary.median_latency))
+    yield from (f"#{tag}" for tag in experiment.tags)
+
+
+def _metric_row(name: str, metric: MetricSummary, language: Language) -> list[Cell]:
+    counts = zip(_STATUSES, (metric.scored, metric.skipped, metric.failed), strict=True)
+    shown = [phrase.say(language, count=count) for phrase, count in counts if count or phrase is _STATUSES[0]]
+    chart: Cell = ""
+    if metric.mean is not None and metric.low is not None and metric.high is not None:
+        chart = Range(metric.mean, metric.low, metric.high)
+    return [
+        name,
+        figures.fraction(metric.mean),
+        figures.interval(metric.low, metric.high),
+        chart,
+        figures.percent(metric.pass_rate),
+        Text(", ".join(shown), "bad" if metric.failed else "quiet"),
+    ]
+
+
+def _diagnosis_rows(summary: Summary, language: Language) -> Iterator[list[Cell]]:
+    for name, count in summary.diagnoses.items():
+        meaning, fix = DIAGNOSES[name].meaning, DIAGNOSES[name].fix
+        if fix:
+            advice = _TRY.say(language, meaning=meaning.say(language), fix=fix.say(language))
+            yield [name, str(count), Bar(count / summary.trials, "quiet" if name == "not_assessed" else "bad"), advice]

@@ -1,0 +1,106 @@
+"""Stored experiments and datasets as documents."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from chidu.core.case import Case
+from chidu.core.experiment import DatasetVersion, Experiment, Progress
+from chidu.core.language import Language, Phrase
+from chidu.datasets import DatasetDiff
+from chidu.report import figures
+from chidu.report.case_view import BRIEF
+from chidu.report.document import Block, Card, Column, Document, Table, Text, Tone
+
+_NAME = Phrase("Name", "名称")
+_DATASET = Phrase("Dataset", "数据集")
+_VERSION = Phrase("Version", "版本")
+_CASES = Phrase("Cases", "用例数")
+_JUDGE = Phrase("Judge", "评判器")
+_STATE = Phrase("State", "状态")
+_CREATED = Phrase("Created", "创建时间")
+_FINISHED = Phrase("finished", "已完成")
+_UNFINISHED = Phrase("unfinished", "未完成")
+_FAILED_SCORES = Phrase("{count} failed", "{count} 项评分失败")
+_NO_RUNS = Phrase(
+    "No runs yet. Try `chidu demo`, or `chidu run DATA`.", "还没有运行记录。试试 `chidu demo` 或 `chidu run 数据文件`。"
+)
+_NO_DATASETS = Phrase(
+    "No datasets yet. Add one with `chidu dataset import FILE --name NAME`.",
+    "还没有数据集。用 `chidu dataset import 文件 --name 名称` 导入。",
+)
+_DIFF = Phrase(
+    "{added} added, {removed} removed, {changed} changed, {unchanged} unchanged",
+    "新增 {added}，删除 {removed}，修改 {changed}，未变 {unchanged}",
+)
+_ADDED, _REMOVED, _CHANGED = Phrase("added", "新增"), Phrase("removed", "删除"), Phrase("changed", "修改")
+
+
+def experiment_list(runs: Sequence[tuple[Experiment, Progress]], language: Language) -> Document:
+    table = Table(
+        [
+            Column(_NAME.say(language), "prose"),
+            Column(_DATASET.say(language), "prose"),
+            Column(_CASES.say(language), "number"),
+            *(Column(title.say(language)) for title in (_JUDGE, _STATE, _CREATED)),
+        ],
+        [
+            [
+                it.name,
+                str(it.dataset),
+                str(it.dataset.size),
+                it.judge.name,
+                _state(progress, language),
+                _when(it.created_at),
+            ]
+            for it, progress in runs
+        ],
+    )
+    return Document("", language, [table if runs else Text(_NO_RUNS.say(language))])
+
+
+def dataset_list(versions: Sequence[DatasetVersion], language: Language) -> Document:
+    table = Table(
+        [
+            Column(_NAME.say(language), "prose"),
+            *(Column(title.say(language), "number") for title in (_VERSION, _CASES)),
+            Column(_CREATED.say(language)),
+        ],
+        [[it.name, str(it.number), str(it.size), _when(it.created_at)] for it in versions],
+    )
+    return Document("", language, [table if versions else Text(_NO_DATASETS.say(language))])
+
+
+def dataset_diff(old: DatasetVersion, new: DatasetVersion, diff: DatasetDiff, language: Language) -> Document:
+    counts = {"added": len(diff.added), "removed": len(diff.removed), "changed": len(diff.changed)}
+    blocks: list[Block] = [Text(_DIFF.say(language, **counts, unchanged=diff.unchanged))]
+    sides: list[tuple[Phrase, Tone, Sequence[Case]]] = [(_ADDED, "good", diff.added), (_REMOVED, "bad", diff.removed)]
+    for label, tone, cases in sides:
+        for case in cases:
+            fields = [(field, _shown(case, field)) for field in ("question", "references") if getattr(case, field)]
+            blocks.append(Card(case.id, Text(label.say(language), tone), fields))
+    for change in diff.changed:
+        rows = [] if "question" in change.fields else [("question", Text(_shown(change.new, "question")))]
+        for field in change.fields:
+            rows += [
+                (field, Text(f"- {_shown(change.old, field)}", "bad")),
+                ("", Text(f"+ {_shown(change.new, field)}", "good")),
+            ]
+        blocks.append(Card(change.new.id, Text(_CHANGED.say(language), "warning"), rows))
+    return Document(f"{old} → {new}", language, blocks)
+
+
+def _shown(case: Case, field: str) -> str:
+    value = case.model_dump(mode="json", exclude_none=True).get(field, "")
+    return figures.shortened(" | ".join(map(str, value)) if isinstance(value, list) else str(value), BRIEF)
+
+
+def _state(progress: Progress, language: Language) -> Text:
+    if progress.missing_scores:
+        return Text(_UNFINISHED.say(language), "warning")
+    if progress.failed_scores:
+        return Text(_FAILED_SCORES.say(language, count=progress.failed_scores), "bad")
+    return Text(_FINISHED.say(language))
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"

@@ -1,0 +1,54 @@
+"""Showing a run's progress on standard error."""
+
+import asyncio
+import contextlib
+import shlex
+import time
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+from chidu.core.experiment import Experiment
+from chidu.core.language import Language, Phrase
+from chidu.report.terminal import printable
+
+_INTERRUPTED = Phrase(
+    "Interrupted. What was done is saved. To go on, run again with --name {name}.",
+    "已中断，完成的部分已保存。加 --name {name} 再次运行即可续跑。",
+)
+_SECONDS_BETWEEN_LOG_LINES = 15
+
+
+@contextlib.contextmanager
+def progress_display(experiment: Experiment, language: Language, enabled: bool | None) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal. Elsewhere, if asked for, a line now and then."""
+    console = Console(stderr=True, force_jupyter=False, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    name, total = printable(experiment.name), experiment.planned_trials
+    try:
+        if console.is_terminal and enabled is not False:
+            label = TextColumn("{task.description}", markup=False)
+            columns = label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
+            with Progress(*columns, console=console, transient=True) as bar:
+                task = bar.add_task(name, total=total)
+                yield lambda: bar.advance(task)
+        else:
+            yield _log_lines(console, name, total) if enabled else lambda: None
+    except asyncio.CancelledError:
+        if enabled is not False:
+            console.print(_INTERRUPTED.say(language, name=shlex.quote(name)))
+        raise
+
+
+def _log_lines(console: Console, name: str, total: int) -> Callable[[], None]:
+    done, last_line = 0, time.monotonic()
+    console.print(f"{name}: 0/{total}")
+
+    def advance() -> None:
+        nonlocal done, last_line
+        done += 1
+        if done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES:
+            console.print(f"{name}: {done}/{total}")
+            last_line = time.monotonic()
+
+    return advance

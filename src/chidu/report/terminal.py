@@ -1,0 +1,104 @@
+"""Drawing a document in a terminal."""
+
+import io
+import re
+from typing import TextIO
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table as RichTable
+from rich.text import Text as RichText
+
+from chidu.report.document import Bar, Block, Card, Cell, Document, Heading, Range, Table, Text, Tone
+
+_STYLES: dict[Tone, str] = {"plain": "", "quiet": "dim", "good": "green", "bad": "red", "warning": "yellow"}
+_CHART_WIDTH = 21
+_NARROWEST_WITH_CHARTS = 100
+_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Users' text must not move the cursor, recolour the screen or reverse the line."""
+    return _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def draw(document: Document, file: TextIO | None = None) -> None:
+    _draw(document, Console(file=file, force_jupyter=False))
+
+
+def _draw(document: Document, console: Console) -> None:
+    if document.title:
+        console.print(RichText(printable(document.title), "bold"))
+    for index, block in enumerate(document.blocks):
+        if index and not isinstance(document.blocks[index - 1], Heading):
+            console.print()
+        # The terminal wraps a paragraph itself, so a command in it can be copied whole.
+        console.print(_block(block, console.width >= _NARROWEST_WITH_CHARTS), soft_wrap=isinstance(block, Text))
+
+
+def as_text(document: Document) -> str:
+    _draw(document, Console(file=(page := io.StringIO()), width=100, color_system=None, force_jupyter=False))
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def _block(block: Block, with_charts: bool) -> RenderableType:
+    match block:
+        case Heading():
+            return RichText(printable(block.text), "bold")
+        case Text():
+            return _cell(block)
+        case Table():
+            return _table(block, with_charts)
+        case Card():
+            return _card(block)
+
+
+def _table(table: Table, with_charts: bool) -> RichTable:
+    drawn = RichTable(box=None, pad_edge=False, show_header=any(column.title for column in table.columns))
+    shown = [index for index, column in enumerate(table.columns) if with_charts or column.kind != "chart"]
+    for column in (table.columns[index] for index in shown):
+        drawn.add_column(
+            RichText(printable(column.title)),
+            justify="right" if column.kind == "number" else "left",
+            no_wrap=column.kind != "prose",
+            overflow="fold",
+        )
+    for row in table.rows:
+        drawn.add_row(*(_cell(row[index]) for index in shown))
+    return drawn
+
+
+def _card(card: Card) -> RenderableType:
+    fields = RichTable.grid(padding=(0, 2))
+    fields.add_column(style="dim", no_wrap=True)
+    fields.add_column(overflow="fold")
+    for label, value in card.fields:
+        fields.add_row(_cell(label), _cell(value))
+    drawn = RichTable.grid()
+    drawn.add_column(overflow="fold")
+    drawn.add_row(RichText.assemble((printable(card.title), "bold"), "  ", _cell(card.badge)))
+    drawn.add_row(Padding(fields, (0, 0, 0, 2), expand=False))
+    return drawn
+
+
+def _cell(cell: Cell) -> RichText:
+    match cell:
+        case str():
+            return RichText(printable(cell))
+        case Text():
+            return RichText(printable(cell.text), _STYLES[cell.tone])
+        case Bar():
+            return RichText("#" * max(1, round(cell.share * _CHART_WIDTH)), _STYLES[cell.tone])
+        case Range():
+            return _range(cell)
+
+
+def _range(span: Range) -> RichText:
+    # ASCII, because Chinese terminals draw box and block characters two cells wide.
+    def place(value: float) -> int:
+        return round((value - span.start) / (span.end - span.start) * (_CHART_WIDTH - 1))
+
+    low, point, high = place(span.low), place(span.point), place(span.high)
+    marks = "=" * (point - low) + "o" + "=" * (high - point)
+    style = _STYLES[span.tone] or "cyan"
+    return RichText.assemble(("." * low, "dim"), (marks, style), ("." * (_CHART_WIDTH - 1 - high), "dim"))

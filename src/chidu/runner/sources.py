@@ -1,0 +1,48 @@
+"""Where a run's cases come from: a file, data in memory, or a stored dataset."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from chidu.core.case import CaseSet
+from chidu.core.errors import ChiduError
+from chidu.core.experiment import DatasetVersion
+from chidu.core.record import storable
+from chidu.datasets import SUFFIXES, read_cases
+from chidu.store import Store
+
+_IN_MEMORY = "(in memory)"
+
+
+@dataclass(frozen=True)
+class Source:
+    cases: CaseSet
+    name: str
+    stored: DatasetVersion | None = None
+
+    def version(self, store: Store) -> DatasetVersion:
+        """A file is stored under its name with the suffix, so it never adds a version to an imported dataset."""
+        return self.stored or store.datasets.add(self.name, self.cases)[0]
+
+
+def open_source(
+    data: Any,
+    db: str | os.PathLike[str] | None,
+    columns: Mapping[str, str] | None,
+    sheet: str | None,
+    encoding: str | None,
+) -> Source:
+    # A missing file is an error even if an earlier copy of it is stored.
+    if isinstance(data, str) and Path(data).suffix.lower() not in SUFFIXES and not os.path.isfile(data):  # noqa: PTH113
+        if columns or sheet or encoding:
+            raise ChiduError(f"There is no file {data!r}, and --column, --sheet and --encoding apply only to files.")
+        try:
+            with Store(db) as store:
+                version = store.datasets.get(data)
+                return Source(store.datasets.cases(version), version.name, version)
+        except ChiduError as error:
+            raise ChiduError(f"{data!r} is neither a file nor a stored dataset. {error}") from error
+    name = storable(Path(data).name) if isinstance(data, str | os.PathLike) else _IN_MEMORY
+    return Source(read_cases(data, columns=columns, sheet=sheet, encoding=encoding), name)

@@ -1,0 +1,24 @@
+from importlib import resources
+
+import pytest
+from support import chidu_cli
+
+import chidu
+from chidu.datasets import read_cases
+from chidu.demo.story import handbook
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_demo_finds_faults_in_both_stages_and_says_what_to_run_next(language):
+    shown = chidu_cli("demo", "--judge", "rules", "--lang", language).stdout
+    diagnoses = chidu.load_report(f"chidu-demo-{language}").diagnoses
+    assert diagnoses.keys() >= {"ok", "retrieval_miss", "generation_error"}
+    assert "app_error" not in diagnoses
+    assert "chidu run cases.xlsx --target bot.py:answer" in shown
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_every_relevant_id_is_in_the_handbook(language):
+    cases = list(read_cases(resources.files("chidu.demo") / f"data/questions.{language}.csv").cases)
+    assert len(cases) == 30
+    assert {chunk for case in cases for chunk in case.relevant_ids} <= handbook(language).keys()

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+import chidu
+
+ROWS = [{"question": "q1", "answer": "short"}, {"question": "q2", "answer": "a much longer answer"}]
+
+
+def test_a_plain_function_is_a_metric():
+    def concise(trial):
+        return len(trial.answer) < 10
+
+    async def share_of_vowels(trial):
+        return sum(letter in "aeiou" for letter in trial.answer) / len(trial.answer), "counted"
+
+    report = chidu.evaluate(ROWS, metrics=[concise, share_of_vowels])
+    assert (report.metrics["concise"].mean, report.metrics["concise"].pass_rate) == (0.5, 0.5)
+    assert report.cases[0].scores["share_of_vowels"] == chidu.Score.scored(0.2, "counted")
+
+
+@pytest.mark.parametrize(
+    ("returned", "status", "value"),
+    [
+        (np.float32(0.5), "scored", 0.5),
+        (np.True_, "scored", 1),
+        (chidu.Score.scored(0.25, "mine"), "scored", 0.25),
+        (None, "skipped", None),
+        (float("nan"), "failed", None),
+        (7, "failed", None),
+        (chidu.Score.scored(7), "failed", None),
+        ("yes", "failed", None),
+    ],
+)
+def test_what_a_metric_may_return(returned, status, value):
+    def mine(trial):
+        return returned
+
+    score = chidu.evaluate(ROWS[:1], metrics=[mine]).cases[0].scores["mine"]
+    assert (score.status, score.value) == (status, value)
+
+
+def test_a_metric_that_raises_fails_alone_with_its_traceback():
+    def fragile(trial):
+        return 1 / (len(trial.answer) - 5)
+
+    first, second = (result.scores["fragile"] for result in chidu.evaluate(ROWS, metrics=[fragile]))
+    assert (first.kind, second.status) == ("metric_error", "scored")
+    assert "in fragile" in first.raw
+
+
+def test_unusable_functions_are_refused():
+    def correctness(trial): ...
+
+    def needs_two(answer, reference): ...
+
+    for metric, message in [(correctness, "built-in"), (needs_two, "one argument"), (lambda trial: 1, "def")]:
+        with pytest.raises(chidu.ChiduError, match=message):
+            chidu.evaluate(ROWS, metrics=[metric])

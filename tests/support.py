@@ -1,0 +1,94 @@
+"""Helpers that several test modules share."""
+
+import json
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from chidu.core.errors import JudgeError
+from chidu.core.findings import Claim, Coverage, Grading, Grounding, Statement
+
+CHIDU = [sys.executable, "-m", "chidu"]
+
+
+def chidu_cli(*arguments, expect=0, **options):
+    """Run the real command, and check its exit status and that it left no traceback."""
+    done = subprocess.run([*CHIDU, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=180, **options)
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def chidu_json(*arguments, expect=0, **options):
+    return json.loads(chidu_cli(*arguments, "--json", expect=expect, **options).stdout)
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text, encoding="utf-8")
+    return str(path)
+
+
+def write_rows(path, rows):
+    return write(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+
+
+def numbered_cases(count):
+    return [{"id": str(n), "question": f"What is item {n}?", "reference": f"thing{n}"} for n in range(count)]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+
+
+class LiteralJudge:
+    """Decides by substring, so that a test of the arithmetic knows every finding. It counts what it is asked."""
+
+    name = fingerprint = "literal"
+
+    def __init__(self, fails_on=None):
+        self.asked = Counter()
+        self.fails_on = fails_on
+
+    async def open(self):
+        self.asked["open"] += 1
+
+    async def close(self):
+        pass
+
+    def _count(self, kind, inquiry):
+        self.asked[kind] += 1
+        if self.fails_on and self.fails_on(kind, inquiry):
+            raise JudgeError("bad_reply", "no verdict", raw="Sorry!")
+
+    async def grounding(self, inquiry):
+        self._count("grounding", inquiry)
+        parts = [] if inquiry.answer == "I don't know." else inquiry.answer.split("; ")
+        backed = [any(part in chunk for chunk in inquiry.contexts) for part in parts]
+        verdicts = ["supported" if is_backed else "unsupported" for is_backed in backed]
+        return Grounding(claims=[Claim(text=p, verdict=v) for p, v in zip(parts, verdicts, strict=True)])
+
+    async def coverage(self, inquiry):
+        self._count("coverage", inquiry)
+        return Coverage(
+            statements=[
+                Statement(text=part, chunks=[n for n, chunk in enumerate(inquiry.contexts, 1) if part in chunk])
+                for part in inquiry.references[0].split("; ")
+            ]
+        )
+
+    async def grading(self, inquiry):
+        self._count("grading", inquiry)
+        answer = inquiry.answer
+        return Grading(
+            declined=answer == "I don't know.",
+            relevance="none" if "weather" in answer else "partial" if "roughly" in answer else "full",
+            relevance_reason="read literally",
+            correct=any(reference in answer for reference in inquiry.references) if inquiry.references else None,
+            reason="compared literally",
+        )
