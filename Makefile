@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+EVERYTHING := '.[dev,langchain]'
+
+.PHONY: demo test lint format constraints
+
+demo: $(INSTALLED)
+	$(BIN)/chidu demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+
+# Pins what a new environment resolves to today.
+constraints:
+	$(PYTHON) -m venv --clear .tools/resolve
+	.tools/resolve/bin/pip install --quiet -e $(EVERYTHING)
+	.tools/resolve/bin/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
+	rm -r .tools/resolve
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "chidu needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt -e $(EVERYTHING)
+	touch $@
