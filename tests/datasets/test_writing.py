@@ -3,7 +3,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from chidu.core.case import Case, CaseSet, Context, Message
@@ -65,7 +65,11 @@ def test_an_export_reads_back_the_same(tmp_path_factory, suffix, cases, neutral)
     if neutral:
         cases = [case.model_copy(update={"references": ()}) for case in cases]
     path = tmp_path_factory.getbasetemp() / f"export{suffix}"
-    write_cases(CaseSet(cases, neutral), path)
+    try:
+        write_cases(CaseSet(cases, neutral), path)
+    except DatasetError as error:
+        assume("a workbook cannot hold" not in str(error))
+        raise
     back = read_cases(path)
     assert list(back.cases) == cases
     assert back.answers_may_be_references is neutral
@@ -110,6 +114,13 @@ def test_a_cell_too_long_is_refused_and_the_old_file_stays(save, name, cell):
     with pytest.raises(DatasetError, match=r"row 3, column 'answer'.*JSON Lines"):
         write_table(name, ["answer"], [["x" * 32_767], [cell]])
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [(name, "old")]
+
+
+def test_text_that_a_workbook_would_change_is_refused(read):
+    write_table("a.xlsx", ["question"], [["a_x000D_\x01b"]])
+    assert read("a.xlsx")[0].question == "a_x000D_\x01b"
+    with pytest.raises(DatasetError, match=r"row 2.*JSON Lines"):
+        write_table("a.xlsx", ["question"], [["_x0041\x01"]])
 
 
 @pytest.mark.parametrize(("name", "cause"), [("a.pdf", ".jsonl"), ("nowhere/a.csv", "cannot be written")])

@@ -18,7 +18,9 @@ Cell = str | int | float | bool | None
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 # XlsxWriter passes <r>…</r> on as XML, and escapes _x0041_x0042_ wrongly. Cut into runs, such text is safe.
-_MISTAKEN_FOR_MARKUP = re.compile(r"((?<=^<)r(?=>)|(?<=_)x(?=[0-9a-fA-F]{4}))")
+_CONTROL = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]"
+_MISTAKEN_FOR_MARKUP = re.compile(rf"(?s:^<r>.*</r>\Z)|_x[0-9a-fA-F]{{4}}(?:_x|{_CONTROL})")
+_RUN_BREAK = re.compile(r"((?<=^<)r|(?<=_)x(?=[0-9a-fA-F]{4}))")
 _USE_JSON_LINES = "Export to JSON Lines (.jsonl) instead"
 
 
@@ -81,9 +83,15 @@ def _write_workbook(path: Path, rows: Iterable[list[Cell]]) -> None:
                 for column, cell in enumerate(cells):
                     if not isinstance(cell, str):
                         sheet.write(row, column, cell)
-                    elif len(runs := _MISTAKEN_FOR_MARKUP.split(cell)) > 1:
-                        sheet.write_rich_string(row, column, *filter(None, runs))
+                    elif _MISTAKEN_FOR_MARKUP.search(cell):
+                        sheet.write_rich_string(row, column, *_runs(cell, row))
                     elif cell:
                         sheet.write_string(row, column, cell)
     except xlsxwriter.exceptions.XlsxFileError as error:
         raise BadInputError(f"cannot be written: {error}") from error
+
+
+def _runs(cell: str, row: int) -> list[str]:
+    if re.search(_CONTROL, cell):  # In runs, XlsxWriter escapes these twice.
+        raise BadInputError(f"a workbook cannot hold {excerpt(cell)} exactly. {_USE_JSON_LINES}", f"row {row + 1}")
+    return _RUN_BREAK.split(cell)
