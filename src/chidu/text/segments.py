@@ -56,7 +56,7 @@ _VERB = (
 )
 _SUBJECT = "it|they|we|you|he|she|there|this"
 _JOINT = re.compile(
-    rf"[;；，]|,(?= ?[{HAN}])|(?<=[{HAN}]),|(?=并且|而且|但是)"
+    rf"[;；，]+|,(?= ?[{HAN}])|(?<=[{HAN}]),|(?=并且|而且|但是)"
     r"|,(?= (?:but|while|whereas|so|yet|plus|which|although|though)\b)"
     rf"|,?(?= (?:and|but) (?:(?:{_VERB}|{_SUBJECT})\b|(?!that|which|who)(?:[\w-]{{1,30}} ){{1,3}}(?:{_VERB}) ))"
     r"|(?P<comma>,)(?= and\b)"
@@ -90,7 +90,7 @@ def clauses(sentence: str) -> list[str]:
 
 
 def _stands_alone(head: str, joint: re.Match[str]) -> bool:
-    if joint[0] in (";", "；"):
+    if joint[0].startswith((";", "；")):
         return True
     if _LEANS_FORWARD.search(head.rsplit("，", 1)[-1]):
         return False

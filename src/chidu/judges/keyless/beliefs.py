@@ -19,6 +19,7 @@ SAME_SUBJECT = 0.5
 NEAR_SUBJECT = 0.25
 """Shares of a question's wording."""
 
+_SHORT_CLAIM_ODDS = 0.7
 _BOTH_WAYS = 0.8
 """The mean of a fragment's odds alone and in its question."""
 
@@ -27,7 +28,9 @@ def follows(odds: Odds, wording: float, length: float) -> bool:
     """Whether a claim follows from its evidence. The less wording they share, the surer the model has to be."""
     if length >= LONG_CLAIM and wording >= NEARLY_ALL_WORDING:
         return odds.contradicted < SURE
-    return odds.entailed >= (SURE if wording < LITTLE_WORDING else LIKELY)
+    if wording < LITTLE_WORDING:
+        return odds.entailed >= SURE
+    return odds.entailed >= (LIKELY if length >= LONG_CLAIM else _SHORT_CLAIM_ODDS)
 
 
 def fragment_follows(infer: Infer, evidence: str, fragment: str, evidence_in_full: str, fragment_in_full: str) -> bool:

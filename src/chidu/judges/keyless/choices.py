@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from chidu.text.reading import Reading, read, share, weight
+from chidu.text.reading import Reading, read, weight
 from chidu.text.words import narrow
 
 _LETTERS = r"(?<![A-Za-z])[A-H](?:(?:[,、和及与 ]| and ){0,3}[A-H]){0,7}(?![A-Za-z])"
@@ -15,6 +15,7 @@ _CONCLUSION = re.compile(
 _OPENING = re.compile(rf"\W{{0,4}}(?:选项)?({_LETTERS})(?! [a-z])")
 _OR = re.compile(r"或者?是?|还是|也可能是?|也许是?|\bor(?: (?:maybe|perhaps|possibly))?\b|\b(?:maybe|perhaps)\b", re.I)
 _ALIAS = re.compile(r"或(?:称|叫|者说|以上|以下)|\bor (?:simply|just|more|less|so)\b", re.I)
+_RIGHT_AFTER = 12
 _BREAK = re.compile(r"[;。!?\n]|\. ")
 _GUESSING = re.compile(
     r"可能|也许|大概|要么|不确定|\b(?:maybe|perhaps|possibly|either|might|could be|may be|not sure)\b", re.I
@@ -47,25 +48,31 @@ def hedge(answer: str, reference: Reading, question: Reading) -> str | None:
     """The sentence that offers the reference as only one of several alternatives."""
     if _OR.search(reference.text):
         return None
-    wanted = [quantity for quantity in reference.firm_quantities if not question.states(quantity)]
+    measured = not all(map(question.states, reference.firm_quantities))
     terms = reference.terms - question.terms
     for sentence in _BREAK.split(narrow(answer)):
-        sides = [read(side) for side in _OR.split(_ALIAS.sub(" ", sentence))]
-        if len(sides) < 2:
+        offered = _OR.split(_ALIAS.sub(" ", sentence))
+        if len(offered) < 2:
             continue
-        if wanted:
-            edges = [
-                (a.firm_quantities[-1], b.firm_quantities[0])
-                for a, b in pairwise(sides)
-                if a.firm_quantities and b.firm_quantities and b.firm_quantities[0].start < 12
-            ]
-            for edge in edges:
-                if (edge[0].rivals(edge[1]) or edge[0].kind == "number") and sum(map(reference.states, edge)) == 1:
-                    return sentence.strip()
-        elif terms:
-            news = [side.terms - question.terms for side in sides]
-            brief = all(weight(new) <= weight(terms) + (3 if _GUESSING.search(sentence) else 1) for new in news)
-            shares = [share(terms, new) for new in news if new]
-            if brief and shares and max(shares) == 1 and min(shares) < 1 and not all(new <= terms for new in news):
-                return sentence.strip()
+        sides = [read(side) for side in offered]
+        if _rival_quantities(sides, reference) if measured else _rival_phrases(sides, terms, question, sentence):
+            return sentence.strip()
     return None
+
+
+def _rival_quantities(sides: list[Reading], reference: Reading) -> bool:
+    for before, after in pairwise(side.firm_quantities for side in sides):
+        if before and after and after[0].start < _RIGHT_AFTER:
+            one, other = before[-1], after[0]
+            if (one.rivals(other) or one.kind == "number") and reference.states(one) != reference.states(other):
+                return True
+    return False
+
+
+def _rival_phrases(sides: list[Reading], terms: frozenset[str], question: Reading, sentence: str) -> bool:
+    """One side is the reference and another is not, and the sentence says little else."""
+    news = [new for side in sides if (new := side.terms - question.terms)]
+    room = weight(terms) + (3 if _GUESSING.search(sentence) else 1)
+    if not terms or any(weight(new) > room for new in news):
+        return False
+    return any(terms <= new for new in news) and any(not (terms <= new or new <= terms) for new in news)

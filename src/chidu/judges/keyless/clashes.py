@@ -10,6 +10,7 @@ from chidu.text.reading import Part, Reading, share, weight
 
 _SAME_POINT = 0.5
 """The share of a part's terms that another must have before their polarity is compared."""
+_ENOUGH_TO_ABRIDGE = 1.5
 _DATE_PARTS = ("year", "month", "day")
 
 
@@ -100,12 +101,15 @@ def _other_polarity(part: Part, claim: Reading, evidence: Reading) -> Clash | No
         return None
     scored = [(likeness(other), other) for other in evidence.parts if other.terms or other.quantities]
     best = max((score for score, _ in scored), default=0)
-    if best < _SAME_POINT and not (len(scored) == 1 and _opposites(part, scored[0][1])):
+    nearest = [other for score, other in scored if score == best]
+    abridged = all(weight(other.terms) >= _ENOUGH_TO_ABRIDGE and other.terms <= part.terms for other in nearest)
+    if not nearest or not (best >= _SAME_POINT or abridged or (len(scored) == 1 and _opposites(part, nearest[0]))):
         return None
-    reversals = [_reversal(part, other) for score, other in scored if score == best]
-    if not reversals or not all(reversals) or (first := reversals[0]) is None:
+    reversals = [_reversal(part, other) for other in nearest]
+    if not all(reversals) or (first := reversals[0]) is None:
         return None
-    return Clash(*first, certain=best == 1 and len(claim.parts) <= 2)
+    same_amount = any(quantity.equals(other) for quantity in part.quantities for other in nearest[0].quantities)
+    return Clash(*first, certain=(best == 1 or same_amount) and len(claim.parts) <= 2)
 
 
 def _reversal(one: Part, other: Part) -> tuple[str, str] | None:

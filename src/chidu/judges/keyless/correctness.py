@@ -11,7 +11,7 @@ from chidu.judges.keyless.entailment import Infer
 from chidu.judges.keyless.evidence import Library, joined, likeness
 from chidu.judges.keyless.fragments import check_yes_or_no
 from chidu.judges.keyless.statements import Sources
-from chidu.judges.keyless.support import is_fragment
+from chidu.judges.keyless.support import digestible, is_fragment
 from chidu.text import claims, find_quote, tokens
 from chidu.text.quantity import Quantity
 from chidu.text.questions import affirmed, answered, asks_quantity, asks_yes_or_no, stance
@@ -65,9 +65,9 @@ class Answer:
             return self._yes_or_no(side, rest, shown, infer)
         if wavering := hedge(self.text, read(reference), self.asked):
             return Outcome(False, reasons.HEDGES.fill(text=reasons.excerpt(wavering)), 1)
-        own_side, own_rest = stance(self.text)
-        if own_side is not None and not own_rest and asks_yes_or_no(self.question):
-            return _same(self._side_of(reference, infer) == own_side, shown, open=True)
+        side = self._side_of(reference, infer) if asks_yes_or_no(self.question) else None
+        if side is not None and self._side_of(self.text, infer) is not None:
+            return self._yes_or_no(side, reference, shown, infer)
         outcomes = [(self._statement(read(text), infer, has_model), size(text)) for text in self._essentials(reference)]
         wrong = [outcome for outcome, _ in outcomes if not outcome.correct]
         total = sum(length for _, length in outcomes)
@@ -80,7 +80,7 @@ class Answer:
 
     def _essentials(self, reference: str) -> list[str]:
         """The reference's statements; for a question that asks for a quantity, those that give it."""
-        statements = claims(reference) or [reference]
+        statements = [piece for text in claims(reference) or [reference] for piece in digestible(text)]
         measured = [text for text in statements if self._new_quantities(read(text))]
         if not measured or not asks_quantity(self.question):
             return statements
@@ -166,7 +166,7 @@ class Answer:
         if side == expected and rest:
             claim = read(rest)
             clash = find_clash(claim, joined(self.library.evidence(claim, self.asked)), self.asked)
-            if clash and clash.certain:
+            if clash and (clash.certain or (clash.claimed and clash.found)):
                 return Outcome(False, clash.against_reference(), 1)
         return _same(side == expected, shown, open=side is None)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from chidu.judges.keyless import beliefs, reasons
 from chidu.judges.keyless.clashes import absent_quantities, aligned, find_clash
-from chidu.judges.keyless.evidence import Library, joined, likeness
+from chidu.judges.keyless.evidence import Library, Passage, joined, likeness
 from chidu.judges.keyless.statements import (
     Sources,
     Support,
@@ -59,6 +59,8 @@ def check_fragment(answer: Reading, sources: Sources) -> Support:
     chunk_about = likeness(asked, *(passage.reading for passage in library.passages if passage.chunk == best.chunk))
     terse = weight(asked.terms) <= _TERSE_QUESTION
     distinctive = weight(answer.terms) >= _DISTINCTIVE and chunk_about >= beliefs.NEAR_SUBJECT
+    if distinctive and _answered_elsewhere(best, statement, sources):
+        return Support("unsupported", reasons.STRAY)
     if distinctive and (not terse or likeness(asked, best.reading) > 0):
         return found
     clash = None
@@ -75,6 +77,15 @@ def check_fragment(answer: Reading, sources: Sources) -> Support:
     if fits:
         return found
     return Support("contradicted", clash.against_context(), best) if clash else Support("unsupported", reasons.STRAY)
+
+
+def _answered_elsewhere(holder: Passage, statement: Reading, sources: Sources) -> bool:
+    """Whether another passage has all of the question's words and, by the model's reading, another answer."""
+    asked = sources.question
+    if sources.infer is None or asked.terms <= holder.reading.terms:
+        return False
+    others = [passage for passage in sources.library.evidence(asked, asked)[:1] if asked.terms <= passage.reading.terms]
+    return any(sources.infer(other.text, statement.text).contradicted >= beliefs.SURE for other in others)
 
 
 def _holds(passage: Reading, answer: Reading, asked: Reading) -> bool:

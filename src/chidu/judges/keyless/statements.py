@@ -1,5 +1,6 @@
 """Whether some chunks support a claim that is a statement in its own right."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,9 +10,10 @@ from chidu.judges.keyless.clashes import absent_quantities, aligned, find_clash
 from chidu.judges.keyless.entailment import Infer
 from chidu.judges.keyless.evidence import Library, Passage, joined, likeness
 from chidu.text import language_of
-from chidu.text.reading import Reading, weight
+from chidu.text.reading import Reading, read, weight
 from chidu.text.words import size
 
+_LIST_JOINT = re.compile(r"[、,和及]|\band\b")
 _FEW_PASSAGES = 8
 _NEEDS_A_SUBJECT = 12
 
@@ -75,7 +77,11 @@ def _weigh(claim: Reading, passages: list[Passage], setting: Reading, sources: S
         return Support("supported", reasons.SAME_WORDS, best) if enough else not_mentioned(lacking)
     if len(passages) == 1 and lacking and size(best.text) < _NEEDS_A_SUBJECT:
         evidence = joined([*sources.library.before(best), best])
+    if len(passages) > 1 and weight(claim.terms) < beliefs.LONG_CLAIM and _stitched(claim, passages, infer):
+        return not_mentioned(claim.words_outside(best.reading.terms))
     odds = infer(aligned(evidence, claim), claim.text)
+    if _has_new_item(claim, evidence):
+        wording = min(wording, beliefs.SOME_WORDING)
     if odds.entailed >= beliefs.SURE if clash else beliefs.follows(odds, wording, weight(claim.terms)):
         return Support("supported", reasons.ENTAILED if odds.entailed >= beliefs.LIKELY else reasons.SAME_WORDS, best)
     if clash and related:
@@ -83,6 +89,18 @@ def _weigh(claim: Reading, passages: list[Passage], setting: Reading, sources: S
     if odds.contradicted >= beliefs.SURE and wording >= beliefs.SAME_SUBJECT:
         return contradicted_by(best)
     return not_mentioned(lacking)
+
+
+def _stitched(claim: Reading, passages: list[Passage], infer: Infer) -> bool:
+    """Whether a short claim takes its words from several sentences, one of which says otherwise while none agrees."""
+    each = [infer(aligned(passage.reading, claim), claim.text) for passage in passages]
+    return max(odds.contradicted for odds in each) >= beliefs.SURE and max(each).entailed < beliefs.LIKELY
+
+
+def _has_new_item(claim: Reading, evidence: Reading) -> bool:
+    """One made-up item hardly shows in the wording of a long list."""
+    items = _LIST_JOINT.split(claim.text)
+    return len(items) > 2 and any(terms and not terms & evidence.terms for terms in (read(i).terms for i in items[1:]))
 
 
 def search_by_meaning(claim: Reading, sources: Sources, *, anywhere: bool = False) -> Support | None:
