@@ -67,7 +67,8 @@ def check_fragment(answer: Reading, sources: Sources) -> Support:
     if answer.firm_quantities:
         clash = find_clash(statement, joined({best, *library.evidence(asked, answer)[:1]}), asked)
         clash = clash if clash and clash.claimed and clash.claimed in answer.text else None
-    if not clash and (about == 1 or (not terse and chunk_about >= beliefs.SAME_SUBJECT)):
+    has_every_word = about == 1 or asked.terms <= best.reading.terms
+    if not clash and (has_every_word or (not terse and chunk_about >= beliefs.SAME_SUBJECT)):
         return found
     if sources.infer is None:
         fits = not clash and (about > beliefs.NEAR_SUBJECT or chunk_about >= beliefs.SAME_SUBJECT)
