@@ -2,9 +2,12 @@ import os
 
 import pytest
 from hypothesis import settings
+from stand_in_client import StandIn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+_SETTINGS = ("CHIDU_", "LC_", "LANGUAGE", "OPENAI_", "DASHSCOPE_", "DEEPSEEK_", "LANGSMITH_", "LANGCHAIN_")
 
 
 @pytest.fixture(scope="session")
@@ -19,11 +22,25 @@ def missing():
     return report
 
 
+@pytest.fixture(scope="session")
+def _stand_in_server():
+    with StandIn.running() as server:
+        yield server
+
+
+@pytest.fixture
+def stand_in(_stand_in_server, monkeypatch):
+    """The stand-in judge, with no faults yet. Retries in this process hardly wait."""
+    monkeypatch.setattr("chidu.judges.llm.caller.FIRST_WAIT_SECONDS", 0.002)
+    _stand_in_server.set()
+    return _stand_in_server
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder, in English, with a store of its own."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith(("CHIDU_", "LC_", "LANGUAGE"))]:
+    for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("COLUMNS", "120")

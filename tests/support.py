@@ -92,3 +92,21 @@ class LiteralJudge:
             correct=any(reference in answer for reference in inquiry.references) if inquiry.references else None,
             reason="compared literally",
         )
+
+
+def answered_cases(count):
+    """Every third answer is wrong and made up. Each case needs all three inquiries."""
+    return [
+        {
+            "id": str(n),
+            "question": f"How long is the warranty of model {n}?",
+            "reference": f"{n + 10} months",
+            "response": f"Model {n} has a warranty of {n + (10 if n % 3 else 500)} months.",
+            "contexts": ["Our shop opens at nine.", f"Model {n} has a warranty of {n + 10} months."],
+        }
+        for n in range(count)
+    ]
+
+
+def values_of(report):
+    return {(it.trial.case.id, name): score.value for it in report for name, score in it.scores.items()}

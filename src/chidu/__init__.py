@@ -5,35 +5,48 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chidu.analysis.results import Result
+    from chidu.api.estimation import estimate
     from chidu.api.evaluation import aevaluate, evaluate, load_report
+    from chidu.api.rescoring import arescore, rescore
     from chidu.core.case import Case, Context
     from chidu.core.errors import ChiduError
     from chidu.core.score import Score
     from chidu.core.trial import Output, Trial
+    from chidu.judges.llm.settings import LLMJudge
+    from chidu.metrics.rubric import rubric
     from chidu.report.report import Report
 
 __all__ = [
     "Case",
     "ChiduError",
     "Context",
+    "LLMJudge",
     "Output",
     "Report",
     "Result",
     "Score",
     "Trial",
     "aevaluate",
+    "arescore",
+    "estimate",
     "evaluate",
     "load_report",
+    "rescore",
+    "rubric",
 ]
 
 # Each name is imported on first use, so that `import chidu` costs an app next to nothing.
 _HOMES = {
     "analysis.results": ("Result",),
+    "api.estimation": ("estimate",),
     "api.evaluation": ("aevaluate", "evaluate", "load_report"),
+    "api.rescoring": ("arescore", "rescore"),
     "core.case": ("Case", "Context"),
     "core.errors": ("ChiduError",),
     "core.score": ("Score",),
     "core.trial": ("Output", "Trial"),
+    "judges.llm.settings": ("LLMJudge",),
+    "metrics.rubric": ("rubric",),
     "report.report": ("Report",),
 }
 

@@ -1,6 +1,6 @@
 """Signs, across a whole run, that its numbers do not mean what they seem to."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from chidu.analysis.results import Result
 from chidu.core.language import Phrase
@@ -26,7 +26,11 @@ _ONE_GROUP = Phrase(
     "use tags for categories.",
     "所有用例同属一个分组，无法给出置信区间。分组用于彼此相关的用例，类别请用标签。",
 )
-_FAILED = Phrase("{count} score(s) failed with {kind}: {reason}", "{count} 项评分失败（{kind}）：{reason}")
+_FAILED = Phrase(
+    "{count} score(s) failed with {kind}, in case {cases}: {reason}",
+    "{count} 项评分失败（{kind}），用例 {cases}：{reason}",
+)
+_CASES_NAMED = 10
 
 
 class Cautions:
@@ -37,6 +41,7 @@ class Cautions:
         self._groups: set[str | None] = set()
         self._failures: Counter[str | None] = Counter()
         self._first_failure: dict[str | None, str] = {}
+        self._failed_cases: defaultdict[str | None, dict[str, None]] = defaultdict(dict)
 
     def see(self, result: Result) -> None:
         trial = result.trial
@@ -48,14 +53,16 @@ class Cautions:
         self._judged_on_expected_evidence += trial.contexts is None and result.findings.grounding is not None
         if len(self._groups) < 2:
             self._groups.add(trial.case.group)
-        for name, score in result.scores.items():
+        for score in result.scores.values():
             if score.status == "failed":
                 self._failures[score.kind] += 1
-                self._first_failure.setdefault(score.kind, f"{name}, {trial.case.id}: {score.reason:.300}")
+                self._first_failure.setdefault(score.kind, f"{score.reason:.300}")
+                if len(named := self._failed_cases[score.kind]) <= _CASES_NAMED:
+                    named[trial.case.id] = None
 
     def notes(self) -> list[Phrase]:
         notes = [
-            _FAILED.fill(count=count, kind=kind, reason=self._first_failure[kind])
+            _FAILED.fill(count=count, kind=kind, cases=self._cases_of(kind), reason=self._first_failure[kind])
             for kind, count in self._failures.most_common()
         ]
         if self._unmatched_ids and not self._ids_matched:
@@ -67,3 +74,7 @@ class Cautions:
         if len(self._groups) == 1 and None not in self._groups:
             notes.append(_ONE_GROUP)
         return notes
+
+    def _cases_of(self, kind: str | None) -> str:
+        ids = list(self._failed_cases[kind])
+        return ", ".join(ids[:_CASES_NAMED] + ["…"] * (len(ids) > _CASES_NAMED))

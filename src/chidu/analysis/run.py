@@ -7,6 +7,8 @@ from functools import cached_property
 from chidu.analysis.results import Result, results_of
 from chidu.analysis.summary import Summary, summarise
 from chidu.core.experiment import Experiment
+from chidu.core.language import Phrase
+from chidu.core.spend import Spend
 from chidu.store import Store
 
 
@@ -27,3 +29,12 @@ class Run:
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.experiment, self.results())
+
+    @cached_property
+    def spend(self) -> Spend:
+        with self.store:
+            return self.store.experiments.spend(self.experiment)
+
+    @property
+    def notes(self) -> tuple[Phrase, ...]:
+        return (*self.summary.notes, *self.spend.notes)

@@ -102,7 +102,7 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
         for result in repeats:
             diagnoses[result.diagnosis] += 1
             cautions.see(result)
-            judged = judged or any(finding for _, finding in result.findings)
+            judged = judged or bool(result.findings.by_name())
             if result.trial.latency is not None:
                 latencies.append(result.trial.latency)
         if failures := [result for result in repeats if is_failure(result)]:

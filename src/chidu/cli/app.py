@@ -8,7 +8,9 @@ from typing import Annotated
 
 import typer
 
-from chidu.cli import dataset, demo, listing, run, show
+from chidu.cli import dataset, demo, judge, listing, rescore, run, show
+from chidu.cli.command import command
+from chidu.cli.output import Status
 from chidu.core.errors import ChiduError
 
 _EXIT_PATIENCE_SECONDS = 5
@@ -21,11 +23,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, keys among them.
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command("demo")(demo.demo)
-app.command("run")(run.run)
-app.command("show")(show.show)
-app.command("list")(listing.list_experiments)
+app.command("demo")(command(demo.demo, ignoring=("judge",)))  # A paid judge is used only when named.
+app.command("run")(command(run.run))
+app.command("rescore")(command(rescore.rescore))
+app.command("show")(command(show.show))
+app.command("list")(command(listing.list_experiments))
 app.add_typer(dataset.app, name="dataset")
+app.add_typer(judge.app, name="judge")
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,7 +57,7 @@ def main() -> None:
         from chidu.report.terminal import printable
 
         print(f"Error: {printable(str(error))}", file=sys.stderr)
-        _exit(2)
+        _exit(Status.BAD_INPUT)
     except SystemExit as end:
         _exit(end.code if isinstance(end.code, int) else int(end.code is not None))
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from chidu.cli import options
+from chidu.cli.command import command
 from chidu.cli.output import print_document, print_json, print_note
 from chidu.core.errors import ChiduError
 from chidu.core.language import Phrase
@@ -22,12 +23,13 @@ _EXPORTED = Phrase("Wrote {count} case(s) of {version} to {file}.", "已将 {ver
 
 
 @app.command("import")
+@command
 def import_dataset(
-    file: _File,
+    dataset: _File,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="[default: the file's, less its suffix]")
     ] = None,
-    column: options.Columns = None,
+    columns: options.Columns = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     db: options.Db = None,
@@ -39,16 +41,17 @@ def import_dataset(
     from chidu.store import Store
 
     language = choose_language(lang)
-    cases = read_cases(file, columns=options.pairs("--column", column), sheet=sheet, encoding=encoding)
+    cases = read_cases(dataset, columns=options.pairs("--column", columns), sheet=sheet, encoding=encoding)
     with Store(db, create=True) as store:
-        version, is_new = store.datasets.add(file.stem if name is None else name, cases)
+        version, is_new = store.datasets.add(dataset.stem if name is None else name, cases)
     for note in cases.notes:
         print_note(note.say(language))
     print((_IMPORTED if is_new else _UNCHANGED).say(language, version=version, count=version.size))
 
 
 @app.command("export")
-def export_dataset(dataset: _Dataset, file: _File, db: options.Db = None, lang: options.Lang = None) -> None:
+@command
+def export_dataset(stored: _Dataset, file: _File, db: options.Db = None, lang: options.Lang = None) -> None:
     """Write a dataset to a file; by default its latest version."""
     from chidu.datasets import write_cases
     from chidu.report.locale import choose_language
@@ -56,12 +59,13 @@ def export_dataset(dataset: _Dataset, file: _File, db: options.Db = None, lang: 
 
     language = choose_language(lang)
     with Store(db) as store:
-        version = store.datasets.get(dataset)
+        version = store.datasets.get(stored)
         write_cases(store.datasets.cases(version), file)
     print(_EXPORTED.say(language, version=version, count=version.size, file=file))
 
 
 @app.command("list")
+@command
 def list_datasets(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="List every version of this dataset.")] = None,
     db: options.Db = None,
@@ -89,6 +93,7 @@ def list_datasets(
 
 
 @app.command("diff")
+@command
 def diff_datasets(
     first: _Dataset,
     second: Annotated[str | None, typer.Argument(metavar="[NAME[@VERSION]]")] = None,

@@ -21,23 +21,39 @@ Sheet = Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The 
 Encoding = Annotated[
     str | None, typer.Option("--encoding", metavar="NAME", help="The file's encoding. [default: detected]")
 ]
-JudgeName = Annotated[
-    str, typer.Option("--judge", metavar="JUDGE", help="local (wording and a small model) or rules (wording alone).")
+NewName = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="Names the run. An unfinished run of that name resumes.")
 ]
-JudgeModelDir = Annotated[
-    str | None, typer.Option("--judge-model-dir", metavar="FOLDER", help="A folder with the local judge's model.")
+Metrics = Annotated[
+    str | None,
+    typer.Option(
+        "--metrics", metavar="A,B", help="Built-in names, or FILE.py:NAME for your own. [default: all that apply]"
+    ),
 ]
+PassMarks = Annotated[
+    list[str] | None, typer.Option("--pass-mark", metavar="METRIC=VALUE", help="The value at which a case passes.")
+]
+Concurrency = Annotated[
+    int, typer.Option("--concurrency", metavar="N", help="Calls in flight to the app, and to the judge.")
+]
+Replace = Annotated[bool, typer.Option("--replace", help="Discard the stored run of this name.")]
+Budget = Annotated[
+    float | None, typer.Option("--budget", metavar="MONEY", help="Stop before judging costs more. Needs the prices.")
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Judge afresh, setting stored verdicts aside.")]
 
 
-def pairs(option: str, given: Sequence[str] | None) -> dict[str, str]:
-    """Repeated KEY=VALUE options."""
+def pairs(option: str, given: Sequence[str] | None, *, secret: bool = False) -> dict[str, str]:
+    """Repeated KEY=VALUE options. No message repeats a `secret` one."""
     parsed: dict[str, str] = {}
     for item in given or ():
         key, equals, value = (part.strip() for part in item.partition("="))
         if not (key and equals and value):
-            raise ChiduError(f"{option} takes NAME=VALUE, not {item!r}.")
+            raise ChiduError(f"{option} takes NAME=VALUE" + ("." if secret else f", not {item!r}."))
         if parsed.setdefault(key, value) != value:
-            raise ChiduError(f"{option} gives {key} twice, as {parsed[key]!r} and as {value!r}.")
+            raise ChiduError(
+                f"{option} gives {key} twice" + ("." if secret else f", as {parsed[key]!r} and as {value!r}.")
+            )
     return parsed
 
 

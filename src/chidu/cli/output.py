@@ -1,13 +1,22 @@
 """Standard output holds the result and nothing else."""
 
+import enum
 import json
 import os
 import sys
 from typing import TYPE_CHECKING, Any, TextIO
 
+import typer
+
 if TYPE_CHECKING:
     from chidu.report.document import Document
     from chidu.report.report import Report
+
+
+class Status(enum.IntEnum):
+    FELL_SHORT = 1
+    BAD_INPUT = 2
+    FAILED_SCORES = 3
 
 
 def reserve_stdout() -> TextIO:
@@ -18,8 +27,8 @@ def reserve_stdout() -> TextIO:
     return real
 
 
-def print_json(value: dict[str, Any]) -> None:
-    _utf8(sys.stdout).write(json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+def print_json(value: dict[str, Any], stream: TextIO | None = None) -> None:
+    print(json.dumps(value, ensure_ascii=False, indent=1), file=_utf8(stream or sys.stdout), flush=True)
 
 
 def print_document(document: "Document") -> None:
@@ -42,6 +51,12 @@ def print_report(report: "Report", as_json: bool, stream: TextIO) -> None:
     else:
         report.show(stream)
     stream.flush()
+
+
+def finish_with(report: "Report", as_json: bool, stream: TextIO) -> None:
+    print_report(report, as_json, stream)
+    if not report.finished:
+        raise typer.Exit(Status.FAILED_SCORES)
 
 
 def _utf8(stream: Any) -> Any:

@@ -17,6 +17,10 @@ class JudgeUnavailableError(ChiduError):
     """The judge can answer nothing at all, so the run stops."""
 
 
+class BudgetError(ChiduError):
+    """The next request could cost more than is left, so the run stops."""
+
+
 class JudgeError(Exception):
     """One inquiry got no usable answer. The scores that need it fail; the run goes on."""
 

@@ -1,13 +1,16 @@
 """An experiment and the rows that it is made of. Summaries are derived from these, never stored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from pydantic import Field
 
 from chidu.core.case import Case
-from chidu.core.findings import Coverage, Grading, Grounding
+from chidu.core.findings import Coverage, Grading, Grounding, Ruling
 from chidu.core.language import Phrase
+from chidu.core.metric import Rubric
 from chidu.core.record import Record
 from chidu.core.score import Score
 from chidu.core.trial import Trial
@@ -40,12 +43,17 @@ class TargetIdentity(Record):
 class JudgeIdentity(Record):
     name: str
     fingerprint: str
+    endpoint: str | None = None
+    """Not part of the fingerprint: a model stays the same judge when its server moves."""
 
 
 class MetricIdentity(Record):
     name: str
     fingerprint: str
     pass_mark: float | None
+    uses_judge: bool = False
+    definition: str = ""
+    rubric: Rubric | None = None
 
 
 class Experiment(Record):
@@ -62,6 +70,8 @@ class Experiment(Record):
     git_commit: str | None = None
     tags: tuple[str, ...] = ()
     notes: tuple[Phrase, ...] = ()
+    answers_from: str | None = None
+    """The id of the experiment that called the app, if this one only rescores its answers."""
 
     @property
     def planned_trials(self) -> int:
@@ -82,6 +92,19 @@ class Findings(Record):
     grounding: Grounding | Failure | None = None
     coverage: Coverage | Failure | None = None
     grading: Grading | Failure | None = None
+    rulings: dict[str, Ruling | Failure] = Field(default_factory=dict)
+    """By the rubric's name."""
+
+    def by_name(self) -> dict[str, Record]:
+        """A rubric's ruling is named `rubric:NAME`."""
+        shared = {"grounding": self.grounding, "coverage": self.coverage, "grading": self.grading}
+        rulings = {f"rubric:{name}": ruling for name, ruling in self.rulings.items()}
+        return {name: finding for name, finding in {**shared, **rulings}.items() if finding}
+
+    @classmethod
+    def named(cls, found: Mapping[str, Any]) -> "Findings":
+        rulings = {name.partition(":")[2]: ruling for name, ruling in found.items() if ":" in name}
+        return cls(rulings=rulings, **{name: finding for name, finding in found.items() if ":" not in name})
 
 
 @dataclass(frozen=True, slots=True)

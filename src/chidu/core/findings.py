@@ -1,32 +1,61 @@
-"""The three inquiries, what a judge finds for each, and the judge's protocol. Chunks are numbered from 1."""
+"""The inquiries, what a judge finds for each, and the judge's protocol. Chunks are numbered from 1."""
 
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
+from chidu.core.case import Message
 from chidu.core.record import Record
 
 
-class GroundingInquiry(Record):
+class Inquiry(Record):
+    kind: ClassVar[str]
+    """Also the name of the judge's method that answers it."""
+
+    question: str
+    history: tuple[Message, ...] = ()
+
+
+class GroundingInquiry(Inquiry):
     """Is the answer backed by the contexts? The reference is withheld."""
 
+    kind = "grounding"
     contexts: tuple[str, ...]
-    question: str
     answer: str
 
 
-class CoverageInquiry(Record):
+class CoverageInquiry(Inquiry):
     """Do the contexts hold a reference? The answer is withheld, so a new answer changes nothing here."""
 
+    kind = "coverage"
     contexts: tuple[str, ...]
-    question: str
     references: tuple[str, ...]
 
 
-class GradingInquiry(Record):
+class GradingInquiry(Inquiry):
     """Does the answer decline, stay on topic, and mean what a reference means?"""
 
-    question: str
+    kind = "grading"
     answer: str
     references: tuple[str, ...]
+
+
+class RubricInquiry(Inquiry):
+    """Which of a user's labels fits the answer? Only an LLM can say."""
+
+    kind = "rubric"
+    criteria: str
+    choices: tuple[str, ...]
+    contexts: tuple[str, ...] = ()
+    answer: str
+    references: tuple[str, ...] = ()
+
+
+class PreferenceInquiry(Inquiry):
+    """Which of two answers is better: `first`, `second` or `tie`? Only an LLM can say."""
+
+    kind = "preference"
+    first: str
+    second: str
+    references: tuple[str, ...] = ()
 
 
 class Claim(Record):
@@ -68,6 +97,21 @@ class Grading(Record):
     correct: bool | None
     """None when there is no reference."""
     reason: str
+
+
+class Ruling(Record):
+    choice: str
+    reason: str
+
+
+FINDINGS: dict[str, type[Record]] = {
+    "grounding": Grounding,
+    "coverage": Coverage,
+    "grading": Grading,
+    "rubric": Ruling,
+    "preference": Ruling,
+}
+"""By the inquiry's kind."""
 
 
 class Judge(Protocol):

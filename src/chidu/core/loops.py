@@ -59,7 +59,7 @@ class BackgroundLoop:
 own_loop = BackgroundLoop("chidu")
 
 
-def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+def blocking(function: Callable[P, Coroutine[Any, Any, T]], name: str | None = None) -> Callable[P, T]:
     """The sync form of an async function. It works inside a running loop, such as a notebook's, and patches none."""
 
     @functools.wraps(function)
@@ -85,4 +85,5 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
             raise
         return future.result()
 
+    wait.__name__ = wait.__qualname__ = name or function.__name__
     return wait

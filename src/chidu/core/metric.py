@@ -11,8 +11,10 @@ from chidu.core.findings import (
     GradingInquiry,
     Grounding,
     GroundingInquiry,
+    RubricInquiry,
+    Ruling,
 )
-from chidu.core.record import digest
+from chidu.core.record import Record, digest
 from chidu.core.score import Score
 from chidu.core.trial import Trial
 
@@ -26,9 +28,20 @@ class Ask(Protocol):
 
     async def grading(self, inquiry: GradingInquiry) -> Grading: ...
 
+    async def rubric(self, name: str, inquiry: RubricInquiry) -> Ruling: ...
+
     @property
     def grading_at_hand(self) -> Grading | None:
         """What another metric's inquiry has already found."""
+
+
+class Rubric(Record):
+    """A user's own question for an LLM judge, and the value of each label that it may pick."""
+
+    criteria: str
+    choices: dict[str, float]
+    sees: tuple[Literal["question", "reference", "contexts"], ...]
+    """Besides the answer."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,7 @@ class Metric:
     uses_judge: Literal["always", "without ids", "never"] = "never"
     definition: str = ""
     """Whatever else shapes the value, such as the source of a user's function."""
+    rubric: Rubric | None = None
 
     def fingerprint(self, judge_fingerprint: str) -> str:
         judge = None if self.uses_judge == "never" else judge_fingerprint

@@ -63,6 +63,11 @@ class Trial:
     latency: float | None = None
     """Seconds; None for an answer that came with the data."""
 
+    @classmethod
+    def recorded(cls, case: Case, repeat: int = 0) -> "Trial":
+        """From the answer and contexts that came with the data."""
+        return cls(case, repeat, Output(answer=case.answer, contexts=case.contexts))
+
     @property
     def question(self) -> str:
         return self.case.question

@@ -47,7 +47,7 @@ def handbook(language: Language) -> dict[str, str]:
     return chunks
 
 
-def tell(language: Language, judge: str, model_dir: str | None, db: str | os.PathLike[str] | None) -> bool:
+def tell(language: Language, judge: object, db: str | os.PathLike[str] | None) -> bool:
     """Says whether every score was made."""
     draw(Document("", language, [Text(_INTRODUCTION.say(language) + "\n")]))
     bot = Bot(handbook(language), k=3, confidence=0.2)
@@ -58,7 +58,6 @@ def tell(language: Language, judge: str, model_dir: str | None, db: str | os.Pat
             name=f"chidu-demo-{language}",
             replace=True,
             judge=judge,
-            judge_model_dir=model_dir,
             db=db,
             lang=language,
         )

@@ -78,7 +78,7 @@ def allowed_by(cases: Iterable[Case], live_target: bool) -> list[str]:
 
 def _resolve(spec: object) -> Metric:
     if isinstance(spec, str):
-        if metric := _built_in(spec):
+        if metric := built_in(spec):
             return metric
         known = [*_BUILT_IN, *(f"{name}@K" for name in _AT_RANK)]
         guess = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(spec, known, n=1))
@@ -86,12 +86,12 @@ def _resolve(spec: object) -> Metric:
     if not isinstance(spec, Metric) and not callable(spec):
         raise ChiduError(f"A metric is a name or a function, not {spec!r:.80}.")
     metric = spec if isinstance(spec, Metric) else from_function(spec)
-    if _built_in(metric.name):
+    if built_in(metric.name):
         raise ChiduError(f"{metric.name} is the name of a built-in metric. Give yours another.")
     return metric
 
 
-def _built_in(name: str) -> Metric | None:
+def built_in(name: str) -> Metric | None:
     name = name.strip().lower()
     if (parts := re.fullmatch(r"(\w+)@([1-9][0-9]{0,5})", name)) and (formula := _AT_RANK.get(parts[1])):
         k = int(parts[2])

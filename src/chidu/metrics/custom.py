@@ -39,6 +39,15 @@ def from_function(function: Callable[[Trial], Any]) -> Metric:
     return Metric(name, measure, definition=source_digest(function) or "")
 
 
+def carried_over(name: str, definition: str) -> Metric:
+    """A function from a stored run. Its scores are copied; the store does not hold its code, to make missing ones."""
+
+    async def measure(trial: Trial, ask: Ask) -> Score:
+        return Score.failed("metric_unavailable", f"The run has no such score. Pass --metrics FILE.py:{name}.")
+
+    return Metric(name, measure, definition=definition)
+
+
 def _as_score(name: str, result: Any) -> Score:
     if isinstance(result, Score):
         in_range = result.status != "scored" or (result.value is not None and 0 <= result.value <= 1)

@@ -77,9 +77,10 @@ async def faithfulness(trial: Trial, ask: Ask) -> Score:
     if not any(map(str.strip, contexts)):
         # No judge reads the answer for this inquiry, so heed one that has already seen a refusal in it.
         require(not (ask.grading_at_hand and ask.grading_at_hand.declined), _NO_CLAIMS)
-    claims = (
-        await ask.grounding(GroundingInquiry(contexts=contexts, question=trial.question, answer=trial.answer))
-    ).claims
+    inquiry = GroundingInquiry(
+        contexts=contexts, question=trial.question, history=trial.case.history, answer=trial.answer
+    )
+    claims = (await ask.grounding(inquiry)).claims
     require(claims, _NO_CLAIMS)
     flaws = [
         say(trial, _FLAWS[claim.verdict], text=claim.text, reason=claim.reason).strip()
@@ -99,7 +100,9 @@ def _zero_for_silence(trial: Trial) -> Score | None:
 async def _grade(trial: Trial, ask: Ask) -> Grading:
     # An unanswerable case's reference, if it has one, is a model refusal and not something to match.
     references = trial.references if trial.case.answerable else ()
-    return await ask.grading(GradingInquiry(question=trial.question, answer=trial.answer, references=references))
+    return await ask.grading(
+        GradingInquiry(question=trial.question, history=trial.case.history, answer=trial.answer, references=references)
+    )
 
 
 def _as_evidence(claim: Claim) -> Evidence:

@@ -90,7 +90,11 @@ def _hits_by_id(trial: Trial) -> list[bool]:
 async def _cover(trial: Trial, ask: Ask) -> Coverage:
     contexts = texts_of(_retrieval(trial))
     require(trial.references, NO_REFERENCE)
-    return await ask.coverage(CoverageInquiry(contexts=contexts, question=trial.question, references=trial.references))
+    return await ask.coverage(
+        CoverageInquiry(
+            contexts=contexts, question=trial.question, history=trial.case.history, references=trial.references
+        )
+    )
 
 
 def _explained(trial: Trial, value: float, hits: Sequence[bool]) -> Score:

@@ -11,6 +11,7 @@ from chidu.core.experiment import Experiment
 from chidu.core.language import Language, Phrase
 from chidu.report import figures
 from chidu.report.case_view import case_card
+from chidu.report.cost_view import spend_line
 from chidu.report.document import Bar, Block, Cell, Column, Document, Heading, Range, Table, Text
 
 _CASES = Phrase("{count} cases", "{count} 个用例")
@@ -46,7 +47,7 @@ _WORST_SHOWN = 5
 
 def overview(run: Run, language: Language) -> Document:
     experiment, summary = run.experiment, run.summary
-    blocks = [*headline_blocks(experiment, summary, language)]
+    blocks = [*headline_blocks(run, language)]
     if worst := summary.worst[:_WORST_SHOWN]:
         blocks += [Heading(_WORST.say(language)), *(case_card(result, experiment, language) for result in worst)]
         name, case = shlex.quote(experiment.name), shlex.quote(worst[0].trial.case.id)
@@ -59,7 +60,8 @@ def case_list(experiment: Experiment, results: Iterable[Result], language: Langu
     return Document(experiment.name, language, cards or [Text(_NO_SUCH_CASES.say(language))])
 
 
-def headline_blocks(experiment: Experiment, summary: Summary, language: Language) -> Iterator[Block]:
+def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
+    experiment, summary = run.experiment, run.summary
     yield Text(" · ".join(_facts(experiment, summary, language)), "quiet")
     if not summary.finished:
         done = sum(metric.scored + metric.skipped for metric in summary.metrics.values())
@@ -76,7 +78,9 @@ def headline_blocks(experiment: Experiment, summary: Summary, language: Language
         ],
         [_metric_row(name, metric, language) for name, metric in summary.metrics.items()],
     )
-    yield from (Text(note.say(language), "warning") for note in summary.notes)
+    if run.spend.requests or (run.spend.reused and experiment.judge.endpoint):
+        yield Text(spend_line(run.spend, language), "quiet")
+    yield from (Text(note.say(language), "warning") for note in run.notes)
     if summary.trials and set(summary.diagnoses) != {"not_assessed"}:
         yield Heading(_DIAGNOSIS.say(language, ok=summary.diagnoses.get("ok", 0), total=summary.trials))
         columns = [Column(""), Column("", "number"), Column("", "chart"), Column("", "prose")]

@@ -1,5 +1,9 @@
 """Numbers and long texts as reports print them."""
 
+import math
+
+from chidu.core.spend import Spend
+
 UNKNOWN = "-"
 
 
@@ -24,6 +28,14 @@ def interval(low: float | None, high: float | None) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
+
+
+def money(spend: Spend) -> str:
+    """Small sums keep two significant digits."""
+    if spend.money is None:
+        return UNKNOWN
+    places = 2 if spend.money >= 0.1 or not spend.money else 1 - math.floor(math.log10(spend.money))
+    return f"{spend.money:,.{places}f} {spend.currency}"
 
 
 def shortened(text: str, longest: int | None) -> str:

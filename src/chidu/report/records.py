@@ -10,6 +10,7 @@ from chidu.analysis.run import Run
 from chidu.core.experiment import Experiment
 from chidu.core.language import Language
 from chidu.core.score import Score
+from chidu.report.cost_view import describe_spend
 
 
 def describe_experiment(experiment: Experiment) -> dict[str, Any]:
@@ -35,7 +36,8 @@ def describe_run(run: Run, language: Language) -> dict[str, Any]:
         "finished": summary.finished,
         "metrics": {name: dataclasses.asdict(metric) for name, metric in summary.metrics.items()},
         "diagnoses": summary.diagnoses,
-        "notes": [note.say(language) for note in summary.notes],
+        "cost": describe_spend(run.spend),
+        "notes": [note.say(language) for note in run.notes],
     }
 
 

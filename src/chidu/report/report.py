@@ -8,6 +8,7 @@ from chidu.analysis.results import Result
 from chidu.analysis.run import Run
 from chidu.analysis.summary import MetricSummary
 from chidu.core.language import Language
+from chidu.core.spend import Spend
 from chidu.report import html, terminal
 from chidu.report.experiment_view import overview
 from chidu.report.records import describe_run, flat_record, write_json
@@ -23,7 +24,9 @@ class Report:
         """By name: `mean`, `pass_rate`, `low`, `high`, and the counts `scored`, `skipped` and `failed`."""
         self.diagnoses: dict[str, int] = run.summary.diagnoses
         """Trials by diagnosis, largest group first."""
-        self.notes: list[str] = [note.say(language) for note in run.summary.notes]
+        self.notes: list[str] = [note.say(language) for note in run.notes]
+        self.cost: Spend = run.spend
+        """Of judging: `requests`, `input_tokens`, `output_tokens`, and `money` in `currency`, None if unknown."""
         self.finished: bool = run.summary.finished
         """No trial or score is missing, and no score failed."""
 

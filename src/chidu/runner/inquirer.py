@@ -1,11 +1,10 @@
-"""Putting inquiries to the judge, each at most once."""
+"""One trial's inquiries, each made at most once."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
-from typing import TypeVar, cast
+from collections.abc import Awaitable, Callable, Sequence
+from typing import cast
 
-from chidu.core.errors import ChiduError, JudgeError
-from chidu.core.experiment import Failure, Slot
+from chidu.core.errors import JudgeError
+from chidu.core.experiment import Failure, Findings
 from chidu.core.findings import (
     Coverage,
     CoverageInquiry,
@@ -13,83 +12,50 @@ from chidu.core.findings import (
     GradingInquiry,
     Grounding,
     GroundingInquiry,
-    Judge,
+    Inquiry,
+    RubricInquiry,
+    Ruling,
 )
-from chidu.core.record import Record, digest
-from chidu.core.user_code import describe
-from chidu.judges.obvious import obvious_finding
-from chidu.store.writer import Writer
+from chidu.core.metric import Metric
+from chidu.core.record import Record
 
-Inquiry = TypeVar("Inquiry", bound=Record)
-Finding = TypeVar("Finding", bound=Record)
+Find = Callable[[str, Inquiry], Awaitable[Record]]
+"""From the name under which it is kept and the inquiry, to the finding or a `Failure`."""
 
 
-class JudgeDesk:
-    """The one way to a run's judge: it opens the judge on first need and bounds the calls in flight."""
-
-    def __init__(self, judge: Judge, concurrency: int) -> None:
-        self.judge = judge
-        self.fingerprint = judge.fingerprint
-        self._slots = asyncio.Semaphore(concurrency)
-        self._opening = asyncio.Lock()
-        self._is_open = False
-
-    async def open(self) -> None:
-        async with self._opening:
-            if not self._is_open:
-                await self.judge.open()
-                self._is_open = True
-
-    async def close(self) -> None:
-        if self._is_open:
-            await self.judge.close()
-
-    async def find(self, inquiry: Inquiry, method: Callable[[Inquiry], Awaitable[Record]]) -> Record:
-        """The finding, or a `Failure`."""
-        if obvious := obvious_finding(inquiry):
-            return obvious
-        await self.open()
-        async with self._slots:
-            try:
-                return await method(inquiry)
-            except JudgeError as error:
-                return Failure(kind=error.kind, message=str(error), raw=error.raw)
-            except ChiduError:
-                raise
-            except Exception as error:  # A judge's own bug costs these scores, not the run.
-                crash = describe(error)
-                return Failure(kind="judge_crash", message=str(crash), raw=crash.traceback)
+def in_asking_order(metrics: Sequence[Metric]) -> list[Metric]:
+    """Faithfulness may read the grading that another metric asked for, so it goes after them."""
+    return sorted(metrics, key=lambda metric: metric.name == "faithfulness")
 
 
 class TrialInquirer:
     """What one trial's metrics ask. Findings stored by an earlier attempt stand; its failures are tried again."""
 
-    def __init__(self, desk: JudgeDesk, writer: Writer, slot: Slot) -> None:
-        self._desk, self._writer, self._slot = desk, writer, slot
-        self._found: dict[str, Record] = {
-            name: finding for name, finding in slot.findings if finding and not isinstance(finding, Failure)
-        }
+    def __init__(self, find: Find, stored: Findings) -> None:
+        self._find = find
+        self._found = {name: it for name, it in stored.by_name().items() if not isinstance(it, Failure)}
 
     async def grounding(self, inquiry: GroundingInquiry) -> Grounding:
-        return await self._ask("grounding", inquiry, self._desk.judge.grounding)
+        return cast(Grounding, await self._ask(inquiry.kind, inquiry))
 
     async def coverage(self, inquiry: CoverageInquiry) -> Coverage:
-        return await self._ask("coverage", inquiry, self._desk.judge.coverage)
+        return cast(Coverage, await self._ask(inquiry.kind, inquiry))
 
     async def grading(self, inquiry: GradingInquiry) -> Grading:
-        return await self._ask("grading", inquiry, self._desk.judge.grading)
+        return cast(Grading, await self._ask(inquiry.kind, inquiry))
+
+    async def rubric(self, name: str, inquiry: RubricInquiry) -> Ruling:
+        return cast(Ruling, await self._ask(f"{inquiry.kind}:{name}", inquiry))
 
     @property
     def grading_at_hand(self) -> Grading | None:
         grading = self._found.get("grading")
         return grading if isinstance(grading, Grading) else None
 
-    async def _ask(self, name: str, inquiry: Inquiry, method: Callable[[Inquiry], Awaitable[Finding]]) -> Finding:
+    async def _ask(self, name: str, inquiry: Inquiry) -> Record:
         if name not in self._found:
-            key = digest(self._desk.fingerprint, name, inquiry.to_json())
-            self._found[name] = await self._desk.find(inquiry, method)
-            self._writer.finding(self._slot, name, key, self._found[name])
+            self._found[name] = await self._find(name, inquiry)
         finding = self._found[name]
         if isinstance(finding, Failure):
             raise JudgeError(finding.kind, finding.message, finding.raw)
-        return cast(Finding, finding)
+        return finding

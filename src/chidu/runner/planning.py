@@ -13,6 +13,7 @@ from chidu.core.findings import Judge
 from chidu.core.language import Phrase
 from chidu.core.metric import Metric
 from chidu.metrics.catalogue import MetricSpec, allowed_by, choose
+from chidu.store.names import check_name
 from chidu.targets.identity import Project
 from chidu.targets.loading import load
 from chidu.targets.target import Target
@@ -25,36 +26,62 @@ _ANSWER_IS_REFERENCE = Phrase(
 
 @dataclass(frozen=True)
 class Plan:
-    cases: CaseSet
     target: Target | None
     metrics: Sequence[Metric]
     judge: Judge
-    repeats: int
-    tags: Sequence[str]
+
+    def __post_init__(self) -> None:
+        for metric in self.metrics:
+            if metric.rubric and not hasattr(self.judge, "rubric"):
+                raise ChiduError(
+                    f"The rubric {metric.name} needs an LLM to judge it, which {self.judge.name} is not. "
+                    "Name one with --judge PROVIDER/MODEL."
+                )
 
     @property
-    def answers_are_references(self) -> bool:
-        return self.target is not None and self.cases.answers_may_be_references
+    def judge_identity(self) -> JudgeIdentity:
+        judge = self.judge
+        return JudgeIdentity(name=judge.name, fingerprint=judge.fingerprint, endpoint=getattr(judge, "endpoint", None))
 
-    def experiment(self, name: str, dataset: DatasetVersion, project: Project) -> Experiment:
-        judge = JudgeIdentity(name=self.judge.name, fingerprint=self.judge.fingerprint)
-        return Experiment(
-            id=uuid.uuid4().hex,
-            name=name,
-            created_at=datetime.now(UTC),
-            dataset=dataset,
-            target=project.identify(self.target.name, self.target.source) if self.target else None,
-            judge=judge,
-            metrics=tuple(
-                MetricIdentity(name=it.name, fingerprint=it.fingerprint(judge.fingerprint), pass_mark=it.pass_mark)
-                for it in self.metrics
-            ),
-            repeats=self.repeats,
-            answers_are_references=self.answers_are_references,
-            git_commit=project.commit,
-            tags=tuple(self.tags),
-            notes=(*self.cases.notes, *([_ANSWER_IS_REFERENCE] if self.answers_are_references else [])),
+    @property
+    def metric_identities(self) -> tuple[MetricIdentity, ...]:
+        return tuple(
+            MetricIdentity(
+                name=metric.name,
+                fingerprint=metric.fingerprint(self.judge.fingerprint),
+                pass_mark=metric.pass_mark,
+                uses_judge=metric.uses_judge != "never",
+                definition="" if metric.rubric else metric.definition,
+                rubric=metric.rubric,
+            )
+            for metric in self.metrics
         )
+
+
+def new_experiment(
+    name: str,
+    plan: Plan,
+    dataset: DatasetVersion,
+    notes: Sequence[Phrase],
+    project: Project,
+    repeats: int,
+    tags: Sequence[str],
+) -> Experiment:
+    answers_are_references = plan.target is not None and dataset.answers_may_be_references
+    return Experiment(
+        id=uuid.uuid4().hex,
+        name=name,
+        created_at=datetime.now(UTC),
+        dataset=dataset,
+        target=project.identify(plan.target.name, plan.target.source) if plan.target else None,
+        judge=plan.judge_identity,
+        metrics=plan.metric_identities,
+        repeats=repeats,
+        answers_are_references=answers_are_references,
+        git_commit=project.commit,
+        tags=(tags,) if isinstance(tags, str) else tuple(tags),
+        notes=(*notes, *([_ANSWER_IS_REFERENCE] if answers_are_references else [])),
+    )
 
 
 def choose_metrics(
@@ -65,16 +92,20 @@ def choose_metrics(
         specs = allowed_by((case.answer_as_reference() if swap else case for case in cases.cases), live_target)
         if not specs:
             raise ChiduError("No metric applies: the data needs questions with answers, or contexts with a reference.")
-    elif isinstance(specs, str):
+    return choose(load_metrics(specs), pass_marks)
+
+
+def load_metrics(specs: Iterable[MetricSpec]) -> list[object]:
+    """Takes a list, one metric, or names between commas, and imports each FILE.py:NAME."""
+    if isinstance(specs, str):
         specs = [spec for spec in map(str.strip, specs.split(",")) if spec]
     elif not isinstance(specs, Iterable):
         specs = [specs]
-    loaded: list[object] = [load(spec)[0] if isinstance(spec, str) and ":" in spec else spec for spec in specs]
-    return choose(loaded, pass_marks)
+    return [load(spec)[0] if isinstance(spec, str) and ":" in spec else spec for spec in specs]
 
 
-def check_runnable(cases: CaseSet, target: Target | None, repeats: int) -> None:
-    if target:
+def check_runnable(cases: CaseSet, live_target: bool, repeats: int) -> None:
+    if live_target:
         if case := next((case for case in cases.cases if not case.question), None):
             raise ChiduError(f"The case {case.id!r} has no question to put to the target.")
     elif not any(case.answer is not None or case.contexts is not None for case in cases.cases):
@@ -88,5 +119,7 @@ def check_range(name: str, value: float, lowest: float, highest: float) -> None:
         raise ChiduError(f"{name} must be from {lowest:g} to {highest:g}, not {value!r}.")
 
 
-def new_name() -> str:
-    return f"run-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+def run_name(given: str | None) -> str:
+    name = f"run-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}" if given is None else given
+    check_name(name)
+    return name

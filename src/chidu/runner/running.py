@@ -1,17 +1,19 @@
 """Starting or resuming an experiment, and seeing it through."""
 
-import asyncio
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment
+from chidu.core.record import Record
+from chidu.core.spend import Spend
+from chidu.judges.llm.judge import PromptedJudge
+from chidu.runner.desk import JudgeDesk
 from chidu.runner.filling import Job, fill
-from chidu.runner.inquirer import JudgeDesk
-from chidu.runner.planning import Plan
-from chidu.runner.resuming import Rerun, check_resumable
-from chidu.runner.sources import Source
+from chidu.runner.planning import Plan, check_range
+from chidu.runner.resuming import Rerun, resumed
 from chidu.store import Store
 from chidu.targets.identity import Project
 
@@ -19,32 +21,48 @@ Watcher = Callable[[Experiment], AbstractContextManager[Callable[[], None]]]
 """Entered when work begins; gives the function to call after each trial."""
 
 
-async def run(
-    store: Store, name: str, source: Source, plan: Plan, rerun: Rerun, concurrency: int, watch: Watcher
-) -> Experiment:
-    project = Project(plan.target.module_file if plan.target else None, store.path)
-    stored = None if rerun.replace else store.experiments.find(name)
-    if rerun.resume and not stored:
-        raise ChiduError(f"There is no run named {name!r} to resume. `chidu list` shows what is stored.")
-    wanted = plan.experiment(name, await asyncio.to_thread(source.version, store), project)
-    if stored:
-        check_resumable(stored, store.experiments.progress(stored), wanted, project, rerun)
+@dataclass(frozen=True)
+class Terms:
+    """How the work is done. None of this changes what the experiment is."""
 
-    desk = JudgeDesk(plan.judge, concurrency)
+    concurrency: int
+    watch: Watcher
+    rerun: Rerun = field(default_factory=Rerun)
+    budget: float | None = None
+    fresh: bool = False
+    known: Mapping[str, Record] | None = None
+
+    def __post_init__(self) -> None:
+        check_range("concurrency", self.concurrency, 1, 1000)
+        if self.budget is not None:
+            check_range("budget", self.budget, 0, 1e9)
+
+
+async def run(store: Store, wanted: Experiment, plan: Plan, terms: Terms, project: Project | None = None) -> Experiment:
+    rerun = terms.rerun
+    stored = None if rerun.replace else store.experiments.find(wanted.name)
+    if rerun.resume and not stored:
+        raise ChiduError(f"There is no run named {wanted.name!r} to resume. `chidu list` shows what is stored.")
+    experiment = resumed(store, stored, wanted, plan, project, rerun) if stored else wanted
+    if terms.budget is not None and isinstance(plan.judge, PromptedJudge):
+        plan.judge.limit(terms.budget, store.experiments.spend(stored) if stored else Spend())
+
+    desk = JudgeDesk(plan.judge, terms.concurrency, store.verdicts, fresh=terms.fresh, known=terms.known)
     try:
         if any(metric.uses_judge == "always" for metric in plan.metrics):
             await desk.open()  # Before the app is paid for answers that nothing could score.
-        experiment = stored or wanted
         if not stored:
             store.experiments.add(experiment, replace=rerun.replace)
-        elif rerun.retry_errors:
+        elif experiment != stored:
+            store.experiments.update(experiment)
+        if stored and rerun.retry_errors:
             store.experiments.forget_app_errors(experiment)
         try:
-            with watch(experiment) as advance:
-                await fill(store, Job(experiment, plan.target, plan.metrics, desk, concurrency), advance)
+            with terms.watch(experiment) as advance:
+                await fill(store, Job(experiment, plan.target, plan.metrics, desk, terms.concurrency), advance)
         except ChiduError as error:
             raise type(error)(
-                f"{error}\nWhat was done is saved. To go on, run again with --name {shlex.quote(name)}."
+                f"{error}\nWhat was done is saved. To go on, run again with --name {shlex.quote(wanted.name)}."
             ) from error
     finally:
         await desk.close()

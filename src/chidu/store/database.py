@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
@@ -50,6 +51,11 @@ class Database:
         with self._explained(), self._engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def scalar(self, query: sa.Select[Any], parameters: dict[str, object]) -> Any:
+        """One value, without the cost of a transaction."""
+        with self._explained(), self._engine.connect() as connection:
+            return connection.scalar(query, parameters)
 
     def insert_or_keep(self, table: sa.Table) -> sa.Insert:
         return sqlite.insert(table).on_conflict_do_nothing()

@@ -8,16 +8,14 @@ import sqlalchemy as sa
 
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment, Failure, Findings, Progress, Slot
-from chidu.core.findings import Coverage, Grading, Grounding
-from chidu.core.record import Record
+from chidu.core.findings import FINDINGS
 from chidu.core.score import Score
+from chidu.core.spend import Spend
 from chidu.core.trial import AppError, Output, Trial
 from chidu.store.database import Database
 from chidu.store.datasets import PAGE, page_of_cases
 from chidu.store.names import check_name, not_found
-from chidu.store.tables import experiments, findings, scores, trials
-
-_FINDINGS: dict[str, type[Record]] = {"grounding": Grounding, "coverage": Coverage, "grading": Grading}
+from chidu.store.tables import experiments, findings, scores, spending, trials
 
 
 class Experiments:
@@ -25,6 +23,7 @@ class Experiments:
         self._database = database
 
     def add(self, experiment: Experiment, replace: bool = False) -> None:
+        """One that takes its answers from another starts with them, and with the scores that need no judge."""
         check_name(experiment.name)
         with self._database.writing() as connection:
             same_name = experiments.c.name == experiment.name
@@ -40,6 +39,14 @@ class Experiments:
                 "body": experiment.to_json(),
             }
             connection.execute(experiments.insert(), row)
+            if experiment.answers_from:
+                _copy_answers(connection, experiment)
+
+    def update(self, experiment: Experiment) -> None:
+        with self._database.writing() as connection:
+            connection.execute(
+                experiments.update().where(experiments.c.id == experiment.id), {"body": experiment.to_json()}
+            )
 
     def find(self, name: str) -> Experiment | None:
         check_name(name)
@@ -67,6 +74,17 @@ class Experiments:
         planned = experiment.planned_trials
         return Progress(planned, made, errors, planned * len(experiment.metrics) - scored, failed)
 
+    def has_verdicts(self, experiment: Experiment) -> bool:
+        judged = sa.exists().where(
+            findings.c.experiment_id == experiment.id, findings.c.key.is_not(None), ~findings.c.failed
+        )
+        return bool(self._database.scalar(sa.select(judged), {}))
+
+    def spend(self, experiment: Experiment) -> Spend:
+        with self._database.reading() as connection:
+            bodies = connection.scalars(sa.select(spending.c.body).where(spending.c.experiment_id == experiment.id))
+            return sum(map(Spend.model_validate_json, bodies), Spend())
+
     def forget_app_errors(self, experiment: Experiment) -> None:
         """Their findings and scores go with them, which leaves gaps for the runner to fill."""
         with self._database.writing() as connection:
@@ -82,6 +100,20 @@ class Experiments:
             yield from page
 
 
+def _copy_answers(connection: sa.Connection, experiment: Experiment) -> None:
+    body = connection.scalar(sa.select(experiments.c.body).where(experiments.c.id == experiment.answers_from))
+    if body is None:
+        raise ChiduError("The run to rescore has just been replaced.")
+    unchanged = [it.name for it in Experiment.model_validate_json(body).metrics if it in experiment.metrics]
+    kept = [it.name for it in experiment.metrics if it.name in unchanged and not it.uses_judge]
+    for table, wanted in ((trials, sa.true()), (scores, scores.c.metric.in_(kept))):
+        rest = [column for column in table.columns if column.name != "experiment_id"]
+        rows = sa.select(sa.literal(experiment.id), *rest).where(
+            table.c.experiment_id == experiment.answers_from, wanted
+        )
+        connection.execute(table.insert().from_select([table.c.experiment_id, *rest], rows))
+
+
 def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int) -> list[Slot]:
     if not connection.scalar(sa.select(experiments.c.id).where(experiments.c.id == experiment.id)):
         raise ChiduError(f"The experiment {experiment.name!r} has been replaced since it was opened.")
@@ -94,7 +126,8 @@ def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int
     made = {(position, repeat): rest for position, repeat, *rest in rows(trials, "output", "error", "latency")}
     found: defaultdict[tuple[int, int], dict[str, Any]] = defaultdict(dict)
     for position, repeat, inquiry, failed, body in rows(findings, "inquiry", "failed", "body"):
-        found[position, repeat][inquiry] = (Failure if failed else _FINDINGS[inquiry]).model_validate_json(body)
+        kind = Failure if failed else FINDINGS[inquiry.partition(":")[0]]
+        found[position, repeat][inquiry] = kind.model_validate_json(body)
     scored: defaultdict[tuple[int, int], dict[str, Score]] = defaultdict(dict)
     for position, repeat, metric, body in rows(scores, "metric", "body"):
         scored[position, repeat][metric] = Score.model_validate_json(body)
@@ -118,7 +151,7 @@ def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int
                     repeat,
                     case,
                     Trial(case, repeat, output, error, latency),
-                    Findings(**found[key]),
+                    Findings.named(found[key]),
                     in_order,
                 )
             )

@@ -8,6 +8,7 @@ from chidu.core.experiment import Experiment
 from chidu.store.database import Database, path_of
 from chidu.store.datasets import Datasets
 from chidu.store.experiments import Experiments
+from chidu.store.verdicts import Verdicts, VerdictWriter
 from chidu.store.writer import Writer
 
 
@@ -18,6 +19,7 @@ class Store:
         self._database = Database(location, create)
         self.datasets = Datasets(self._database)
         self.experiments = Experiments(self._database)
+        self.verdicts = Verdicts(self._database)
 
     @staticmethod
     def exists(location: str | os.PathLike[str] | None) -> bool:
@@ -29,6 +31,9 @@ class Store:
 
     def writer(self, experiment: Experiment) -> Writer:
         return Writer(self._database, experiment)
+
+    def verdict_writer(self) -> VerdictWriter:
+        return VerdictWriter(self._database)
 
     def __enter__(self) -> Self:
         return self

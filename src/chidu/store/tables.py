@@ -85,7 +85,7 @@ findings = Table(
     metadata,
     *_of_a_trial(),
     Column("inquiry", Text, primary_key=True),
-    Column("key", Text, nullable=False),
+    Column("key", Text),
     Column("failed", Boolean, nullable=False),
     Column("body", Text, nullable=False),
 )
@@ -97,5 +97,22 @@ scores = Table(
     Column("metric", Text, primary_key=True),
     Column("status", Text, nullable=False),
     Column("value", Float),
+    Column("body", Text, nullable=False),
+)
+
+# One row for each process that has worked on the run.
+spending = Table(
+    "spending",
+    metadata,
+    Column("experiment_id", ForeignKey("experiments.id", ondelete="CASCADE"), primary_key=True),
+    Column("writer", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("judged_at", Float, nullable=False),
     Column("body", Text, nullable=False),
 )

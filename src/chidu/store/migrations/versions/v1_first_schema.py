@@ -1,4 +1,4 @@
-"""Datasets, experiments, trials, findings and scores."""
+"""The first schema."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -52,7 +52,7 @@ def upgrade() -> None:
     _create_child_of_trials(
         "findings",
         sa.Column("inquiry", sa.Text, primary_key=True),
-        sa.Column("key", sa.Text, nullable=False),
+        sa.Column("key", sa.Text),
         sa.Column("failed", sa.Boolean, nullable=False),
     )
     _create_child_of_trials(
@@ -60,6 +60,18 @@ def upgrade() -> None:
         sa.Column("metric", sa.Text, primary_key=True),
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("value", sa.Float),
+    )
+    op.create_table(
+        "spending",
+        sa.Column("experiment_id", sa.Text, sa.ForeignKey("experiments.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("writer", sa.Text, primary_key=True),
+        sa.Column("body", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "verdicts",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("judged_at", sa.Float, nullable=False),
+        sa.Column("body", sa.Text, nullable=False),
     )
 
 

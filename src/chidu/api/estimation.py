@@ -1,0 +1,53 @@
+"""What a run would cost."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from chidu.core.loops import blocking
+from chidu.core.trial import Trial
+from chidu.judges.choice import choose_judge
+from chidu.metrics.catalogue import MetricSpec
+from chidu.report.cost_view import Estimate
+from chidu.report.locale import choose_language
+from chidu.runner.desk import JudgeDesk
+from chidu.runner.estimating import tally_live, tally_recorded
+from chidu.runner.planning import Plan, check_range, check_runnable, choose_metrics
+from chidu.runner.sources import open_source
+from chidu.store import Store
+
+
+async def _estimate(
+    data: Any,
+    target: Any = None,
+    *,
+    metrics: Iterable[MetricSpec] | None = None,
+    judge: Any = "local",
+    judge_base_url: str | None = None,
+    fresh: bool = False,
+    repeats: int = 1,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    db: str | os.PathLike[str] | None = None,
+    lang: str | None = None,
+) -> Estimate:
+    """The requests, tokens and money that `evaluate` should need. Nothing is called, and nothing is stored."""
+    check_range("repeats", repeats, 1, 1000)
+    language, live = choose_language(lang), target is not None
+    source = open_source(data, db, columns, sheet, encoding)
+    check_runnable(source.cases, live, repeats)
+    plan = Plan(None, choose_metrics(metrics, {}, source.cases, live), choose_judge(judge, judge_base_url))
+    with Store(db) if Store.exists(db) else contextlib.nullcontext() as store:
+        desk = JudgeDesk(plan.judge, 1, store.verdicts if store else None, fresh=fresh)
+        if live:
+            swap = source.cases.answers_may_be_references
+            cases = (case.answer_as_reference() if swap else case for case in source.cases.cases)
+            tally = await tally_live(store, source.name, cases, repeats, plan.metrics, desk)
+        else:
+            tally = await tally_recorded(map(Trial.recorded, source.cases.cases), plan.metrics, desk)
+    return Estimate(plan.judge.name, tally.app_calls, tally.spend, language)
+
+
+estimate = blocking(_estimate, "estimate")

@@ -1,0 +1,63 @@
+"""Scoring a stored run's answers again."""
+
+import asyncio
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from chidu.analysis.run import Run
+from chidu.core.errors import ChiduError
+from chidu.core.experiment import Experiment
+from chidu.core.loops import blocking
+from chidu.judges.choice import KEYLESS, choose_judge
+from chidu.metrics.catalogue import MetricSpec
+from chidu.report.locale import choose_language
+from chidu.report.progress import progress_display
+from chidu.report.report import Report
+from chidu.runner.planning import run_name
+from chidu.runner.rescoring import plan_rescoring
+from chidu.runner.resuming import Rerun
+from chidu.runner.running import Terms, run
+from chidu.store import Store
+
+
+async def arescore(
+    source: str,
+    *,
+    name: str | None = None,
+    metrics: Iterable[MetricSpec] | None = None,
+    pass_marks: Mapping[str, float] | None = None,
+    judge: Any = None,
+    judge_base_url: str | None = None,
+    judge_model_dir: str | os.PathLike[str] | None = None,
+    budget: float | None = None,
+    fresh: bool = False,
+    concurrency: int = 8,
+    replace: bool = False,
+    db: str | os.PathLike[str] | None = None,
+    lang: str | None = None,
+    progress: bool | None = None,
+) -> Report:
+    """Score the answers of the run `source` as a new run, without calling the app.
+
+    The metrics default to the run's own. So does the judge, unless that is an LLM, which has to be named again.
+    """
+    name, language = run_name(name), choose_language(lang)
+    watch = functools.partial(progress_display, language=language, enabled=progress)
+    terms = Terms(concurrency, watch, Rerun(replace), budget, fresh)
+    with Store(db) as store:
+        stored = store.experiments.get(source)
+        chosen_judge = choose_judge(judge_for(stored, judge), judge_base_url, judge_model_dir)
+        wanted, plan = plan_rescoring(store, stored, name, chosen_judge, metrics, pass_marks or {})
+        experiment = await run(store, wanted, plan, terms)
+        return await asyncio.to_thread(Report, Run(store, experiment), language)
+
+
+rescore = blocking(arescore, "rescore")
+
+
+def judge_for(stored: Experiment, named: Any) -> Any:
+    if named is None and stored.judge.name not in KEYLESS:
+        raise ChiduError(f"Name the judge with --judge. The run {stored.name!r} was judged by {stored.judge.name}.")
+    return stored.judge.name if named is None else named

@@ -1,0 +1,49 @@
+"""What every command gets: defaults from the project's settings, and the judge's options as one argument."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from chidu.cli.judge_options import JudgeOptions
+
+_JUDGE_OPTIONS = inspect.signature(JudgeOptions).parameters
+_DESCRIBED_BY = {
+    "judge": [name for name in _JUDGE_OPTIONS if name != "judge_model_dir"],
+    "dataset": ["columns", "sheet", "encoding"],
+    "target": ["input_key"],
+}
+"""Settings that belong to another. Naming another judge must not send its key to the address in the file."""
+
+
+def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) -> Callable[..., None]:
+    """`ignoring` lists parameters that share a setting's name but not its meaning."""
+    own = inspect.signature(function).parameters
+    group = next((name for name, it in own.items() if it.annotation is JudgeOptions), None)
+    shown = [it for name in own for it in (_JUDGE_OPTIONS.values() if name == group else [own[name]])]
+    context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+    parameters = [context, *(it.replace(kind=it.KEYWORD_ONLY) for it in shown)]
+
+    @functools.wraps(function)
+    def configured(context: typer.Context, **arguments: Any) -> None:
+        typed = {name for name in arguments if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"}
+        arguments |= _settings_for(arguments, typed, ignoring)
+        if group:
+            arguments[group] = JudgeOptions(**{name: arguments.pop(name) for name in _JUDGE_OPTIONS})
+        function(**arguments)
+
+    configured.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    configured.__annotations__ = {it.name: it.annotation for it in parameters}
+    return configured
+
+
+def _settings_for(arguments: dict[str, Any], typed: set[str], ignoring: tuple[str, ...]) -> dict[str, Any]:
+    from chidu.cli.config import read_config
+
+    settings, unwanted = read_config(), {*typed, *ignoring}
+    for name, details in _DESCRIBED_BY.items():
+        if name in ignoring or (name in settings and name in typed and str(arguments[name]) != settings[name]):
+            unwanted.update(details)
+    return {name: value for name, value in settings.items() if name in arguments and name not in unwanted}

@@ -1,0 +1,77 @@
+"""The options that choose a judge, shared by every command that judges."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from chidu.cli.options import pairs
+from chidu.core.errors import ChiduError
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+@dataclass(frozen=True)
+class JudgeOptions:
+    judge: Annotated[
+        str | None, _option("JUDGE", "local, rules, PROVIDER/MODEL or MODEL. [default: local]", "--judge")
+    ] = None
+    judge_base_url: Annotated[str | None, _option("URL", "Any OpenAI-compatible endpoint, up to /v1.")] = None
+    judge_model_dir: Annotated[str | None, _option("FOLDER", "A folder with the local judge's model.")] = None
+    judge_extra_body: Annotated[str | None, _option("JSON", "Fields to add to each request; null removes one.")] = None
+    judge_headers: Annotated[
+        list[str] | None, _option("NAME=VALUE", "A header; ${VARIABLE} reads the environment.", "--judge-header")
+    ] = None
+    judge_prompts: Annotated[str | None, _option("FOLDER", "Your own prompt files; see `chidu judge prompts`.")] = None
+    judge_attempts: Annotated[int | None, _option("N", "Tries for one request. [default: 8]")] = None
+    judge_timeout: Annotated[float | None, _option("SECONDS", "For one request. [default: 120]")] = None
+    requests_per_minute: Annotated[float | None, _option("N", "The most to send to the judge.")] = None
+    tokens_per_minute: Annotated[float | None, _option("N", "The most to send to the judge.")] = None
+    input_price: Annotated[float | None, _option("PRICE", "For a million tokens.")] = None
+    output_price: Annotated[float | None, _option("PRICE", "For a million tokens.")] = None
+    cached_price: Annotated[float | None, _option("PRICE", "For a million input tokens cached by the provider.")] = None
+    currency: Annotated[str | None, _option("CNY|USD", "Of the prices and the budget.")] = None
+
+    def chosen(self, default: str | None = "local") -> Any:
+        """The judge, for a function's `judge` argument. None if none is named and there is no default."""
+        from chidu.judges.choice import KEYLESS, choose_judge
+        from chidu.judges.llm.settings import LLMJudge
+
+        settings = {
+            "base_url": self.judge_base_url,
+            "extra_body": self._extra_body(),
+            "headers": self._headers(),
+            "prompts": self.judge_prompts,
+            "attempts": self.judge_attempts,
+            "timeout": self.judge_timeout,
+            **{name: getattr(self, name) for name in LLMJudge.model_fields if hasattr(self, name)},
+        }
+        given = {name: value for name, value in settings.items() if value is not None}
+        if self.judge is not None and self.judge not in KEYLESS:
+            return LLMJudge(self.judge, **given)
+        if given and self.judge is None:
+            raise ChiduError(f"There is a {next(iter(given))} for an LLM judge, but none is named. Add --judge MODEL.")
+        name = self.judge or default
+        return name and choose_judge(name, self.judge_base_url, self.judge_model_dir)
+
+    def _extra_body(self) -> object:
+        try:
+            return json.loads(self.judge_extra_body) if self.judge_extra_body else None
+        except ValueError as error:
+            raise ChiduError(f'--judge-extra-body takes a JSON object, such as {{"top_p": 1}}: {error}.') from None
+
+    def _headers(self) -> dict[str, str] | None:
+        def from_environment(found: re.Match[str]) -> str:
+            if found[1] not in os.environ:
+                raise ChiduError(f"A judge header needs the environment variable {found[1]}, which is not set.")
+            return os.environ[found[1]]
+
+        written = pairs("--judge-header", self.judge_headers, secret=True)
+        return {name: _VARIABLE.sub(from_environment, value) for name, value in written.items()} or None

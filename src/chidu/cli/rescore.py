@@ -1,0 +1,46 @@
+"""chidu rescore"""
+
+from typing import Annotated
+
+import typer
+
+from chidu.cli import options
+from chidu.cli.judge_options import JudgeOptions
+from chidu.cli.output import finish_with, reserve_stdout
+
+
+def rescore(
+    *,
+    source: Annotated[str, typer.Argument(metavar="RUN", help="The stored run whose answers are scored.")],
+    name: options.NewName = None,
+    metrics: options.Metrics = None,
+    pass_marks: options.PassMarks = None,
+    concurrency: options.Concurrency = 8,
+    replace: options.Replace = False,
+    judging: JudgeOptions,
+    budget: options.Budget = None,
+    fresh: options.Fresh = False,
+    db: options.Db = None,
+    lang: options.Lang = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score a run's answers with other metrics or another judge, as a new run. The app is not called."""
+    from chidu.api import rescoring
+
+    stdout = reserve_stdout()
+    report = rescoring.rescore(
+        source,
+        name=name,
+        metrics=metrics,
+        pass_marks=options.numbers("--pass-mark", pass_marks),
+        judge=judging.chosen(default=None),
+        judge_model_dir=judging.judge_model_dir,
+        budget=budget,
+        fresh=fresh,
+        concurrency=concurrency,
+        replace=replace,
+        db=db,
+        lang=lang,
+        progress=True,
+    )
+    finish_with(report, as_json, stdout)

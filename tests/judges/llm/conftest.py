@@ -1,0 +1,38 @@
+import contextlib
+import shutil
+import socket
+import subprocess
+import sys
+import urllib.request
+
+import pytest
+from stand_in_client import TOOLS
+from support import wait_until
+
+MODEL = TOOLS.parent / ".tools/smollm2.gguf"
+
+
+@pytest.fixture(scope="session")
+def llama_server(missing):
+    """The base URL of a real llama-server whose key is `test`."""
+    if not (program := shutil.which("llama-server")):
+        missing("llama-server is not on PATH; conda-forge's llama.cpp has it")
+    if not MODEL.exists():
+        made = subprocess.run([sys.executable, TOOLS / "make_test_model.py", MODEL], capture_output=True, text=True)
+        if made.returncode:
+            missing(f"the test model could not be made: {made.stderr[-300:]}")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", "4096", "--parallel", "1", "--api-key", "test"]
+
+    def is_ready():
+        assert server.poll() is None, "llama-server has exited"
+        with contextlib.suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
+            return True
+
+    with subprocess.Popen([program, "--model", MODEL, *flags], stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_until(is_ready)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.kill()

@@ -1,0 +1,1 @@
+"""The parts of stand_in_judge.py."""
