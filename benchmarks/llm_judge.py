@@ -24,7 +24,7 @@ LATENCY = 0.2
 # As the peers' harness does, this times the evaluation and leaves the imports out.
 TIMED_RUN = """
 import json, sys, time
-import openai, openai._vendor.httpx_aiohttp, alembic.command, chidu.api.evaluation
+import aiohttp, alembic.command, chidu.api.evaluation
 cpu, wall = time.process_time(), time.monotonic()
 chidu.evaluate("cases.jsonl", judge="m", judge_base_url=sys.argv[1], metrics=sys.argv[2], concurrency=64)
 print(json.dumps({"cpu_s": time.process_time() - cpu, "wall_s": time.monotonic() - wall}))

@@ -36,11 +36,13 @@ def main() -> None:
     parser.add_argument("--key", help="refuse any other")
     parser.add_argument("--model", help="refuse any other")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--certificate", metavar="FILE", help="serve HTTPS with this key and chain")
     given = parser.parse_args()
     given.faults = (PEERS_MIX if given.fault_mix else {}) | dict(given.fault)
     names = {field.name for field in dataclasses.fields(Settings)}
+    settings = Settings(**{key: it for key, it in vars(given).items() if key in names})
     with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(serve(given.port, Settings(**{key: it for key, it in vars(given).items() if key in names})))
+        asyncio.run(serve(given.port, settings, given.certificate))
 
 
 if __name__ == "__main__":

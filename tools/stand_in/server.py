@@ -5,8 +5,10 @@ import contextlib
 import dataclasses
 import json
 import random
+import ssl
 import time
 from collections import Counter
+from urllib.parse import urlsplit
 
 from stand_in.faults import ENDINGS, ERRORS, SPOILERS, error
 from stand_in.quirks import PROVIDERS, REFUSALS
@@ -60,7 +62,7 @@ class StandIn:
 
     async def _route(self, target: str, headers: dict[str, str], body: bytes) -> tuple[int, dict | str]:
         try:
-            match target.partition("?")[0]:
+            match urlsplit(target).path:
                 case "/v1/chat/completions":
                     return await self._chat(target, headers, json.loads(body))
                 case "/stats":
@@ -161,7 +163,10 @@ def _as_events(completion: dict) -> str:
     return "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
 
 
-async def serve(port: int, settings: Settings) -> None:
-    server = await asyncio.start_server(StandIn(settings).talk, "127.0.0.1", port, backlog=2048)
-    print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", flush=True)
+async def serve(port: int, settings: Settings, certificate: str | None) -> None:
+    secure = None
+    if certificate:
+        (secure := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate)
+    server = await asyncio.start_server(StandIn(settings).talk, "127.0.0.1", port, backlog=2048, ssl=secure)
+    print(f"{'https' if secure else 'http'}://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", flush=True)
     await server.serve_forever()

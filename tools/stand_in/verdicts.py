@@ -1,5 +1,6 @@
 """Valid replies to chidu's prompts, decided by word overlap."""
 
+import functools
 import json
 import re
 
@@ -82,10 +83,12 @@ def _holds(words: set[str], wanted: set[str]) -> bool:
     return bool(wanted) and has_every_number and len(words & wanted) >= _ENOUGH * len(wanted)
 
 
+@functools.lru_cache(maxsize=2000)
 def _clauses(text: str) -> list[str]:
     return [clause.strip() for clause in _CLAUSE_END.split(text) if _WORD.search(clause)] or [text.strip() or "?"]
 
 
+@functools.lru_cache(maxsize=20_000)
 def _words(text: str) -> set[str]:
     text = text.lower() if text.isascii() else _CHINESE_NUMBER.sub(_in_digits, text.lower())
     words = set(_WORD.findall(text))

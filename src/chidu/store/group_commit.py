@@ -12,10 +12,11 @@ from chidu.core.errors import StoreError
 from chidu.store.database import Database
 
 _Batch = defaultdict[sa.Table, list[dict[str, Any]]]
+_LINGER_SECONDS = 0.05
 
 
 class GroupCommit:
-    """Commits at once, off the event loop; rows that arrive during one commit share the next."""
+    """Commits off the event loop: at once if anyone waits, else a moment later, so that rows can share a commit."""
 
     def __init__(self, database: Database, tables: Sequence[sa.Table]) -> None:
         """`tables` lists parents before their children."""
@@ -25,6 +26,7 @@ class GroupCommit:
         self._batch: _Batch = defaultdict(list)
         self._waiters: list[asyncio.Future[None]] = []
         self._flusher: asyncio.Task[None] | None = None
+        self._awaited = asyncio.Event()
         self._error: StoreError | None = None
 
     async def __aenter__(self) -> Self:
@@ -41,6 +43,7 @@ class GroupCommit:
         """Wait until everything handed over so far is committed."""
         if self._flusher and not self._flusher.done():
             self._waiters.append(waiter := asyncio.get_running_loop().create_future())
+            self._awaited.set()
             await waiter
         self.check_working()
 
@@ -63,6 +66,11 @@ class GroupCommit:
 
     async def _flush(self) -> None:
         while self._batch or self._waiters:
+            if not self._waiters:
+                timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._awaited.set)
+                await self._awaited.wait()
+                timer.cancel()
+            self._awaited.clear()
             batch, self._batch = self._batch, defaultdict(list)
             waiters, self._waiters = self._waiters, []
             try:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from chidu.core.language import Language
 
@@ -76,6 +77,10 @@ _LETTER_OR_HAN = re.compile(r"[^\W\d_]")
 
 def find_quote(chunk: str, quote: str) -> tuple[int, int] | None:
     """Where the quote stands in the chunk, whitespace, case, width and punctuation aside."""
+    if (bare := quote.strip(" .,。，"))[:1].isalnum() and bare[-1].isalnum():
+        start = chunk.find(bare)  # Most quotes are exact, and a skeleton is slow to make.
+        if start >= 0 and not _inside_number(chunk, start) and not _inside_number(chunk, start + len(bare)):
+            return start, start + len(bare)
     needle, _ = _skeleton(quote)
     if not needle:
         return None
@@ -89,11 +94,16 @@ def find_quote(chunk: str, quote: str) -> tuple[int, int] | None:
     return None
 
 
+@lru_cache(maxsize=16_384)
+def _fold_unit(character: str) -> str:
+    return fold(character).replace(" ", "")
+
+
 def _skeleton(text: str) -> tuple[str, list[int]]:
     """The characters that carry meaning, and the place in the text of each."""
     kept, places = [], []
     for match in _QUOTE_UNIT.finditer(text):
-        folded = fold(match[0]).replace(" ", "")
+        folded = _fold_unit(match[0])
         kept.append(folded)
         places += [match.start()] * len(folded)
     return "".join(kept), places

@@ -3,6 +3,7 @@ import time
 from email.utils import formatdate
 
 import pytest
+import trustme
 from stand_in_client import StandIn
 from support import answered_cases, values_of
 
@@ -224,3 +225,20 @@ def test_the_stand_ins_flags_work():
     ) as server:
         assert run(server.judge()).finished
         assert min(server.counts["refused"], server.counts["fault prose"]) > 0
+
+
+def test_the_environments_proxy_is_used_except_for_loopback(stand_in, monkeypatch):
+    monkeypatch.setenv("http_proxy", stand_in.url.removesuffix("/v1")), monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert run(chidu.LLMJudge("m", base_url="http://judge.invalid/v1"), CASES[:1]).finished
+    assert stand_in.log[0]["target"] == "http://judge.invalid/v1/chat/completions"
+
+
+def test_https_needs_a_certificate_that_the_machine_trusts(monkeypatch):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path("authority.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path("server.pem")
+    with StandIn.running("--certificate", "server.pem") as server:
+        with pytest.raises(chidu.ChiduError, match=r"cannot be reached.*certificate"):
+            run(server.judge(), CASES[:1])
+        monkeypatch.setenv("SSL_CERT_FILE", "authority.pem")
+        assert run(server.judge(), CASES[:1]).finished

@@ -28,8 +28,7 @@ def test_keys_reach_no_store_output_or_error(stand_in, monkeypatch):
 
 
 def test_a_providers_key_goes_only_to_that_provider(stand_in, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY), monkeypatch.setenv("OPENAI_ORG_ID", TOKEN)
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Private: {TOKEN}\nAuthorization: Bearer {TOKEN}")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
     for name in ("m", "ollama/m"):
         chidu.evaluate(CASE, judge=stand_in.judge(name), fresh=True)
     assert stand_in.counts["answered"] == 6

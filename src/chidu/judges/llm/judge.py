@@ -25,7 +25,7 @@ from chidu.core.spend import Spend
 from chidu.judges.llm import langchain_channel
 from chidu.judges.llm.caller import Caller
 from chidu.judges.llm.exchange import Channel, Prompt, Reply, Tokens
-from chidu.judges.llm.openai_channel import OpenAIChannel
+from chidu.judges.llm.http_channel import HttpChannel
 from chidu.judges.llm.prompting import Prompts, language_of_inquiry
 from chidu.judges.llm.providers import SECRET_NAME, endpoint_of
 from chidu.judges.llm.replies import DoubtfulReplyError, UnusableReplyError, read_reply
@@ -64,7 +64,7 @@ class PromptedJudge:
                 name.lower(): it for name, it in {**at.headers, **at.query}.items() if not SECRET_NAME.search(name)
             }
             self._route: object = [at.base_url, routing]
-            self._channel, advice = OpenAIChannel(at, settings.extra_body), at.key_advice
+            self._channel, advice = HttpChannel(at, settings.extra_body), at.key_advice
             self._cuts_prompts = at.provider == "ollama" or ":11434" in at.base_url
         else:
             self.name = langchain_channel.name_of(settings.model)
