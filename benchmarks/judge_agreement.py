@@ -1,6 +1,6 @@
-"""How often a keyless judge agrees with people's labels.
+"""How often a judge agrees with people's labels.
 
-    python benchmarks/judge_agreement.py FOLDER --judge local --sample 300
+    python benchmarks/judge_agreement.py FOLDER --judge dashscope/qwen-plus --sample 300
 
 FOLDER holds correctness-*.jsonl and faithfulness-*.jsonl, whose rows have `question`, `answer`, `reference` or
 `contexts`, `label` and `group`. An answer counts as faithful when none of its claims lacks support.
@@ -8,6 +8,7 @@ FOLDER holds correctness-*.jsonl and faithfulness-*.jsonl, whose rows have `ques
 
 import argparse
 import asyncio
+import contextlib
 import json
 import random
 import time
@@ -15,8 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
+from chidu.core.errors import ChiduError, JudgeError
 from chidu.core.findings import GradingInquiry, GroundingInquiry, Judge
-from chidu.judges.keyless import LocalJudge, RulesJudge
+from chidu.judges.choice import choose_judge
 
 RESAMPLES = 2000
 
@@ -45,33 +47,46 @@ def agreement(rows: list[dict], verdicts: list[bool], seed: int) -> tuple[float,
     return balanced(counts.sum(axis=0)), low, high
 
 
-async def measure(judge: Judge, files: list[Path], sample: int | None, seed: int) -> None:
+async def measure(judge: Judge, files: list[Path], sample: int | None, seed: int, concurrency: int) -> None:
+    slots = asyncio.Semaphore(concurrency)
+
+    async def judged(row: dict) -> tuple[dict, bool] | None:
+        async with slots:
+            with contextlib.suppress(JudgeError):
+                return row, await verdict(judge, row)
+
     await judge.open()
-    print(f"{'set':32}{'rows':>6}  {'balanced accuracy (95%)':26}{'verdicts/s':>10}")
+    print(f"{'set':32}{'rows':>6}{'failed':>8}  {'balanced accuracy (95%)':26}{'verdicts/s':>10}")
     for path in files:
         with path.open(encoding="utf-8") as file:
             rows = [json.loads(line) for line in file]
         if sample and sample < len(rows):
             rows = random.Random(seed).sample(rows, sample)
         started = time.perf_counter()
-        verdicts = await asyncio.gather(*(verdict(judge, row) for row in rows))
+        pairs = list(filter(None, await asyncio.gather(*map(judged, rows))))
         rate = len(rows) / (time.perf_counter() - started)
-        figure = "{:.1%} ({:.1%} to {:.1%})".format(*agreement(rows, verdicts, seed))
-        print(f"{path.stem:32}{len(rows):6}  {figure:26}{rate:10.1f}", flush=True)
+        figure = "{:.1%} ({:.1%} to {:.1%})".format(*agreement(*zip(*pairs, strict=True), seed)) if pairs else "-"
+        print(f"{path.stem:32}{len(rows):6}{len(rows) - len(pairs):8}  {figure:26}{rate:10.1f}", flush=True)
     await judge.close()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--judge", choices=["rules", "local"], default="local")
+    parser.add_argument("--judge", default="local", help="as for chidu run")
+    parser.add_argument("--judge-base-url")
+    parser.add_argument("--concurrency", type=int, default=8)
     parser.add_argument("--sample", type=int, help="rows a set (default: all)")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     files = [path for kind in ("correctness", "faithfulness") for path in sorted(args.folder.glob(f"{kind}-*.jsonl"))]
     if not files:
         parser.error(f"{args.folder} has no correctness-*.jsonl or faithfulness-*.jsonl")
-    asyncio.run(measure(LocalJudge() if args.judge == "local" else RulesJudge(), files, args.sample, args.seed))
+    try:
+        judge = choose_judge(args.judge, args.judge_base_url)
+        asyncio.run(measure(judge, files, args.sample, args.seed, args.concurrency))
+    except ChiduError as error:
+        raise SystemExit(str(error)) from None
 
 
 if __name__ == "__main__":
