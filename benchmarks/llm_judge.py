@@ -6,6 +6,7 @@ DeepEval are run through its `bench.py` on the same cases, with their telemetry 
 
 import argparse
 import contextlib
+import itertools
 import json
 import shlex
 import subprocess
@@ -13,7 +14,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from measuring import CHIDU, Cost, measure, print_table
@@ -21,6 +22,11 @@ from measuring import CHIDU, Cost, measure, print_table
 STAND_IN = Path(__file__).parents[1] / "tools/stand_in_judge.py"
 METRICS = "correctness,faithfulness,answer_relevancy,context_recall,context_precision"
 LATENCY = 0.2
+WRITE_CASES = """
+import json, sys, common
+with open(sys.argv[1], "w") as file:
+    file.writelines(json.dumps(case) + "\\n" for case in common.samples(20000))
+"""
 # As the peers' harness does, this times the evaluation and leaves the imports out.
 TIMED_RUN = """
 import json, sys, time
@@ -36,15 +42,22 @@ def in_harness(peers: Path, *command: str) -> str:
     return subprocess.run(["bash", "-c", script], cwd=peers, check=True, capture_output=True, text=True).stdout
 
 
-class Bench:
-    """A new store, a new stand-in, and the harness's first `count` cases."""
+def first(count: int, cases: Path) -> Iterator[dict]:
+    """From a file, since a child process's peak memory starts at that of its parent."""
+    with cases.open() as file:
+        yield from map(json.loads, itertools.islice(file, count))
 
-    def __init__(self, folder: Path, url: str, cases: list[dict]) -> None:
+
+class Bench:
+    """A new store, a new stand-in, and a file of cases."""
+
+    def __init__(self, folder: Path, url: str, cases: Iterable[dict]) -> None:
         self.folder, self.url = folder, url
         self.write(cases)
 
-    def write(self, cases: list[dict]) -> None:
-        (self.folder / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
+    def write(self, cases: Iterable[dict]) -> None:
+        with (self.folder / "cases.jsonl").open("w") as file:
+            file.writelines(json.dumps(case) + "\n" for case in cases)
 
     def command(self, concurrency: int, *more: str) -> list[str]:
         judge = ["--judge", "m", "--judge-base-url", self.url, "--concurrency", str(concurrency)]
@@ -63,7 +76,7 @@ class Bench:
 
 
 @contextlib.contextmanager
-def bench(cases: list[dict], *flags: str, latency: float = LATENCY) -> Iterator[Bench]:
+def bench(cases: Iterable[dict], *flags: str, latency: float = LATENCY) -> Iterator[Bench]:
     command = [sys.executable, STAND_IN, "--latency", str(latency), *flags]
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -75,12 +88,12 @@ def bench(cases: list[dict], *flags: str, latency: float = LATENCY) -> Iterator[
             server.kill()
 
 
-def side_by_side(peers: Path, cases: list[dict]) -> None:
+def side_by_side(peers: Path, cases: Path) -> None:
     def row(name: str, requests: int, characters: int, timing: dict) -> list[object]:
         per_case = [f"{requests / 200:g}", f"{characters / 200:,.0f}", f"{timing['cpu_s'] / 200 * 1000:.1f}"]
         return [name, *per_case, f"{timing['wall_s']:.1f}"]
 
-    with bench(cases[:200]) as it:
+    with bench(first(200, cases)) as it:
         measure([sys.executable, "-c", TIMED_RUN, it.url, METRICS], it.folder, "timing.json")
         timing = json.loads((it.folder / "timing.json").read_bytes())
         rows = [row("chidu, five metrics", it.count("requests"), it.count("prompt_characters"), timing)]
@@ -91,11 +104,11 @@ def side_by_side(peers: Path, cases: list[dict]) -> None:
     print_table(["200 cases", "Requests a case", "Prompt characters a case", "CPU ms a case", "Seconds"], rows)
 
 
-def reruns(cases: list[dict]) -> None:
+def reruns(cases: Path) -> None:
     paid = [0]
-    with bench(cases[:200], latency=0) as it:
-        for answers in (cases, cases, [case | {"answer": case["answer"][:-1] + " too."} for case in cases]):
-            it.write(answers[:200])
+    with bench(first(200, cases), latency=0) as it:
+        for ending in ("", "", " Indeed."):
+            it.write(case | {"answer": case["answer"] + ending} for case in first(200, cases))
             it.run(32)
             paid.append(it.count("requests") - sum(paid))
     print_table(
@@ -103,10 +116,10 @@ def reruns(cases: list[dict]) -> None:
     )
 
 
-def throughput(cases: list[dict]) -> None:
+def throughput(cases: Path) -> None:
     rows = []
     for count, concurrency in ((2000, 32), (2000, 64), (20_000, 64)):
-        with bench(cases[:count]) as it:
+        with bench(first(count, cases)) as it:
             cost, ideal = it.run(concurrency), it.count("requests") * LATENCY / concurrency
         times = [f"{cost.seconds:.1f}", f"{ideal:.1f}", f"{cost.seconds / ideal:.2f}"]
         rows.append(
@@ -115,11 +128,11 @@ def throughput(cases: list[dict]) -> None:
     print_table(["Cases", "Concurrency", "Seconds", "Ideal", "Ratio", "CPU ms a case", "Peak MB"], rows)
 
 
-def faults(peers: Path, cases: list[dict]) -> None:
-    with bench(cases[:100]) as it:
+def faults(peers: Path, cases: Path) -> None:
+    with bench(first(100, cases)) as it:
         it.run(64)
         clean = it.scores()
-    with bench(cases[:100], "--fault-mix") as it:
+    with bench(first(100, cases), "--fault-mix") as it:
         it.run(64)
         faulty = it.scores()
     lost = sum(faulty.get(key) is None and value is not None for key, value in clean.items())
@@ -133,8 +146,8 @@ def faults(peers: Path, cases: list[dict]) -> None:
     print_table(["100 cases under the fault mix", "Scores lost", "Scores changed"], rows)
 
 
-def kill(cases: list[dict]) -> None:
-    with bench(cases[:400]) as it:
+def kill(cases: Path) -> None:
+    with bench(first(400, cases)) as it:
         quiet = {"cwd": it.folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(it.command(32, "--name", "killed"), **quiet) as process:
             while it.count("answered") < 600 and process.poll() is None:
@@ -149,11 +162,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("peers", type=Path, metavar="PEERS")
     harness = parser.parse_args().peers
-    workload = json.loads(
-        in_harness(harness, "-B", "-c", "import common, json; print(json.dumps(common.samples(20000)))")
-    )
-    side_by_side(harness, workload)
-    reruns(workload)
-    faults(harness, workload)
-    kill(workload)
-    throughput(workload)
+    with tempfile.TemporaryDirectory() as scratch:
+        workload = Path(scratch, "cases.jsonl")
+        in_harness(harness, "-B", "-c", WRITE_CASES, str(workload))
+        side_by_side(harness, workload)
+        reruns(workload)
+        faults(harness, workload)
+        kill(workload)
+        throughput(workload)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chidu.analysis.results import Result
+    from chidu.api.comparing import acompare, compare, gate
     from chidu.api.estimation import estimate
     from chidu.api.evaluation import aevaluate, evaluate, load_report
     from chidu.api.rescoring import arescore, rescore
@@ -14,11 +15,13 @@ if TYPE_CHECKING:
     from chidu.core.trial import Output, Trial
     from chidu.judges.llm.settings import LLMJudge
     from chidu.metrics.rubric import rubric
+    from chidu.report.comparison import Comparison
     from chidu.report.report import Report
 
 __all__ = [
     "Case",
     "ChiduError",
+    "Comparison",
     "Context",
     "LLMJudge",
     "Output",
@@ -26,10 +29,13 @@ __all__ = [
     "Result",
     "Score",
     "Trial",
+    "acompare",
     "aevaluate",
     "arescore",
+    "compare",
     "estimate",
     "evaluate",
+    "gate",
     "load_report",
     "rescore",
     "rubric",
@@ -38,6 +44,7 @@ __all__ = [
 # Each name is imported on first use, so that `import chidu` costs an app next to nothing.
 _HOMES = {
     "analysis.results": ("Result",),
+    "api.comparing": ("acompare", "compare", "gate"),
     "api.estimation": ("estimate",),
     "api.evaluation": ("aevaluate", "evaluate", "load_report"),
     "api.rescoring": ("arescore", "rescore"),
@@ -47,6 +54,7 @@ _HOMES = {
     "core.trial": ("Output", "Trial"),
     "judges.llm.settings": ("LLMJudge",),
     "metrics.rubric": ("rubric",),
+    "report.comparison": ("Comparison",),
     "report.report": ("Report",),
 }
 

@@ -1,13 +1,12 @@
 """A trial together with what was concluded about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from chidu.analysis.diagnosis import diagnose
-from chidu.core.experiment import Experiment, Findings
+from chidu.core.experiment import Experiment, Findings, Slot
 from chidu.core.score import Score
 from chidu.core.trial import Trial
-from chidu.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,9 +17,9 @@ class Result:
     findings: Findings
 
 
-def results_of(store: Store, experiment: Experiment) -> Iterator[Result]:
+def results_of(experiment: Experiment, slots: Iterable[Slot]) -> Iterator[Result]:
     """In the dataset's order, a case's repeats together. Trials that were never made are left out."""
-    for slot in store.experiments.slots(experiment):
+    for slot in slots:
         if slot.trial:
             diagnosis = diagnose(slot.trial, slot.findings, fully_scored=len(slot.scores) == len(experiment.metrics))
             yield Result(slot.trial, slot.scores, diagnosis, slot.findings)

@@ -15,6 +15,7 @@ from chidu.core.case import Case
 from chidu.core.experiment import Experiment
 from chidu.core.language import Phrase
 from chidu.core.score import Score
+from chidu.stats.agreement import Corrected
 from chidu.stats.intervals import mean_interval
 
 _NOT_FAILURES = ("ok", "not_assessed")
@@ -32,6 +33,8 @@ class MetricSummary:
     scored: int
     skipped: int
     failed: int
+    corrected: Corrected | None = None
+    """Once people have labelled a random sample."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,10 @@ class Summary:
     judged: bool
     """Whether any score rests on the judge."""
     median_latency: float | None
+    slow_latency: float | None
+    """The 95th percentile."""
+    app_tokens: tuple[float, float] | None
+    """In and out, as a mean over the trials whose usage the app reported."""
 
 
 def per_case(scores: Sequence[Score]) -> tuple[float | None, float | None]:
@@ -86,13 +93,14 @@ class _Tally:
 
     def summary(self) -> MetricSummary:
         low, high = mean_interval(self.values, self.clusters) or (None, None)
-        counts = (self.statuses[status] for status in ("scored", "skipped", "failed"))
-        return MetricSummary(mean_of(self.values), mean_of(self.passes), low, high, *counts)
+        scored, skipped, failed = (self.statuses[status] for status in ("scored", "skipped", "failed"))
+        return MetricSummary(mean_of(self.values), mean_of(self.passes), low, high, scored, skipped, failed)
 
 
 def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
     tallies = {metric.name: _Tally() for metric in experiment.metrics}
     diagnoses: Counter[str] = Counter()
+    used: Counter[str] = Counter()
     worst: defaultdict[str, list[tuple[float, int, Result]]] = defaultdict(list)
     cautions, latencies, judged = Cautions(), array("d"), False
     for position, repeats in enumerate(by_case(results)):
@@ -105,6 +113,8 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
             judged = judged or bool(result.findings.by_name())
             if result.trial.latency is not None:
                 latencies.append(result.trial.latency)
+            if usage := result.trial.output and result.trial.output.usage:
+                used.update(trials=1, input=usage.input_tokens, output=usage.output_tokens)
         if failures := [result for result in repeats if is_failure(result)]:
             result = min(failures, key=_standing)
             kept = worst[result.diagnosis]
@@ -124,6 +134,8 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
         finished=all(metric.scored + metric.skipped == experiment.planned_trials for metric in metrics.values()),
         judged=judged,
         median_latency=statistics.median(latencies) if latencies else None,
+        slow_latency=sorted(latencies)[math.ceil(0.95 * len(latencies)) - 1] if latencies else None,
+        app_tokens=(used["input"] / used["trials"], used["output"] / used["trials"]) if used else None,
     )
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from chidu.api.runs import RunName, baseline_findings
 from chidu.core.loops import blocking
 from chidu.core.trial import Trial
 from chidu.judges.choice import choose_judge
@@ -26,6 +27,7 @@ async def _estimate(
     judge: Any = "local",
     judge_base_url: str | None = None,
     fresh: bool = False,
+    baseline: RunName | None = None,
     repeats: int = 1,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
@@ -40,7 +42,13 @@ async def _estimate(
     check_runnable(source.cases, live, repeats)
     plan = Plan(None, choose_metrics(metrics, {}, source.cases, live), choose_judge(judge, judge_base_url))
     with Store(db) if Store.exists(db) else contextlib.nullcontext() as store:
-        desk = JudgeDesk(plan.judge, 1, store.verdicts if store else None, fresh=fresh)
+        desk = JudgeDesk(
+            plan.judge,
+            1,
+            store.verdicts if store else None,
+            fresh=fresh,
+            known=baseline_findings(baseline, plan.judge, db),
+        )
         if live:
             swap = source.cases.answers_may_be_references
             cases = (case.answer_as_reference() if swap else case for case in source.cases.cases)

@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from chidu.analysis.run import Run
+from chidu.analysis.run import StoredRun
+from chidu.api.runs import RunName, baseline_findings
 from chidu.core.errors import ChiduError
 from chidu.core.loops import blocking
 from chidu.judges.choice import choose_judge
@@ -35,6 +36,7 @@ async def aevaluate(
     judge_model_dir: str | os.PathLike[str] | None = None,
     budget: float | None = None,
     fresh: bool = False,
+    baseline: RunName | None = None,
     repeats: int = 1,
     concurrency: int = 8,
     timeout: float = 120,
@@ -65,8 +67,9 @@ async def aevaluate(
         raise ChiduError("--resume and --retry-errors need the --name of the run to go on with.")
     name, language = run_name(name), choose_language(lang)
     watch = functools.partial(progress_display, language=language, enabled=progress)
-    terms = Terms(concurrency, watch, Rerun(replace, resume, retry_errors), budget, fresh)
     chosen_judge = choose_judge(judge, judge_base_url, judge_model_dir)
+    known = await asyncio.to_thread(baseline_findings, baseline, chosen_judge, db)
+    terms = Terms(concurrency, watch, Rerun(replace, resume, retry_errors), budget, fresh, known)
     source = await asyncio.to_thread(open_source, data, db, columns, sheet, encoding)
     app = None if target is None else await asyncio.to_thread(Target, target, timeout=timeout, input_key=input_key)
     check_runnable(source.cases, app is not None, repeats)
@@ -76,7 +79,7 @@ async def aevaluate(
         dataset = await asyncio.to_thread(source.version, store)
         wanted = new_experiment(name, plan, dataset, source.cases.notes, project, repeats, tags)
         experiment = await run(store, wanted, plan, terms, project)
-        return await asyncio.to_thread(Report, Run(store, experiment), language)
+        return await asyncio.to_thread(Report, StoredRun(store, experiment), language)
 
 
 evaluate = blocking(aevaluate, "evaluate")
@@ -84,4 +87,4 @@ evaluate = blocking(aevaluate, "evaluate")
 
 def load_report(name: str, *, db: str | os.PathLike[str] | None = None, lang: str | None = None) -> Report:
     """The report of a stored experiment."""
-    return Report(Run.named(Store(db), name), choose_language(lang))
+    return Report(StoredRun.named(Store(db), name), choose_language(lang))

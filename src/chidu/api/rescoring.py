@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from chidu.analysis.run import Run
+from chidu.analysis.run import StoredRun
+from chidu.api.runs import RunName, in_a_store, open_run
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment
 from chidu.core.loops import blocking
@@ -19,11 +20,10 @@ from chidu.runner.planning import run_name
 from chidu.runner.rescoring import plan_rescoring
 from chidu.runner.resuming import Rerun
 from chidu.runner.running import Terms, run
-from chidu.store import Store
 
 
 async def arescore(
-    source: str,
+    source: RunName,
     *,
     name: str | None = None,
     metrics: Iterable[MetricSpec] | None = None,
@@ -39,19 +39,20 @@ async def arescore(
     lang: str | None = None,
     progress: bool | None = None,
 ) -> Report:
-    """Score the answers of the run `source` as a new run, without calling the app.
+    """Score the answers of `source`, a run or an exported file, as a new run, without calling the app.
 
     The metrics default to the run's own. So does the judge, unless that is an LLM, which has to be named again.
     """
     name, language = run_name(name), choose_language(lang)
     watch = functools.partial(progress_display, language=language, enabled=progress)
     terms = Terms(concurrency, watch, Rerun(replace), budget, fresh)
-    with Store(db) as store:
-        stored = store.experiments.get(source)
+    opened = await in_a_store(await asyncio.to_thread(open_run, source, db), db)
+    with opened.store as store:
+        stored = opened.experiment
         chosen_judge = choose_judge(judge_for(stored, judge), judge_base_url, judge_model_dir)
         wanted, plan = plan_rescoring(store, stored, name, chosen_judge, metrics, pass_marks or {})
         experiment = await run(store, wanted, plan, terms)
-        return await asyncio.to_thread(Report, Run(store, experiment), language)
+        return await asyncio.to_thread(Report, StoredRun(store, experiment), language)
 
 
 rescore = blocking(arescore, "rescore")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from chidu.cli import dataset, demo, judge, listing, rescore, run, show
+from chidu.cli import compare, dataset, demo, judge, listing, rescore, run, show
 from chidu.cli.command import command
 from chidu.cli.output import Status
 from chidu.core.errors import ChiduError
@@ -27,6 +27,9 @@ app.command("demo")(command(demo.demo, ignoring=("judge",)))  # A paid judge is 
 app.command("run")(command(run.run))
 app.command("rescore")(command(rescore.rescore))
 app.command("show")(command(show.show))
+app.command("compare")(command(compare.compare))
+app.command("gate")(command(compare.gate))
+app.command("export")(command(show.export))
 app.command("list")(command(listing.list_experiments))
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(judge.app, name="judge")

@@ -27,16 +27,16 @@ _NUMBER = _Kind("a number", (int, float))
 _PAIRS = _Kind("a table", (dict,), lambda table: [f"{key}={value}" for key, value in table.items()])
 _KEYS = {
     **dict.fromkeys(["dataset", "target", "input_key", "sheet", "encoding", "db", "lang", "currency"], _TEXT),
-    **dict.fromkeys(["judge", "judge_base_url", "judge_model_dir", "judge_prompts"], _TEXT),
-    **dict.fromkeys(["repeats", "concurrency", "judge_attempts"], _WHOLE),
+    **dict.fromkeys(["judge", "judge_base_url", "judge_model_dir", "judge_prompts", "baseline", "primary"], _TEXT),
+    **dict.fromkeys(["repeats", "concurrency", "judge_attempts", "max_regressions", "max_failed"], _WHOLE),
     **dict.fromkeys(["timeout", "judge_timeout", "requests_per_minute", "tokens_per_minute", "budget"], _NUMBER),
     **dict.fromkeys(["input_price", "output_price", "cached_price"], _NUMBER),
-    **dict.fromkeys(["pass_marks", "columns", "judge_headers"], _PAIRS),
+    **dict.fromkeys(["pass_marks", "columns", "judge_headers", "minimums"], _PAIRS),
     "judge_extra_body": _Kind("a table", (dict,), lambda table: json.dumps(table, default=str)),
     "metrics": _Kind("a list of names", (list, str), lambda names: ",".join(_listed(names))),
     "tags": _Kind("a list of labels", (list, str), _listed),
 }
-_OTHER_NAMES = {"data": "dataset", "pass_mark": "pass_marks", "column": "columns", "tag": "tags"}
+_OTHER_NAMES = {"data": "dataset", "pass_mark": "pass_marks", "column": "columns", "tag": "tags", "min": "minimums"}
 _OUTRANKED_BY = {"db": "CHIDU_DB", "lang": "CHIDU_LANG", "judge_model_dir": "CHIDU_MODEL_DIR"}
 
 

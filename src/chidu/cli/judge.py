@@ -1,4 +1,4 @@
-"""chidu judge check | prompts"""
+"""chidu judge check | calibrate | prompts"""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 from chidu.cli import options
+from chidu.cli.calibrate import calibrate
 from chidu.cli.command import command
 from chidu.cli.judge_options import JudgeOptions
 from chidu.cli.output import Status, print_document, print_json
 from chidu.core.errors import ChiduError
 
-app = typer.Typer(help="Try a judge, and change its prompts.", no_args_is_help=True)
+app = typer.Typer(help="Try a judge, check it against people, and change its prompts.", no_args_is_help=True)
+app.command("calibrate")(command(calibrate))
 
 
 @app.command("check")

@@ -40,6 +40,10 @@ Replace = Annotated[bool, typer.Option("--replace", help="Discard the stored run
 Budget = Annotated[
     float | None, typer.Option("--budget", metavar="MONEY", help="Stop before judging costs more. Needs the prices.")
 ]
+Reports = Annotated[
+    list[str] | None,
+    typer.Option("--report", metavar="FILE", help="Also write .html, .md, .xlsx, .csv, .xml (JUnit) or .json."),
+]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Judge afresh, setting stored verdicts aside.")]
 
 

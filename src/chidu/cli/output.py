@@ -10,6 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from chidu.report.document import Document
+    from chidu.report.presentable import Presentable
     from chidu.report.report import Report
 
 
@@ -53,8 +54,22 @@ def print_report(report: "Report", as_json: bool, stream: TextIO) -> None:
     stream.flush()
 
 
-def finish_with(report: "Report", as_json: bool, stream: TextIO) -> None:
+def check_reports(paths: list[str] | None) -> None:
+    from chidu.report.presentable import check_destination
+
+    for path in paths or ():
+        check_destination(path)
+
+
+def save_reports(result: "Presentable", paths: list[str] | None) -> None:
+    for path in paths or ():
+        result.save(path)
+        print_note(f"Wrote {path}")
+
+
+def finish_with(report: "Report", as_json: bool, reports: list[str] | None, stream: TextIO) -> None:
     print_report(report, as_json, stream)
+    save_reports(report, reports)
     if not report.finished:
         raise typer.Exit(Status.FAILED_SCORES)
 

@@ -6,12 +6,12 @@ import typer
 
 from chidu.cli import options
 from chidu.cli.judge_options import JudgeOptions
-from chidu.cli.output import finish_with, reserve_stdout
+from chidu.cli.output import check_reports, finish_with, reserve_stdout
 
 
 def rescore(
     *,
-    source: Annotated[str, typer.Argument(metavar="RUN", help="The stored run whose answers are scored.")],
+    source: Annotated[str, typer.Argument(metavar="RUN", help="A run's name, or an exported FILE.json.")],
     name: options.NewName = None,
     metrics: options.Metrics = None,
     pass_marks: options.PassMarks = None,
@@ -20,6 +20,7 @@ def rescore(
     judging: JudgeOptions,
     budget: options.Budget = None,
     fresh: options.Fresh = False,
+    reports: options.Reports = None,
     db: options.Db = None,
     lang: options.Lang = None,
     as_json: options.AsJson = False,
@@ -27,6 +28,7 @@ def rescore(
     """Score a run's answers with other metrics or another judge, as a new run. The app is not called."""
     from chidu.api import rescoring
 
+    check_reports(reports)
     stdout = reserve_stdout()
     report = rescoring.rescore(
         source,
@@ -43,4 +45,4 @@ def rescore(
         lang=lang,
         progress=True,
     )
-    finish_with(report, as_json, stdout)
+    finish_with(report, as_json, reports, stdout)

@@ -6,7 +6,7 @@ import typer
 
 from chidu.cli import options
 from chidu.cli.judge_options import JudgeOptions
-from chidu.cli.output import finish_with, print_json, reserve_stdout
+from chidu.cli.output import check_reports, finish_with, print_json, reserve_stdout
 from chidu.core.errors import ChiduError
 
 
@@ -46,6 +46,10 @@ def run(
     budget: options.Budget = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the cost, calling nothing.")] = False,
     fresh: options.Fresh = False,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE.json", help="Reuse this run's verdicts for identical inputs.")
+    ] = None,
+    reports: options.Reports = None,
     db: options.Db = None,
     lang: options.Lang = None,
     as_json: options.AsJson = False,
@@ -63,11 +67,13 @@ def run(
         raise ChiduError(
             'Name the questions, as in `chidu run cases.xlsx`, or put dataset = "cases.xlsx" in chidu.toml.'
         )
+    check_reports(reports)
     stdout, target = reserve_stdout(), target or None
     shared = {
         "metrics": metrics,
         "judge": judging.chosen(),
         "fresh": fresh,
+        "baseline": baseline or None,
         "repeats": repeats,
         "columns": options.pairs("--column", columns),
         "sheet": sheet,
@@ -97,4 +103,4 @@ def run(
         progress=True,
         **shared,
     )
-    finish_with(report, as_json, stdout)
+    finish_with(report, as_json, reports, stdout)

@@ -1,4 +1,4 @@
-"""chidu show"""
+"""chidu show | export"""
 
 import sys
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from chidu.cli import options
-from chidu.cli.output import print_document, print_json, print_report
+from chidu.cli.output import check_reports, print_document, print_json, print_report, save_reports
 from chidu.core.errors import ChiduError
 
 
@@ -17,13 +17,14 @@ def show(
     ] = None,
     failures: Annotated[bool, typer.Option("--failures", help="Every case that failed.")] = False,
     diagnosis: Annotated[str | None, typer.Option(metavar="NAME", help="Every case with this diagnosis.")] = None,
+    reports: options.Reports = None,
     db: options.Db = None,
     lang: options.Lang = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a stored run."""
     from chidu.analysis.diagnosis import DIAGNOSES
-    from chidu.analysis.run import Run
+    from chidu.analysis.run import StoredRun
     from chidu.analysis.summary import is_failure
     from chidu.report.experiment_view import case_list
     from chidu.report.locale import choose_language
@@ -33,7 +34,10 @@ def show(
 
     if diagnosis and diagnosis not in DIAGNOSES:
         raise ChiduError(f"There is no diagnosis {diagnosis!r}. Known: {', '.join(DIAGNOSES)}.")
-    language, run = choose_language(lang), Run.named(Store(db), name)
+    language, run = choose_language(lang), StoredRun.named(Store(db), name)
+    check_reports(reports)
+    if reports:
+        save_reports(Report(run, language), reports)
     if case is None and not failures and not diagnosis:
         print_report(Report(run, language), as_json, sys.stdout)
         return
@@ -45,3 +49,16 @@ def show(
         print_json(describe_run(run, language) | {"cases": list(map(describe_result, chosen))})
     else:
         print_document(case_list(run.experiment, chosen, language, in_full=case is not None))
+
+
+def export(
+    name: options.Name,
+    file: Annotated[str, typer.Argument(metavar="FILE")],
+    db: options.Db = None,
+    lang: options.Lang = None,
+) -> None:
+    """Write a run to a file: .json for a baseline to commit; .html, .md, .xlsx, .csv or .xml (JUnit) for a report."""
+    from chidu.api.evaluation import load_report
+
+    check_reports([file])
+    save_reports(load_report(name, db=db, lang=lang), [file])

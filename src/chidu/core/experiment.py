@@ -117,6 +117,8 @@ class Slot:
     trial: Trial | None = None
     findings: Findings = field(default_factory=Findings)
     scores: dict[str, Score] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)
+    """For each finding that a judge gave, a digest of that judge and the inquiry."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Reading an evaluation set from wherever it is."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ from chidu.datasets.columns import ColumnNames, Layout, plan_layout
 from chidu.datasets.formats import format_of
 from chidu.datasets.in_memory import is_frame, memory_rows
 from chidu.datasets.problems import BadInputError, Notes
-from chidu.datasets.rows import Rows
+from chidu.datasets.rows import Row, Rows
 from chidu.datasets.spool import SpooledCases
 
 
@@ -26,16 +27,28 @@ def read_cases(
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
     label = path if path is not None else "DataFrame" if is_frame(source) else "data"
     notes = Notes()
-    try:
+    with _explained(label):
         names = ColumnNames(columns)
         rows = memory_rows(source, names, notes) if path is None else _file_rows(path, names, notes, sheet, encoding)
         layout = _survey(rows, names, notes)
         cases = SpooledCases(_cases(rows, CaseBuilder(layout, notes)))
+    return CaseSet(cases, layout.answers_may_be_references, notes.phrases())
+
+
+def read_rows(path: str | os.PathLike[str], sheet: str | None, encoding: str | None) -> Iterator[Row]:
+    """A file's rows as they stand, for columns that are no part of a case."""
+    with _explained(os.fspath(path)):
+        yield from _file_rows(os.fspath(path), ColumnNames(), Notes(), sheet, encoding)()
+
+
+@contextlib.contextmanager
+def _explained(label: str) -> Iterator[None]:
+    try:
+        yield
     except BadInputError as error:
         raise DatasetError(str(error.at(label))) from None
     except OSError as error:
         raise DatasetError(str(BadInputError(f"cannot be read: {error.strerror or error}", label))) from error
-    return CaseSet(cases, layout.answers_may_be_references, notes.phrases())
 
 
 def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, encoding: str | None) -> Rows:

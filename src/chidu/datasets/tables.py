@@ -24,15 +24,20 @@ _RUN_BREAK = re.compile(r"((?<=^<)r|(?<=_)x(?=[0-9a-fA-F]{4}))")
 _USE_JSON_LINES = "Export to JSON Lines (.jsonl) instead"
 
 
-def write_table(path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Write all of the table or nothing. No cell becomes a formula, and none is cut short."""
+def write_table(
+    path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[Cell]], *, wrap: bool = False
+) -> None:
+    """Write all of the table or nothing. No cell becomes a formula, and none is cut short.
+
+    `wrap` lays a workbook out for reading long cells.
+    """
     suffix = Path(path).suffix.lower()
     with replacing(path) as draft:
         if suffix not in TABLE_SUFFIXES:
             raise BadInputError(f"a table is written as one of {', '.join(TABLE_SUFFIXES)}")
         limits.check(len(header), limits.COLUMNS, "columns")
         if suffix == ".xlsx":
-            _write_workbook(draft, _checked(header, rows))
+            _write_workbook(draft, _checked(header, rows), wrap)
         else:
             _write_delimited(draft, _checked(header, rows), "," if suffix == ".csv" else "\t")
 
@@ -67,7 +72,7 @@ def _write_delimited(path: Path, rows: Iterable[list[Cell]], delimiter: str) -> 
         writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
 
 
-def _write_workbook(path: Path, rows: Iterable[list[Cell]]) -> None:
+def _write_workbook(path: Path, rows: Iterable[list[Cell]], wrap: bool) -> None:
     import xlsxwriter
 
     try:
@@ -79,7 +84,9 @@ def _write_workbook(path: Path, rows: Iterable[list[Cell]]) -> None:
                     raise BadInputError(f"a sheet holds at most {limits.EXCEL_ROWS:,} rows. {_USE_JSON_LINES}")
                 if row == 0:
                     sheet.set_column(0, len(cells) - 1, 24)
-                    sheet.set_row(0, None, book.add_format({"bold": True}))
+                    if wrap:
+                        sheet.set_column(1, len(cells) - 2, 44, book.add_format({"text_wrap": True, "valign": "top"}))
+                    sheet.set_row(0, None, book.add_format({"bold": True, "text_wrap": wrap}))
                 for column, cell in enumerate(cells):
                     if not isinstance(cell, str):
                         sheet.write(row, column, cell)

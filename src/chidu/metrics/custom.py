@@ -43,7 +43,9 @@ def carried_over(name: str, definition: str) -> Metric:
     """A function from a stored run. Its scores are copied; the store does not hold its code, to make missing ones."""
 
     async def measure(trial: Trial, ask: Ask) -> Score:
-        return Score.failed("metric_unavailable", f"The run has no such score. Pass --metrics FILE.py:{name}.")
+        return Score.failed(
+            "metric_unavailable", f"The run has no such score at this pass mark. Pass --metrics FILE.py:{name}."
+        )
 
     return Metric(name, measure, definition=definition)
 

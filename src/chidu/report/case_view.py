@@ -24,18 +24,32 @@ _MARKS: dict[str, tuple[str, Tone]] = {
     "contradicted": ("✗", "bad"),
     "unsupported": ("?", "bad"),
 }
-_DIAGNOSIS_TONES: dict[str, Tone] = {"ok": "good", "not_assessed": "quiet"}
+DIAGNOSIS_TONES: dict[str, Tone] = {"ok": "good", "not_assessed": "quiet"}
 BRIEF = 300
 """Characters of one field in a card that is not shown in full."""
 
 
-def case_card(result: Result, experiment: Experiment, language: Language, in_full: bool = False) -> Card:
+def case_card(
+    result: Result, experiment: Experiment, language: Language, in_full: bool = False, folded: bool = False
+) -> Card:
+    """`folded` keeps the card brief, with the rest tucked away in it."""
     trial = result.trial
     title = (
         _REPEAT.say(language, case=trial.case.id, number=trial.repeat + 1) if experiment.repeats > 1 else trial.case.id
     )
-    badge = Text(result.diagnosis, _DIAGNOSIS_TONES.get(result.diagnosis, "bad"))
-    return Card(title, badge, list(_fields(result, language, in_full)))
+    badge = Text(result.diagnosis, DIAGNOSIS_TONES.get(result.diagnosis, "bad"))
+    fields = list(_fields(result, language, in_full))
+    more = (
+        [field for field in _fields(result, language, True) if field not in fields[: _texts_in(result)]]
+        if folded
+        else []
+    )
+    return Card(title, badge, fields, more)
+
+
+def _texts_in(result: Result) -> int:
+    trial = result.trial
+    return sum(map(bool, (trial.question, *trial.references, trial.answer)))
 
 
 def score_line(score: Score, language: Language, longest: int | None) -> Text:

@@ -1,12 +1,12 @@
 """What a report is made of. Every string in it is plain text, which each renderer escapes in its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from chidu.core.language import Language
 
-Tone = Literal["plain", "quiet", "good", "bad", "warning"]
+Tone = Literal["plain", "quiet", "good", "bad", "warning", "removed", "added"]
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,28 @@ class Range:
     tone: Tone = "plain"
 
 
-Cell = str | Text | Bar | Range
+@dataclass(frozen=True)
+class Marked:
+    """One text, parts of which were removed or added."""
+
+    parts: Sequence[Text]
+
+
+Cell = str | Text | Marked | Bar | Range
 
 
 @dataclass(frozen=True)
 class Heading:
     text: str
+    tone: Tone | None = None
+    """With a tone, it is the document's verdict."""
 
 
 @dataclass(frozen=True)
 class Column:
     title: str
-    kind: Literal["label", "number", "prose", "chart"] = "label"
+    kind: Literal["label", "number", "prose", "chart", "detail"] = "label"
+    """A narrow terminal leaves out charts and details."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +72,34 @@ class Card:
     title: str
     badge: Text
     fields: Sequence[tuple[str, Cell]]
+    more: Sequence[tuple[str, Cell]] = ()
+    """Folded away, in HTML only."""
 
 
-Block = Heading | Text | Table | Card
+@dataclass(frozen=True)
+class Shelf:
+    title: str
+    count: int
+    cards: Sequence[Card]
+    footer: str = ""
+    """Says how many of the count have no card."""
+
+
+@dataclass(frozen=True)
+class Shelves:
+    """Groups of cases, which a page lets its reader filter by."""
+
+    shelves: Sequence[Shelf]
+
+    def flattened(self) -> Iterator["Heading | Text | Card"]:
+        for shelf in self.shelves:
+            yield Heading(f"{shelf.title} ({shelf.count})")
+            yield from shelf.cards
+            if shelf.footer:
+                yield Text(shelf.footer, "quiet")
+
+
+Block = Heading | Text | Table | Card | Shelves
 
 
 @dataclass(frozen=True)

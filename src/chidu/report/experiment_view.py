@@ -12,7 +12,7 @@ from chidu.core.language import Language, Phrase
 from chidu.report import figures
 from chidu.report.case_view import case_card
 from chidu.report.cost_view import spend_line
-from chidu.report.document import Bar, Block, Cell, Column, Document, Heading, Range, Table, Text
+from chidu.report.document import Bar, Block, Card, Cell, Column, Document, Heading, Range, Shelf, Shelves, Table, Text
 
 _CASES = Phrase("{count} cases", "{count} 个用例")
 _ONE_CASE = Phrase("1 case", "1 个用例")
@@ -42,7 +42,16 @@ _SEE_MORE = Phrase(
     "查看全部问题用例：chidu show {name} --failures\n查看单个用例详情：chidu show {name} --case {case}",
 )
 _NO_SUCH_CASES = Phrase("No such cases.", "没有符合条件的用例。")
+_CORRECTED = Phrase("Corrected", "校正后")
+_BY_LABELS = Phrase(
+    "The corrected pass rate is what people would have given, estimated from {labels}.",
+    "校正后的通过率是对人工评判结果的估计，依据是 {labels}。",
+)
+_LABELS = Phrase("{count} labels of {metric}", "{metric} 的 {count} 条标注")
+MORE_CASES = Phrase("{count} more not shown.", "另有 {count} 个未显示。")
 _WORST_SHOWN = 5
+MOST_ON_A_PAGE = 500
+"""Cases of each kind in an HTML file."""
 
 
 def overview(run: Run, language: Language) -> Document:
@@ -53,6 +62,23 @@ def overview(run: Run, language: Language) -> Document:
         name, case = shlex.quote(experiment.name), shlex.quote(worst[0].trial.case.id)
         blocks.append(Text(_SEE_MORE.say(language, name=name, case=case), "quiet"))
     return Document(experiment.name, language, blocks)
+
+
+def page(run: Run, language: Language) -> Document:
+    """Every case, by diagnosis, the largest group of failures first."""
+    counts = run.summary.diagnoses
+    cards: dict[str, list[Card]] = {
+        name: [] for name in sorted(counts, key=lambda name: name in ("ok", "not_assessed"))
+    }
+    for result in run.results():
+        if len(shown := cards[result.diagnosis]) < MOST_ON_A_PAGE:
+            shown.append(case_card(result, run.experiment, language, folded=True))
+    shelves = [
+        Shelf(name, counts[name], shown, MORE_CASES.say(language, count=hidden) if hidden else "")
+        for name, shown in cards.items()
+        for hidden in [counts[name] - len(shown)]
+    ]
+    return Document(run.experiment.name, language, [*headline_blocks(run, language), Shelves(shelves)])
 
 
 def case_list(experiment: Experiment, results: Iterable[Result], language: Language, in_full: bool) -> Document:
@@ -67,6 +93,7 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
         done = sum(metric.scored + metric.skipped for metric in summary.metrics.values())
         planned = experiment.planned_trials * len(experiment.metrics)
         yield Text(_UNFINISHED.say(language, done=done, planned=planned, name=shlex.quote(experiment.name)), "bad")
+    labels = {name: metric.corrected.labels for name, metric in summary.metrics.items() if metric.corrected}
     yield Table(
         [
             Column(METRIC.say(language)),
@@ -74,10 +101,14 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
             Column(INTERVAL.say(language), "number"),
             Column("", "chart"),
             Column(_PASS_RATE.say(language), "number"),
+            *([Column(_CORRECTED.say(language), "number")] if labels else []),
             Column(_COUNTS.say(language), "prose"),
         ],
-        [_metric_row(name, metric, language) for name, metric in summary.metrics.items()],
+        [_metric_row(name, metric, bool(labels), language) for name, metric in summary.metrics.items()],
     )
+    if labels:
+        counted = ", ".join(_LABELS.say(language, count=count, metric=name) for name, count in labels.items())
+        yield Text(_BY_LABELS.say(language, labels=counted), "quiet")
     if run.spend.requests or (run.spend.reused and experiment.judge.endpoint):
         yield Text(spend_line(run.spend, language), "quiet")
     yield from (Text(note.say(language), "warning") for note in run.notes)
@@ -102,7 +133,7 @@ def _facts(experiment: Experiment, summary: Summary, language: Language) -> Iter
     yield from (f"#{tag}" for tag in experiment.tags)
 
 
-def _metric_row(name: str, metric: MetricSummary, language: Language) -> list[Cell]:
+def _metric_row(name: str, metric: MetricSummary, with_corrected: bool, language: Language) -> list[Cell]:
     counts = zip(_STATUSES, (metric.scored, metric.skipped, metric.failed), strict=True)
     shown = [phrase.say(language, count=count) for phrase, count in counts if count or phrase is _STATUSES[0]]
     chart: Cell = ""
@@ -114,6 +145,7 @@ def _metric_row(name: str, metric: MetricSummary, language: Language) -> list[Ce
         figures.interval(metric.low, metric.high),
         chart,
         figures.percent(metric.pass_rate),
+        *[figures.rate(it.pass_rate, it.low, it.high) if (it := metric.corrected) else ""] * with_corrected,
         Text(", ".join(shown), "bad" if metric.failed else "quiet"),
     ]
 

@@ -26,6 +26,34 @@ def interval(low: float | None, high: float | None) -> str:
     return UNKNOWN if low is None or high is None else f"[{low:.2f}, {high:.2f}]"
 
 
+def rate(value: float, low: float | None, high: float | None) -> str:
+    return percent(value) + ("" if low is None or high is None else f" [{low:.0%}, {high:.0%}]")
+
+
+def signed(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:+.{3 if 0 < abs(value) < 0.005 else 2}f}" if value else "0"
+
+
+def told_apart(one: float | None, other: float | None) -> tuple[str, str]:
+    """With a third decimal if two would hide their difference."""
+    if one is None or other is None or fraction(one) != fraction(other) or abs(one - other) < 1e-9:
+        return fraction(one), fraction(other)
+    return f"{one:.3f}", f"{other:.3f}"
+
+
+def p_value(p: float | None) -> str:
+    """Rounded down near 0.05, so that it never seems to contradict its verdict."""
+    if p is None:
+        return UNKNOWN
+    return "<0.001" if p < 0.001 else f"{min(p, 0.049) if p < 0.05 else p:.3f}"
+
+
+def roughly(count: int) -> str:
+    """Rounded up to two significant digits."""
+    step = 10 ** max(len(str(count)) - 2, 0)
+    return f"{math.ceil(count / step) * step:,}"
+
+
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
 

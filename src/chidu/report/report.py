@@ -1,23 +1,32 @@
 """What `evaluate` returns."""
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, TextIO
 
 from chidu.analysis.results import Result
-from chidu.analysis.run import Run
-from chidu.analysis.summary import MetricSummary
+from chidu.analysis.run import StoredRun
+from chidu.analysis.summary import MetricSummary, is_failure
+from chidu.core.archive import ArchivedTrial
+from chidu.core.errors import ChiduError
 from chidu.core.language import Language
 from chidu.core.spend import Spend
-from chidu.report import html, terminal
-from chidu.report.experiment_view import overview
+from chidu.datasets.archives import write_archive
+from chidu.report import figures
+from chidu.report.document import Document
+from chidu.report.experiment_view import overview, page
+from chidu.report.junit import Outcome
+from chidu.report.presentable import Presentable
 from chidu.report.records import describe_run, flat_record, write_json
 
+_LONGEST_TEST_NAME = 120
 
-class Report:
+
+class Report(Presentable):
     """An experiment's figures. Its cases stay in the store until they are asked for."""
 
-    def __init__(self, run: Run, language: Language) -> None:
+    def __init__(self, run: StoredRun, language: Language) -> None:
         self._run, self._language = run, language
         self.name: str = run.experiment.name
         self.metrics: dict[str, MetricSummary] = run.summary.metrics
@@ -46,12 +55,33 @@ class Report:
         """Write the object that `--json` prints."""
         write_json(file, describe_run(self._run, self._language), self)
 
-    def show(self, file: TextIO | None = None) -> None:
-        """Print the terminal report."""
-        terminal.draw(overview(self._run, self._language), file)
+    def _document(self, detail: str) -> Document:
+        return (page if detail == "page" else overview)(self._run, self._language)
 
-    def __repr__(self) -> str:
-        return terminal.as_text(overview(self._run, self._language))
+    def _save_json(self, path: str | os.PathLike[str]) -> None:
+        """The whole run, as a baseline."""
+        run = self._run
+        with run.store:
+            if missing := run.store.experiments.progress(run.experiment).missing_scores:
+                raise ChiduError(f"The run {self.name!r} lacks {missing} score(s), so it is no baseline. Finish it.")
+        trials = (ArchivedTrial.of(slot, slot.trial) for slot in run.slots() if slot.trial)
+        write_archive(path, run.experiment, describe_run(run, self._language)["metrics"], run.spend, trials)
 
-    def _repr_html_(self) -> str:
-        return html.as_fragment(overview(self._run, self._language))
+    def _outcomes(self) -> Iterator[Outcome]:
+        experiment = self._run.experiment
+        if missing := experiment.planned_trials - self._run.summary.trials:
+            yield Outcome("run", "finished", "error", f"{missing} trial(s) were never made.")
+        for result in self:
+            trial = result.trial
+            name = f"{trial.case.id}{f' [{trial.repeat + 1}]' if experiment.repeats > 1 else ''} {trial.question}"
+            lines = [str(trial.error)] if trial.error else []
+            lines += [f"{key}: {it.reason}" for key, it in result.scores.items() if it.passed is False or it.kind]
+            detail = "\n".join([f"{result.diagnosis}: {''.join(lines[:1])}", *lines[1:], trial.answer])
+            outcome = Outcome("cases", figures.shortened(name.strip(), _LONGEST_TEST_NAME), None, detail, trial.latency)
+            if result.diagnosis in ("app_error", "unknown") or any(score.kind for score in result.scores.values()):
+                yield outcome._replace(problem="error")
+            elif is_failure(result):
+                yield outcome._replace(problem="failure")
+            else:
+                scored = any(score.status == "scored" for score in result.scores.values())
+                yield outcome if scored else outcome._replace(problem="skipped")

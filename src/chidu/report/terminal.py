@@ -9,11 +9,19 @@ from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
-from chidu.report.document import Bar, Block, Card, Cell, Document, Heading, Range, Table, Text, Tone
+from chidu.report.document import Bar, Card, Cell, Document, Heading, Marked, Range, Shelves, Table, Text, Tone
 
-_STYLES: dict[Tone, str] = {"plain": "", "quiet": "dim", "good": "green", "bad": "red", "warning": "yellow"}
+_STYLES: dict[Tone, str] = {
+    "plain": "",
+    "quiet": "dim",
+    "good": "green",
+    "bad": "red",
+    "warning": "yellow",
+    "removed": "red strike",
+    "added": "green underline",
+}
 _CHART_WIDTH = 21
-_NARROWEST_WITH_CHARTS = 100
+_PROSE_WIDTH = 30
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -29,11 +37,12 @@ def draw(document: Document, file: TextIO | None = None) -> None:
 def _draw(document: Document, console: Console) -> None:
     if document.title:
         console.print(RichText(printable(document.title), "bold"))
-    for index, block in enumerate(document.blocks):
-        if index and not isinstance(document.blocks[index - 1], Heading):
+    blocks = [it for block in document.blocks for it in (block.flattened() if isinstance(block, Shelves) else [block])]
+    for previous, block in zip([None, *blocks], blocks, strict=False):
+        if previous and not (isinstance(previous, Heading) and previous.tone is None):
             console.print()
         # The terminal wraps a paragraph itself, so a command in it can be copied whole.
-        console.print(_block(block, console.width >= _NARROWEST_WITH_CHARTS), soft_wrap=isinstance(block, Text))
+        console.print(_block(block, console.width), soft_wrap=isinstance(block, Text | Heading))
 
 
 def as_text(document: Document) -> str:
@@ -41,26 +50,39 @@ def as_text(document: Document) -> str:
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
-def _block(block: Block, with_charts: bool) -> RenderableType:
+def _block(block: Heading | Text | Table | Card, width: int) -> RenderableType:
     match block:
         case Heading():
-            return RichText(printable(block.text), "bold")
+            return RichText(printable(block.text), f"bold {_STYLES[block.tone or 'plain']}")
         case Text():
             return _cell(block)
         case Table():
-            return _table(block, with_charts)
+            return _table(block, width)
         case Card():
             return _card(block)
 
 
-def _table(table: Table, with_charts: bool) -> RichTable:
+def _shown_columns(table: Table, width: int) -> list[int]:
+    """As many kinds of column as fit. Figures are never cut."""
+    needs = [
+        _PROSE_WIDTH if column.kind == "prose" else max(_cell(it).cell_len for it in [column.title, *cells])
+        for column, *cells in zip(table.columns, *table.rows, strict=True)
+    ]
+    for dropped in ((), ("chart",), ("chart", "detail")):
+        shown = [index for index, column in enumerate(table.columns) if column.kind not in dropped]
+        if sum(needs[index] + 2 for index in shown) <= width:
+            break
+    return shown
+
+
+def _table(table: Table, width: int) -> RichTable:
     drawn = RichTable(box=None, pad_edge=False, show_header=any(column.title for column in table.columns))
-    shown = [index for index, column in enumerate(table.columns) if with_charts or column.kind != "chart"]
+    shown = _shown_columns(table, width)
     for column in (table.columns[index] for index in shown):
         drawn.add_column(
             RichText(printable(column.title)),
-            justify="right" if column.kind == "number" else "left",
-            no_wrap=column.kind != "prose",
+            justify="right" if column.kind in ("number", "detail") else "left",
+            no_wrap=column.kind not in ("prose", "label"),
             overflow="fold",
         )
     for row in table.rows:
@@ -87,6 +109,8 @@ def _cell(cell: Cell) -> RichText:
             return RichText(printable(cell))
         case Text():
             return RichText(printable(cell.text), _STYLES[cell.tone])
+        case Marked():
+            return RichText.assemble(*map(_cell, cell.parts))
         case Bar():
             return RichText("#" * max(1, round(cell.share * _CHART_WIDTH)), _STYLES[cell.tone])
         case Range():

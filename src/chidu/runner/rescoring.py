@@ -1,5 +1,6 @@
 """A new experiment over a stored one's answers."""
 
+import shlex
 import uuid
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
@@ -8,10 +9,12 @@ from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment, MetricIdentity
 from chidu.core.findings import Judge
 from chidu.core.metric import Metric
+from chidu.core.record import digest
 from chidu.metrics.catalogue import MetricSpec, built_in, choose
 from chidu.metrics.custom import carried_over
 from chidu.metrics.rubric import from_rubric
 from chidu.runner.planning import Plan, load_metrics
+from chidu.runner.running import Terms, run
 from chidu.store import Store
 
 
@@ -34,6 +37,27 @@ def plan_rescoring(
     plan = Plan(None, choose(rebuilt, {**marks, **pass_marks}), judge)
     changes = {"id": uuid.uuid4().hex, "name": name, "created_at": datetime.now(UTC), "answers_from": source.id}
     return source.model_copy(update=changes | {"judge": plan.judge_identity, "metrics": plan.metric_identities}), plan
+
+
+async def score_alike(store: Store, source: Experiment, model: Experiment, judge: Judge, terms: Terms) -> Experiment:
+    """`source` as scored by this judge, with `model`'s definitions of its metrics. An earlier rescoring is reused."""
+    wanted = {metric.name: metric for metric in model.metrics}
+    for own in source.metrics:
+        if own.definition != wanted.get(own.name, own).definition:
+            raise ChiduError(
+                f"The code of {own.name} differs between the runs, and the store does not hold it. "
+                f"Run: chidu rescore {shlex.quote(source.name)} --metrics FILE.py:{own.name},..."
+            )
+    stored = [wanted.get(own.name, own) for own in source.metrics]
+    marks = {metric.name: metric.pass_mark for metric in stored if metric.pass_mark is not None}
+    name = f"{source.name:.200} (rescored {digest(source.id, judge.fingerprint, [it.to_json() for it in stored])[:6]})"
+    experiment, plan = plan_rescoring(store, source, name, judge, list(map(_rebuilt, stored)), marks)
+    if experiment.metrics == source.metrics:
+        return source
+    earlier = store.experiments.find(name)
+    if earlier and store.experiments.progress(earlier).finished:
+        return earlier
+    return await run(store, experiment, plan, terms)
 
 
 def _rebuilt(stored: MetricIdentity) -> Metric | str:

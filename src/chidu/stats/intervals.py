@@ -67,7 +67,12 @@ def weigh(values: Sequence[float], groups: Sequence[Hashable] | None) -> Weight 
 
 
 def padded_interval(
-    mean: float, spread: float, weight: Weight, bounds: tuple[float, float], padding: float | None = None
+    mean: float,
+    spread: float,
+    weight: Weight,
+    bounds: tuple[float, float],
+    padding: float | None = None,
+    limits: tuple[float, float] = (0, 1),
 ) -> Interval:
     """Agresti and Coull's remedy, for any bounded values: add imaginary cases, half at each bound.
 
@@ -79,7 +84,7 @@ def padded_interval(
     centre = (size * mean + padding * sum(bounds) / 2) / total
     squares = size * (spread + (mean - centre) ** 2) + padding / 2 * sum((bound - centre) ** 2 for bound in bounds)
     margin = critical * math.sqrt(squares) / total
-    return Interval(max(bounds[0], centre - margin), min(bounds[1], centre + margin))
+    return Interval(max(limits[0], centre - margin), min(limits[1], centre + margin))
 
 
 def _wilson(rate: float, size: float, critical: float) -> Interval:

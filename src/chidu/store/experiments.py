@@ -15,7 +15,7 @@ from chidu.core.trial import AppError, Output, Trial
 from chidu.store.database import Database
 from chidu.store.datasets import PAGE, page_of_cases
 from chidu.store.names import check_name, not_found
-from chidu.store.tables import experiments, findings, scores, spending, trials
+from chidu.store.tables import experiments, findings, labels, scores, spending, trials
 
 
 class Experiments:
@@ -23,7 +23,7 @@ class Experiments:
         self._database = database
 
     def add(self, experiment: Experiment, replace: bool = False) -> None:
-        """One that takes its answers from another starts with them, and with the scores that need no judge."""
+        """One that takes its answers from another starts with them, their labels, and the scores that need no judge."""
         check_name(experiment.name)
         with self._database.writing() as connection:
             same_name = experiments.c.name == experiment.name
@@ -106,7 +106,7 @@ def _copy_answers(connection: sa.Connection, experiment: Experiment) -> None:
         raise ChiduError("The run to rescore has just been replaced.")
     unchanged = [it.name for it in Experiment.model_validate_json(body).metrics if it in experiment.metrics]
     kept = [it.name for it in experiment.metrics if it.name in unchanged and not it.uses_judge]
-    for table, wanted in ((trials, sa.true()), (scores, scores.c.metric.in_(kept))):
+    for table, wanted in ((trials, sa.true()), (labels, sa.true()), (scores, scores.c.metric.in_(kept))):
         rest = [column for column in table.columns if column.name != "experiment_id"]
         rows = sa.select(sa.literal(experiment.id), *rest).where(
             table.c.experiment_id == experiment.answers_from, wanted
@@ -125,7 +125,10 @@ def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int
 
     made = {(position, repeat): rest for position, repeat, *rest in rows(trials, "output", "error", "latency")}
     found: defaultdict[tuple[int, int], dict[str, Any]] = defaultdict(dict)
-    for position, repeat, inquiry, failed, body in rows(findings, "inquiry", "failed", "body"):
+    keys: defaultdict[tuple[int, int], dict[str, str]] = defaultdict(dict)
+    for position, repeat, inquiry, digest, failed, body in rows(findings, "inquiry", "key", "failed", "body"):
+        if digest:
+            keys[position, repeat][inquiry] = digest
         kind = Failure if failed else FINDINGS[inquiry.partition(":")[0]]
         found[position, repeat][inquiry] = kind.model_validate_json(body)
     scored: defaultdict[tuple[int, int], dict[str, Score]] = defaultdict(dict)
@@ -153,6 +156,7 @@ def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int
                     Trial(case, repeat, output, error, latency),
                     Findings.named(found[key]),
                     in_order,
+                    keys[key],
                 )
             )
     return page

@@ -8,6 +8,7 @@ from chidu.core.experiment import Experiment
 from chidu.store.database import Database, path_of
 from chidu.store.datasets import Datasets
 from chidu.store.experiments import Experiments
+from chidu.store.labels import Labels
 from chidu.store.verdicts import Verdicts, VerdictWriter
 from chidu.store.writer import Writer
 
@@ -19,6 +20,7 @@ class Store:
         self._database = Database(location, create)
         self.datasets = Datasets(self._database)
         self.experiments = Experiments(self._database)
+        self.labels = Labels(self._database)
         self.verdicts = Verdicts(self._database)
 
     @staticmethod

@@ -116,3 +116,12 @@ verdicts = Table(
     Column("judged_at", Float, nullable=False),
     Column("body", Text, nullable=False),
 )
+
+labels = Table(
+    "labels",
+    metadata,
+    *_of_a_trial(),
+    Column("metric", Text, primary_key=True),
+    Column("draw", Integer),
+    Column("body", Text),
+)

@@ -54,12 +54,20 @@ def upgrade() -> None:
         sa.Column("inquiry", sa.Text, primary_key=True),
         sa.Column("key", sa.Text),
         sa.Column("failed", sa.Boolean, nullable=False),
+        sa.Column("body", sa.Text, nullable=False),
     )
     _create_child_of_trials(
         "scores",
         sa.Column("metric", sa.Text, primary_key=True),
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("value", sa.Float),
+        sa.Column("body", sa.Text, nullable=False),
+    )
+    _create_child_of_trials(
+        "labels",
+        sa.Column("metric", sa.Text, primary_key=True),
+        sa.Column("draw", sa.Integer),
+        sa.Column("body", sa.Text),
     )
     op.create_table(
         "spending",
@@ -83,6 +91,5 @@ def _create_child_of_trials(name: str, *columns: sa.schema.SchemaItem) -> None:
         sa.Column("position", sa.Integer, primary_key=True),
         sa.Column("repeat", sa.Integer, primary_key=True),
         *columns,
-        sa.Column("body", sa.Text, nullable=False),
         sa.ForeignKeyConstraint(key, [f"trials.{column}" for column in key], ondelete="CASCADE"),
     )

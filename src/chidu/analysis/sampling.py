@@ -1,0 +1,67 @@
+"""Drawing cases for people to label, and matching their labels to the run."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from chidu.core.errors import ChiduError
+from chidu.core.experiment import Experiment, Slot
+from chidu.core.label import Label
+from chidu.core.record import digest
+from chidu.core.score import Score
+from chidu.datasets.labels import GivenLabel
+
+
+def draw_sample(
+    experiment: Experiment, metric: str, slots: Iterable[Slot], existing: Sequence[Label], size: int
+) -> list[Label]:
+    """One trial from each of `size` random cases. An earlier sample is kept and, if it is smaller, extended."""
+    known = {(it.position, it.repeat): it for it in existing if it.metric == metric}
+    drawn = sorted((it for it in known.values() if it.draw is not None), key=lambda it: it.draw or 0)
+    taken, candidates = {it.position for it in drawn}, dict[int, list[int]]()
+    for slot in slots:
+        if metric not in slot.scores:
+            raise ChiduError(f"The run {experiment.name!r} is unfinished, so no sample would stand for all of it.")
+        if slot.scores[metric].passed is not None and slot.position not in taken:
+            candidates.setdefault(slot.position, []).append(slot.repeat)
+    if not candidates and not drawn:
+        raise ChiduError(f"No case of {experiment.name!r} passed or failed {metric}, so there is nothing to label.")
+
+    # The experiment's id is random, so digests of it give a shuffle that is the same each time it is asked for.
+    first = (drawn[-1].draw or 0) + 1 if drawn else 0
+    shuffled = sorted(candidates, key=lambda position: digest(experiment.id, position))
+    for draw, position in enumerate(shuffled[: max(size - len(drawn), 0)], first):
+        repeat = min(candidates[position], key=lambda repeat: digest(experiment.id, position, repeat))
+        drawn.append(
+            dataclasses.replace(known.get((position, repeat), Label(position, repeat, metric, None)), draw=draw)
+        )
+    return drawn
+
+
+def item_code(metric: str, slot: Slot) -> str:
+    """Ties a row to the very answer that it shows, in a form that no spreadsheet takes for a number."""
+    shown = slot.trial and slot.trial.output and slot.trial.output.to_json()
+    return f"{metric}#{digest(slot.case.id, slot.repeat, shown)[:10]}"
+
+
+def match_labels(
+    experiment: Experiment, metric: str, slots: Iterable[Slot], existing: Sequence[Label], given: Sequence[GivenLabel]
+) -> list[Label]:
+    by_code, by_id = {}, {}
+    for slot in slots:
+        if slot.trial:
+            by_code[item_code(metric, slot)] = by_id[slot.case.id] = slot.position, slot.repeat
+    draws = {(it.position, it.repeat): it.draw for it in existing if it.metric == metric}
+    matched: dict[tuple[int, int], Label] = {}
+    for row in given:
+        if not row.item and experiment.repeats > 1:
+            raise ChiduError(f"{row.place}: the run has repeats, so a label needs the item column of a drawn sample.")
+        if (place := by_code.get(row.item) if row.item else by_id.get(row.id)) is None:
+            raise ChiduError(
+                f"{row.place}: the run {experiment.name!r} has no such {'answer' if row.item else 'case'} "
+                f"({row.item or row.id!r}). Was this file made for another run?"
+            )
+        score = Score(status="scored", value=float(row.passed), passed=row.passed, reason=row.note)
+        label = matched.setdefault(place, Label(*place, metric, draws.get(place), score))
+        if label.score and label.score.passed != row.passed:
+            raise ChiduError(f"{row.place}: an earlier row gives the same case the opposite label.")
+    return list(matched.values())

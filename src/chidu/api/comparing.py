@@ -1,0 +1,129 @@
+"""Comparing two runs, and gating one."""
+
+import asyncio
+import functools
+import os
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from chidu.analysis.comparison import Changes
+from chidu.analysis.gate import check_changes, check_run
+from chidu.analysis.pairing import mismatch
+from chidu.analysis.preferences import Preferences
+from chidu.analysis.run import Run, StoredRun
+from chidu.api.rescoring import judge_for
+from chidu.api.runs import RunName, in_a_store, open_run
+from chidu.core.errors import ChiduError
+from chidu.core.loops import blocking
+from chidu.core.spend import Spend
+from chidu.judges.choice import choose_judge
+from chidu.judges.llm.judge import PromptedJudge
+from chidu.metrics.catalogue import built_in
+from chidu.report.comparison import Comparison
+from chidu.report.gate_result import GateResult
+from chidu.report.locale import choose_language
+from chidu.report.progress import progress_display
+from chidu.runner.desk import JudgeDesk
+from chidu.runner.pairwise import judge_pairs
+from chidu.runner.planning import check_range
+from chidu.runner.rescoring import score_alike
+from chidu.runner.running import Terms
+from chidu.store import Store
+
+
+async def acompare(
+    baseline: RunName,
+    candidate: RunName,
+    *,
+    primary: str | None = None,
+    rescore: bool = False,
+    pairwise: bool = False,
+    judge: Any = None,
+    judge_base_url: str | None = None,
+    budget: float | None = None,
+    concurrency: int = 8,
+    db: str | os.PathLike[str] | None = None,
+    lang: str | None = None,
+    progress: bool | None = None,
+) -> Comparison:
+    """Test whether `candidate` differs from `baseline`. Each is a run's name, its report, or an exported file.
+
+    Runs that were scored differently are refused, unless `rescore` has them scored alike first. `pairwise` has an
+    LLM choose between their answers. Only those two use `judge`, which defaults to the candidate's if it is keyless.
+    """
+    language = choose_language(lang)
+    terms = Terms(concurrency, functools.partial(progress_display, language=language, enabled=progress), budget=budget)
+    runs = [await asyncio.to_thread(open_run, run, db) for run in (baseline, candidate)]
+    if problem := await asyncio.to_thread(mismatch, *runs):
+        if not rescore:
+            raise ChiduError(
+                f"{runs[0].experiment.name!r} and {runs[1].experiment.name!r} cannot be compared: {problem}. "
+                "Pass --rescore to have their stored answers scored alike first; the app is not called."
+            )
+        model = runs[1].experiment
+        for side, run in enumerate(runs):
+            stored, chosen = await in_a_store(run, db), choose_judge(judge_for(model, judge), judge_base_url)
+            with stored.store as store:
+                runs[side] = StoredRun(store, await score_alike(store, stored.experiment, model, chosen, terms))
+    changes = await asyncio.to_thread(Changes, runs[0], runs[1], primary)
+    preferences = await _preferences(changes, judge, judge_base_url, terms, db) if pairwise else None
+    return Comparison(changes, preferences, language)
+
+
+compare = blocking(acompare, "compare")
+
+
+async def _preferences(changes: Changes, judge: Any, base_url: str | None, terms: Terms, db: Any) -> Preferences:
+    chosen = None if judge is None else choose_judge(judge, base_url)
+    if not isinstance(chosen, PromptedJudge):
+        raise ChiduError("--pairwise needs an LLM to choose between the answers. Name one with --judge PROVIDER/MODEL.")
+    if terms.budget is not None:
+        chosen.limit(terms.budget, Spend())
+    candidate = changes.candidate
+    with candidate.store if isinstance(candidate, StoredRun) else Store(db, create=True) as store:
+        desk = JudgeDesk(chosen, terms.concurrency, store.verdicts)
+        pairs, writer = changes.pairing.pairs, store.verdict_writer()
+        return await judge_pairs(changes.baseline, candidate, pairs, desk, writer, terms.concurrency)
+
+
+def gate(
+    run: RunName,
+    *,
+    minimums: Mapping[str, float] | None = None,
+    baseline: RunName | None = None,
+    primary: str | None = None,
+    max_regressions: int | None = None,
+    max_failed: int = 0,
+    db: str | os.PathLike[str] | None = None,
+    lang: str | None = None,
+) -> GateResult:
+    """Whether a run is finished, meets each metric's minimum, and is no worse than `baseline`."""
+    language, minimums = choose_language(lang), minimums or {}
+    check_range("--max-failed", max_failed, 0, 1e9)
+    check_range("--max-regressions", max_regressions or 0, 0, 1e9)
+    if baseline is None and max_regressions is not None:
+        raise ChiduError("--max-regressions counts cases that got worse, so it needs a --baseline.")
+    candidate = open_run(run, db)
+    for name, least in minimums.items():
+        check_range(f"The minimum of {name}", least, 0, 1)
+        if name not in candidate.summary.metrics and not built_in(name):
+            raise ChiduError(f"There is no metric {name!r}. The run has: {', '.join(candidate.summary.metrics)}.")
+    checks, changes = list(check_run(candidate, minimums, max_failed)), None
+    if baseline is not None:
+        changes = Changes(_fit_baseline(baseline, candidate, db), candidate, primary)
+        checks += check_changes(changes, max_regressions)
+    return GateResult(candidate.experiment.name, checks, changes, language)
+
+
+def _fit_baseline(named: RunName, candidate: Run, db: Any) -> Run:
+    baseline = open_run(named, db)
+    source = shlex.quote(baseline.experiment.name if not isinstance(named, str | os.PathLike) else os.fspath(named))
+    if problem := mismatch(baseline, candidate):
+        raise ChiduError(
+            f"The baseline cannot be used: {problem}. Score its answers as this run's were, with "
+            f"`chidu rescore {source} --judge {shlex.quote(candidate.experiment.judge.name)}`, and use or export that."
+        )
+    if not next(check_run(baseline, {}, 0)).passed:
+        raise ChiduError(f"The baseline {source} is unfinished, so it would let through the cases that it lacks.")
+    return baseline

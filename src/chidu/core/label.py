@@ -1,0 +1,16 @@
+"""A person's verdict on one trial."""
+
+from dataclasses import dataclass
+
+from chidu.core.score import Score
+
+
+@dataclass(frozen=True)
+class Label:
+    position: int
+    repeat: int
+    metric: str
+    draw: int | None
+    """Its place in the run's random sample. None if a person chose the case, so it says nothing about the rest."""
+    score: Score | None = None
+    """None while the case waits for its label."""

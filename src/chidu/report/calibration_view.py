@@ -1,0 +1,143 @@
+"""A judge against people's labels, and the sheet on which they give them."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from chidu.analysis.calibration import Calibration, Labelled, Rate
+from chidu.analysis.comparison import verdict_of
+from chidu.analysis.run import Run
+from chidu.analysis.summary import cluster_of
+from chidu.core.language import Language, Phrase
+from chidu.report import figures
+from chidu.report.case_view import ANSWER, BRIEF, QUESTION, REFERENCE, score_line
+from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Table, Text
+from chidu.report.experiment_view import MORE_CASES
+from chidu.report.verdict_words import VERDICTS
+from chidu.stats.paired import paired_test
+
+_TITLE = Phrase("{metric}: the judge against people", "{metric}：评判器与人工标注的对比")
+_JUDGE, _PEOPLE = Phrase("Judge", "评判器"), Phrase("People", "人工")
+_CONFUSION = [
+    Phrase("Judge passes", "评判器：通过"),
+    Phrase("Judge fails", "评判器：不通过"),
+    Phrase("People pass", "人工：通过"),
+    Phrase("People fail", "人工：不通过"),
+]
+_FIGURES = [
+    Phrase("Labels", "标注数"),
+    Phrase("Agreement", "一致率"),
+    Phrase("Sensitivity (passes what people pass)", "灵敏度（人工通过的，它也通过）"),
+    Phrase("Specificity (fails what people fail)", "特异度（人工不通过的，它也不通过）"),
+    Phrase("Cohen's kappa", "Cohen's kappa"),
+    Phrase("Pass rate by the judge", "评判器给出的通过率"),
+    Phrase("Pass rate, corrected", "校正后的通过率"),
+]
+_UNJUDGED = Phrase(
+    "{judge} skipped or failed {count} labelled case(s), which are left out.",
+    "{judge} 跳过或未能评判 {count} 个已标注用例，未计入。",
+)
+_VERSUS = Phrase(
+    "{other} against {first}, by agreement on the same cases: {verdict} (p = {p}).",
+    "在相同用例上比较一致率，{other} 相对 {first}：{verdict}（p = {p}）。",
+)
+_DISAGREEMENTS = Phrase("Disagreements with {judge}", "与 {judge} 不一致的用例")
+_WAYS = {
+    True: Phrase("people pass, the judge fails", "人工通过，评判器不通过"),
+    False: Phrase("people fail, the judge passes", "人工不通过，评判器通过"),
+}
+_MOST_SHOWN = 10
+
+Judged = Sequence[tuple[Run, Calibration]]
+"""One entry for each judge, on the same labels."""
+
+
+def calibration_document(judged: Judged, language: Language, all_cases: bool) -> Document:
+    names = [run.experiment.judge.name for run, _ in judged]
+    rows = zip(_FIGURES, *(_figures(run, calibration) for run, calibration in judged), strict=True)
+    columns = [Column(""), *(Column(name, "number") for name in names)]
+    blocks: list[Block] = [Table(columns, [[label.say(language), *cells] for label, *cells in rows])]
+    for name, (_, calibration) in zip(names[1:], judged[1:], strict=True):
+        verdict, p = _versus(judged[0][1], calibration)
+        said = {"verdict": VERDICTS[verdict][0].say(language), "p": figures.p_value(p)}
+        blocks.append(Text(_VERSUS.say(language, other=name, first=names[0], **said).replace("= <", "< ")))
+    for name, (_, calibration) in zip(names, judged, strict=True):
+        blocks += [Text(note.say(language), "warning") for note in calibration.notes]
+        if calibration.unjudged:
+            blocks.append(Text(_UNJUDGED.say(language, judge=name, count=calibration.unjudged), "warning"))
+        blocks += _confusion_and_disagreements(name, calibration, language, all_cases)
+    return Document(_TITLE.say(language, metric=judged[0][1].metric), language, blocks)
+
+
+def describe_calibration(run: Run, calibration: Calibration, language: Language) -> dict[str, Any]:
+    rates = {"agreement": None, "sensitivity": True, "specificity": False}
+    found: Mapping[str, Rate | None] = {name: calibration.agreement(side) for name, side in rates.items()}
+    return {
+        "run": run.experiment.name,
+        "judge": run.experiment.judge.name,
+        "metric": calibration.metric,
+        "labels": len(calibration.labelled),
+        "unjudged": calibration.unjudged,
+        "confusion": dataclasses.asdict(calibration.confusion),
+        **{name: rate and rate.value for name, rate in found.items()},
+        "intervals": {name: rate and [rate.low, rate.high] for name, rate in found.items()},
+        "kappa": calibration.confusion.kappa,
+        "pass_rate": run.summary.metrics[calibration.metric].pass_rate,
+        "corrected": calibration.corrected and dataclasses.asdict(calibration.corrected),
+        "disagreements": [
+            {"id": it.trial.case.id, "people": it.by_people.passed, "judge": it.by_judge.passed}
+            | {"reason": it.by_judge.reason, "note": it.by_people.reason}
+            for it in calibration.labelled
+            if not it.agreed
+        ],
+        "notes": [note.say(language) for note in calibration.notes],
+    }
+
+
+def _figures(run: Run, calibration: Calibration) -> list[str]:
+    rates = [calibration.agreement(side) for side in (None, True, False)]
+    kappa, corrected = calibration.confusion.kappa, calibration.corrected
+    return [
+        str(len(calibration.labelled)),
+        *(figures.rate(it.value, it.low, it.high) if it else figures.UNKNOWN for it in rates),
+        figures.UNKNOWN if kappa is None else f"{kappa:.2f}",
+        figures.percent(run.summary.metrics[calibration.metric].pass_rate),
+        figures.rate(corrected.pass_rate, corrected.low, corrected.high) if corrected else figures.UNKNOWN,
+    ]
+
+
+def _versus(first: Calibration, other: Calibration) -> tuple[str, float | None]:
+    before = {(it.trial.case.id, it.trial.repeat): it.agreed for it in first.labelled}
+    shared = [it for it in other.labelled if (it.trial.case.id, it.trial.repeat) in before]
+    if not shared:
+        return "inconclusive", None
+    differences = [it.agreed - before[it.trial.case.id, it.trial.repeat] for it in shared]
+    test = paired_test(differences, [cluster_of(it.trial.case) for it in shared])
+    return verdict_of(test.delta, test.p), test.p
+
+
+def _confusion_and_disagreements(judge: str, of: Calibration, language: Language, all_cases: bool) -> Iterator[Block]:
+    titles, counts = [phrase.say(language) for phrase in _CONFUSION], of.confusion
+    rows: list[list[Cell]] = [
+        [titles[2], str(counts.both_pass), Text(str(counts.only_people_pass), "bad")],
+        [titles[3], Text(str(counts.only_judge_passes), "bad"), str(counts.both_fail)],
+    ]
+    yield Table([Column(judge), Column(titles[0], "number"), Column(titles[1], "number")], rows)
+    if disputed := [it for it in of.labelled if not it.agreed]:
+        shown = disputed if all_cases else disputed[:_MOST_SHOWN]
+        yield Heading(_DISAGREEMENTS.say(language, judge=judge))
+        yield from (_card(it, language) for it in shown)
+        if hidden := len(disputed) - len(shown):
+            yield Text(f"{MORE_CASES.say(language, count=hidden)} (--all)", "quiet")
+
+
+def _card(it: Labelled, language: Language) -> Card:
+    trial = it.trial
+    texts = [(QUESTION, trial.question), *((REFERENCE, text) for text in trial.references), (ANSWER, trial.answer)]
+    fields: list[tuple[str, Cell]] = [
+        (label.say(language), figures.shortened(text, BRIEF))
+        for label, text in [*texts, (_PEOPLE, it.by_people.reason)]
+        if text
+    ]
+    fields.append((_JUDGE.say(language), score_line(it.by_judge, language, BRIEF)))
+    return Card(trial.case.id, Text(_WAYS[bool(it.by_people.passed)].say(language), "warning"), fields)

@@ -1,0 +1,64 @@
+"""One case in two runs, as a card."""
+
+from collections.abc import Iterator
+
+from chidu.analysis.comparison import CaseChange, Changes
+from chidu.analysis.preferences import Preference
+from chidu.analysis.results import Result
+from chidu.core.language import Language, Phrase
+from chidu.report import figures
+from chidu.report.answer_diff import marked_pair
+from chidu.report.case_view import BRIEF, QUESTION, REFERENCE, score_line
+from chidu.report.document import Card, Cell, Text, Tone
+
+BEFORE, AFTER = Phrase("Before", "之前"), Phrase("After", "之后")
+_PREFERRED = Phrase("Preferred", "更好的回答")
+_WINNERS = {"baseline": BEFORE, "candidate": AFTER, "tie": Phrase("Tie", "平局"), None: Phrase("Failed", "失败")}
+_GAINED, _LOST = Phrase("Chunk gained", "新增片段"), Phrase("Chunk lost", "丢失片段")
+_TONES: dict[int, Tone] = {-1: "bad", 0: "quiet", 1: "good"}
+
+
+def change_card(
+    case: CaseChange, changes: Changes, preference: Preference | None, language: Language, in_full: bool
+) -> Card:
+    before, after, longest = case.before, case.after, None if in_full else BRIEF
+    asked = [(QUESTION, after.trial.question), *((REFERENCE, text) for text in after.trial.references)]
+    fields: list[tuple[str, Cell]] = [
+        (it.say(language), figures.shortened(text, longest)) for it, text in asked if text
+    ]
+    answers = marked_pair(*(figures.shortened(_said(result), longest) for result in (before, after)))
+    fields += [(BEFORE.say(language), answers[0]), (AFTER.say(language), answers[1])]
+    fields += _moves(case, changes, language, longest)
+    if preference:
+        fields.append((_PREFERRED.say(language), f"{_WINNERS[preference.winner].say(language)}  {preference.reason}"))
+    diagnoses = " → ".join(dict.fromkeys([before.diagnosis, after.diagnosis]))
+    more = [*_chunks(after, before, _GAINED, language), *_chunks(before, after, _LOST, language)] if in_full else []
+    return Card(case.pair.id, Text(diagnoses, _TONES[case.direction]), fields, more)
+
+
+def _said(result: Result) -> str:
+    return f"({result.trial.error})" if result.trial.error else result.trial.answer
+
+
+def _moves(case: CaseChange, changes: Changes, language: Language, longest: int | None) -> Iterator[tuple[str, Cell]]:
+    """Each metric that moved, with the reason for its lower score."""
+    pair, said = case.pair, {""}
+    for name in dict.fromkeys([changes.primary, *changes.metrics]):
+        if not pair.has(name) or pair.before.values[name] == pair.after.values[name]:
+            continue
+        old, new = pair.before.values[name], pair.after.values[name]
+        lower = (case.after if new < old else case.before).scores.get(name)
+        reason = figures.shortened(lower.reason, longest) if lower and lower.reason not in said else ""
+        said.add(lower.reason if lower else "")
+        line = f"{figures.fraction(old)} → {figures.fraction(new)}  {reason}".strip()
+        yield name, Text(line, _TONES[pair.direction(name)])
+    for name, score in case.after.scores.items():
+        if score.status == "failed":
+            yield name, score_line(score, language, longest)
+
+
+def _chunks(result: Result, other: Result, label: Phrase, language: Language) -> Iterator[tuple[str, Cell]]:
+    known = {(context.id, context.text) for context in other.trial.contexts or ()}
+    for context in result.trial.contexts or ():
+        if (context.id, context.text) not in known:
+            yield label.say(language), (f"[{context.id}] " if context.id else "") + context.text

@@ -1,0 +1,204 @@
+"""Two runs as a document: the verdict, each metric, and the cases that moved."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from chidu.analysis.comparison import Changes, MetricChange
+from chidu.analysis.pairing import Pair
+from chidu.analysis.preferences import Preferences
+from chidu.analysis.run import Run
+from chidu.core.language import Language, Phrase
+from chidu.report import figures, verdict_words
+from chidu.report.case_view import DIAGNOSIS_TONES
+from chidu.report.change_view import AFTER, BEFORE, change_card
+from chidu.report.cost_view import spend_line
+from chidu.report.document import Bar, Block, Cell, Column, Document, Heading, Range, Shelf, Shelves, Table, Text, Tone
+from chidu.report.experiment_view import INTERVAL, METRIC, MORE_CASES, MOST_ON_A_PAGE
+
+_FACTS = Phrase("{count} cases in both runs · judge {judge}", "两次运行共有 {count} 个用例 · 评判器 {judge}")
+_CHANGE, _VERDICT, _TAG = Phrase("Change", "变化"), Phrase("Verdict", "结论"), Phrase("Tag", "标签")
+_CASES, _MOVED = Phrase("Cases", "用例数"), Phrase("Up/down", "进步/退步")
+_BY_CHANCE = Phrase(
+    "Among {count} metrics, one may stand out by chance. Trust {primary} first.",
+    "{count} 个指标中可能有个别只是碰巧显著，请首先看 {primary}。",
+)
+_LEFT_OUT = {
+    "only_in_baseline": Phrase("{count} case(s) only in the baseline: {ids}", "{count} 个用例只在基线中：{ids}"),
+    "only_in_candidate": Phrase("{count} case(s) only in the candidate: {ids}", "{count} 个用例只在新运行中：{ids}"),
+    "changed": Phrase(
+        "{count} case(s) with another question or reference: {ids}", "{count} 个用例的问题或参考答案有改动：{ids}"
+    ),
+}
+_ONE_SIDE = Phrase(
+    "{count} case(s) scored in one run only, for {metrics}: {ids}", "{count} 个用例只有一方有 {metrics} 评分：{ids}"
+)
+_LEFT_OUT_HEADING = Phrase("Left out of the test", "未参与检验的用例")
+_BY_TAG = Phrase("{metric} by tag", "各标签的 {metric}")
+_FLIPS = Phrase("Cases that passed {metric}, before and after", "{metric} 前后通过情况")
+_PASSED = [(True, Phrase("Passed before", "之前通过")), (False, Phrase("Failed before", "之前未通过"))]
+_PASSES = [(True, Phrase("Passes now", "现在通过")), (False, Phrase("Fails now", "现在未通过"))]
+_DIAGNOSES = Phrase("Diagnoses", "诊断")
+_COSTS = Phrase("Latency and cost", "耗时与开销")
+_COST_ROWS = [
+    Phrase("Median latency", "耗时中位数"),
+    Phrase("95th percentile", "95 分位耗时"),
+    Phrase("App tokens a trial, in / out", "应用每次 token（输入/输出）"),
+    Phrase("Judge requests", "评判请求数"),
+    Phrase("Judge tokens, in / out", "评判 token（输入/输出）"),
+    Phrase("Judging cost", "评判费用"),
+]
+_PAIRWISE = Phrase("Answers judged against each other", "两两对比")
+_NOT_JUDGED = Phrase("{count} case(s) could not be judged: {ids}", "{count} 个用例未能评判：{ids}")
+_SHELVES = {-1: Phrase("Regressed", "退步"), 1: Phrase("Improved", "进步"), 0: Phrase("Unchanged", "没有变化")}
+_MOST_SHOWN: dict[str, dict[int, int | None]] = {
+    "brief": {-1: 10, 1: 5, 0: 0},
+    "all": {-1: None, 1: None, 0: 0},
+    "page": dict.fromkeys(_SHELVES, MOST_ON_A_PAGE),
+}
+_SEE_ALL = Phrase("--all shows them, as does an HTML --report.", "加 --all 或用 --report 生成 HTML 可查看全部。")
+
+
+def comparison_document(changes: Changes, preferences: Preferences | None, language: Language, detail: str) -> Document:
+    """`detail` is `brief`, `all` (every case that moved) or `page` (every case, in full)."""
+    facts = _FACTS.say(language, count=len(changes.pairing.pairs), judge=changes.candidate.experiment.judge.name)
+    blocks: list[Block] = [
+        Text(facts, "quiet"),
+        verdict_words.headline(changes.primary, changes.metrics[changes.primary], language),
+        *metric_blocks(changes, language),
+    ]
+    if preferences:
+        blocks += [Heading(_PAIRWISE.say(language)), verdict_words.preference_line(preferences, language)]
+        if failed := preferences.won_by(None):
+            reason = next(case.reason for case in preferences.cases if case.winner is None)
+            unjudged = _NOT_JUDGED.say(language, count=len(failed), ids=verdict_words.some_ids(failed))
+            blocks.append(Text(f"{unjudged}\n{reason}", "warning"))
+        blocks.append(Text(spend_line(preferences.spend, language), "quiet"))
+    if detail == "page":
+        blocks += [*_flip_table(changes, language), *_diagnoses(changes, language)]
+    if changes.by_tag:
+        blocks.append(Heading(_BY_TAG.say(language, metric=changes.primary)))
+        blocks.append(_change_table(_TAG, changes.by_tag, language, with_advice=False))
+    blocks += [*_costs(changes, language), *left_out(changes, language)]
+    blocks.append(case_shelves(changes, preferences, language, detail))
+    return Document(f"{changes.baseline.experiment.name} → {changes.candidate.experiment.name}", language, blocks)
+
+
+def metric_blocks(changes: Changes, language: Language) -> Iterator[Block]:
+    yield _change_table(METRIC, changes.metrics, language, with_advice=True)
+    settled = {name for name, change in changes.metrics.items() if change.verdict != "inconclusive"}
+    if settled and changes.primary not in settled and len(changes.metrics) > 2:
+        yield Text(_BY_CHANCE.say(language, count=len(changes.metrics), primary=changes.primary), "quiet")
+    yield from (Text(note.say(language), "warning") for note in changes.notes)
+
+
+def left_out(changes: Changes, language: Language) -> Iterator[Block]:
+    lines = [
+        phrase.say(language, count=len(ids), ids=verdict_words.some_ids(ids))
+        for name, phrase in _LEFT_OUT.items()
+        if (ids := getattr(changes.pairing, name))
+    ]
+    metrics_by_ids = defaultdict(list)
+    for name, change in changes.metrics.items():
+        metrics_by_ids[tuple(change.scored_on_one_side)].append(name)
+    lines += [
+        _ONE_SIDE.say(language, count=len(cases), metrics=", ".join(names), ids=verdict_words.some_ids(cases))
+        for cases, names in metrics_by_ids.items()
+        if cases
+    ]
+    if lines:
+        yield from (Heading(_LEFT_OUT_HEADING.say(language)), Text("\n".join(lines)))
+
+
+def case_shelves(
+    changes: Changes, preferences: Preferences | None, language: Language, detail: str, only: Sequence[int] = (-1, 1, 0)
+) -> Shelves:
+    preferred = {case.id: case for case in preferences.cases} if preferences else {}
+    signs = {"baseline": -1, "candidate": 1}
+    groups: dict[int, list[Pair]] = {direction: [] for direction in _SHELVES}
+    for pair in changes.in_order:
+        by_preference = signs.get(str(preferred[pair.id].winner), 0) if pair.id in preferred else 0
+        groups[changes.direction(pair) or by_preference].append(pair)
+    shown = {direction: groups[direction][: _MOST_SHOWN[detail][direction]] for direction in only}
+    cases = {case.pair.id: case for case in changes.cases([pair for pairs in shown.values() for pair in pairs])}
+    shelves = []
+    for direction, pairs in shown.items():
+        cards = [change_card(cases[it.id], changes, preferred.get(it.id), language, detail == "page") for it in pairs]
+        hidden = len(groups[direction]) - len(cards)
+        advice = f" {_SEE_ALL.say(language)}" if detail == "brief" else ""
+        footer = MORE_CASES.say(language, count=hidden) + advice if hidden else ""
+        if cards:
+            shelves.append(Shelf(_SHELVES[direction].say(language), len(groups[direction]), cards, footer))
+    return Shelves(shelves)
+
+
+def _change_table(what: Phrase, changes: Mapping[str, MetricChange], language: Language, with_advice: bool) -> Table:
+    reach = max([0.1, *(abs(end or 0) for change in changes.values() for end in (change.low, change.high))])
+    numbers = [BEFORE, AFTER, _CHANGE, INTERVAL]
+    columns = [
+        Column(what.say(language)),
+        Column(_CASES.say(language), "detail"),
+        *(Column(title.say(language), "number") for title in numbers),
+    ]
+    columns += [Column("", "chart"), Column("p", "number"), Column(_MOVED.say(language), "detail")]
+    rows = []
+    for name, it in changes.items():
+        verdict, chart = verdict_words.verdict_cell(it, language, with_advice), Text("")
+        row: list[Cell] = [
+            name,
+            str(it.cases),
+            *figures.told_apart(it.baseline, it.candidate),
+            figures.signed(it.delta),
+        ]
+        row += [figures.interval(it.low, it.high), chart, figures.p_value(it.p)]
+        if it.delta is not None and it.low is not None and it.high is not None:
+            row[-2] = Range(it.delta, it.low, it.high, -reach, reach, verdict_words.VERDICTS[it.verdict][1])
+        rows.append([*row, f"{len(it.improved)}/{len(it.regressed)}", verdict])
+    return Table([*columns, Column(_VERDICT.say(language), "prose")], rows)
+
+
+def _flip_table(changes: Changes, language: Language) -> Iterator[Block]:
+    if not (flips := changes.flips):
+        return
+    rows = []
+    for before, label in _PASSED:
+        row: list[Cell] = [label.say(language)]
+        for after, _ in _PASSES:
+            tone: Tone = "quiet" if before == after else "good" if after else "bad"
+            count = flips[before, after]
+            row += [Text(str(count), tone), Bar(count / flips.total(), tone) if count else ""]
+        rows.append(row)
+    columns = [it for _, title in _PASSES for it in (Column(title.say(language), "number"), Column("", "chart"))]
+    yield from (Heading(_FLIPS.say(language, metric=changes.primary)), Table([Column(""), *columns], rows))
+
+
+def _diagnoses(changes: Changes, language: Language) -> Iterator[Block]:
+    pairs = changes.pairing.pairs
+    sides = Counter(it.before.diagnosis for it in pairs), Counter(it.after.diagnosis for it in pairs)
+    rows = []
+    for name, _ in (sides[0] + sides[1]).most_common():
+        row: list[Cell] = [name]
+        for count in (side[name] for side in sides):
+            row += [str(count), Bar(count / len(pairs), DIAGNOSIS_TONES.get(name, "bad")) if count else ""]
+        rows.append(row)
+    columns = [it for title in (BEFORE, AFTER) for it in (Column(title.say(language), "number"), Column("", "chart"))]
+    if rows:
+        yield from (Heading(_DIAGNOSES.say(language)), Table([Column(""), *columns], rows))
+
+
+def _costs(changes: Changes, language: Language) -> Iterator[Block]:
+    rows = zip(_COST_ROWS, _cost_cells(changes.baseline), _cost_cells(changes.candidate), strict=True)
+    if known := [[label.say(language), *(it or figures.UNKNOWN for it in both)] for label, *both in rows if any(both)]:
+        columns = [Column(""), Column(BEFORE.say(language), "number"), Column(AFTER.say(language), "number")]
+        yield from (Heading(_COSTS.say(language)), Table(columns, known))
+
+
+def _cost_cells(run: Run) -> list[str | None]:
+    summary, spend = run.summary, run.spend
+    by_llm = spend.requests or run.experiment.judge.endpoint
+    return [
+        *(None if it is None else figures.duration(it) for it in (summary.median_latency, summary.slow_latency)),
+        "{:,.0f} / {:,.0f}".format(*summary.app_tokens) if summary.app_tokens else None,
+        f"{spend.requests:,}" if by_llm else None,
+        f"{spend.input_tokens:,} / {spend.output_tokens:,}" if by_llm else None,
+        figures.money(spend) if by_llm else None,
+    ]

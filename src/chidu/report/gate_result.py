@@ -1,0 +1,93 @@
+"""What `gate` returns."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from chidu.analysis.comparison import Changes
+from chidu.analysis.gate import Check
+from chidu.core.language import Language, Phrase
+from chidu.report import verdict_words
+from chidu.report.comparison import Comparison
+from chidu.report.comparison_view import case_shelves, left_out
+from chidu.report.document import Block, Cell, Column, Document, Heading, Table, Text
+from chidu.report.junit import Outcome
+from chidu.report.presentable import PresentableDict
+
+_PASSED, _FAILED = Phrase("Gate passed", "门禁通过"), Phrase("Gate failed", "门禁未通过")
+_MARKS = {True: Phrase("pass", "通过"), False: Phrase("FAIL", "未通过")}
+_RULES = {
+    "finished": Phrase("the run is finished", "运行已完成"),
+    "failed_scores": Phrase("no scores are lost", "没有评分丢失"),
+    "minimum": Phrase("{metric} meets its minimum", "{metric} 达到下限"),
+    "no_drop": Phrase("{metric} has no significant drop", "{metric} 没有显著下降"),
+    "max_regressions": Phrase("few cases regressed on {metric}", "{metric} 退步的用例不多"),
+}
+_STILL = Phrase("{count} case(s) regressed on {metric}: {ids}.", "{count} 个用例的 {metric} 退步：{ids}。")
+_NO_CRITERIA = Phrase(
+    "No score was held to anything. Add --min or --baseline.", "没有对任何分数提出要求。请加上 --min 或 --baseline。"
+)
+
+
+class GateResult(PresentableDict):
+    """True if the gate passed."""
+
+    def __init__(self, name: str, checks: Sequence[Check], changes: Changes | None, language: Language) -> None:
+        self._checks, self._changes, self._language = checks, changes, language
+        self.name = name
+        self.passed: bool = all(check.passed for check in checks)
+        self.failures: list[str] = [f"{self._rule(it)}: {it.detail.say(language)}" for it in checks if not it.passed]
+        self.comparison: Comparison | None = Comparison(changes, None, language) if changes else None
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        comparison = self.comparison and self.comparison.to_dict()
+        return {"name": self.name, "passed": self.passed, "checks": self.to_records(), "comparison": comparison}
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """One flat dict a check."""
+        return [
+            {"rule": it.rule, "metric": it.metric, "passed": it.passed, "detail": it.detail.say(self._language)}
+            for it in self._checks
+        ]
+
+    def _rule(self, check: Check) -> str:
+        return _RULES[check.rule].say(self._language, metric=check.metric)
+
+    def _document(self, detail: str) -> Document:
+        language, changes = self._language, self._changes
+        rows: list[list[Cell]] = [
+            [
+                Text(_MARKS[it.passed].say(language), "good" if it.passed else "bad"),
+                self._rule(it),
+                it.detail.say(language),
+            ]
+            for it in self._checks
+        ]
+        blocks: list[Block] = [
+            Heading(_PASSED.say(language), "good") if self.passed else Heading(_FAILED.say(language), "bad"),
+            Table([Column(""), Column(""), Column("", "prose")], rows),
+        ]
+        if changes:
+            blocks += self._about_changes(changes, detail)
+        elif not any(check.metric for check in self._checks):
+            blocks.append(Text(_NO_CRITERIA.say(language), "warning"))
+        return Document(f"{changes.baseline.experiment.name} → {self.name}" if changes else self.name, language, blocks)
+
+    def _about_changes(self, changes: Changes, detail: str) -> Iterator[Block]:
+        language, primary = self._language, changes.metrics[changes.primary]
+        ids = verdict_words.some_ids(primary.regressed)
+        said = _STILL.say(language, count=len(primary.regressed), metric=changes.primary, ids=ids) if ids else ""
+        if said := (said + (verdict_words.could_hide(primary, language) if self.passed else "")).strip():
+            yield Text(said, "warning" if ids else "quiet")
+        yield from (Text(note.say(language), "warning") for note in changes.notes)
+        yield from left_out(changes, language)
+        yield case_shelves(changes, None, language, "page" if detail == "page" else "brief", only=[-1])
+
+    def _outcomes(self) -> Iterator[Outcome]:
+        for check in self._checks:
+            yield Outcome(
+                "gate", self._rule(check), None if check.passed else "failure", check.detail.say(self._language)
+            )

@@ -1,0 +1,95 @@
+"""What every result can do: show itself in a terminal or a notebook, and be saved in any format."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from chidu.core.errors import ChiduError
+from chidu.datasets import write_table
+from chidu.datasets.atomic import replacing
+from chidu.datasets.tables import Cell
+from chidu.report import figures, html, junit, markdown, terminal
+from chidu.report.document import Document
+
+SUFFIXES = (".html", ".htm", ".md", ".xlsx", ".csv", ".tsv", ".xml", ".json")
+_LONGEST_CELL = 16_000
+"""Within Excel's limit even if every character is an emoji."""
+
+
+def check_destination(path: str | os.PathLike[str]) -> None:
+    """So that a slip in the name is found before a run, not after it."""
+    file = Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser can raise
+    if file.suffix.lower() not in SUFFIXES:
+        raise ChiduError(f"{file}: a report's extension gives its format, one of {', '.join(SUFFIXES)}.")
+    if not file.parent.is_dir():
+        raise ChiduError(f"{file}: there is no folder {file.parent}.")
+
+
+class Presentable(ABC):
+    @abstractmethod
+    def to_records(self) -> list[dict[str, Any]]: ...
+
+    @abstractmethod
+    def _document(self, detail: str) -> Document:
+        """`detail` is `brief` or `page`."""
+
+    @abstractmethod
+    def _outcomes(self) -> Iterator[junit.Outcome]: ...
+
+    @abstractmethod
+    def _save_json(self, path: str | os.PathLike[str]) -> None: ...
+
+    def show(self, file: TextIO | None = None) -> None:
+        """Print the terminal report."""
+        self._draw("brief", file)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write HTML, Markdown, XLSX, CSV, JUnit XML or JSON, as the extension says."""
+        check_destination(path)
+        match Path(path).suffix.lower():
+            case ".html" | ".htm":
+                write_text(path, html.as_page(self._document("page")))
+            case ".md":
+                write_text(path, markdown.as_markdown(self._document("brief")))
+            case ".xml":
+                write_text(path, junit.as_xml(self._document("brief").title, self._outcomes()))
+            case ".json":
+                self._save_json(path)
+            case _:
+                records = self.to_records()
+                write_table(
+                    path, list(records[0] if records else ["id"]), ([*map(_cell, it.values())] for it in records)
+                )
+
+    def _draw(self, detail: str, file: TextIO | None) -> None:
+        terminal.draw(self._document(detail), file)
+
+    def __repr__(self) -> str:
+        return terminal.as_text(self._document("brief"))
+
+    def _repr_html_(self) -> str:
+        return html.as_fragment(self._document("brief"))
+
+
+class PresentableDict(Presentable):
+    """A result whose JSON is small enough to be one dict."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]: ...
+
+    def _save_json(self, path: str | os.PathLike[str]) -> None:
+        write_text(path, json.dumps(self.to_dict(), ensure_ascii=False, indent=1) + "\n")
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def _cell(value: Any) -> Cell:
+    if isinstance(value, list):
+        value = value[0] if len(value) == 1 else json.dumps(value, ensure_ascii=False) if value else ""
+    return figures.shortened(value, _LONGEST_CELL) if isinstance(value, str) else value

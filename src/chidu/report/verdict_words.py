@@ -1,0 +1,91 @@
+"""A comparison's conclusions in plain words."""
+
+from collections.abc import Sequence
+
+from chidu.analysis.comparison import MetricChange
+from chidu.analysis.preferences import Preferences
+from chidu.core.language import Language, Phrase
+from chidu.report import figures
+from chidu.report.document import Heading, Text, Tone
+
+VERDICTS: dict[str, tuple[Phrase, Tone]] = {
+    "better": (Phrase("better", "变好"), "good"),
+    "worse": (Phrase("worse", "变差"), "bad"),
+    "inconclusive": (Phrase("inconclusive", "无法判定"), "plain"),
+}
+_OPENINGS = {
+    "better": Phrase("Better: {metric} rose from {before} to {after}", "变好了：{metric} 从 {before} 升到 {after}"),
+    "worse": Phrase("Worse: {metric} fell from {before} to {after}", "变差了：{metric} 从 {before} 降到 {after}"),
+    "inconclusive": Phrase(
+        "Inconclusive: {metric} went from {before} to {after}, which could be chance",
+        "无法判定：{metric} 从 {before} 变为 {after}，可能只是偶然",
+    ),
+}
+_LEVEL = Phrase("Inconclusive: {metric} is {after} in both runs", "无法判定：两次运行的 {metric} 都是 {after}")
+_COUNTS = Phrase(
+    " (p = {p}). Of {cases} cases, {improved} improved and {regressed} regressed.",
+    "（p = {p}）。{cases} 个用例中，{improved} 个进步，{regressed} 个退步。",
+)
+_TO_SETTLE = Phrase(
+    " About {count} cases would settle a difference of this size.", "要确认这么大的差异，大约需要 {count} 个用例。"
+)
+_COULD_HIDE = Phrase(
+    " A drop of up to {drop} could go unseen on this set.", "在这个数据集上，不超过 {drop} 的下降可能看不出来。"
+)
+_NOTHING = Phrase("No case has a {metric} score in both runs.", "没有用例在两次运行中都有 {metric} 评分。")
+_NEEDS = Phrase("needs about {count} cases", "约需 {count} 个用例")
+_PREFERRED = Phrase(
+    "{judge} preferred the new answer in {wins} case(s) and the old in {losses}, with {ties} tie(s): {verdict} "
+    "(p = {p}). Swapping the order changed its choice in {swapped} of those that it judged; they count as ties.",
+    "{judge} 认为新回答更好 {wins} 次，旧回答更好 {losses} 次，平局 {ties} 次：{verdict}（p = {p}）。"
+    "交换顺序后改变选择的占 {swapped}，这些按平局计。",
+)
+_MOST_IDS = 10
+
+
+def headline(metric: str, change: MetricChange, language: Language) -> Heading:
+    if not change.cases:
+        return Heading(_NOTHING.say(language, metric=metric), "warning")
+    before, after = figures.told_apart(change.baseline, change.candidate)
+    opening = _OPENINGS[change.verdict] if change.delta else _LEVEL
+    counts = {"cases": change.cases, "improved": len(change.improved), "regressed": len(change.regressed)}
+    sentence = opening.say(language, metric=metric, before=before, after=after)
+    sentence += _COUNTS.say(language, p=figures.p_value(change.p), **counts).replace("= <", "< ")
+    if change.cases_needed:
+        sentence += _TO_SETTLE.say(language, count=figures.roughly(change.cases_needed))
+    elif change.verdict == "inconclusive":
+        sentence += could_hide(change, language)
+    return Heading(sentence, VERDICTS[change.verdict][1])
+
+
+def could_hide(change: MetricChange, language: Language) -> str:
+    return _COULD_HIDE.say(language, drop=figures.fraction(change.detectable_drop))
+
+
+def verdict_cell(change: MetricChange, language: Language, with_advice: bool = True) -> Text:
+    word, tone = VERDICTS[change.verdict]
+    if with_advice and change.cases_needed:
+        return Text(
+            f"{word.say(language)}; {_NEEDS.say(language, count=figures.roughly(change.cases_needed))}", "quiet"
+        )
+    return Text(word.say(language), "quiet" if tone == "plain" else tone)
+
+
+def preference_line(preferences: Preferences, language: Language) -> Text:
+    word, tone = VERDICTS[preferences.verdict]
+    wins, losses, ties = (len(preferences.won_by(winner)) for winner in ("candidate", "baseline", "tie"))
+    figures_shown = {"p": figures.p_value(preferences.p), "swapped": figures.percent(preferences.order_disagreement)}
+    line = _PREFERRED.say(
+        language,
+        judge=preferences.judge,
+        wins=wins,
+        losses=losses,
+        ties=ties,
+        verdict=word.say(language),
+        **figures_shown,
+    )
+    return Text(line.replace("= <", "< "), tone)
+
+
+def some_ids(ids: Sequence[str]) -> str:
+    return ", ".join([*ids[:_MOST_IDS], *["…"] * (len(ids) > _MOST_IDS)])
