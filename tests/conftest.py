@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -34,6 +35,21 @@ def stand_in(_stand_in_server, monkeypatch):
     monkeypatch.setattr("chidu.judges.llm.caller.FIRST_WAIT_SECONDS", 0.002)
     _stand_in_server.set()
     return _stand_in_server
+
+
+@pytest.fixture
+def page(missing):
+    """A tab in headless Chromium. Any console error or dialog fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        missing("chromium is not on PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+        tab, problems = browser.new_page(), []
+        tab.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        tab.on("pageerror", problems.append), tab.on("dialog", problems.append)
+        yield tab
+        assert problems == []
 
 
 @pytest.fixture(autouse=True)

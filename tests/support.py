@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import chidu
 from chidu.core.errors import JudgeError
 from chidu.core.findings import Claim, Coverage, Grading, Grounding, Statement
 
@@ -110,3 +111,12 @@ def answered_cases(count):
 
 def values_of(report):
     return {(it.trial.case.id, name): score.value for it in report for name, score in it.scores.items()}
+
+
+def run_of(name, right, size=20, judge=None, extra=lambda n: {}, **options):
+    """A stored run over `size` cases, in which those numbered in `right` are answered correctly."""
+    rows = [
+        case | {"response": f"It is {case['reference'] if n in right else 'nothing'}."} | extra(n)
+        for n, case in enumerate(numbered_cases(size))
+    ]
+    return chidu.evaluate(rows, name=name, judge=judge or LiteralJudge(), **options)

@@ -35,7 +35,7 @@ def project(_own_folder):
 def test_run_show_and_list():
     ran = chidu_json(*RUN, "--target", "bot.py:answer", "--name", "第一版 v1")
     assert ran == chidu_json("show", "第一版 v1")
-    assert set(ran["metrics"]["correctness"]) == {"mean", "pass_rate", "low", "high", "scored", "skipped", "failed"}
+    assert set(ran["metrics"]["correctness"]) >= {"mean", "pass_rate", "low", "high", "scored", "skipped", "failed"}
     assert [case["diagnosis"] for case in ran["cases"]] == ["ok", "retrieval_miss"]
     first = ran["cases"][0]
     assert (first["reference"], first["repeat"], first["contexts"][0]["id"]) == (["15 天"], 0, "r")

@@ -1,4 +1,5 @@
 from importlib import resources
+from pathlib import Path
 
 import pytest
 from support import chidu_cli
@@ -9,11 +10,14 @@ from chidu.demo.story import handbook
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
-def test_the_demo_finds_faults_in_both_stages_and_says_what_to_run_next(language):
+def test_the_demo_tells_the_whole_story(language):
     shown = chidu_cli("demo", "--judge", "rules", "--lang", language).stdout
-    diagnoses = chidu.load_report(f"chidu-demo-{language}").diagnoses
+    diagnoses = chidu.load_report(f"chidu-demo-{language}-v1").diagnoses
     assert diagnoses.keys() >= {"ok", "retrieval_miss", "generation_error"}
     assert "app_error" not in diagnoses
+    change = chidu.compare(f"chidu-demo-{language}-v1", f"chidu-demo-{language}-v2").metrics["correctness"]
+    assert len(change.improved) > len(change.regressed) > 0
+    assert "should_decline" in Path("chidu-demo.html").read_text(encoding="utf-8")
     assert "chidu run cases.xlsx --target bot.py:answer" in shown
 
 

@@ -130,9 +130,10 @@ class Changes:
         return Counter((before, after) for before, after in verdicts if before is not None and after is not None)
 
     def direction(self, pair: Pair) -> int:
-        """The primary metric decides. If it did not move, any regression outweighs any improvement."""
-        others = {pair.direction(metric) for metric in self.metrics} - {0}
-        return pair.direction(self.primary) or min(others, default=0)
+        """The primary metric decides. If it did not move, any regression counts, and a gain only if the case passes."""
+        others = {pair.direction(metric) for metric in self.metrics}
+        gained = 1 in others and pair.after.passed.get(self.primary) is not False
+        return pair.direction(self.primary) or (-1 if -1 in others else int(gained))
 
     @cached_property
     def in_order(self) -> list[Pair]:
@@ -150,7 +151,7 @@ class Changes:
         moved = [name for name in (self.primary, *self.metrics) if pair.direction(name) == direction]
 
         def gain(result: Result) -> float:
-            score = result.scores.get(moved[0])
+            score = result.scores.get(moved[0] if moved else self.primary)
             return direction * ((score and score.value) or 0)
 
         return CaseChange(pair, direction, min(before, key=gain), max(after, key=gain))

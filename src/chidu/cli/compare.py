@@ -7,7 +7,7 @@ import typer
 
 from chidu.cli import options
 from chidu.cli.judge_options import JudgeOptions
-from chidu.cli.output import Status, check_reports, print_json, save_reports
+from chidu.cli.output import Status, check_reports, print_json, saving
 
 _Primary = Annotated[
     str | None, typer.Option("--primary", metavar="METRIC", help="The metric that decides. [default: correctness]")
@@ -54,8 +54,8 @@ def compare(
         lang=lang,
         progress=True,
     )
-    print_json(comparison.to_dict()) if as_json else comparison.show(sys.stdout, all_cases=all_cases)
-    save_reports(comparison, reports)
+    with saving(comparison, reports):
+        print_json(comparison.to_dict()) if as_json else comparison.show(sys.stdout, all_cases=all_cases)
     if comparison.pairwise and comparison.pairwise.won_by(None):
         raise typer.Exit(Status.FAILED_SCORES)
 
@@ -95,7 +95,7 @@ def gate(
         db=db,
         lang=lang,
     )
-    print_json(result.to_dict()) if as_json else result.show(sys.stdout)
-    save_reports(result, reports)
+    with saving(result, reports):
+        print_json(result.to_dict()) if as_json else result.show(sys.stdout)
     if not result.passed:
         raise typer.Exit(Status.FELL_SHORT)

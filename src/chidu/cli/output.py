@@ -1,9 +1,11 @@
 """Standard output holds the result and nothing else."""
 
+import contextlib
 import enum
 import json
 import os
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
@@ -61,15 +63,20 @@ def check_reports(paths: list[str] | None) -> None:
         check_destination(path)
 
 
-def save_reports(result: "Presentable", paths: list[str] | None) -> None:
-    for path in paths or ():
-        result.save(path)
-        print_note(f"Wrote {path}")
+@contextlib.contextmanager
+def saving(result: "Presentable", paths: list[str] | None) -> Iterator[None]:
+    """Write the files after the block has printed, even if its reader has gone, as `head` does."""
+    try:
+        yield
+    finally:
+        for path in paths or ():
+            result.save(path)
+            print_note(f"Wrote {path}")
 
 
 def finish_with(report: "Report", as_json: bool, reports: list[str] | None, stream: TextIO) -> None:
-    print_report(report, as_json, stream)
-    save_reports(report, reports)
+    with saving(report, reports):
+        print_report(report, as_json, stream)
     if not report.finished:
         raise typer.Exit(Status.FAILED_SCORES)
 

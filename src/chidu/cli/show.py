@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from chidu.cli import options
-from chidu.cli.output import check_reports, print_document, print_json, print_report, save_reports
+from chidu.cli.output import check_reports, print_document, print_json, print_note, print_report, saving
 from chidu.core.errors import ChiduError
 
 
@@ -36,11 +36,12 @@ def show(
         raise ChiduError(f"There is no diagnosis {diagnosis!r}. Known: {', '.join(DIAGNOSES)}.")
     language, run = choose_language(lang), StoredRun.named(Store(db), name)
     check_reports(reports)
-    if reports:
-        save_reports(Report(run, language), reports)
     if case is None and not failures and not diagnosis:
-        print_report(Report(run, language), as_json, sys.stdout)
+        with saving(report := Report(run, language), reports):
+            print_report(report, as_json, sys.stdout)
         return
+    if reports:
+        raise ChiduError("A --report covers the whole run, so it takes no --case, --failures or --diagnosis.")
     results = [result for result in run.results() if case in (None, result.trial.case.id)]
     if case is not None and not results:
         raise ChiduError(f"The run {name!r} has no trial of a case {case!r}.")
@@ -61,4 +62,5 @@ def export(
     from chidu.api.evaluation import load_report
 
     check_reports([file])
-    save_reports(load_report(name, db=db, lang=lang), [file])
+    load_report(name, db=db, lang=lang).save(file)
+    print_note(f"Wrote {file}")

@@ -5,38 +5,54 @@ from importlib import resources
 
 import yaml
 
+from chidu.api.comparing import compare
 from chidu.api.evaluation import evaluate
 from chidu.core.language import Language, Phrase
 from chidu.demo.bot import Bot
 from chidu.report.document import Document, Heading, Text
+from chidu.report.presentable import check_destination
+from chidu.report.report import Report
 from chidu.report.terminal import draw
 
 _INTRODUCTION = Phrase(
     "A small RAG bot answers questions about a company handbook: BM25 finds 3 chunks, a reader picks one sentence.",
     "一个小型 RAG 机器人回答关于公司手册的问题：BM25 检索 3 个片段，阅读器从中选出一句作答。",
 )
-_YOUR_TURN = Phrase("Now your own bot", "换成你自己的机器人")
+_STEPS = [
+    Phrase("1. Evaluate a bot", "1. 评测一个机器人"),
+    Phrase("2. Change one thing, and compare", "2. 改动一处，再作比较"),
+    Phrase("3. Now your own bot", "3. 换成你自己的机器人"),
+]
+_CHANGE = Phrase(
+    "It declines questions that it could answer. So let it answer from a 20% match with the question, not 50%.",
+    "有些本可以回答的问题被它拒绝了。那就放宽条件：句子与问题的匹配度达到 20% 就作答，不再要求 50%。",
+)
+_REPORT = Phrase(
+    "This comparison is also in {file}; open it in a browser.\n\n", "这份比较已写入 {file}，可用浏览器打开。\n\n"
+)
 _COMMANDS = Phrase(
-    """1. Save your questions as cases.xlsx or cases.csv, with the columns question and reference.
-2. Write bot.py:
+    """Save your questions as cases.xlsx or cases.csv, with the columns question and reference.
+Write bot.py:
 
    def answer(question):
        return {"answer": ..., "contexts": [...]}
 
-3. Run:
+Run it, change your bot, run it again, and compare:
 
    chidu run cases.xlsx --target bot.py:answer --name first
-   chidu show first --failures""",
-    """1. 把问题保存为 cases.xlsx 或 cases.csv，包含“问题”和“标准答案”两列。
-2. 编写 bot.py：
+   chidu run cases.xlsx --target bot.py:answer --name second
+   chidu compare first second --report compare.html""",
+    """把问题保存为 cases.xlsx 或 cases.csv，包含“问题”和“标准答案”两列。
+编写 bot.py：
 
    def answer(question):
        return {"answer": ..., "contexts": [...]}
 
-3. 运行：
+运行，修改机器人后再运行，然后比较：
 
    chidu run cases.xlsx --target bot.py:answer --name first
-   chidu show first --failures""",
+   chidu run cases.xlsx --target bot.py:answer --name second
+   chidu compare first second --report compare.html""",
 )
 
 
@@ -47,20 +63,24 @@ def handbook(language: Language) -> dict[str, str]:
     return chunks
 
 
-def tell(language: Language, judge: object, db: str | os.PathLike[str] | None) -> bool:
+def tell(language: Language, judge: object, db: str | os.PathLike[str] | None, report_file: str) -> bool:
     """Says whether every score was made."""
-    draw(Document("", language, [Text(_INTRODUCTION.say(language) + "\n")]))
-    bot = Bot(handbook(language), k=3, confidence=0.2)
-    with resources.as_file(resources.files("chidu.demo") / f"data/questions.{language}.csv") as questions:
-        report = evaluate(
-            questions,
-            bot,
-            name=f"chidu-demo-{language}",
-            replace=True,
-            judge=judge,
-            db=db,
-            lang=language,
-        )
-    report.show()
-    draw(Document("", language, [Text(""), Heading(_YOUR_TURN.say(language)), Text(_COMMANDS.say(language))]))
-    return report.finished
+
+    def say(heading: Phrase, text: str) -> None:
+        print()
+        draw(Document("", language, [Heading(heading.say(language), "plain"), Text(f"{text}\n")]))
+
+    def run(version: int, confidence: float) -> Report:
+        bot, name = Bot(handbook(language), k=3, confidence=confidence), f"chidu-demo-{language}-v{version}"
+        with resources.as_file(resources.files("chidu.demo") / f"data/questions.{language}.csv") as questions:
+            return evaluate(questions, bot, name=name, replace=True, judge=judge, db=db, lang=language)
+
+    check_destination(report_file)
+    say(_STEPS[0], _INTRODUCTION.say(language))
+    (before := run(1, confidence=0.5)).show()
+    say(_STEPS[1], _CHANGE.say(language))
+    comparison = compare(before, after := run(2, confidence=0.2), lang=language)
+    comparison.show()
+    comparison.save(report_file)
+    say(_STEPS[2], _REPORT.say(language, file=report_file) + _COMMANDS.say(language))
+    return before.finished and after.finished

@@ -15,6 +15,7 @@ BEFORE, AFTER = Phrase("Before", "之前"), Phrase("After", "之后")
 _PREFERRED = Phrase("Preferred", "更好的回答")
 _WINNERS = {"baseline": BEFORE, "candidate": AFTER, "tie": Phrase("Tie", "平局"), None: Phrase("Failed", "失败")}
 _GAINED, _LOST = Phrase("Chunk gained", "新增片段"), Phrase("Chunk lost", "丢失片段")
+_WAS = Phrase("Was: {reason}", "之前：{reason}")
 _TONES: dict[int, Tone] = {-1: "bad", 0: "quiet", 1: "good"}
 
 
@@ -50,6 +51,7 @@ def _moves(case: CaseChange, changes: Changes, language: Language, longest: int 
         lower = (case.after if new < old else case.before).scores.get(name)
         reason = figures.shortened(lower.reason, longest) if lower and lower.reason not in said else ""
         said.add(lower.reason if lower else "")
+        reason = _WAS.say(language, reason=reason) if reason and old < new else reason
         line = f"{figures.fraction(old)} → {figures.fraction(new)}  {reason}".strip()
         yield name, Text(line, _TONES[pair.direction(name)])
     for name, score in case.after.scores.items():

@@ -12,7 +12,21 @@ from chidu.report import figures, verdict_words
 from chidu.report.case_view import DIAGNOSIS_TONES
 from chidu.report.change_view import AFTER, BEFORE, change_card
 from chidu.report.cost_view import spend_line
-from chidu.report.document import Bar, Block, Cell, Column, Document, Heading, Range, Shelf, Shelves, Table, Text, Tone
+from chidu.report.document import (
+    Bar,
+    Block,
+    Cell,
+    Column,
+    Document,
+    Heading,
+    Panels,
+    Range,
+    Shelf,
+    Shelves,
+    Table,
+    Text,
+    Tone,
+)
 from chidu.report.experiment_view import INTERVAL, METRIC, MORE_CASES, MOST_ON_A_PAGE
 
 _FACTS = Phrase("{count} cases in both runs · judge {judge}", "两次运行共有 {count} 个用例 · 评判器 {judge}")
@@ -49,7 +63,7 @@ _COST_ROWS = [
 ]
 _PAIRWISE = Phrase("Answers judged against each other", "两两对比")
 _NOT_JUDGED = Phrase("{count} case(s) could not be judged: {ids}", "{count} 个用例未能评判：{ids}")
-_SHELVES = {-1: Phrase("Regressed", "退步"), 1: Phrase("Improved", "进步"), 0: Phrase("Unchanged", "没有变化")}
+_SHELVES = {-1: Phrase("Regressed", "退步"), 1: Phrase("Improved", "进步"), 0: Phrase("Same outcome", "结果不变")}
 _MOST_SHOWN: dict[str, dict[int, int | None]] = {
     "brief": {-1: 10, 1: 5, 0: 0},
     "all": {-1: None, 1: None, 0: 0},
@@ -73,12 +87,11 @@ def comparison_document(changes: Changes, preferences: Preferences | None, langu
             unjudged = _NOT_JUDGED.say(language, count=len(failed), ids=verdict_words.some_ids(failed))
             blocks.append(Text(f"{unjudged}\n{reason}", "warning"))
         blocks.append(Text(spend_line(preferences.spend, language), "quiet"))
-    if detail == "page":
-        blocks += [*_flip_table(changes, language), *_diagnoses(changes, language)]
+    panels = [*_flip_table(changes, language), *_diagnoses(changes, language)] if detail == "page" else []
     if changes.by_tag:
-        blocks.append(Heading(_BY_TAG.say(language, metric=changes.primary)))
-        blocks.append(_change_table(_TAG, changes.by_tag, language, with_advice=False))
-    blocks += [*_costs(changes, language), *left_out(changes, language)]
+        by_tag = _change_table(_TAG, changes.by_tag, language, with_advice=False)
+        panels.append((Heading(_BY_TAG.say(language, metric=changes.primary)), by_tag))
+    blocks += [Panels([*panels, *_costs(changes, language)]), *left_out(changes, language)]
     blocks.append(case_shelves(changes, preferences, language, detail))
     return Document(f"{changes.baseline.experiment.name} → {changes.candidate.experiment.name}", language, blocks)
 
@@ -156,7 +169,7 @@ def _change_table(what: Phrase, changes: Mapping[str, MetricChange], language: L
     return Table([*columns, Column(_VERDICT.say(language), "prose")], rows)
 
 
-def _flip_table(changes: Changes, language: Language) -> Iterator[Block]:
+def _flip_table(changes: Changes, language: Language) -> Iterator[tuple[Heading, Table]]:
     if not (flips := changes.flips):
         return
     rows = []
@@ -168,10 +181,10 @@ def _flip_table(changes: Changes, language: Language) -> Iterator[Block]:
             row += [Text(str(count), tone), Bar(count / flips.total(), tone) if count else ""]
         rows.append(row)
     columns = [it for _, title in _PASSES for it in (Column(title.say(language), "number"), Column("", "chart"))]
-    yield from (Heading(_FLIPS.say(language, metric=changes.primary)), Table([Column(""), *columns], rows))
+    yield (Heading(_FLIPS.say(language, metric=changes.primary)), Table([Column(""), *columns], rows))
 
 
-def _diagnoses(changes: Changes, language: Language) -> Iterator[Block]:
+def _diagnoses(changes: Changes, language: Language) -> Iterator[tuple[Heading, Table]]:
     pairs = changes.pairing.pairs
     sides = Counter(it.before.diagnosis for it in pairs), Counter(it.after.diagnosis for it in pairs)
     rows = []
@@ -182,14 +195,14 @@ def _diagnoses(changes: Changes, language: Language) -> Iterator[Block]:
         rows.append(row)
     columns = [it for title in (BEFORE, AFTER) for it in (Column(title.say(language), "number"), Column("", "chart"))]
     if rows:
-        yield from (Heading(_DIAGNOSES.say(language)), Table([Column(""), *columns], rows))
+        yield (Heading(_DIAGNOSES.say(language)), Table([Column(""), *columns], rows))
 
 
-def _costs(changes: Changes, language: Language) -> Iterator[Block]:
+def _costs(changes: Changes, language: Language) -> Iterator[tuple[Heading, Table]]:
     rows = zip(_COST_ROWS, _cost_cells(changes.baseline), _cost_cells(changes.candidate), strict=True)
     if known := [[label.say(language), *(it or figures.UNKNOWN for it in both)] for label, *both in rows if any(both)]:
         columns = [Column(""), Column(BEFORE.say(language), "number"), Column(AFTER.say(language), "number")]
-        yield from (Heading(_COSTS.say(language)), Table(columns, known))
+        yield (Heading(_COSTS.say(language)), Table(columns, known))
 
 
 def _cost_cells(run: Run) -> list[str | None]:

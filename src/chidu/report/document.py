@@ -99,7 +99,18 @@ class Shelves:
                 yield Text(shelf.footer, "quiet")
 
 
-Block = Heading | Text | Table | Card | Shelves
+@dataclass(frozen=True)
+class Panels:
+    """Small titled tables, which a page sets side by side."""
+
+    panels: Sequence[tuple[Heading, Table]]
+
+    def flattened(self) -> Iterator[Heading | Table]:
+        for panel in self.panels:
+            yield from panel
+
+
+Block = Heading | Text | Table | Card | Shelves | Panels
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ _MARKS = {True: Phrase("pass", "通过"), False: Phrase("FAIL", "未通过")}
 _RULES = {
     "finished": Phrase("the run is finished", "运行已完成"),
     "failed_scores": Phrase("no scores are lost", "没有评分丢失"),
-    "minimum": Phrase("{metric} meets its minimum", "{metric} 达到下限"),
-    "no_drop": Phrase("{metric} has no significant drop", "{metric} 没有显著下降"),
+    "minimum": Phrase("{metric} is high enough", "{metric} 达到下限"),
+    "no_drop": Phrase("{metric} holds", "{metric} 没有显著下降"),
     "max_regressions": Phrase("few cases regressed on {metric}", "{metric} 退步的用例不多"),
 }
 _STILL = Phrase("{count} case(s) regressed on {metric}: {ids}.", "{count} 个用例的 {metric} 退步：{ids}。")

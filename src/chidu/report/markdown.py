@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from chidu.report.document import Block, Card, Cell, Document, Heading, Marked, Shelves, Table, Text
+from chidu.report.document import Block, Card, Cell, Document, Heading, Marked, Panels, Shelves, Table, Text
 from chidu.report.terminal import printable
 
 _LONGEST = 60_000
 """GitHub refuses a comment past 65,536 characters."""
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?!\d)|(?<=\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?![\d.]+$)|^#|(?<=\d)[.)](?=\s|$)")
 # A backslash does not stop GitHub from making mentions, issue links, emoji and autolinks. A zero-width space does.
 _LINKED = re.compile(r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=[/\w+-])|(?<=www)(?=\.)|(?<=GH)(?=-\d)", re.IGNORECASE)
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -39,7 +39,7 @@ def _block(block: Block) -> Iterator[str]:
             yield _table([block.columns[i].title for i in shown], rule, ([row[i] for i in shown] for row in block.rows))
         case Card():
             yield _table([block.title, block.badge], ["---", "---"], block.fields)
-        case Shelves():
+        case Shelves() | Panels():
             yield from (part for inner in block.flattened() for part in _block(inner))
 
 

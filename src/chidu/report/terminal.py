@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
-from chidu.report.document import Bar, Card, Cell, Document, Heading, Marked, Range, Shelves, Table, Text, Tone
+from chidu.report.document import Bar, Card, Cell, Document, Heading, Marked, Panels, Range, Shelves, Table, Text, Tone
 
 _STYLES: dict[Tone, str] = {
     "plain": "",
@@ -21,7 +21,7 @@ _STYLES: dict[Tone, str] = {
     "added": "green underline",
 }
 _CHART_WIDTH = 21
-_PROSE_WIDTH = 30
+_PROSE_WIDTH = 24
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -37,7 +37,11 @@ def draw(document: Document, file: TextIO | None = None) -> None:
 def _draw(document: Document, console: Console) -> None:
     if document.title:
         console.print(RichText(printable(document.title), "bold"))
-    blocks = [it for block in document.blocks for it in (block.flattened() if isinstance(block, Shelves) else [block])]
+    blocks = [
+        it
+        for block in document.blocks
+        for it in (block.flattened() if isinstance(block, Shelves | Panels) else [block])
+    ]
     for previous, block in zip([None, *blocks], blocks, strict=False):
         if previous and not (isinstance(previous, Heading) and previous.tone is None):
             console.print()
@@ -65,7 +69,7 @@ def _block(block: Heading | Text | Table | Card, width: int) -> RenderableType:
 def _shown_columns(table: Table, width: int) -> list[int]:
     """As many kinds of column as fit. Figures are never cut."""
     needs = [
-        _PROSE_WIDTH if column.kind == "prose" else max(_cell(it).cell_len for it in [column.title, *cells])
+        min(max(_cell(it).cell_len for it in [column.title, *cells]), _PROSE_WIDTH if column.kind == "prose" else width)
         for column, *cells in zip(table.columns, *table.rows, strict=True)
     ]
     for dropped in ((), ("chart",), ("chart", "detail")):

@@ -33,7 +33,7 @@ _COULD_HIDE = Phrase(
     " A drop of up to {drop} could go unseen on this set.", "在这个数据集上，不超过 {drop} 的下降可能看不出来。"
 )
 _NOTHING = Phrase("No case has a {metric} score in both runs.", "没有用例在两次运行中都有 {metric} 评分。")
-_NEEDS = Phrase("needs about {count} cases", "约需 {count} 个用例")
+_NEEDS = Phrase("{verdict} (needs ~{count} cases)", "{verdict}（约需 {count} 例）")
 _PREFERRED = Phrase(
     "{judge} preferred the new answer in {wins} case(s) and the old in {losses}, with {ties} tie(s): {verdict} "
     "(p = {p}). Swapping the order changed its choice in {swapped} of those that it judged; they count as ties.",
@@ -66,7 +66,7 @@ def verdict_cell(change: MetricChange, language: Language, with_advice: bool = T
     word, tone = VERDICTS[change.verdict]
     if with_advice and change.cases_needed:
         return Text(
-            f"{word.say(language)}; {_NEEDS.say(language, count=figures.roughly(change.cases_needed))}", "quiet"
+            _NEEDS.say(language, verdict=word.say(language), count=figures.roughly(change.cases_needed)), "quiet"
         )
     return Text(word.say(language), "quiet" if tone == "plain" else tone)
 

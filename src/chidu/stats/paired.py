@@ -96,7 +96,7 @@ def sign_flip_tails(moves: Sequence[float]) -> tuple[float, float]:
 
 
 def cases_to_settle(spread: float, delta: float) -> int:
-    return math.ceil((Z + _Z_POWER) ** 2 * spread / delta**2)
+    return round((Z + _Z_POWER) ** 2 * spread / delta**2)
 
 
 def detectable_drop(spread: float, size: float) -> float:

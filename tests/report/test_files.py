@@ -1,0 +1,112 @@
+import csv
+import html
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from support import chidu_cli, numbered_cases, run_of, write, write_rows
+
+import chidu
+from chidu.report.answer_diff import marked_pair
+from chidu.report.document import Column, Document, Table, Text
+from chidu.report.markdown import as_markdown
+
+HOSTILE = "=1+1 </style><script>alert(1)</script><img src=x> | **b** [a](http://x.test) @team ]]> \x1b[31m {{ 7*7 }}"
+
+
+@pytest.fixture
+def results():
+    def extra(n):
+        return {"id": f"{HOSTILE[:40]}{n}", "question": HOSTILE, "tags": [HOSTILE], "contexts": [HOSTILE]}
+
+    before = run_of("<i>a</i>", range(1, 5), 5, extra=extra)
+    after = run_of("<b>|b", [0, 3, 4], 5, extra=lambda n: extra(n) | ({"response": HOSTILE} if n == 1 else {}))
+    return {"run": after, "compare": chidu.compare(before, after), "gate": chidu.gate(after, baseline=before)}
+
+
+@pytest.mark.parametrize("kind", ["run", "compare", "gate"])
+def test_a_page_loads_nothing_runs_nothing_and_shows_text_as_text(page, results, kind):
+    results[kind].save("report.html")
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(Path("report.html").resolve().as_uri())
+    assert HOSTILE in page.inner_text("main")
+    assert (page.locator("script, img, a, b, i").count(), len(requested)) == (0, 1)
+
+
+def test_the_page_has_charts_and_filters_regressions(page, results):
+    results["compare"].save("report.html")
+    page.goto(Path("report.html").resolve().as_uri())
+    assert page.locator("svg .span").count() >= len(results["compare"].metrics) - 1
+    assert page.locator("article:visible").count() == 5
+    page.get_by_text("Regressed 2").first.click()
+    assert page.locator("article:visible").count() == 2
+    assert page.locator("article:visible ins").all_inner_texts() == ["nothing"]
+
+
+@pytest.mark.parametrize(("kind", "tests", "failures"), [("run", 5, 5), ("compare", 12, 2), ("gate", 9, 0)])
+def test_junit(results, kind, tests, failures):
+    results[kind].save("junit.xml")
+    suite = ElementTree.parse("junit.xml").find("testsuite")
+    assert (int(suite.get("tests")), int(suite.get("failures"))) == (tests, failures)
+    assert (len(suite.findall("testcase")), len(suite.findall("*/failure"))) == (tests, failures)
+
+
+@pytest.mark.parametrize("kind", ["run", "compare"])
+def test_no_cell_is_a_formula(results, kind):
+    results[kind].save("r.xlsx"), results[kind].save("r.csv")
+    cells = [cell for row in openpyxl.load_workbook("r.xlsx").active.iter_rows() for cell in row]
+    assert ("f" in {cell.data_type for cell in cells}, cells[-1].row) == (False, 6)
+    assert Path("r.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    with Path("r.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert {row["question"] for row in csv.DictReader(file)} == {f"'{HOSTILE}"}
+
+
+def test_a_huge_answer_fits_a_spreadsheet_and_a_pull_request():
+    report = run_of("a", [], 12, extra=lambda n: {"response": "😀" * 40_000, "id": f"{n}" * 30_000})
+    report.save("r.xlsx"), report.save("r.md")
+    assert len(Path("r.md").read_text(encoding="utf-8")) < 65_536
+
+
+@given(st.lists(st.sampled_from([*"\\`*_[]()<>|~&#-+=!:/ \n1.a中$@", "&amp;", "    ", "---", "http://x.test"])))
+def test_markdown_shows_any_text_as_it_is(pieces):
+    text = "".join(pieces)
+    source = as_markdown(Document("t", "en", [Text(f"{text}."), Table([Column("c")], [[f"{text}."]])]))
+    rendered = MarkdownIt("gfm-like", {"linkify": False}).render(source)
+    assert set(re.findall(r"<(\w+)", rendered)) <= {"h2", "p", "br", "table", "thead", "tbody", "tr", "th", "td"}
+    for shown in re.findall(r"<(?:p|td)>(.*?)</(?:p|td)>", rendered, re.DOTALL):
+        assert html.unescape(shown.replace("<br>", "\n")).replace("\u200b", "").strip() == f"{text}.".strip()
+    assert not re.search(r"@\w|://|#\d", source)
+
+
+def test_chinese_is_diffed_by_character_and_english_by_word():
+    def marks(before, after):
+        return [[part.text for part in side.parts if part.tone != "plain"] for side in marked_pair(before, after)]
+
+    assert marks("退货期限是十五天。", "退货期限是五天。") == [["十"], []]
+    assert marks("Returns take fifteen days.", "Returns take fifty days.") == [["fifteen"], ["fifty"]]
+    assert marks("Sorry, no idea", "Twelve months from purchase") == [[], []]
+
+
+@given(st.text(), st.text())
+def test_a_diff_loses_no_text(before, after):
+    assert ["".join(part.text for part in side.parts) for side in marked_pair(before, after)] == [before, after]
+
+
+def test_the_commands_write_reports_and_check_the_name_before_any_work():
+    write_rows("cases.jsonl", numbered_cases(2)), write("bot.py", "def answer(question): return 'thing1'")
+    run = ["run", "cases.jsonl", "--target", "bot.py:answer", "--judge", "rules", "--name", "a"]
+    for bad in ("r.pdf", "absent/r.html"):
+        assert bad in chidu_cli(*run, "--report", bad, expect=2).stderr
+    (
+        chidu_cli(*run, "--report", "1.html", "--report", "2.xml"),
+        chidu_cli("show", "a", "--report", "3.md", "--lang", "zh"),
+    )
+    chidu_cli("compare", "a", "a", "--report", "4.xlsx"), chidu_cli("export", "a", "5.csv")
+    assert len(list(Path().glob("[1-5].*"))) == 5
+    assert "置信区间" in Path("3.md").read_text(encoding="utf-8")
