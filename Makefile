@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-EVERYTHING := '.[dev,langchain]'
+EVERYTHING := '.[dev,langchain,server]'
 
 .PHONY: demo test lint format constraints
 
@@ -9,6 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/chidu demo
 
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)

@@ -1,14 +1,19 @@
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from server_client import Server
 from stand_in_client import StandIn
+
+import chidu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
-_SETTINGS = ("CHIDU_", "LC_", "LANGUAGE", "OPENAI_", "DASHSCOPE_", "DEEPSEEK_", "LANGSMITH_", "LANGCHAIN_")
+_SETTINGS = ("CHIDU_", "LC_", "LANGUAGE", "OPENAI_", "DASHSCOPE_", "DEEPSEEK_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +43,38 @@ def stand_in(_stand_in_server, monkeypatch):
 
 
 @pytest.fixture
+def server():
+    """A real `chidu serve` on this test's store."""
+    with Server.running("--judge", "rules") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def node(missing):
+    """Runs a script of the Node example, with its packages."""
+    folder = Path(__file__).parents[1] / "examples/node"
+    if not shutil.which("npm"):
+        missing("Node.js and npm are not on PATH")
+    if not (folder / "node_modules").is_dir():
+        installed = subprocess.run(["npm", "ci", "--no-audit", "--no-fund"], cwd=folder, capture_output=True, text=True)
+        if installed.returncode:
+            missing(f"npm ci failed: {installed.stderr[-300:]}")
+
+    def run(script, *arguments, **variables):
+        done = subprocess.run(
+            ["node", folder / script, *arguments],
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert (done.returncode, done.stderr) == (0, ""), done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
 def page(missing):
     """A tab in headless Chromium. Any console error or dialog fails the test."""
     from playwright.sync_api import sync_playwright
@@ -60,3 +97,4 @@ def _own_folder(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("COLUMNS", "120")
+    chidu.configure_tracing()

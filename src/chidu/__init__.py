@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from chidu.api.estimation import estimate
     from chidu.api.evaluation import aevaluate, evaluate, load_report
     from chidu.api.rescoring import arescore, rescore
+    from chidu.api.traces import add_to_dataset, get_trace, search_traces
+    from chidu.api.tracing import configure_tracing, current_trace_id, dropped, feedback, flush, span, trace
     from chidu.core.case import Case, Context
     from chidu.core.errors import ChiduError
     from chidu.core.score import Score
@@ -30,15 +32,25 @@ __all__ = [
     "Score",
     "Trial",
     "acompare",
+    "add_to_dataset",
     "aevaluate",
     "arescore",
     "compare",
+    "configure_tracing",
+    "current_trace_id",
+    "dropped",
     "estimate",
     "evaluate",
+    "feedback",
+    "flush",
     "gate",
+    "get_trace",
     "load_report",
     "rescore",
     "rubric",
+    "search_traces",
+    "span",
+    "trace",
 ]
 
 # Each name is imported on first use, so that `import chidu` costs an app next to nothing.
@@ -48,6 +60,8 @@ _HOMES = {
     "api.estimation": ("estimate",),
     "api.evaluation": ("aevaluate", "evaluate", "load_report"),
     "api.rescoring": ("arescore", "rescore"),
+    "api.traces": ("add_to_dataset", "get_trace", "search_traces"),
+    "api.tracing": ("configure_tracing", "current_trace_id", "dropped", "feedback", "flush", "span", "trace"),
     "core.case": ("Case", "Context"),
     "core.errors": ("ChiduError",),
     "core.score": ("Score",),

@@ -64,6 +64,8 @@ def test_labels_that_people_chose_to_give_correct_nothing():
     result = chidu_json(*CALIBRATE, "a", "--labels", "failures.csv")
     assert (result["corrected"], result["sensitivity"], "not a random sample" in result["notes"][0]) == (None, 0, True)
     assert chidu.load_report("a").metrics["correctness"].corrected is None
+    run_of("b", range(20), 40), chidu_cli(*CALIBRATE, "b", "--to", "labels.xlsx")
+    assert "would bias" in chidu_cli(*CALIBRATE, "b", "--labels", "failures.csv", expect=2).stderr
 
 
 def test_with_repeats_a_case_is_drawn_once():

@@ -2,7 +2,7 @@ import itertools
 import json
 
 import pytest
-from support import LiteralJudge, chidu_cli, chidu_json, numbered_cases, run_of
+from support import LiteralJudge, chidu_cli, chidu_json, numbered_cases, run_of, write
 
 import chidu
 
@@ -158,3 +158,20 @@ def test_a_judge_that_always_picks_the_first_gives_no_wins(stand_in):
     stand_in.set(faults={"moderated": 1}, only="apple 3")
     done = chidu_cli("compare", "a", "b", "--pairwise", "--json", "--judge", "m", *stand_in.flags[2:], expect=3)
     assert json.loads(done.stdout)["pairwise"]["failed"] == ["3"]
+
+
+def test_a_modules_constant_is_part_of_its_metric():
+    for name, limit in (("a", 100), ("b", 5)):
+        write("checks.py", f"LIMIT = {limit}\ndef is_short(trial): return len(trial.answer) < LIMIT")
+        chidu_cli(
+            "run", write("c.csv", "question,response\nWhy?,Because."), "--metrics", "checks.py:is_short", "--name", name
+        )
+    assert "is_short differs" in chidu_cli("compare", "a", "b", expect=2).stderr
+
+
+def test_one_budget_covers_rescoring_and_pairwise_together(stand_in):
+    pairwise_runs()
+    judge = stand_in.judge(input_price=1000, output_price=1000, currency="CNY")
+    with pytest.raises(chidu.ChiduError, match="budget"):
+        chidu.compare("a", "b", rescore=True, pairwise=True, judge=judge, budget=9)
+    assert 5000 < stand_in.counts["input_tokens"] + stand_in.counts["output_tokens"] <= 9000

@@ -125,3 +125,18 @@ def test_a_baseline_survives_windows_and_damage_is_named():
             chidu.gate("a", baseline=write("bad.json", content))
     with pytest.raises(chidu.ChiduError, match=r"absent\.json cannot be read"):
         chidu.gate("a", baseline="absent.json")
+
+
+def test_a_gate_that_could_not_see_a_drop_does_not_pass_it():
+    run_of("base", range(20))
+    assert failures(run_of("other metrics", [], metrics="answer_rate"), baseline="base") == [("no_drop", "correctness")]
+    assert failures("other metrics", baseline="base", primary="answer_rate") == []
+    reworded = run_of("reworded", range(20), extra=lambda n: {"question": "New?"} if n > 3 else {})
+    assert "only 4 of the baseline's 20" in chidu.gate(reworded, baseline="base").failures[0]
+    for right, passes in ((range(20), True), ([], False)):
+        assert chidu.gate(run_of(None, right, extra=lambda n: {"group": n % 4}), baseline="base").passed is passes
+
+
+def test_a_minimum_on_the_command_line_keeps_the_files_others():
+    run_of("a", range(10)), write("chidu.toml", "min = { correctness = 0.9 }")
+    chidu_cli("gate", "a", "--min", "answer_rate=0", expect=1), chidu_cli("gate", "a", "--min", "correctness=0.5")

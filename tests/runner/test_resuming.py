@@ -62,15 +62,27 @@ def test_a_killed_run_resumes_with_only_what_is_missing(calls, how):
     assert len(calls()) == 201
 
 
+def test_outside_git_an_edited_prompt_is_noticed_but_the_apps_own_output_is_not(calls, monkeypatch):
+    own_log = Path(write("calls.txt", ""))
+    monkeypatch.setenv("CALLS", str(own_log)), write("prompt.txt", "Be brief.")
+    stop_at_the_last_case(lambda: own_log.read_text().splitlines())
+    chidu_cli("list")
+    write("prompt.txt", "Be kind.")
+    assert "prompt.txt has changed" in chidu_cli(*RUN, expect=2).stderr
+    write("prompt.txt", "Be brief.")
+    assert chidu_json(*RUN)["finished"]
+
+
 def test_old_answers_never_pass_as_a_changed_runs(calls):
     write("prompt.txt", "Be brief."), git("init", "-q"), git("add", "prompt.txt"), git("commit", "-qm", "start")
-    write("untracked.txt", "draft")
+    write("untracked.txt", "draft"), write(".gitignore", "index/"), write("index/chunks.txt", "old")
     stop_at_the_last_case(calls)
     edits = [
         ("bot.py", "\n# edited", "bot.py has changed"),
         ("helper.py", "\n# edited", "helper.py has changed"),
         ("prompt.txt", " Be kind.", "uncommitted changes"),
         ("cases.jsonl", '{"question": "One more?"}', "the data differs"),
+        ("index/chunks.txt", " and new", "pass --resume"),
         ("untracked.txt", " two", "pass --resume"),
     ]
     for file, addition, message in edits:

@@ -22,7 +22,13 @@ def cases(*questions):
 
 def test_the_migrations_build_todays_schema():
     with Store("a.db", create=True), sa.create_engine("sqlite:///a.db", poolclass=sa.NullPool).connect() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": "chidu_version"})
+        context = MigrationContext.configure(
+            connection,
+            opts={
+                "version_table": "chidu_version",
+                "include_name": lambda name, *rest: not str(name).startswith("trace_text"),
+            },
+        )
         assert compare_metadata(context, tables.metadata) == []
     assert ScriptDirectory(str(resources.files("chidu.store.migrations"))).get_current_head() == database.REVISION
 

@@ -112,3 +112,9 @@ def test_input_key_settles_doubt():
     with pytest.raises(chidu.ChiduError, match=r"ask, tell.*--input-key"):
         result_of(RunnableLambda(either))
     assert result_of(RunnableLambda(either), input_key="ask").trial.answer == QUESTION
+
+
+def test_a_chain_that_starts_by_assigning_takes_a_mapping():
+    chain = RunnablePassthrough.assign(answer=lambda inputs: inputs["input"].upper())
+    (result,) = chidu.evaluate([{"question": "why?"}], chain, judge="rules")
+    assert result.trial.answer == "WHY?"

@@ -21,6 +21,10 @@ _NO_CONTEXTS = Phrase(
     "which stage is at fault.",
     '应用没有返回上下文，因此没有评估检索。返回 {"answer": ..., "contexts": [...]} 即可判断问题出在哪个环节。',
 )
+_INPUT_KEY = Phrase(
+    "Every call to the app failed. If it takes a dict, name the question's key with --input-key.",
+    "对应用的每次调用都失败了。如果它接收的是字典，请用 --input-key 指明问题所在的键。",
+)
 _ONE_GROUP = Phrase(
     "All cases share one group, so no interval can be given. A group is for cases that stand or fall together; "
     "use tags for categories.",
@@ -36,7 +40,7 @@ _CASES_NAMED = 10
 class Cautions:
     def __init__(self) -> None:
         self._unmatched_ids: tuple[str, str] | None = None
-        self._ids_matched = self._contexts_reported = self._app_answered = False
+        self._ids_matched = self._contexts_reported = self._app_answered = self._may_want_a_mapping = False
         self._judged_on_expected_evidence = 0
         self._groups: set[str | None] = set()
         self._failures: Counter[str | None] = Counter()
@@ -49,6 +53,11 @@ class Cautions:
             self._ids_matched = not set(retrieved).isdisjoint(trial.case.relevant_ids)
             self._unmatched_ids = self._unmatched_ids or (retrieved[0], trial.case.relevant_ids[0])
         self._app_answered |= trial.latency is not None and trial.output is not None
+        self._may_want_a_mapping |= trial.error is not None and trial.error.kind in (
+            "TypeError",
+            "KeyError",
+            "ValueError",
+        )
         self._contexts_reported |= trial.contexts is not None
         self._judged_on_expected_evidence += trial.contexts is None and result.findings.grounding is not None
         if len(self._groups) < 2:
@@ -69,6 +78,8 @@ class Cautions:
             notes.append(_IDS_NEVER_MATCH.fill(retrieved=self._unmatched_ids[0], relevant=self._unmatched_ids[1]))
         if self._judged_on_expected_evidence:
             notes.append(_EXPECTED_EVIDENCE.fill(count=self._judged_on_expected_evidence))
+        if self._may_want_a_mapping and not self._app_answered:
+            notes.append(_INPUT_KEY)
         if self._app_answered and not self._contexts_reported:
             notes.append(_NO_CONTEXTS)
         if len(self._groups) == 1 and None not in self._groups:

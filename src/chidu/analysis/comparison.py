@@ -13,7 +13,7 @@ from chidu.analysis.run import Run
 from chidu.analysis.summary import by_case, mean_of
 from chidu.core.errors import ChiduError
 from chidu.core.language import Phrase
-from chidu.stats.paired import ALPHA, holm, paired_test
+from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, holm, paired_test
 
 Verdict = Literal["better", "worse", "inconclusive"]
 
@@ -32,9 +32,10 @@ _OTHER_IDS = Phrase(
     "The relevant ids of {count} case(s) differ between the runs, which can move the id-based metrics by itself.",
     "有 {count} 个用例的相关片段 id 在两次运行中不同，这本身就可能改变基于 id 的指标。",
 )
-_ONE_GROUP = Phrase(
-    "All compared cases share one group, so no difference can be shown. Use tags for categories.",
-    "参与比较的用例同属一个分组，无法得出任何结论。类别请用标签。",
+_FEW_GROUPS = Phrase(
+    "The cases fall into {count} group(s), and no difference can be shown with fewer than {fewest}. A group is for "
+    "cases that stand or fall together; use tags for categories.",
+    "这些用例只有 {count} 个分组，少于 {fewest} 个分组时无法得出任何结论。分组用于彼此相关的用例，类别请用标签。",
 )
 
 
@@ -43,6 +44,8 @@ class MetricChange:
     """Over the cases that both runs scored. Every figure is None if there are none."""
 
     cases: int
+    groups: int = 0
+    """A case without one is a group of its own."""
     baseline: float | None = None
     candidate: float | None = None
     delta: float | None = None
@@ -73,6 +76,7 @@ def measure_change(pairs: Sequence[Pair], metric: str) -> MetricChange:
     test = paired_test([new - old for old, new in zip(before, after, strict=True)], [pair.cluster for pair in both])
     return MetricChange(
         cases=len(both),
+        groups=len({pair.cluster for pair in both}),
         baseline=mean_of(before),
         candidate=mean_of(after),
         verdict=verdict_of(test.delta, test.p),
@@ -97,6 +101,7 @@ class Changes:
 
     def __init__(self, baseline: Run, candidate: Run, primary: str | None) -> None:
         self.baseline, self.candidate = baseline, candidate
+        self.primary_was_named = primary is not None
         self.pairing = pair_up(baseline, candidate)
         names = [metric.name for _, metric in shared_metrics(baseline.experiment, candidate.experiment)]
         if not names:
@@ -168,8 +173,9 @@ class Changes:
             yield _ENDPOINTS.fill(before=before, after=after)
         if count := sum(pair.before.relevant_ids != pair.after.relevant_ids for pair in self.pairing.pairs):
             yield _OTHER_IDS.fill(count=count)
-        if self.metrics[self.primary].cases and self.metrics[self.primary].low is None:
-            yield _ONE_GROUP
+        primary = self.metrics[self.primary]
+        if primary.groups < min(primary.cases, FLIPS_TO_SETTLE):
+            yield _FEW_GROUPS.fill(count=primary.groups, fewest=FLIPS_TO_SETTLE)
 
 
 def _repeats_of(results: Iterable[Result], wanted: set[str]) -> dict[str, list[Result]]:

@@ -64,4 +64,10 @@ def match_labels(
         label = matched.setdefault(place, Label(*place, metric, draws.get(place), score))
         if label.score and label.score.passed != row.passed:
             raise ChiduError(f"{row.place}: an earlier row gives the same case the opposite label.")
+    drawn = {place for place, draw in draws.items() if draw is not None}
+    if not all(row.item for row in given) and drawn & matched.keys() and not drawn <= matched.keys():
+        raise ChiduError(
+            "Some of these cases are in the run's random sample, which labels of your own choosing would bias. "
+            "Label them on the drawn sheet, with its item column."
+        )
     return list(matched.values())

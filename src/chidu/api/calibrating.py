@@ -8,7 +8,6 @@ from typing import Any
 from chidu.analysis.run import StoredRun
 from chidu.analysis.sampling import draw_sample, match_labels
 from chidu.api.evaluation import evaluate
-from chidu.api.runs import Db
 from chidu.core.errors import ChiduError
 from chidu.core.label import Label
 from chidu.core.language import Language
@@ -17,6 +16,7 @@ from chidu.datasets import read_cases
 from chidu.datasets.labels import read_labels
 from chidu.report.label_sheet import write_label_sheet
 from chidu.runner.planning import check_range
+from chidu.store.database import Db
 
 
 def metric_to_label(run: StoredRun, named: str | None) -> str:

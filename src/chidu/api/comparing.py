@@ -1,6 +1,7 @@
 """Comparing two runs, and gating one."""
 
 import asyncio
+import dataclasses
 import functools
 import os
 import shlex
@@ -30,6 +31,7 @@ from chidu.runner.planning import check_range
 from chidu.runner.rescoring import score_alike
 from chidu.runner.running import Terms
 from chidu.store import Store
+from chidu.store.database import Db
 
 
 async def acompare(
@@ -43,7 +45,7 @@ async def acompare(
     judge_base_url: str | None = None,
     budget: float | None = None,
     concurrency: int = 8,
-    db: str | os.PathLike[str] | None = None,
+    db: Db = None,
     lang: str | None = None,
     progress: bool | None = None,
 ) -> Comparison:
@@ -55,7 +57,8 @@ async def acompare(
     language = choose_language(lang)
     terms = Terms(concurrency, functools.partial(progress_display, language=language, enabled=progress), budget=budget)
     runs = [await asyncio.to_thread(open_run, run, db) for run in (baseline, candidate)]
-    if problem := await asyncio.to_thread(mismatch, *runs):
+    problem = await asyncio.to_thread(mismatch, *runs)
+    if problem or (rescore and judge is not None):
         if not rescore:
             raise ChiduError(
                 f"{runs[0].experiment.name!r} and {runs[1].experiment.name!r} cannot be compared: {problem}. "
@@ -66,6 +69,8 @@ async def acompare(
             stored, chosen = await in_a_store(run, db), choose_judge(judge_for(model, judge), judge_base_url)
             with stored.store as store:
                 runs[side] = StoredRun(store, await score_alike(store, stored.experiment, model, chosen, terms))
+            if terms.budget is not None and isinstance(chosen, PromptedJudge):  # One budget covers every step.
+                terms = dataclasses.replace(terms, budget=max(terms.budget - (chosen.spend.money or 0), 0))
     changes = await asyncio.to_thread(Changes, runs[0], runs[1], primary)
     preferences = await _preferences(changes, judge, judge_base_url, terms, db) if pairwise else None
     return Comparison(changes, preferences, language)
@@ -95,7 +100,7 @@ def gate(
     primary: str | None = None,
     max_regressions: int | None = None,
     max_failed: int = 0,
-    db: str | os.PathLike[str] | None = None,
+    db: Db = None,
     lang: str | None = None,
 ) -> GateResult:
     """Whether a run is finished, meets each metric's minimum, and is no worse than `baseline`."""

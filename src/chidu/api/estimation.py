@@ -1,7 +1,6 @@
 """What a run would cost."""
 
 import contextlib
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -17,6 +16,8 @@ from chidu.runner.estimating import tally_live, tally_recorded
 from chidu.runner.planning import Plan, check_range, check_runnable, choose_metrics
 from chidu.runner.sources import open_source
 from chidu.store import Store
+from chidu.store.database import Db
+from chidu.targets.target import name_of
 
 
 async def _estimate(
@@ -32,7 +33,7 @@ async def _estimate(
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
-    db: str | os.PathLike[str] | None = None,
+    db: Db = None,
     lang: str | None = None,
 ) -> Estimate:
     """The requests, tokens and money that `evaluate` should need. Nothing is called, and nothing is stored."""
@@ -52,7 +53,8 @@ async def _estimate(
         if live:
             swap = source.cases.answers_may_be_references
             cases = (case.answer_as_reference() if swap else case for case in source.cases.cases)
-            tally = await tally_live(store, source.name, cases, repeats, plan.metrics, desk)
+            name = target.rpartition(":")[2] if isinstance(target, str) else name_of(target)
+            tally = await tally_live(store, source.name, name, cases, repeats, plan.metrics, desk)
         else:
             tally = await tally_recorded(map(Trial.recorded, source.cases.cases), plan.metrics, desk)
     return Estimate(plan.judge.name, tally.app_calls, tally.spend, language)

@@ -20,6 +20,7 @@ from chidu.runner.resuming import Rerun
 from chidu.runner.running import Terms, run
 from chidu.runner.sources import open_source
 from chidu.store import Store
+from chidu.store.database import Db
 from chidu.targets.identity import Project
 from chidu.targets.target import Target
 
@@ -48,7 +49,7 @@ async def aevaluate(
     replace: bool = False,
     resume: bool = False,
     retry_errors: bool = False,
-    db: str | os.PathLike[str] | None = None,
+    db: Db = None,
     lang: str | None = None,
     progress: bool | None = None,
 ) -> Report:
@@ -85,6 +86,6 @@ async def aevaluate(
 evaluate = blocking(aevaluate, "evaluate")
 
 
-def load_report(name: str, *, db: str | os.PathLike[str] | None = None, lang: str | None = None) -> Report:
+def load_report(name: str, *, db: Db = None, lang: str | None = None) -> Report:
     """The report of a stored experiment."""
     return Report(StoredRun.named(Store(db), name), choose_language(lang))

@@ -20,6 +20,7 @@ from chidu.runner.planning import run_name
 from chidu.runner.rescoring import plan_rescoring
 from chidu.runner.resuming import Rerun
 from chidu.runner.running import Terms, run
+from chidu.store.database import Db
 
 
 async def arescore(
@@ -35,7 +36,7 @@ async def arescore(
     fresh: bool = False,
     concurrency: int = 8,
     replace: bool = False,
-    db: str | os.PathLike[str] | None = None,
+    db: Db = None,
     lang: str | None = None,
     progress: bool | None = None,
 ) -> Report:

@@ -11,9 +11,9 @@ from chidu.core.record import Record
 from chidu.datasets.archives import read_archive
 from chidu.report.report import Report
 from chidu.store import Store
+from chidu.store.database import Db
 from chidu.store.restoring import restore
 
-Db = str | os.PathLike[str] | None
 RunName = str | os.PathLike[str] | Report
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from chidu.cli import compare, dataset, demo, judge, listing, rescore, run, show
+from chidu.cli import compare, dataset, demo, judge, listing, rescore, rule, run, serve, show, trace
 from chidu.cli.command import command
 from chidu.cli.output import Status
 from chidu.core.errors import ChiduError
@@ -31,8 +31,11 @@ app.command("compare")(command(compare.compare))
 app.command("gate")(command(compare.gate))
 app.command("export")(command(show.export))
 app.command("list")(command(listing.list_experiments))
+app.command("serve")(command(serve.serve))
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(judge.app, name="judge")
+app.add_typer(trace.app, name="trace")
+app.add_typer(rule.app, name="rule")
 
 
 def _print_version(wanted: bool) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from chidu.cli.judge_options import JudgeOptions
+from chidu.cli.options import pairs
 
 _JUDGE_OPTIONS = inspect.signature(JudgeOptions).parameters
 _DESCRIBED_BY = {
@@ -16,6 +17,8 @@ _DESCRIBED_BY = {
     "target": ["input_key"],
 }
 """Settings that belong to another. Naming another judge must not send its key to the address in the file."""
+_MERGED = {"minimums": "--min", "pass_marks": "--pass-mark"}
+"""One metric named on the command line must not lift the file's demands on the others."""
 
 
 def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) -> Callable[..., None]:
@@ -46,4 +49,9 @@ def _settings_for(arguments: dict[str, Any], typed: set[str], ignoring: tuple[st
     for name, details in _DESCRIBED_BY.items():
         if name in ignoring or (name in settings and name in typed and str(arguments[name]) != settings[name]):
             unwanted.update(details)
-    return {name: value for name, value in settings.items() if name in arguments and name not in unwanted}
+    kept = {name: value for name, value in settings.items() if name in arguments and name not in unwanted}
+    for name in typed.intersection(settings, _MERGED):
+        kept[name] = [
+            f"{key}={it}" for key, it in (pairs(name, settings[name]) | pairs(_MERGED[name], arguments[name])).items()
+        ]
+    return kept

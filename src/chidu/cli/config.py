@@ -29,7 +29,9 @@ _KEYS = {
     **dict.fromkeys(["dataset", "target", "input_key", "sheet", "encoding", "db", "lang", "currency"], _TEXT),
     **dict.fromkeys(["judge", "judge_base_url", "judge_model_dir", "judge_prompts", "baseline", "primary"], _TEXT),
     **dict.fromkeys(["repeats", "concurrency", "judge_attempts", "max_regressions", "max_failed"], _WHOLE),
-    **dict.fromkeys(["timeout", "judge_timeout", "requests_per_minute", "tokens_per_minute", "budget"], _NUMBER),
+    **dict.fromkeys(
+        ["timeout", "judge_timeout", "requests_per_minute", "tokens_per_minute", "budget", "retention_days"], _NUMBER
+    ),
     **dict.fromkeys(["input_price", "output_price", "cached_price"], _NUMBER),
     **dict.fromkeys(["pass_marks", "columns", "judge_headers", "minimums"], _PAIRS),
     "judge_extra_body": _Kind("a table", (dict,), lambda table: json.dumps(table, default=str)),

@@ -80,8 +80,7 @@ def list_datasets(
     versions = []
     if name or Store.exists(db):
         with Store(db) as store:
-            latest = {version.name: version for version in store.datasets.versions()}
-            versions = store.datasets.versions(store.datasets.get(name).name) if name else list(latest.values())
+            versions = store.datasets.versions(store.datasets.get(name).name) if name else store.datasets.latest()
     if as_json:
         rows = [
             {"name": it.name, "version": it.number, "cases": it.size, "created_at": it.created_at.isoformat()}

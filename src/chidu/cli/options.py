@@ -44,6 +44,13 @@ Reports = Annotated[
     list[str] | None,
     typer.Option("--report", metavar="FILE", help="Also write .html, .md, .xlsx, .csv, .xml (JUnit) or .json."),
 ]
+TraceTags = Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Only traces with this tag.")]
+ScoreFilters = Annotated[
+    list[str] | None, typer.Option("--score", metavar="FILTER", help="Only those scored so, such as 'faithfulness<1'.")
+]
+WithError = Annotated[
+    bool | None, typer.Option("--error/--no-error", help="Only those in which a step failed, or none did.")
+]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Judge afresh, setting stored verdicts aside.")]
 
 

@@ -13,7 +13,7 @@ from chidu.core.errors import ChiduError
 def show(
     name: options.Name,
     case: Annotated[
-        str | None, typer.Option(metavar="ID", help="One case in full, with its evidence and chunks.")
+        str | None, typer.Option(metavar="ID", help="One case in full, with its evidence, chunks and trace.")
     ] = None,
     failures: Annotated[bool, typer.Option("--failures", help="Every case that failed.")] = False,
     diagnosis: Annotated[str | None, typer.Option(metavar="NAME", help="Every case with this diagnosis.")] = None,
@@ -49,7 +49,7 @@ def show(
     if as_json:
         print_json(describe_run(run, language) | {"cases": list(map(describe_result, chosen))})
     else:
-        print_document(case_list(run.experiment, chosen, language, in_full=case is not None))
+        print_document(case_list(run, chosen, language, in_full=case is not None))
 
 
 def export(

@@ -1,5 +1,6 @@
 """What goes into an evaluation."""
 
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from chidu.core.language import Phrase
-from chidu.core.record import Record
+from chidu.core.record import Record, digest
+
+ID_LENGTH = 12
 
 
 class Context(Record):
@@ -55,6 +58,19 @@ class Case(Record):
 
     def answer_as_reference(self) -> "Case":
         return self.model_copy(update={"references": (self.answer,) if self.answer else (), "answer": None})
+
+
+def question_id(question: str, history: Iterable[Message]) -> str:
+    """The id of a case that was given none."""
+    return digest(question, [(turn.role, turn.content) for turn in history])[:ID_LENGTH]
+
+
+def example_id(case_id: str, dataset: str) -> uuid.UUID:
+    """LangSmith's SDKs take nothing but UUIDs, so any other id is given one."""
+    try:
+        return uuid.UUID(case_id)
+    except ValueError:
+        return uuid.UUID(digest(dataset, case_id))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,10 @@ class ChiduError(Exception):
     """Bad input or usage, or a run that cannot go on. The command line prints it and exits with 2."""
 
 
+class NotFoundError(ChiduError):
+    """What was named is not in the store."""
+
+
 class DatasetError(ChiduError):
     """An evaluation set cannot be read or written."""
 

@@ -3,6 +3,7 @@
 import dis
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
@@ -10,18 +11,18 @@ from typing import Any
 from chidu.core.record import digest
 
 
-def source_digest(function: Callable[..., Any]) -> str | None:
+def source_digest(function: Callable[..., Any], *, with_module_constants: bool = False) -> str | None:
     """Covers the function's source, the helpers beside it that it calls, and the constants that it was given.
 
     None for an object whose settings cannot be told from its passing state.
     """
-    parts = _parts(function, seen=set())
+    parts = _parts(function, set(), with_module_constants)
     return None if parts is None else digest(parts)
 
 
-def _parts(function: Any, seen: set[int]) -> list[object] | None:
+def _parts(function: Any, seen: set[int], with_module_constants: bool) -> list[object] | None:
     if isinstance(function, functools.partial):
-        inner = _parts(function.func, seen)
+        inner = _parts(function.func, seen, with_module_constants)
         keywords = sorted(function.keywords.items())
         return inner and [inner, _constants(dict(enumerate(function.args))), _constants(dict(keywords))]
     function = inspect.unwrap(function)
@@ -35,12 +36,14 @@ def _parts(function: Any, seen: set[int]) -> list[object] | None:
     known = inspect.getclosurevars(function).nonlocals
     in_module = {name: function.__globals__[name] for name in read if name in function.__globals__}
     helpers = [
-        _parts(value, seen)
+        _parts(value, seen, with_module_constants)
         for _, value in sorted({**in_module, **known}.items())
         if isinstance(value, FunctionType) and value.__module__ == function.__module__
     ]
     # In a file, a global may hold a start time or a key, and the file itself is checked. A notebook has no file.
-    settings = dict(known) if "__file__" in function.__globals__ else {**in_module, **known}
+    by_file = "__file__" in function.__globals__
+    settings = {name: it for name, it in in_module.items() if not by_file or (with_module_constants and name.isupper())}
+    settings |= known
     defaults = {name: it.default for name, it in inspect.signature(function).parameters.items()}
     fixed = {name: value for name, value in settings.items() if name not in written}
     return [_text(function), helpers, _constants(fixed), _constants(defaults)]
@@ -77,4 +80,4 @@ def _constants(values: dict[Any, Any]) -> dict[str, str]:
 def _is_constant(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_constant, value))
-    return value is None or isinstance(value, str | int | float)
+    return value is None or isinstance(value, str | int | float | re.Pattern)

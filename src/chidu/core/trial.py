@@ -62,6 +62,7 @@ class Trial:
     error: AppError | None = None
     latency: float | None = None
     """Seconds; None for an answer that came with the data."""
+    trace_id: str | None = None
 
     @classmethod
     def recorded(cls, case: Case, repeat: int = 0) -> "Trial":

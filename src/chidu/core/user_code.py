@@ -11,6 +11,7 @@ from pathlib import Path
 
 from chidu.core.loops import BackgroundLoop, DaemonThreads, own_loop
 from chidu.core.record import storable
+from chidu.core.secrets import without_secrets
 from chidu.core.trial import AppError
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -30,9 +31,8 @@ def describe(error: BaseException) -> AppError:
     """An exception as it is stored, its traceback starting at the user's code."""
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith(_PACKAGE)]
-    return AppError(
-        kind=type(error).__name__, message=storable(str(summary)), traceback=storable("".join(summary.format()))
-    )
+    message, stack = (without_secrets(storable(text)) for text in (str(summary), "".join(summary.format())))
+    return AppError(kind=type(error).__name__, message=message, traceback=stack)
 
 
 async def call_user_code(call: Callable[[], object], timeout: float) -> Outcome:

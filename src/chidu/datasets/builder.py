@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from chidu.core.case import Case
+from chidu.core.case import ID_LENGTH, Case, question_id
 from chidu.core.language import Phrase
 from chidu.core.record import digest
 from chidu.datasets import fields
@@ -38,7 +38,6 @@ _SHORTENED_NUMBER = Phrase(
 )
 _NUMBERS_IN_BRACKETS = re.compile(r"\[[\d\s.,-]+\]")
 _EXCEL_EXPONENT = re.compile(r"\d(?:\.\d+)?E\+[1-9]\d")
-_ID_LENGTH = 12
 
 
 def _nonblank_labels(value: object) -> tuple[str, ...]:
@@ -88,12 +87,8 @@ class CaseBuilder:
         if contexts is not None:
             self._contexts_seen.add(bool(contexts))
         if not (case_id := found.get("id")):
-            identity = (
-                (question, [(turn.role, turn.content) for turn in history])
-                if question
-                else ("", answer, [chunk.text or chunk.id for chunk in contexts or ()])
-            )
-            case_id = digest(*identity)[:_ID_LENGTH]
+            chunks = [chunk.text or chunk.id for chunk in contexts or ()]
+            case_id = question_id(question, history) if question else digest("", answer, chunks)[:ID_LENGTH]
         return Case(
             id=self._unique(case_id),
             question=question,

@@ -1,6 +1,5 @@
 """What `chidu demo` does."""
 
-import os
 from importlib import resources
 
 import yaml
@@ -13,6 +12,7 @@ from chidu.report.document import Document, Heading, Text
 from chidu.report.presentable import check_destination
 from chidu.report.report import Report
 from chidu.report.terminal import draw
+from chidu.store.database import Db
 
 _INTRODUCTION = Phrase(
     "A small RAG bot answers questions about a company handbook: BM25 finds 3 chunks, a reader picks one sentence.",
@@ -63,7 +63,7 @@ def handbook(language: Language) -> dict[str, str]:
     return chunks
 
 
-def tell(language: Language, judge: object, db: str | os.PathLike[str] | None, report_file: str) -> bool:
+def tell(language: Language, judge: object, db: Db, report_file: str) -> bool:
     """Says whether every score was made."""
 
     def say(heading: Phrase, text: str) -> None:

@@ -36,7 +36,7 @@ def from_function(function: Callable[[Trial], Any]) -> Metric:
             return Score.failed("metric_error", str(outcome.error), outcome.error.traceback)
         return _as_score(name, outcome.value)
 
-    return Metric(name, measure, definition=source_digest(function) or "")
+    return Metric(name, measure, definition=source_digest(function, with_module_constants=True) or "")
 
 
 def carried_over(name: str, definition: str) -> Metric:

@@ -81,7 +81,11 @@ def comparison_document(changes: Changes, preferences: Preferences | None, langu
         *metric_blocks(changes, language),
     ]
     if preferences:
-        blocks += [Heading(_PAIRWISE.say(language)), verdict_words.preference_line(preferences, language)]
+        preferred = verdict_words.preference_line(preferences, language)
+        if changes.primary != "correctness" and not changes.primary_was_named:  # Without references, this decides.
+            blocks[1] = Heading(preferred.text, preferred.tone)
+        else:
+            blocks += [Heading(_PAIRWISE.say(language)), preferred]
         if failed := preferences.won_by(None):
             reason = next(case.reason for case in preferences.cases if case.winner is None)
             unjudged = _NOT_JUDGED.say(language, count=len(failed), ids=verdict_words.some_ids(failed))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from chidu.analysis.diagnosis import DIAGNOSES
 from chidu.analysis.results import Result
-from chidu.analysis.run import Run
+from chidu.analysis.run import Run, StoredRun
 from chidu.analysis.summary import MetricSummary, Summary
 from chidu.core.experiment import Experiment
 from chidu.core.language import Language, Phrase
@@ -13,6 +13,8 @@ from chidu.report import figures
 from chidu.report.case_view import case_card
 from chidu.report.cost_view import spend_line
 from chidu.report.document import Bar, Block, Card, Cell, Column, Document, Heading, Range, Shelf, Shelves, Table, Text
+from chidu.report.trace_view import span_tree
+from chidu.shapes.traces import TraceTree
 
 _CASES = Phrase("{count} cases", "{count} 个用例")
 _ONE_CASE = Phrase("1 case", "1 个用例")
@@ -81,9 +83,14 @@ def page(run: Run, language: Language) -> Document:
     return Document(run.experiment.name, language, [*headline_blocks(run, language), Shelves(shelves)])
 
 
-def case_list(experiment: Experiment, results: Iterable[Result], language: Language, in_full: bool) -> Document:
-    cards = [case_card(result, experiment, language, in_full) for result in results]
-    return Document(experiment.name, language, cards or [Text(_NO_SUCH_CASES.say(language))])
+def case_list(run: StoredRun, results: Iterable[Result], language: Language, in_full: bool) -> Document:
+    """In full, each trial is followed by its trace."""
+    experiment, blocks = run.experiment, list[Block]()
+    for result in results:
+        blocks.append(case_card(result, experiment, language, in_full))
+        if in_full and result.trial.trace_id and (spans := run.store.traces.spans_of(result.trial.trace_id)):
+            blocks += span_tree(TraceTree(spans), language)
+    return Document(experiment.name, language, blocks or [Text(_NO_SUCH_CASES.say(language))])
 
 
 def headline_blocks(run: Run, language: Language) -> Iterator[Block]:

@@ -53,6 +53,8 @@ def describe_result(result: Result) -> dict[str, Any]:
         "contexts_reported": trial.contexts is not None,
         "error": trial.error and trial.error.model_dump(),
         "latency": trial.latency,
+        "trace_id": trial.trace_id,
+        "tool_calls": [call.model_dump() for call in output.tool_calls] if output else [],
         "tags": list(trial.case.tags),
         "group": trial.case.group,
         "metadata": trial.case.metadata,

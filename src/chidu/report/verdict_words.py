@@ -1,5 +1,6 @@
 """A comparison's conclusions in plain words."""
 
+import math
 from collections.abc import Sequence
 
 from chidu.analysis.comparison import MetricChange
@@ -27,8 +28,10 @@ _COUNTS = Phrase(
     "（p = {p}）。{cases} 个用例中，{improved} 个进步，{regressed} 个退步。",
 )
 _TO_SETTLE = Phrase(
-    " About {count} cases would settle a difference of this size.", "要确认这么大的差异，大约需要 {count} 个用例。"
+    " About {count} cases{in_groups} would settle a difference of this size.",
+    "要确认这么大的差异，大约需要 {count} 个用例{in_groups}。",
 )
+_IN_GROUPS = Phrase(" in {count} groups", "（分属 {count} 个分组）")
 _COULD_HIDE = Phrase(
     " A drop of up to {drop} could go unseen on this set.", "在这个数据集上，不超过 {drop} 的下降可能看不出来。"
 )
@@ -52,7 +55,9 @@ def headline(metric: str, change: MetricChange, language: Language) -> Heading:
     sentence = opening.say(language, metric=metric, before=before, after=after)
     sentence += _COUNTS.say(language, p=figures.p_value(change.p), **counts).replace("= <", "< ")
     if change.cases_needed:
-        sentence += _TO_SETTLE.say(language, count=figures.roughly(change.cases_needed))
+        groups = figures.roughly(math.ceil(change.cases_needed * change.groups / change.cases))
+        in_groups = _IN_GROUPS.say(language, count=groups) if change.groups < change.cases else ""
+        sentence += _TO_SETTLE.say(language, count=figures.roughly(change.cases_needed), in_groups=in_groups)
     elif change.verdict == "inconclusive":
         sentence += could_hide(change, language)
     return Heading(sentence, VERDICTS[change.verdict][1])

@@ -69,7 +69,8 @@ class JudgeDesk:
     def recall(self, kind: str, key: str, cache_key: str) -> Record | None:
         return self._known.get(key) or (self._cache.find(kind, cache_key, self._since) if self._cache else None)
 
-    async def find(self, inquiry: Inquiry, writer: VerdictWriter) -> Found:
+    async def find(self, inquiry: Inquiry, writer: VerdictWriter | None) -> Found:
+        """Without a writer, the verdict is not kept."""
         if obvious := obvious_finding(inquiry):
             return Found(obvious, None)
         key, cache_key = self.keys_of(inquiry)
@@ -83,15 +84,19 @@ class JudgeDesk:
             if not self._is_open:
                 await self.open()
             async with self._slots:
-                writer.check_working()
-                finding = await self._ask(inquiry)
-                if not isinstance(finding, Failure):
-                    writer.verdict(cache_key, finding)
-                writer.spend(self.spend)
-                await writer.saved()  # Before the next call starts: a kill then costs only the calls in flight.
+                finding = await (self._ask_and_save(inquiry, cache_key, writer) if writer else self._ask(inquiry))
         finally:
             self._being_asked.pop(key).set()
         return Found(finding, key)
+
+    async def _ask_and_save(self, inquiry: Inquiry, cache_key: str, writer: VerdictWriter) -> Record:
+        writer.check_working()
+        finding = await self._ask(inquiry)
+        if not isinstance(finding, Failure):
+            writer.verdict(cache_key, finding)
+        writer.spend(self.spend)
+        await writer.saved()  # Before the next call starts: a kill then costs only the calls in flight.
+        return finding
 
     async def _ask(self, inquiry: Inquiry) -> Record:
         try:

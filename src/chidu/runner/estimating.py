@@ -22,8 +22,8 @@ from chidu.store import Store
 _CHUNKS, _CHUNK_LENGTH, _ANSWER_LENGTH = 5, 500, 200
 _SAMPLED_OUTPUTS = 200
 _FROM_A_RUN = Phrase(
-    "The app was not called: its answers and chunks are taken to be as long as in the run {name}.",
-    "未调用应用：假定回答和片段的长度与运行 {name} 相同。",
+    "The app was not called: its answers and chunks are taken to be new, and as long as in the run {name}.",
+    "未调用应用：假定回答和片段都是新的，长度与运行 {name} 相同。",
 )
 _ASSUMED = Phrase(
     "The app was not called: each answer is taken to be {answer} characters, with {chunks} chunks of {length}.",
@@ -58,10 +58,16 @@ async def tally_recorded(trials: Iterable[Trial], metrics: Sequence[Metric], des
 
 
 async def tally_live(
-    store: Store | None, dataset: str, cases: Iterable[Case], repeats: int, metrics: Sequence[Metric], desk: JudgeDesk
+    store: Store | None,
+    dataset: str,
+    target: str,
+    cases: Iterable[Case],
+    repeats: int,
+    metrics: Sequence[Metric],
+    desk: JudgeDesk,
 ) -> Tally:
-    """The answers are not known yet, so all count as new. The latest run on this dataset shows their size."""
-    name, outputs = _latest_outputs(store, dataset) if store else (None, [])
+    """The answers are not known yet, so all count as new. The target's latest run on this dataset shows their size."""
+    name, outputs = _latest_outputs(store, dataset, target) if store else (None, [])
     samples, calls = itertools.cycle(outputs), 0
     for case in cases:
         inquiries = await _inquiries(Trial(case, 0, next(samples) if outputs else _typical_output(case)), metrics)
@@ -92,9 +98,12 @@ async def _inquiries(trial: Trial, metrics: Sequence[Metric]) -> list[Inquiry]:
     return made
 
 
-def _latest_outputs(store: Store, dataset: str) -> tuple[str | None, list[Output]]:
+def _latest_outputs(store: Store, dataset: str, target: str) -> tuple[str | None, list[Output]]:
     for experiment in store.experiments.all():
-        if experiment.target and experiment.dataset.name == dataset:
+        if experiment.target and (experiment.dataset.name, experiment.target.name.rpartition(":")[2]) == (
+            dataset,
+            target,
+        ):
             slots = itertools.islice(store.experiments.slots(experiment), _SAMPLED_OUTPUTS)
             if outputs := [slot.trial.output for slot in slots if slot.trial and slot.trial.output]:
                 return experiment.name, outputs

@@ -17,6 +17,7 @@ from chidu.runner.inquirer import TrialInquirer, in_asking_order
 from chidu.runner.workers import Workers
 from chidu.store import Store
 from chidu.targets.target import Target
+from chidu.tracing.recording import judging
 
 _SAVE_BACKLOG = 500
 """Trials that may be scored without waiting for the store, when nothing was paid for them."""
@@ -45,7 +46,8 @@ async def fill(store: Store, job: Job, advance: Callable[[], None]) -> None:
         async with app_slots:
             if workers.stopping:
                 return None
-            writer.trial(slot, trial := await job.target.try_case(slot.case, slot.repeat))
+            trial, trace = await job.target.try_case(slot.case, slot.repeat, job.experiment.name)
+            writer.trial(slot, trial, trace)
             await writer.saved()  # Before the next call starts: a kill then costs only the calls in flight.
         return trial
 
@@ -58,9 +60,10 @@ async def fill(store: Store, job: Job, advance: Callable[[], None]) -> None:
         if not (trial := slot.trial or await make_trial(slot)):
             return
         ask = TrialInquirer(functools.partial(find, slot), slot.findings)
-        for metric in metrics:
-            if metric.name not in slot.scores or slot.scores[metric.name].status == "failed":
-                writer.score(slot, metric.name, await score_trial(metric, trial, ask))
+        with judging():
+            for metric in metrics:
+                if metric.name not in slot.scores or slot.scores[metric.name].status == "failed":
+                    writer.score(slot, metric.name, await score_trial(metric, trial, ask))
         advance()
         async with backlog:  # Every worker passes here, so one that waits holds up the rest.
             if next(done) % _SAVE_BACKLOG == 0:

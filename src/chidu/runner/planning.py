@@ -105,6 +105,8 @@ def load_metrics(specs: Iterable[MetricSpec]) -> list[object]:
 
 
 def check_runnable(cases: CaseSet, live_target: bool, repeats: int) -> None:
+    if not any(True for _ in cases.cases):
+        raise ChiduError("The dataset is empty.")
     if live_target:
         if case := next((case for case in cases.cases if not case.question), None):
             raise ChiduError(f"The case {case.id!r} has no question to put to the target.")

@@ -43,7 +43,7 @@ async def score_alike(store: Store, source: Experiment, model: Experiment, judge
     """`source` as scored by this judge, with `model`'s definitions of its metrics. An earlier rescoring is reused."""
     wanted = {metric.name: metric for metric in model.metrics}
     for own in source.metrics:
-        if own.definition != wanted.get(own.name, own).definition:
+        if own.definition != wanted.get(own.name, own).definition and not built_in(own.name):
             raise ChiduError(
                 f"The code of {own.name} differs between the runs, and the store does not hold it. "
                 f"Run: chidu rescore {shlex.quote(source.name)} --metrics FILE.py:{own.name},..."

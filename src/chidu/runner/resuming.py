@@ -39,7 +39,9 @@ def resumed(
             f"The run {name} cannot be resumed: its judge ({stored.judge.name}) or the judge's settings differ. "
             f"`chidu rescore` judges stored answers anew. Otherwise: {_WAYS_FORWARD}"
         )
-    change = _change(stored, wanted, plan, project)
+    change = _change(stored, wanted, plan)
+    if not change and project and stored.target and wanted.target:
+        change = project.change_since(stored.target, wanted.target, store.experiments.last_saved(stored))
     if change and change.certain:
         raise ChiduError(f"The run {name} cannot be resumed: {change.description}. {_WAYS_FORWARD}")
     if change and not rerun.resume:
@@ -54,7 +56,7 @@ def resumed(
     )
 
 
-def _change(stored: Experiment, wanted: Experiment, plan: Plan, project: Project | None) -> Change | None:
+def _change(stored: Experiment, wanted: Experiment, plan: Plan) -> Change | None:
     names = ", ".join(metric.name for metric in stored.metrics)
     same_metrics = {it.fingerprint for it in stored.metrics} == {
         it.fingerprint(stored.judge.fingerprint) for it in plan.metrics
@@ -66,6 +68,4 @@ def _change(stored: Experiment, wanted: Experiment, plan: Plan, project: Project
         "one has a target and the other has none": bool(stored.target) != bool(wanted.target),
         "its answers come from another run": stored.answers_from != wanted.answers_from,
     }
-    if description := next((text for text, differs in differences.items() if differs), None):
-        return Change(True, description)
-    return project.change_since(stored.target, wanted.target) if project and stored.target and wanted.target else None
+    return next((Change(True, text) for text, differs in differences.items() if differs), None)

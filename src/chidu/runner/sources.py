@@ -12,6 +12,7 @@ from chidu.core.experiment import DatasetVersion
 from chidu.core.record import storable
 from chidu.datasets import SUFFIXES, read_cases
 from chidu.store import Store
+from chidu.store.database import Db
 
 _IN_MEMORY = "(in memory)"
 
@@ -29,7 +30,7 @@ class Source:
 
 def open_source(
     data: Any,
-    db: str | os.PathLike[str] | None,
+    db: Db,
     columns: Mapping[str, str] | None,
     sheet: str | None,
     encoding: str | None,

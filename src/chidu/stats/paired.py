@@ -13,7 +13,7 @@ from chidu.stats.intervals import Z, padded_interval, variance, weigh
 ALPHA = 0.05
 _Z_ONE_SIDED, _Z_POWER = 1.6449, 0.8416
 """For a test at 0.05 with a power of 0.8."""
-_FLIPS_TO_SETTLE = 6
+FLIPS_TO_SETTLE = 6
 """Fewer cannot give a two-sided p under 0.05."""
 _DIGITS = 12
 _MOST_ENUMERATED, _DRAWS, _MOST_DRAWN_SIZES = 100_000, 20_000, 300
@@ -60,7 +60,7 @@ def paired_test(differences: Sequence[float], groups: Sequence[Hashable] | None 
     needed = None
     if p >= ALPHA and delta:
         by_variance = cases_to_settle(spread * size / weight.size, delta)
-        needed = max(by_variance, math.ceil(_FLIPS_TO_SETTLE * size / len(moves)), size + 1)
+        needed = max(by_variance, math.ceil(FLIPS_TO_SETTLE * size / len(moves)), size + 1)
     # How a drop would spread within groups is unknown, so each group counts as one case.
     independent = size**2 / sum(len(group) ** 2 for group in members.values())
     return PairedTest(delta, low, high, p, p_of_drop, needed, detectable_drop(spread, independent))

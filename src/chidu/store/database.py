@@ -13,8 +13,11 @@ from sqlalchemy.dialects import sqlite
 
 from chidu.core.errors import StoreError
 
+Db = str | os.PathLike[str] | None
+"""Where a store is: a path, a URL, or None for the default."""
+
 DEFAULT_PATH = Path(".chidu/chidu.db")
-REVISION = "1"
+REVISION = "2"
 """The newest migration. Alembic is slow to import, so it is loaded only when a store is behind."""
 
 _LOCK_WAIT_SECONDS = 120
@@ -60,10 +63,11 @@ class Database:
     def insert_or_keep(self, table: sa.Table) -> sa.Insert:
         return sqlite.insert(table).on_conflict_do_nothing()
 
-    def insert_or_replace(self, table: sa.Table) -> sa.Insert:
+    def insert_or_replace(self, table: sa.Table, key: str | None = None) -> sa.Insert:
+        """`key` is a unique column to go by, in place of the primary key."""
         insert = sqlite.insert(table)
         rest = {column.name: insert.excluded[column.name] for column in table.columns if not column.primary_key}
-        return insert.on_conflict_do_update(index_elements=table.primary_key.columns, set_=rest)
+        return insert.on_conflict_do_update(index_elements=[key] if key else table.primary_key.columns, set_=rest)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -122,7 +126,7 @@ class Database:
                     time.sleep(0.02)
 
 
-def path_of(given: str | os.PathLike[str] | None) -> Path:
+def path_of(given: Db, folder: Path | None = None) -> Path:
     location = os.fspath(given or os.environ.get("CHIDU_DB") or DEFAULT_PATH)
     scheme, is_url, _ = location.partition("://")
     if is_url:
@@ -134,4 +138,4 @@ def path_of(given: str | os.PathLike[str] | None) -> Path:
         location = sa.make_url(location).database or ":memory:"
     if location == ":memory:":
         raise StoreError("The store must be a file, since results are read back from it. A temporary one will do.")
-    return Path(location).expanduser().absolute()
+    return (folder or Path.cwd()) / Path(location).expanduser()

@@ -1,9 +1,10 @@
 """Named datasets and their immutable versions."""
 
+import dataclasses
 import hashlib
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -12,9 +13,10 @@ import sqlalchemy as sa
 from chidu.core.case import Case, CaseSet
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import DatasetVersion
+from chidu.core.span import plain_id
 from chidu.store.database import Database
 from chidu.store.names import check_name, not_found
-from chidu.store.tables import cases, dataset_cases, dataset_versions
+from chidu.store.tables import cases, dataset_cases, dataset_versions, linked_traces
 
 PAGE = 200
 """Cases read or written at a time, which keeps memory flat."""
@@ -28,34 +30,23 @@ class Datasets:
 
     def add(self, name: str, case_set: CaseSet) -> tuple[DatasetVersion, bool]:
         """Store the cases as the next version, unless the latest holds just these. Also says whether it is new."""
+        with self._database.writing() as connection:
+            return add_version(self._database, connection, name, case_set)
+
+    def revise(self, name: str, change: Callable[[CaseSet], list[Case]]) -> DatasetVersion:
+        """The next version, made from the latest under one lock, so that two changes cannot lose one another."""
         check_name(name)
-        if _VERSIONED.fullmatch(name):
-            raise ChiduError(f"A dataset's name cannot end in @NUMBER, which names a version: {name!r}.")
-        digest, size = content_digest(case_set)
         with self._database.writing() as connection:
             history = _versions(connection, name)
-            if history and history[-1].digest == digest:
-                return history[-1], False
-            version_id = connection.scalar(
-                dataset_versions.insert().returning(dataset_versions.c.id),
-                {
-                    "name": name,
-                    "number": len(history) + 1,
-                    "digest": digest,
-                    "size": size,
-                    "answers_may_be_references": case_set.answers_may_be_references,
-                    "created_at": datetime.now(UTC).isoformat(),
-                },
+            current = (
+                CaseSet(all_cases(connection, history[-1]), history[-1].answers_may_be_references)
+                if history
+                else CaseSet([])
             )
-            numbered = enumerate(case.to_json() for case in case_set.cases)
-            while page := list(itertools.islice(numbered, PAGE)):
-                rows = [
-                    {"version_id": version_id, "position": position, "digest": _digest_of(body), "body": body}
-                    for position, body in page
-                ]
-                connection.execute(self._database.insert_or_keep(cases), rows)
-                connection.execute(dataset_cases.insert(), rows)
-            return _versions(connection, name)[-1], True
+            return add_version(self._database, connection, name, dataclasses.replace(current, cases=change(current)))[0]
+
+    def latest(self) -> list[DatasetVersion]:
+        return list({version.name: version for version in self.versions()}.values())
 
     def versions(self, name: str | None = None) -> list[DatasetVersion]:
         """Of one dataset or of all, oldest first."""
@@ -88,6 +79,43 @@ class _StoredCases:
             with self.database.reading() as connection:
                 page = page_of_cases(connection, self.version, start)
             yield from page
+
+
+def add_version(
+    database: Database, connection: sa.Connection, name: str, case_set: CaseSet
+) -> tuple[DatasetVersion, bool]:
+    check_name(name)
+    if _VERSIONED.fullmatch(name):
+        raise ChiduError(f"A dataset's name cannot end in @NUMBER, which names a version: {name!r}.")
+    (digest, size), history = content_digest(case_set), _versions(connection, name)
+    if history and history[-1].digest == digest:
+        return history[-1], False
+    version_id = connection.scalar(
+        dataset_versions.insert().returning(dataset_versions.c.id),
+        {
+            "name": name,
+            "number": len(history) + 1,
+            "digest": digest,
+            "size": size,
+            "answers_may_be_references": case_set.answers_may_be_references,
+            "created_at": datetime.now(UTC).isoformat(),
+        },
+    )
+    numbered = enumerate(case_set.cases)
+    while page := list(itertools.islice(numbered, PAGE)):
+        bodies = [(position, case.to_json()) for position, case in page]
+        rows = [{"version_id": version_id, "position": at, "digest": _digest_of(it), "body": it} for at, it in bodies]
+        connection.execute(database.insert_or_keep(cases), rows)
+        connection.execute(dataset_cases.insert(), rows)
+        if links := [
+            {"trace_id": plain_id(case.metadata["trace_id"])} for _, case in page if "trace_id" in case.metadata
+        ]:
+            connection.execute(database.insert_or_keep(linked_traces), links)
+    return _versions(connection, name)[-1], True
+
+
+def all_cases(connection: sa.Connection, version: DatasetVersion) -> list[Case]:
+    return [case for start in range(0, version.size, PAGE) for case in page_of_cases(connection, version, start)]
 
 
 def page_of_cases(connection: sa.Connection, version: DatasetVersion, start: int) -> list[Case]:

@@ -1,7 +1,7 @@
 """Experiments by name, and reading their rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,8 +19,9 @@ from chidu.store.tables import experiments, findings, labels, scores, spending, 
 
 
 class Experiments:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, refresh: Callable[[], None]) -> None:
+        """`refresh` brings experiments that are built from traces up to date."""
+        self._database, self._refresh = database, refresh
 
     def add(self, experiment: Experiment, replace: bool = False) -> None:
         """One that takes its answers from another starts with them, their labels, and the scores that need no judge."""
@@ -31,14 +32,7 @@ class Experiments:
                 connection.execute(experiments.delete().where(same_name))
             elif connection.scalar(sa.select(experiments.c.id).where(same_name)):
                 raise ChiduError(f"Another process has just started a run named {experiment.name!r}.")
-            row = {
-                "id": experiment.id,
-                "name": experiment.name,
-                "version_id": experiment.dataset.id,
-                "created_at": experiment.created_at.isoformat(),
-                "body": experiment.to_json(),
-            }
-            connection.execute(experiments.insert(), row)
+            connection.execute(experiments.insert(), experiment_row(experiment))
             if experiment.answers_from:
                 _copy_answers(connection, experiment)
 
@@ -50,6 +44,7 @@ class Experiments:
 
     def find(self, name: str) -> Experiment | None:
         check_name(name)
+        self._refresh()
         with self._database.reading() as connection:
             body = connection.scalar(sa.select(experiments.c.body).where(experiments.c.name == name))
         return Experiment.model_validate_json(body) if body else None
@@ -61,6 +56,7 @@ class Experiments:
 
     def all(self) -> list[Experiment]:
         """Newest first."""
+        self._refresh()
         with self._database.reading() as connection:
             bodies = connection.scalars(sa.select(experiments.c.body).order_by(experiments.c.created_at.desc()))
             return [Experiment.model_validate_json(body) for body in bodies]
@@ -80,6 +76,10 @@ class Experiments:
         )
         return bool(self._database.scalar(sa.select(judged), {}))
 
+    def last_saved(self, experiment: Experiment) -> float:
+        saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == experiment.id), {})
+        return saved_at or experiment.created_at.timestamp()
+
     def spend(self, experiment: Experiment) -> Spend:
         with self._database.reading() as connection:
             bodies = connection.scalars(sa.select(spending.c.body).where(spending.c.experiment_id == experiment.id))
@@ -98,6 +98,16 @@ class Experiments:
             with self._database.reading() as connection:
                 page = _page_of_slots(connection, experiment, start)
             yield from page
+
+
+def experiment_row(experiment: Experiment) -> dict[str, object]:
+    return {
+        "id": experiment.id,
+        "name": experiment.name,
+        "version_id": experiment.dataset.id,
+        "created_at": experiment.created_at.isoformat(),
+        "body": experiment.to_json(),
+    }
 
 
 def _copy_answers(connection: sa.Connection, experiment: Experiment) -> None:
@@ -123,7 +133,9 @@ def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int
         on_page = table.c.position.between(start, start + PAGE - 1)
         return connection.execute(query.where(table.c.experiment_id == experiment.id, on_page))
 
-    made = {(position, repeat): rest for position, repeat, *rest in rows(trials, "output", "error", "latency")}
+    made = {
+        (position, repeat): rest for position, repeat, *rest in rows(trials, "output", "error", "latency", "trace_id")
+    }
     found: defaultdict[tuple[int, int], dict[str, Any]] = defaultdict(dict)
     keys: defaultdict[tuple[int, int], dict[str, str]] = defaultdict(dict)
     for position, repeat, inquiry, digest, failed, body in rows(findings, "inquiry", "key", "failed", "body"):
@@ -143,7 +155,7 @@ def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int
             if key not in made:
                 page.append(Slot(position, repeat, case))
                 continue
-            output, error, latency = made[key]
+            output, error, latency, trace_id = made[key]
             output, error = output and Output.model_validate_json(output), error and AppError.model_validate_json(error)
             in_order = {
                 metric.name: scored[key][metric.name] for metric in experiment.metrics if metric.name in scored[key]
@@ -153,7 +165,7 @@ def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int
                     position,
                     repeat,
                     case,
-                    Trial(case, repeat, output, error, latency),
+                    Trial(case, repeat, output, error, latency, trace_id),
                     Findings.named(found[key]),
                     in_order,
                     keys[key],

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from chidu.core.errors import StoreError
 from chidu.store.database import Database
 
-_Batch = defaultdict[sa.Table, list[dict[str, Any]]]
+Rows = defaultdict[sa.Table, list[dict[str, Any]]]
 _LINGER_SECONDS = 0.05
 
 
@@ -23,7 +23,7 @@ class GroupCommit:
         self._database = database
         self._statements = {table: database.insert_or_replace(table) for table in tables}
         self._thread = ThreadPoolExecutor(1, "chidu-store")
-        self._batch: _Batch = defaultdict(list)
+        self._batch: Rows = defaultdict(list)
         self._waiters: list[asyncio.Future[None]] = []
         self._flusher: asyncio.Task[None] | None = None
         self._awaited = asyncio.Event()
@@ -54,8 +54,8 @@ class GroupCommit:
     def _begin(self) -> None:
         pass
 
-    def _check(self, connection: sa.Connection) -> None:
-        """May refuse a commit, from inside it."""
+    def _start_commit(self, connection: sa.Connection, batch: Rows) -> None:
+        """May refuse the commit, or write rows of tables that have no plain statement."""
 
     def _add(self, table: sa.Table, row: dict[str, Any], *, only_the_latest: bool = False) -> None:
         if only_the_latest:
@@ -82,9 +82,9 @@ class GroupCommit:
                 if not waiter.done():
                     waiter.set_result(None)
 
-    def _commit(self, batch: _Batch) -> None:
+    def _commit(self, batch: Rows) -> None:
         with self._database.writing() as connection:
-            self._check(connection)
+            self._start_commit(connection, batch)
             for table, statement in self._statements.items():
                 if table in batch:
                     connection.execute(statement, batch[table])

@@ -4,7 +4,7 @@ import difflib
 import unicodedata
 from collections.abc import Sequence
 
-from chidu.core.errors import ChiduError
+from chidu.core.errors import ChiduError, NotFoundError
 
 _LONGEST = 255
 
@@ -16,4 +16,4 @@ def check_name(name: str) -> None:
 
 def not_found(what: str, name: str, known: Sequence[str], list_command: str) -> ChiduError:
     guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, known, n=1))
-    return ChiduError(f"There is no {what} named {name!r}.{guess} `{list_command}` shows what is stored.")
+    return NotFoundError(f"There is no {what} named {name!r}.{guess} `{list_command}` shows what is stored.")

@@ -9,6 +9,10 @@ from chidu.store.database import Database, path_of
 from chidu.store.datasets import Datasets
 from chidu.store.experiments import Experiments
 from chidu.store.labels import Labels
+from chidu.store.rules import Rules
+from chidu.store.session_experiments import rebuild
+from chidu.store.sessions import Sessions
+from chidu.store.traces import Traces
 from chidu.store.verdicts import Verdicts, VerdictWriter
 from chidu.store.writer import Writer
 
@@ -19,7 +23,10 @@ class Store:
     def __init__(self, location: str | os.PathLike[str] | None = None, *, create: bool = False) -> None:
         self._database = Database(location, create)
         self.datasets = Datasets(self._database)
-        self.experiments = Experiments(self._database)
+        self.experiments = Experiments(self._database, self._rebuild_stale)
+        self.traces = Traces(self._database)
+        self.rules = Rules(self._database)
+        self.sessions = Sessions(self._database)
         self.labels = Labels(self._database)
         self.verdicts = Verdicts(self._database)
 
@@ -36,6 +43,10 @@ class Store:
 
     def verdict_writer(self) -> VerdictWriter:
         return VerdictWriter(self._database)
+
+    def _rebuild_stale(self) -> None:
+        for session in self.sessions.stale_experiments():
+            rebuild(self._database, session)
 
     def __enter__(self) -> Self:
         return self

@@ -6,6 +6,7 @@ from sqlalchemy import (
     Float,
     ForeignKey,
     ForeignKeyConstraint,
+    Index,
     Integer,
     MetaData,
     Table,
@@ -45,6 +46,9 @@ dataset_cases = Table(
     Column("digest", ForeignKey("cases.digest"), nullable=False),
 )
 
+# Traces that some case came from. Versions are never deleted, so neither are these.
+linked_traces = Table("linked_traces", metadata, Column("trace_id", Text, primary_key=True))
+
 experiments = Table(
     "experiments",
     metadata,
@@ -53,6 +57,7 @@ experiments = Table(
     Column("version_id", ForeignKey("dataset_versions.id"), nullable=False),
     Column("created_at", Text, nullable=False),
     Column("writer", Text),
+    Column("saved_at", Float),
     Column("body", Text, nullable=False),
     UniqueConstraint("name", name="one_experiment_a_name"),
 )
@@ -66,6 +71,8 @@ trials = Table(
     Column("output", Text),
     Column("error", Text),
     Column("latency", Float),
+    Column("trace_id", Text),
+    Index("trials_by_trace", "trace_id"),
 )
 
 TRIAL_KEY = ("experiment_id", "position", "repeat")

@@ -1,6 +1,8 @@
 """Saving a run's rows as they arrive."""
 
+import time
 import uuid
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
@@ -8,10 +10,14 @@ from chidu.core.errors import StoreError
 from chidu.core.experiment import Experiment, Failure, Slot
 from chidu.core.record import Record
 from chidu.core.score import Score
+from chidu.core.span import Batch, Span
 from chidu.core.spend import Spend
 from chidu.core.trial import Trial
 from chidu.store.database import Database
+from chidu.store.group_commit import Rows
+from chidu.store.ingesting import ingest
 from chidu.store.tables import experiments, findings, scores, spending, trials
+from chidu.store.trace_tables import spans
 from chidu.store.verdicts import VerdictWriter
 
 
@@ -22,18 +28,21 @@ class Writer(VerdictWriter):
         super().__init__(database, (trials, findings, scores, spending))
         self._experiment = experiment
         self._token = uuid.uuid4().hex
-        self._current_writer = sa.select(experiments.c.writer).where(experiments.c.id == experiment.id)
+        self._while_ours = experiments.update().where(
+            experiments.c.id == experiment.id, experiments.c.writer == self._token
+        )
 
-    def trial(self, slot: Slot, trial: Trial) -> None:
-        output, error = trial.output and trial.output.to_json(), trial.error and trial.error.to_json()
-        self._add_to(slot, trials, output=output, error=error, latency=trial.latency)
+    def trial(self, slot: Slot, trial: Trial, trace: Sequence[Span] = ()) -> None:
+        self._add_to(slot, trials, **trial_values(trial))
+        if trace:
+            self._add(spans, {"spans": trace})
 
     def finding(self, slot: Slot, inquiry: str, key: str | None, finding: Record) -> None:
         failed = isinstance(finding, Failure)
         self._add_to(slot, findings, inquiry=inquiry, key=key, failed=failed, body=finding.to_json())
 
     def score(self, slot: Slot, metric: str, score: Score) -> None:
-        self._add_to(slot, scores, metric=metric, status=score.status, value=score.value, body=score.to_json())
+        self._add_to(slot, scores, **score_values(metric, score))
 
     def spend(self, so_far: Spend) -> None:
         row = {"experiment_id": self._experiment.id, "writer": self._token, "body": so_far.to_json()}
@@ -50,6 +59,17 @@ class Writer(VerdictWriter):
                 experiments.update().where(experiments.c.id == self._experiment.id), {"writer": self._token}
             )
 
-    def _check(self, connection: sa.Connection) -> None:
-        if connection.scalar(self._current_writer) != self._token:
+    def _start_commit(self, connection: sa.Connection, batch: Rows) -> None:
+        if not connection.execute(self._while_ours, {"saved_at": time.time()}).rowcount:
             raise StoreError(f"Another process has resumed or replaced the run {self._experiment.name!r}.")
+        if spans in batch:
+            ingest(self._database, connection, Batch([span for row in batch[spans] for span in row["spans"]]))
+
+
+def trial_values(trial: Trial) -> dict[str, object]:
+    output, error = trial.output and trial.output.to_json(), trial.error and trial.error.to_json()
+    return {"output": output, "error": error, "latency": trial.latency, "trace_id": trial.trace_id}
+
+
+def score_values(metric: str, score: Score) -> dict[str, object]:
+    return {"metric": metric, "status": score.status, "value": score.value, "body": score.to_json()}

@@ -2,10 +2,13 @@
 
 import contextlib
 import hashlib
+import itertools
+import math
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +16,9 @@ from chidu.core.experiment import TargetIdentity
 from chidu.core.record import digest
 
 _NOT_THE_PROJECT = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
-_MOST_SIDE_FILES = 2000
-_LARGEST_HASHED_FILE = 5_000_000
+_MOST_SIDE_FILES, _MOST_FOLDERS = 2000, 500
+_LARGEST_HASHED_FILE = 1_000_000
+_SLACK = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,16 +48,16 @@ class Project:
         loaded = [Path(file) for module in list(sys.modules.values()) if (file := _file_of(module))]
         modules = set(self._relative([*loaded, *self._folder.glob("*.py")])) - script
         edited = self._from_git("diff", "HEAD", "--name-only", "-z") - script
-        untracked = self._from_git("ls-files", "--others", "--exclude-standard", "-z") - modules
+        tracked = set(_git(self._root, "ls-files", "-z").split("\0"))
         elsewhere = self._module_file and not self._relative([self._module_file]) and _digest_of(self._module_file)
         return TargetIdentity(
             name=name,
             code=source and digest(source, self.commit, self._digests(edited), elsewhere),
             modules=self._digests(modules),
-            side_files=self._digests([*script, *sorted(filter(_may_be_input, untracked))[:_MOST_SIDE_FILES]]),
+            side_files=self._digests([*script, *itertools.islice(self._others(tracked | modules), _MOST_SIDE_FILES)]),
         )
 
-    def change_since(self, before: TargetIdentity, now: TargetIdentity) -> Change | None:
+    def change_since(self, before: TargetIdentity, now: TargetIdentity, last_saved: float) -> Change | None:
         if before.name != now.name:
             return Change(True, f"its target was {before.name}")
         if module := self._first_changed(before.modules):
@@ -62,9 +66,24 @@ class Project:
             return Change(True, "the target's code, the git commit or the uncommitted changes differ")
         if now.code is None:
             return Change(False, "a change to this target could not be seen")
-        if file := self._first_changed(before.side_files):
+        # What changed while the run was going on is the app's own output, such as a log or a cache.
+        edited = {
+            file: it for file, it in before.side_files.items() if _modified(self._root / file) > last_saved + _SLACK
+        }
+        if file := self._first_changed(edited):
             return Change(False, f"{file} has changed, and may be part of the app")
         return None
+
+    def _others(self, known: set[str]) -> Iterator[str]:
+        """Files that git does not track, such as a prompt, an index or .env, nearest the top first."""
+        folders = deque([self._root])
+        for _ in range(_MOST_FOLDERS):
+            with contextlib.suppress(OSError, IndexError), os.scandir(folders.popleft()) as listing:
+                entries = sorted((it for it in listing if _may_be_input(it.name)), key=lambda it: it.name)
+                if not any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
+                    folders += (Path(it.path) for it in entries if it.is_dir(follow_symlinks=False))
+                    files = (Path(it.path) for it in entries if it.is_file())
+                    yield from self._relative(it for it in files if it.relative_to(self._root).as_posix() not in known)
 
     def _first_changed(self, digests: dict[str, str]) -> str | None:
         return next((file for file, old in digests.items() if _digest_of(self._root / file) != old), None)
@@ -95,8 +114,15 @@ def _file_of(module: object) -> str | None:
     return file if isinstance(file, str) and file.endswith(".py") else None
 
 
-def _may_be_input(file: str) -> bool:
-    return not file.endswith(".log") and not any(part.startswith(".") for part in file.split("/"))
+def _may_be_input(name: str) -> bool:
+    return name.startswith(".env") or not (name.startswith(".") or name.endswith(".log") or name in _NOT_THE_PROJECT)
+
+
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_ctime  # Unlike mtime, it moves when a file is put in place by a move or a copy.
+    except OSError:
+        return math.inf
 
 
 def _receives_our_output(path: Path) -> bool:
@@ -110,7 +136,7 @@ def _receives_our_output(path: Path) -> bool:
 def _digest_of(path: Path) -> str:
     try:
         status = path.stat()
-        if status.st_size > _LARGEST_HASHED_FILE:
+        if status.st_size > _LARGEST_HASHED_FILE or path.name.startswith(".env"):  # No digest of a secret is kept.
             return digest(status.st_size, status.st_mtime_ns)
         return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
     except OSError:

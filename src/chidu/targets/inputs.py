@@ -80,7 +80,9 @@ def _input_keys(runnable: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
     if reference := schema.get("$ref"):
         schema = schema["$defs"][reference.rpartition("/")[2]]
     keys = tuple(key for key in schema.get("properties", ()) if key != "root")
-    if not keys and (schema.get("type") == "object" and "root" not in schema.get("properties", ())):
+    first_step = getattr(runnable := getattr(runnable, "bound", runnable), "first", runnable)
+    takes_a_mapping = schema.get("type") == "object" and "root" not in schema.get("properties", ())
+    if not keys and (takes_a_mapping or type(first_step).__name__ == "RunnableAssign"):
         return ("input",), ()
     return keys, tuple(key for key in schema.get("required", ()) if key in keys)
 

@@ -11,11 +11,13 @@ from chidu.core.case import Case
 from chidu.core.errors import ChiduError
 from chidu.core.record import digest
 from chidu.core.source import source_digest
+from chidu.core.span import Span
 from chidu.core.trial import Output, Trial
 from chidu.core.user_code import call_user_code
+from chidu.shapes.outputs import join_stream, read_output
 from chidu.targets.inputs import caller_for
 from chidu.targets.loading import load
-from chidu.targets.outputs import join_stream, read_output
+from chidu.targets.trial_trace import TrialTrace
 
 
 class Target:
@@ -32,7 +34,7 @@ class Target:
             source: str | None = attribute  # Made by importing its module, so the files say everything about it.
         else:
             function = app.func if isinstance(app, functools.partial) else app
-            self.name = getattr(function, "__qualname__", type(function).__name__)
+            self.name = name_of(app)
             file = getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None)
             source = source_digest(app)
         self.module_file = Path(file).resolve() if file else None
@@ -40,10 +42,17 @@ class Target:
         self._call = caller_for(app, self.name, input_key)
         self._timeout = timeout
 
-    async def try_case(self, case: Case, repeat: int) -> Trial:
-        outcome = await call_user_code(lambda: _read(self._call(case)), self._timeout)
-        output = outcome.value if isinstance(outcome.value, Output) else None
-        return Trial(case, repeat, output, outcome.error, outcome.seconds)
+    async def try_case(self, case: Case, repeat: int, run_name: str) -> tuple[Trial, list[Span]]:
+        """The trial, and its trace."""
+        with TrialTrace(self.name, case, repeat, run_name) as trace:
+            outcome = await call_user_code(lambda: _read(self._call(case)), self._timeout)
+        output, spans = trace.finish(outcome.value if isinstance(outcome.value, Output) else None, outcome.error)
+        return Trial(case, repeat, output, outcome.error, outcome.seconds, spans[0].trace_id if spans else None), spans
+
+
+def name_of(app: Any) -> str:
+    function = app.func if isinstance(app, functools.partial) else app
+    return getattr(function, "__qualname__", type(function).__name__)
 
 
 def _read(result: object) -> Output | Awaitable[Output]:

@@ -22,6 +22,8 @@ DATES = [
     re.compile(pattern, re.I)
     for pattern in (
         rf"{_YEAR}[-/.](?P<month>0?[1-9]|1[0-2])[-/.](?P<day>[0-3]?\d)(?!\d)",
+        rf"(?<![\d/])(?P<month>0?[1-9]|1[0-2])/(?P<day>[0-3]?\d)/{_YEAR}",  # As Excel saves a date in the US.
+        rf"(?<![\d/])(?P<day>1[3-9]|[23]\d)/(?P<month>0?[1-9]|1[0-2])/{_YEAR}",
         rf"(?:{_YEAR} ?年 ?)?(?P<month>{_SMALL}) ?月份?(?: ?(?P<day>{_SMALL}) ?[日号])?",
         rf"{_DAY} (?:of )?{_MONTH}(?:,? {_YEAR})?",
         rf"{_MONTH}\.? {_DAY}(?: ?,? ?{_YEAR})?",

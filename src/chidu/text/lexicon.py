@@ -16,6 +16,7 @@ FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split()) | frozenset(
 FUNCTION_PHRASES = re.compile(
     "什么时候|多长时间|为什么|什么|多少|多久|怎么样?|怎样|如何"
     "|哪[里儿些个种一位]?|何时|是否|能否|能够|允许|进行|一般|通常|大约|左右|[谁几]"
+    r"|(?<=\0) ?[到至] ?(?=\0)|从 ?(?=\0)"
     r"|(?:[本该此]|这[款个])(?:产品|商品|设备|公司|店)|\bthis (?:product"
     r"|item|device)\b|\bhow (?:long|often|far|soon|old)\b"
 )

@@ -27,6 +27,7 @@ How long does charging take? | 90 minutes | an hour and a half / 1.5 hours / 1 h
 What does it cost? | $1.2 million | 1,200,000 dollars | $1.2 billion / €1.2 million
 几点下班？ | 18:00 | 下午六点 / 晚上6点 / 6点 | 上午6点 / 下午六点半
 When does it open? | March 5, 2024 | 2024-03-05 / on the 5th of March | March 6, 2024 / May 5, 2024 / March 5, 2023
+When is the launch? | 3/5/2024 | March 5, 2024 | March 6, 2024
 哪天例会？ | 周三 | 星期三 / 每周三 | 周四
 缺水时显示什么代码？ | E03 | 显示 e03 / E-03 | E30 / E04
 客服电话是多少？ | 400-820-1234 | 4008201234 | 400-820-1243
@@ -104,8 +105,9 @@ def test_relevance(judge, question, reference, answer, level, with_reference):
     assert grade(judge, question, answer, *[reference] * with_reference).relevance == level
 
 
-def test_a_refusal_is_declined_and_wrong(judge):
-    found = grade(judge, "保修多久？", "抱歉，资料中没有相关信息。", "一年")
+@pytest.mark.parametrize("refusal", ["抱歉，资料中没有相关信息。", "这个我答不上来，建议咨询门店。"])
+def test_a_refusal_is_declined_and_wrong(judge, refusal):
+    found = grade(judge, "保修多久？", refusal, "一年")
     assert (found.declined, found.correct) == (True, False)
 
 

@@ -21,6 +21,7 @@ Can I return sale items? | Sale items cannot be returned. | no / Sorry, sale ite
 5天内能退货吗？ | 7天内可以退货。 | 可以 | 不可以
 How long is delivery? | Delivery takes 3 to 5 business days. | Delivery takes 3-5 business days. | Delivery takes 3 business days. / Delivery takes 3 to 7 business days.
 电池多久充一次？ | 电池建议每 3 个月补充一次。 | 每三个月 | 每个月
+几点营业？ | 营业时间为 8:00-20:00。 | 早上八点到晚上八点 / 让您久等了，营业时间是从8点至20点 | 早上八点到晚上九点
 运费？ | 订单满99元免费配送。 | 满九十九元免费配送 | 订单满99元收费配送 / 订单满59元免费配送
 Which model is waterproof? | The X200 is waterproof. | The X200 is waterproof. / X200 | The X300 is waterproof.
 """

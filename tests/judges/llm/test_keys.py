@@ -82,3 +82,13 @@ def test_bad_settings_are_named_without_the_secret(model, settings, message):
     with pytest.raises(chidu.ChiduError, match=message) as raised:
         chidu.evaluate(CASE, judge=chidu.LLMJudge(model, **settings))
     assert KEY not in str(raised.value)
+
+
+def test_a_key_that_the_app_quotes_in_an_error_is_blanked(monkeypatch):
+    def app(question):
+        raise PermissionError(f"401: bad key {KEY}")
+
+    monkeypatch.setenv("DASHSCOPE_API_KEY", KEY)
+    (result,) = chidu.evaluate(CASE, app, judge="rules")
+    assert result.trial.error.message == "401: bad key ***"
+    assert not any(KEY.encode() in path.read_bytes() for path in Path(".chidu").iterdir())

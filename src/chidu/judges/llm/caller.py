@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from chidu.core.errors import BudgetError, ChiduError, JudgeError, JudgeUnavailableError
 from chidu.core.record import storable
+from chidu.core.secrets import remember_secrets
 from chidu.judges.llm.dialect import Dialect
 from chidu.judges.llm.exchange import Channel, Prompt, Reply, RequestError, Tokens, count_tokens
 from chidu.judges.llm.meter import Meter
@@ -34,6 +35,7 @@ class Caller:
         self._pace = Pace(settings.requests_per_minute, settings.tokens_per_minute)
         self._patience = Patience(settings.timeout)
         self._secrets = sorted({it for it in channel.secrets if len(it) >= _SHORTEST_SECRET}, key=len, reverse=True)
+        remember_secrets([settings.api_key.get_secret_value()] if settings.api_key else [])
         self._learning = asyncio.Lock()
         self._replies = self._silences = self._failures_in_a_row = 0
         self._stopped: ChiduError | None = None
@@ -59,6 +61,8 @@ class Caller:
                     return await self._negotiate(prompt, room, plain)
             except RequestError as error:
                 trouble = trouble_of(error, self._place)
+                if error.status == 403 and trouble == "key" and self._replies:
+                    trouble = "rejected"  # The key has worked, so a gateway has taken against this case.
                 # Losing a turn to our own other requests is no sign that this one cannot succeed.
                 failures += trouble != "rate_limited" or self._replies == before or waits >= 4 * self._attempts
                 self._give_up_if_due(error, trouble, failures, others_answered=self._replies > at_start)

@@ -1,6 +1,7 @@
 """A LangChain chat model as the judge's model, known by its shape so that LangChain need not be imported."""
 
 import asyncio
+import contextvars
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -35,7 +36,9 @@ class LangChainChannel:
 
     async def send(self, prompt: Prompt, dialect: Dialect, room: int) -> Reply:
         # On a thread: the model's async client may be bound to another loop.
-        call = _threads.submit(self._tuned(dialect, room).invoke, prompt.messages(dialect))
+        call = _threads.submit(
+            contextvars.copy_context().run, self._tuned(dialect, room).invoke, prompt.messages(dialect)
+        )
         try:
             message = await asyncio.wrap_future(call)
         except Exception as error:

@@ -32,14 +32,14 @@ def read_output(value: Any) -> Output:
     if isinstance(value, Iterator):
         return join_stream(list(value))
     if isinstance(value, str | numbers.Number):
-        return Output(answer=_text(value))
+        return Output(answer=text_of(value))
     if isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], list | tuple):
-        return Output(answer=_text(value[0]), contexts=_contexts(value[1], None))
+        return Output(answer=text_of(value[0]), contexts=read_contexts(value[1], None))
     if isinstance(value, list):
-        return _from_messages(value) if value and _role(value[-1]) else Output(contexts=_contexts(value, None))
+        return _from_messages(value) if value and role_of(value[-1]) else Output(contexts=read_contexts(value, None))
     if choices := _field(value, "choices"):  # An OpenAI completion.
-        return _from_messages([_field(choices[0], "message")]).model_copy(update={"usage": _usage([value])})
-    if _role(value):
+        return _from_messages([_field(choices[0], "message")]).model_copy(update={"usage": read_usage([value])})
+    if role_of(value):
         return _from_messages([value])
     return _from_fields(value)
 
@@ -54,7 +54,7 @@ def _from_fields(value: Any) -> Output:
     messages = _field(value, "messages")
     base = _from_messages(messages) if messages else Output()
     answer = _field(value, *_ANSWER_KEYS, "content")
-    contexts = _contexts(_field(value, *_CONTEXT_KEYS), _field(value, *_CONTEXT_ID_KEYS))
+    contexts = read_contexts(_field(value, *_CONTEXT_KEYS), _field(value, *_CONTEXT_ID_KEYS))
     if answer is None and base.answer is None:
         retrieval_only = isinstance(value, Mapping) and set(value) <= {*_CONTEXT_KEYS, *_CONTEXT_ID_KEYS}
         if contexts is None or not retrieval_only:
@@ -64,16 +64,16 @@ def _from_fields(value: Any) -> Output:
                 'Return text, a message, {"answer": ..., "contexts": [...]} or chidu.Output.'
             )
     return Output(
-        answer=base.answer if answer is None else _text(answer),
+        answer=base.answer if answer is None else text_of(answer),
         contexts=base.contexts if contexts is None else contexts,
         tool_calls=_tool_calls([value]) or base.tool_calls,
-        usage=_usage([value]) or _usage([answer]) or base.usage,
+        usage=read_usage([value]) or read_usage([answer]) or base.usage,
     )
 
 
 def _from_messages(messages: Sequence[Any]) -> Output:
     """The turn after the last user message. Documents attached to tool results are its retrieval."""
-    roles = [_role(message) for message in messages]
+    roles = [role_of(message) for message in messages]
     start = max((index + 1 for index, role in enumerate(roles) if role == "user"), default=0)
     turn = list(zip(roles[start:], messages[start:], strict=True))
     replies = [message for role, message in turn if role == "assistant"]
@@ -84,10 +84,10 @@ def _from_messages(messages: Sequence[Any]) -> Output:
         if isinstance(artifact, list) and all(_field(item, "page_content") is not None for item in artifact)
     ]
     return Output(
-        answer=_text(replies[-1]) if replies else None,
-        contexts=_contexts([item for artifact in retrievals for item in artifact], None) if retrievals else None,
+        answer=text_of(replies[-1]) if replies else None,
+        contexts=read_contexts([item for artifact in retrievals for item in artifact], None) if retrievals else None,
         tool_calls=_tool_calls(replies),
-        usage=_usage(replies),
+        usage=read_usage(replies),
     )
 
 
@@ -100,48 +100,48 @@ def _field(value: Any, *names: str) -> Any:
     return None
 
 
-def _role(message: Any) -> str | None:
+def role_of(message: Any) -> str | None:
     role = _field(message, "role", "type")
-    roles = {"ai": "assistant", "AIMessageChunk": "assistant", "human": "user"}
+    roles = {"ai": "assistant", "AIMessageChunk": "assistant", "human": "user", "model": "assistant"}
     role = roles.get(role, role) if isinstance(role, str) else None
     return role if role in ("assistant", "user", "system", "tool") else None
 
 
-def _text(value: Any) -> str:
-    if _role(value):
+def text_of(value: Any) -> str:
+    if role_of(value):
         content = _field(value, "content", "refusal") or ""
-        blocks = [content] if isinstance(content, str) else content
-        return "".join(_text(block if isinstance(block, str) else _field(block, "text") or "") for block in blocks)
+        blocks = content if isinstance(content, list | tuple) else [text_of(content)]
+        return "".join(text_of(block if isinstance(block, str) else _field(block, "text") or "") for block in blocks)
     if isinstance(value, str | numbers.Number):
         return storable(str(value))
     return json.dumps(to_jsonable_python(value), ensure_ascii=False)  # A structured answer.
 
 
-def _contexts(chunks: Any, ids: Any) -> list[Context] | None:
+def read_contexts(chunks: Any, ids: Any) -> tuple[Context, ...] | None:
     if isinstance(chunks, str | Mapping):
         chunks = [chunks]
-    contexts = None if chunks is None else [_context(chunk) for chunk in chunks]
+    contexts = None if chunks is None else tuple(map(_context, chunks))
     if ids is None:
         return contexts
     ids = [str(chunk_id) for chunk_id in ([ids] if isinstance(ids, str) else ids)]
     if contexts is None:
-        return [Context(id=chunk_id) for chunk_id in ids]
+        return tuple(Context(id=chunk_id) for chunk_id in ids)
     if len(ids) != len(contexts):
         raise UnreadableOutputError(f"The app returned {len(contexts)} contexts but {len(ids)} context ids.")
-    return [context.model_copy(update={"id": chunk_id}) for context, chunk_id in zip(contexts, ids, strict=True)]
+    return tuple(it.model_copy(update={"id": chunk_id}) for it, chunk_id in zip(contexts, ids, strict=True))
 
 
 def _context(chunk: Any) -> Context:
     if isinstance(chunk, str):
         return Context(text=storable(chunk))
-    if isinstance(chunk, tuple) and len(chunk) == 2 and isinstance(chunk[1], numbers.Real):  # (document, score)
+    if isinstance(chunk, tuple | list) and len(chunk) == 2 and isinstance(chunk[1], numbers.Real):  # (document, score)
         return _context(chunk[0]).model_copy(update={"score": _score(chunk[1])})
     metadata = _field(chunk, "metadata") or {}
     text = _field(chunk, *_CHUNK_TEXT_KEYS)
     # A vector store often makes up a Document's own id, so the one that the user put in its metadata comes first.
-    sources = (chunk, metadata) if isinstance(chunk, Mapping) else (metadata, chunk)
+    sources = (chunk, metadata) if isinstance(chunk, Mapping) and "page_content" not in chunk else (metadata, chunk)
     chunk_id = next((found for source in sources if (found := _field(source, *_CHUNK_ID_KEYS)) is not None), None)
-    unread_text = isinstance(chunk, Mapping) and not set(chunk) <= {*_CHUNK_ID_KEYS, "score"}
+    unread_text = isinstance(chunk, Mapping) and not set(chunk) <= {*_CHUNK_ID_KEYS, "score", "metadata"}
     if not isinstance(text, str) and (chunk_id is None or unread_text):
         raise UnreadableOutputError(f'A context is text, a Document or {{"text": ..., "id": ...}}, not {chunk!r:.80}.')
     score = _field(chunk, "score")
@@ -171,7 +171,7 @@ def _arguments(arguments: Any) -> Any:
     return parsed if isinstance(parsed, dict) else {"input": parsed} if parsed else {}
 
 
-def _usage(messages: Iterable[Any]) -> Usage | None:
+def read_usage(messages: Iterable[Any]) -> Usage | None:
     counts = [count for message in messages if (count := _field(message, "usage_metadata", "usage"))]
     if not counts:
         return None

@@ -1,4 +1,4 @@
-"""The first schema."""
+"""Datasets, experiments and what is known about their trials."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.Column("version_id", sa.Integer, sa.ForeignKey("dataset_versions.id"), nullable=False),
         sa.Column("created_at", sa.Text, nullable=False),
         sa.Column("writer", sa.Text),
+        sa.Column("saved_at", sa.Float),
         sa.Column("body", sa.Text, nullable=False),
         sa.UniqueConstraint("name", name="one_experiment_a_name"),
     )
@@ -48,6 +49,8 @@ def upgrade() -> None:
         sa.Column("output", sa.Text),
         sa.Column("error", sa.Text),
         sa.Column("latency", sa.Float),
+        sa.Column("trace_id", sa.Text),
+        sa.Index("trials_by_trace", "trace_id"),
     )
     _create_child_of_trials(
         "findings",

@@ -1,0 +1,211 @@
+"""What tracing costs an app, and what the server can take. Run it on a quiet machine; it needs Linux."""
+
+import contextlib
+import http.client
+import os
+import random
+import re
+import sqlite3
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from langchain_core.documents import Document
+from langchain_core.language_models import FakeListChatModel
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnablePassthrough
+from langchain_core.tracers import BaseTracer
+from measuring import CHIDU, print_table
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+import chidu
+from chidu.langchain import EvaluatorCallbackHandler
+
+SPANS_A_TRACE, TRACES_A_REQUEST, REQUESTS, SENDERS = 5, 100, 200, 4
+_random = random.Random(0)
+_WORDS = ["".join(_random.choices("etaoinshrdlu", k=_random.randint(3, 8))) for _ in range(5000)]
+
+
+def prose(length: int, chinese: bool = False) -> str:
+    if chinese:
+        return "".join(chr(0x4E00 + _random.randrange(2500)) if n % 12 else "，" for n in range(1, length // 3))
+    return " ".join(_random.choices(_WORDS, k=length // 6))
+
+
+CHUNKS = [{"id": f"c{rank}", "text": prose(500)} for rank in range(5)]
+
+
+def timings(calls: dict[str, Callable[[], object]], count: int, pause: float) -> dict[str, list[float]]:
+    """The calls take turns, so that the machine's moods fall on all alike."""
+    found: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(count):
+        for name, call in calls.items():
+            time.sleep(pause)
+            start = time.perf_counter()
+            call()
+            found[name].append(time.perf_counter() - start)
+    return found
+
+
+def span_overhead() -> None:
+    def app(wrap: Callable) -> Callable[[], object]:
+        search = wrap(kind="retriever")(lambda question: CHUNKS)
+        generate = wrap(kind="llm")(lambda question, chunks: "Two years.")
+        answer = wrap()(lambda question: generate(question, search(question)))
+        return lambda: answer("How long is the warranty?")
+
+    calls = {"plain": app(lambda **options: lambda function: function), "traced": app(chidu.trace)}
+    calls["traced"](), chidu.flush()
+    found = timings(calls, 3000, pause=0.001)
+    start, cpu = time.perf_counter(), time.process_time()
+    for _ in range(3000):
+        calls["traced"]()
+    flat_out = time.perf_counter() - start
+    chidu.flush()
+    added = [how(found["traced"]) - how(found["plain"]) for how in (statistics.median, statistics.fmean)]
+    figures = [*added, flat_out / 3000, (time.process_time() - cpu) / 3000]
+    header = ["µs a span, median", "Mean", "Mean, calling flat out", "CPU, storing included", "Dropped"]
+    print_table(header, [[*(f"{it / 3 * 1e6:.0f}" for it in figures), chidu.dropped()["spans"]]])
+
+
+class _Retriever(BaseRetriever):
+    def _get_relevant_documents(self, query: str) -> list[Document]:
+        return [Document(chunk["text"], id=chunk["id"]) for chunk in CHUNKS]
+
+
+class _DoNothing(BaseTracer):
+    def _persist_run(self, run: object) -> None:
+        pass
+
+
+def handler_overhead() -> None:
+    def slow_judge(trial: chidu.Trial) -> bool:
+        time.sleep(2)
+        return True
+
+    prompt = ChatPromptTemplate([("system", "Answer from {context}"), ("human", "{question}")])
+    chain = {"context": _Retriever(), "question": RunnablePassthrough()} | prompt
+    chain |= FakeListChatModel(responses=["Two years."]) | StrOutputParser()
+    handlers = {"nothing": _DoNothing(), "chidu": EvaluatorCallbackHandler([slow_judge], max_concurrency=64)}
+    calls = {name: lambda it=it: chain.invoke("How long?", {"callbacks": [it]}) for name, it in handlers.items()}
+    timings(calls, 20, 0)
+    found = timings(calls, 400, pause=0.005)
+    handlers["chidu"].wait_for_futures()
+    rows = [
+        [how.__name__, *(f"{it * 1000:.2f}" for it in (before, after, after - before))]
+        for how in (statistics.median, statistics.mean)
+        for before, after in [(how(found["nothing"]), how(found["chidu"]))]
+    ]
+    print_table(["ms a chain call", "Do-nothing tracer", "chidu's handler", "Added"], rows)
+
+
+def request_body(number: int) -> bytes:
+    """RAG traces with three chunks each, every other one in Chinese."""
+    request = ExportTraceServiceRequest()
+    spans = request.resource_spans.add().scope_spans.add().spans
+    for trace in range(number * TRACES_A_REQUEST, (number + 1) * TRACES_A_REQUEST):
+        question, answer, *chunks = (prose(length, trace % 2 == 1) for length in (60, 200, 400, 400, 400))
+        found = {f"retrieval.documents.{rank}.document.content": chunk for rank, chunk in enumerate(chunks)}
+        steps = [
+            ("CHAIN", {"input.value": question, "output.value": answer}),
+            ("CHAIN", {"input.value": question, "output.value": question}),
+            ("RETRIEVER", {"input.value": question, **found}),
+            ("TOOL", {"tool.name": "lookup", "input.value": '{"order": 7}', "output.value": "shipped"}),
+            ("LLM", {"input.value": "\n".join([*chunks, question]), "output.value": answer, "llm.model_name": "m"}),
+        ]
+        trace_id, ids = _random.randbytes(12) + trace.to_bytes(4), [_random.randbytes(8) for _ in steps]
+        for span_id, (kind, attributes) in zip(ids, steps, strict=True):
+            span = spans.add(trace_id=trace_id, span_id=span_id, parent_span_id=ids[0] * (span_id != ids[0]), name=kind)
+            span.start_time_unix_nano = span.end_time_unix_nano = time.time_ns()
+            for key, value in {"openinference.span.kind": kind, **attributes}.items():
+                span.attributes.add(key=key).value.string_value = value
+    return request.SerializeToString()
+
+
+@contextlib.contextmanager
+def server(db: str) -> Iterator[tuple[subprocess.Popen, int, float]]:
+    """The process, its port, and the seconds until it answered."""
+    start = time.perf_counter()
+    with subprocess.Popen([CHIDU, "serve", "--port", "0", "--db", db], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            port = int(re.search(r":(\d+),", process.stdout.readline())[1])
+            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+                connection.request("GET", "/healthz"), connection.getresponse()
+            yield process, port, time.perf_counter() - start
+        finally:
+            process.kill()
+
+
+def send_all(port: int, bodies: list[bytes], acknowledged: list[int]) -> list[threading.Thread]:
+    waiting = enumerate(bodies)
+
+    def send() -> None:
+        with (
+            contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection,
+            contextlib.suppress(OSError),
+        ):
+            for number, body in waiting:
+                connection.request("POST", "/v1/traces", body, {"Content-Type": "application/x-protobuf"})
+                if (reply := connection.getresponse()).read() == b"" and reply.status == 200:
+                    acknowledged.append(number)
+
+    senders = [threading.Thread(target=send) for _ in range(SENDERS)]
+    for sender in senders:
+        sender.start()
+    return senders
+
+
+def ingest() -> None:
+    bodies, acknowledged = [request_body(number) for number in range(REQUESTS)], []
+    spans_each = SPANS_A_TRACE * TRACES_A_REQUEST
+    with server("load.db") as (_, port, _):
+        start = time.perf_counter()
+        for sender in send_all(port, bodies, acknowledged):
+            sender.join()
+        rate = len(acknowledged) * spans_each / (time.perf_counter() - start)
+    row = [
+        f"{len(acknowledged) * spans_each:,}",
+        f"{sum(map(len, bodies)) / REQUESTS / spans_each:.0f}",
+        f"{rate:,.0f}",
+    ]
+    with server("killed.db") as (process, port, _):
+        senders = send_all(port, bodies, acknowledged := [])
+        while len(acknowledged) < REQUESTS // 4:
+            time.sleep(0.01)
+        process.kill()
+        for sender in senders:
+            sender.join()
+    with contextlib.closing(sqlite3.connect("killed.db")) as db:
+        stored = [int(trace[-8:], 16) // TRACES_A_REQUEST for (trace,) in db.execute("SELECT trace_id FROM spans")]
+    missing = len(acknowledged) * spans_each - sum(map(set(acknowledged).__contains__, stored))
+    header = ["Spans", "Bytes each", "Spans a second", "Acknowledged before kill -9", "Missing"]
+    print_table(header, [[*row, f"{len(acknowledged) * spans_each:,}", missing]])
+
+
+def at_rest() -> None:
+    def ticks(pid: int) -> int:
+        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+
+    with server("rest.db") as (_, _, first):
+        pass
+    with server("rest.db") as (process, _, again):
+        time.sleep(1)
+        before = ticks(process.pid)
+        time.sleep(60)
+        used = (ticks(process.pid) - before) / os.sysconf("SC_CLK_TCK")
+        resident = int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
+    header = ["Seconds to ready, new store", "Existing store", "Idle MB", "CPU seconds in an idle minute"]
+    print_table(header, [[f"{first:.2f}", f"{again:.2f}", f"{resident:.0f}", f"{used:.2f}"]])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        chidu.configure_tracing(db="app.db")
+        for part in (span_overhead, handler_overhead, ingest, at_rest):
+            part()

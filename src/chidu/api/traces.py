@@ -1,0 +1,144 @@
+"""Closing the loop: finding stored traces, and turning one into a case."""
+
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from chidu.core.case import Case, CaseSet, Context, question_id
+from chidu.core.errors import ChiduError
+from chidu.core.experiment import DatasetVersion
+from chidu.core.span import Span, TraceScore
+from chidu.core.trace_query import TraceQuery
+from chidu.online import pipeline
+from chidu.shapes.traces import TraceTree
+from chidu.store import Store
+from chidu.store.database import Db
+from chidu.store.traces import TracePage, TraceSummary
+
+Model = TypeVar("Model", bound=BaseModel)
+Moment = str | float | datetime | None
+
+_AGO = re.compile(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_OWN_TRACES_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Trace:
+    id: str
+    summary: TraceSummary
+    question: str
+    answer: str | None
+    contexts: tuple[Context, ...] | None
+    spans: list[Span]
+    """Each after its parent."""
+    scores: list[TraceScore]
+
+
+def search_traces(
+    text: str | None = None,
+    *,
+    project: str | None = None,
+    tags: Iterable[str] = (),
+    error: bool | None = None,
+    scores: Iterable[str] = (),
+    session: str | None = None,
+    since: Moment = None,
+    until: Moment = None,
+    limit: int = 50,
+    offset: int = 0,
+    db: Db = None,
+) -> TracePage:
+    """The newest `items` that match, and their `total`. A score filter is like "faithfulness<1"; a time, like "24h"."""
+    filters = {"text": text, "project": project, "error": error, "session": session, "limit": limit, "offset": offset}
+    query = trace_query(tags=tags, scores=scores, since=since, until=until, **filters)
+    with _opened(db) as store:
+        return store.traces.search(query)
+
+
+def get_trace(trace_id: object, *, db: Db = None) -> Trace:
+    with _opened(db) as store:
+        return open_trace(store, str(trace_id))
+
+
+def add_to_dataset(
+    trace_id: object, dataset: str, *, reference: str | None = None, question: str | None = None, db: Db = None
+) -> DatasetVersion:
+    """Make the trace's question a case in the dataset's next version, linked back to the trace.
+
+    `reference` is the right answer. If the dataset has the question already, that case is updated.
+    """
+    with _opened(db) as store:
+        return add_trace(store, str(trace_id), dataset, reference, question)[0]
+
+
+def trace_query(*, tags: Iterable[str], scores: Iterable[str], since: Moment, until: Moment, **rest: Any) -> TraceQuery:
+    listed = {name: [it] if isinstance(it, str) else list(it) for name, it in (("tags", tags), ("scores", scores))}
+    return checked(TraceQuery, since=_moment(since), until=_moment(until), **listed, **rest)
+
+
+def checked(model: type[Model], **fields: Any) -> Model:
+    try:
+        return model(**fields)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        raise ChiduError(f"Bad {first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from None
+
+
+def open_trace(store: Store, trace_id: str) -> Trace:
+    summary = store.traces.summary(trace_id)
+    tree = TraceTree(store.traces.spans_of(summary.id))
+    said, scores = tree.output, store.traces.scores_of(summary.id)
+    return Trace(summary.id, summary, tree.asked[0], said.answer, said.contexts, tree.spans, scores)
+
+
+def add_trace(
+    store: Store, trace_id: str, dataset: str, reference: str | None, question: str | None
+) -> tuple[DatasetVersion, str]:
+    """Also gives the case's id."""
+    tree = TraceTree(store.traces.spans_of(store.traces.summary(trace_id).id))
+    asked, history = (question or tree.asked[0]).strip(), tree.asked[1]
+    if not asked:
+        raise ChiduError("No question can be told from this trace. Give one with --question.")
+    # The app's answer is what went wrong, so it is kept where nothing can take it for a reference.
+    link = {"trace_id": tree.root.trace_id, "traced_answer": tree.output.answer}
+    case = Case(id=question_id(asked, history), question=asked, history=history)
+
+    def with_the_case(current: CaseSet) -> list[Case]:
+        nonlocal case
+        cases = list(current.cases)
+        same = (
+            index for index, it in enumerate(cases) if it.id == case.id or (it.question, it.history) == (asked, history)
+        )
+        place = next(same, len(cases))
+        case = cases[place] if place < len(cases) else case
+        changes: dict[str, Any] = {"metadata": case.metadata | link}
+        if right := (reference or "").strip():
+            changes |= {"answer": right} if current.answers_may_be_references else {"references": (right,)}
+            changes["answerable"] = True
+        return [*cases[:place], case.model_copy(update=changes), *cases[place + 1 :]]
+
+    return store.datasets.revise(dataset, with_the_case), case.id
+
+
+def _opened(db: Db) -> Store:
+    pipeline.flush(_OWN_TRACES_SECONDS, [], patient=False)  # What this process has just traced counts too.
+    return Store(db)
+
+
+def _moment(written: Moment) -> float | None:
+    if not isinstance(written, str):
+        return written.timestamp() if isinstance(written, datetime) else written
+    if ago := _AGO.fullmatch(written.strip()):
+        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    try:
+        return datetime.fromisoformat(written.strip()).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise ChiduError(
+            f"A time is like 2026-03-01T09:00+08:00, or 30m, 24h or 7d ago, not {written!r:.40}."
+        ) from None

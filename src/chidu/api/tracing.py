@@ -1,0 +1,140 @@
+"""Tracing an app, and scoring it as it runs."""
+
+import functools
+import os
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ParamSpec, TypeVar, overload
+
+from chidu.core.errors import ChiduError
+from chidu.core.score import Score
+from chidu.core.span import DEFAULT_PROJECT, Kind, TraceScore, plain_id
+from chidu.online import pipeline
+from chidu.online.destinations import Exporter, destination_for
+from chidu.online.losses import losses
+from chidu.online.pipeline import Pipeline
+from chidu.tracing.decorating import traced
+from chidu.tracing.finishing import Mask, Masking, masked
+from chidu.tracing.live_span import LiveSpan, check_kind
+from chidu.tracing.recording import place_now
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _Process:
+    pipeline: Pipeline | None = None
+    enabled = True
+
+
+def configure_tracing(
+    *,
+    project: str | None = None,
+    db: str | os.PathLike[str] | None = None,
+    server: str | None = None,
+    exporter: Any = None,
+    mask: Mask | None = None,
+    tags: Iterable[str] = (),
+    metrics: Any = None,
+    judge: Any = "local",
+    judge_base_url: str | None = None,
+    sample_rate: float = 1,
+    max_concurrency: int | None = None,
+    skip_unfinished: bool = True,
+    enabled: bool | None = None,
+) -> None:
+    """Say where this process's traces go, and which metrics score them. A later call replaces all of it.
+
+    They go to `server` (CHIDU_SERVER), else to the store `db`, and also to any OpenTelemetry `exporter`. `mask`
+    rewrites each text before it is stored, sent or judged. `sample_rate` is the share of traces that are scored.
+    """
+    project = project or os.environ.get("CHIDU_PROJECT") or DEFAULT_PROJECT
+    tags = pipeline.check_options(project, mask, sample_rate, tags)
+    if isinstance(metrics, list | tuple) and any(hasattr(metric, "evaluate_run") for metric in metrics):
+        raise ChiduError(
+            "An evaluate_run evaluator needs a LangChain run: use chidu.langchain.EvaluatorCallbackHandler."
+        )
+    evaluations = pipeline.evaluations_for(metrics, judge, judge_base_url, max_concurrency) if metrics else None
+    destinations = [destination_for(db, server), *([Exporter(exporter)] if exporter else [])]
+    _Process.pipeline = Pipeline(destinations, project, mask, tags, evaluations, sample_rate, skip_unfinished)
+    by_environment = os.environ.get("CHIDU_TRACING", "").lower() not in ("0", "false", "off", "no")
+    _Process.enabled, Masking.hook = by_environment if enabled is None else enabled, mask
+
+
+def process_pipeline() -> Pipeline | None:
+    """None where tracing is off."""
+    if _Process.pipeline is None and _Process.enabled:
+        try:
+            configure_tracing()
+        except (ChiduError, ValueError, OSError) as error:  # A bad variable must not break the app's request.
+            _Process.enabled = False
+            losses.warn("settings", "is not tracing: %s", error)
+    return _Process.pipeline if _Process.enabled else None
+
+
+def span(
+    name: str,
+    kind: Kind = "chain",
+    *,
+    input: object = None,
+    tags: Iterable[str] | None = None,
+    metadata: Mapping[str, object] | None = None,
+) -> LiveSpan:
+    """A step, for `with` or `async with`. Its `set` records the output, documents, tokens and more."""
+    check_kind(kind)
+    live = LiveSpan(name, kind, process_pipeline)
+    if input is not None or tags or metadata:
+        live.set(input=input, tags=tags, metadata=metadata)
+    return live
+
+
+@overload
+def trace(function: Callable[P, T], /) -> Callable[P, T]: ...
+@overload
+def trace(
+    name: str | None = None, *, kind: Kind = "chain", tags: Iterable[str] | None = None
+) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
+def trace(name: Any = None, *, kind: Kind = "chain", tags: Iterable[str] | None = None) -> Any:
+    """Record each call of a function, coroutine or generator as a span, with its arguments and result."""
+    check_kind(kind)
+    labels = [tags] if isinstance(tags, str) else list(tags or ())
+
+    def decorate(function: Callable[..., Any], shown: str | None = name) -> Callable[..., Any]:
+        shown = shown or getattr(function, "__name__", type(function).__name__)
+        return traced(function, functools.partial(span, str(shown), kind, tags=labels))
+
+    return decorate(name, None) if callable(name) else decorate
+
+
+def current_trace_id() -> str | None:
+    """To hand to the user's client, for feedback later. None outside a trace."""
+    place = place_now()
+    return place.recording.trace_id if place else None
+
+
+def feedback(trace_id: object, value: float | bool | None = None, *, name: str = "feedback", comment: str = "") -> None:
+    """Record what a user thought of an answer. It is queued like a trace, so it never waits."""
+    if (destination := process_pipeline()) and trace_id is not None:
+        destination.add_scores([feedback_score(plain_id(trace_id), name, value, masked(comment, destination.mask))])
+
+
+def feedback_score(trace_id: str, name: str, value: float | bool | None, comment: str) -> TraceScore:
+    if value is None and not comment:
+        raise ChiduError("Feedback needs a value or a comment.")
+    try:
+        score = Score(status="scored", value=value, passed=value if isinstance(value, bool) else None, reason=comment)
+        return TraceScore(id=uuid.uuid4().hex, trace_id=trace_id, name=name, source="feedback", score=score)
+    except ValueError:
+        raise ChiduError(
+            "Feedback takes a trace's id, a name of 1 to 255 characters, and a number or a bool."
+        ) from None
+
+
+def flush(timeout: float | None = 30) -> bool:
+    """Wait until the traces so far are scored and delivered. False if time ran out."""
+    return pipeline.flush(timeout)
+
+
+def dropped() -> dict[str, int]:
+    """How many spans, scores and evaluations this process has had to drop."""
+    return losses.counts

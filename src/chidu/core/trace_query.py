@@ -1,0 +1,58 @@
+"""Which traces: for a search, and for an online rule."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from chidu.core.record import Record
+from chidu.core.span import DEFAULT_PROJECT, EXPERIMENTS_PROJECT
+
+SCORE_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|<|>|=)\s*(-?(?:\d+\.?\d*|\.\d+))\s*")
+_NEVER_SCORED = (EXPERIMENTS_PROJECT, "evaluators")
+
+
+def _condition(text: str) -> str:
+    if not SCORE_CONDITION.fullmatch(text):
+        raise ValueError("write a score filter as NAME<NUMBER, with <, <=, =, >= or >, such as faithfulness<1")
+    return text
+
+
+def _scorable(project: str) -> str:
+    if project in _NEVER_SCORED:
+        raise ValueError(f"the project {project} holds evaluation's own calls, which are never scored online")
+    return project
+
+
+Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
+
+
+class TraceFilter(Record):
+    """Every part that is given has to hold."""
+
+    text: Text | None = None
+    tags: tuple[Text, ...] = Field(default=(), max_length=20)
+    error: bool | None = None
+    scores: tuple[Annotated[Text, AfterValidator(_condition)], ...] = Field(default=(), max_length=20)
+
+
+class TraceQuery(TraceFilter):
+    project: Text | None = None
+    session: Text | None = None
+    since: float | None = None
+    until: float | None = None
+    limit: int = Field(default=50, ge=1, le=1000)
+    offset: int = Field(default=0, ge=0, le=10**9)
+
+
+class Rule(Record):
+    """Scores a project's finished traces as they arrive. Days are UTC days."""
+
+    name: Text = Field(min_length=1, max_length=100)
+    project: Annotated[Text, AfterValidator(_scorable)] = DEFAULT_PROJECT
+    filter: TraceFilter = Field(default_factory=TraceFilter)
+    sample_rate: float = Field(default=1, gt=0, le=1)
+    metrics: tuple[Text, ...] = Field(default=("faithfulness", "answer_relevancy", "answer_rate"), min_length=1)
+    daily_traces: int = Field(default=1000, ge=0, le=10**9)
+    daily_budget: float | None = Field(default=None, ge=0)
+    """Money, at the prices that the server was given."""

@@ -1,0 +1,1 @@
+"""Sending traces on, and scoring them as they arrive."""

@@ -1,0 +1,95 @@
+"""Where an app's traces go: the local store, a chidu server, or an OpenTelemetry exporter."""
+
+import gzip
+import os
+import urllib.error
+import urllib.request
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+from urllib.parse import urlsplit
+
+from pydantic_core import to_json
+
+from chidu.core.errors import ChiduError
+from chidu.core.span import Batch
+
+if TYPE_CHECKING:
+    from chidu.store import Store
+
+_REPLY_SECONDS = 30
+_NEVER_ACCEPTED = (400, 413, 415, 422)
+
+
+class RefusedError(Exception):
+    """Sending this batch again would not help."""
+
+
+class Destination(Protocol):
+    def deliver(self, batch: Batch) -> None:
+        """Raises `RefusedError`, or anything else if it is worth trying again."""
+
+
+@dataclass(frozen=True)
+class LocalStore:
+    location: str | None
+    folder: Path = field(default_factory=Path.cwd)
+    """A relative location is read from here, wherever the app has moved to since."""
+
+    @cached_property
+    def _store(self) -> "Store":
+        from chidu.store import Store
+        from chidu.store.database import path_of
+
+        return Store(path_of(self.location, self.folder), create=True)
+
+    def deliver(self, batch: Batch) -> None:
+        with self._store as store:
+            store.traces.add(batch)
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    key: str | None = field(repr=False)
+
+    def deliver(self, batch: Batch) -> None:
+        body = gzip.compress(
+            to_json({"spans": batch.spans, "scores": batch.scores}, exclude_none=True), compresslevel=1
+        )
+        headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
+        request = urllib.request.Request(f"{self.url}/api/v1/ingest", body, headers)
+        if self.key:
+            request.add_unredirected_header("Authorization", f"Bearer {self.key}")
+        try:
+            urllib.request.urlopen(request, timeout=_REPLY_SECONDS).close()
+        except urllib.error.HTTPError as error:
+            with error:
+                said = f"HTTP {error.code} {error.read(300).decode(errors='replace')}"
+            raise (RefusedError if error.code in _NEVER_ACCEPTED else OSError)(said) from None
+
+
+@dataclass(frozen=True)
+class Exporter:
+    exporter: Any
+
+    def deliver(self, batch: Batch) -> None:
+        from chidu.tracing.forwarding import as_open_telemetry
+
+        # An exporter has its own retries, and no place for scores.
+        if batch.spans and self.exporter.export(list(map(as_open_telemetry, batch.spans))).name != "SUCCESS":
+            raise RefusedError("the exporter reported a failure")
+
+
+def destination_for(db: str | os.PathLike[str] | None, server: str | None) -> Destination:
+    if db and server:
+        raise ChiduError("Traces go to a store or to a server. Give db or server, not both.")
+    if db or not (server := server or os.environ.get("CHIDU_SERVER")):
+        return LocalStore(os.fspath(db) if db else os.environ.get("CHIDU_DB"))
+    parts, key = urlsplit(server), os.environ.get("CHIDU_API_KEY", "").strip()
+    if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+        raise ChiduError("A chidu server's address looks like http://HOST:PORT. Its key goes in CHIDU_API_KEY.")
+    if not (key.isascii() and key.isprintable()):
+        raise ChiduError("CHIDU_API_KEY has a line break or a character outside ASCII. Copy it again.")
+    return Server(server.rstrip("/"), key or None)

@@ -1,0 +1,125 @@
+"""The server's online rules at work."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from chidu.core.errors import BudgetError, ChiduError
+from chidu.core.findings import Judge
+from chidu.core.span import TraceScore
+from chidu.core.spend import Spend
+from chidu.core.trace_query import Rule
+from chidu.online.losses import log, losses
+from chidu.shapes.traces import TraceTree
+from chidu.store import Store
+from chidu.store.rules import Day, today
+
+if TYPE_CHECKING:
+    from chidu.runner.desk import JudgeDesk
+
+_LOOK_SECONDS = 30
+"""For rules and traces that another process has put in the store, and for a judge that was down."""
+_SHORTEST_REST_SECONDS = 0.25
+
+
+def check_rule(rule: Rule) -> None:
+    """A rule comes from outside, so it names built-in metrics and never code."""
+    from chidu.metrics.catalogue import built_in
+
+    if unknown := [name for name in rule.metrics if not built_in(name)]:
+        raise ChiduError(f"A rule takes built-in metrics, such as faithfulness; {unknown[0]!r} is not one.")
+
+
+class RuleRunner:
+    def __init__(self, store: Store, new_judge: Callable[[], Judge], concurrency: int) -> None:
+        self._store, self._new_judge, self._concurrency = store, new_judge, concurrency
+        self._desks: dict[tuple[str, float | None, str], JudgeDesk] = {}
+        self._resting: dict[str, float] = {}
+        self._news = asyncio.Event()
+
+    def wake(self) -> None:
+        self._news.set()
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._news.clear()
+                try:
+                    due = await self._round()
+                except Exception as error:  # The store may be busy or full for a while.
+                    log.warning("chidu could not run its rules: %s", error, exc_info=not isinstance(error, ChiduError))
+                    due = time.time() + _LOOK_SECONDS
+                await asyncio.sleep(_SHORTEST_REST_SECONDS * (due > time.time()))
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._news.wait(), max(due - time.time(), 0))
+        finally:
+            for desk in self._desks.values():
+                await desk.close()
+
+    async def _round(self) -> float:
+        """One batch for each rule, so that none starves the others. Gives the time of the next round."""
+        due = time.time() + _LOOK_SECONDS
+        for rule, day in await asyncio.to_thread(self._store.rules.all):
+            if self._resting.get(rule.name, 0) > time.time():
+                continue
+            if claimed := await asyncio.to_thread(self._store.rules.claim, rule):
+                await self._score(rule, day, claimed)
+                due = 0
+            elif (next_ready := await asyncio.to_thread(self._store.rules.next_due, rule)) is not None:
+                due = min(due, next_ready)
+        return due
+
+    async def _score(self, rule: Rule, day: Day, claimed: list[tuple[int, str]]) -> None:
+        from chidu.metrics.catalogue import choose
+        from chidu.online.scoring import score_trace
+        from chidu.runner.workers import Workers
+
+        store, room, metrics = self._store, max(rule.daily_traces - day.scored, 0), choose(rule.metrics, {})
+        desk: JudgeDesk | None = None
+        charged = 0.0
+
+        async def settle(seqs: list[int], scores: list[TraceScore] | None) -> None:
+            nonlocal charged
+            before, charged = charged, (desk.spend.money or 0) if desk else 0
+            await asyncio.to_thread(store.rules.settle, rule, seqs, scores, charged - before)
+
+        async def score(claim: tuple[int, str]) -> None:
+            assert desk
+            spans = await asyncio.to_thread(store.traces.spans_of, claim[1])
+            try:
+                scores = await score_trace(TraceTree(spans), metrics, desk, writer) if spans else []
+            except BudgetError:
+                scores = None
+            await settle([claim[0]], scores)
+
+        try:
+            if room:
+                desk = await self._desk(rule, day)
+                charged = desk.spend.money or 0
+                async with store.verdict_writer() as writer:
+                    await Workers(self._concurrency).do(score, claimed[:room])
+            await settle([seq for seq, _ in claimed[room:]], None)
+        except ChiduError as error:  # The claims stay open, so these traces are scored once the judge is back.
+            losses.warn(f"rule {rule.name}", "cannot run the rule %r for now: %s", rule.name, error)
+            self._resting[rule.name] = time.time() + _LOOK_SECONDS
+            await self._retire(rule.name)
+            await settle([], [])
+
+    async def _desk(self, rule: Rule, day: Day) -> "JudgeDesk":
+        """One for each rule and day, since each has a budget of its own."""
+        from chidu.judges.llm.judge import PromptedJudge
+        from chidu.runner.desk import JudgeDesk
+
+        if (key := (rule.name, rule.daily_budget, today())) not in self._desks:
+            await self._retire(rule.name)
+            judge = await asyncio.to_thread(self._new_judge)
+            if rule.daily_budget is not None and isinstance(judge, PromptedJudge):
+                judge.limit(rule.daily_budget - day.money, Spend())
+            self._desks[key] = JudgeDesk(judge, self._concurrency, self._store.verdicts)
+        return self._desks[key]
+
+    async def _retire(self, name: str) -> None:
+        for key in [key for key in self._desks if key[0] == name]:
+            await self._desks.pop(key).close()

@@ -1,0 +1,138 @@
+"""Traces and online rules as documents."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from chidu.core.language import Language, Phrase
+from chidu.core.span import Span, TraceScore
+from chidu.core.trace_query import Rule
+from chidu.report import figures
+from chidu.report.case_view import ANSWER, QUESTION, score_line
+from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Table, Text
+from chidu.shapes.traces import TraceTree, documents_of, usage_of
+from chidu.store.rules import Day
+from chidu.store.traces import TracePage
+
+_TRACE = Phrase("Trace {id}", "链路 {id}")
+_STEP_COLUMNS = [
+    Phrase("Step", "步骤"),
+    Phrase("Kind", "类型"),
+    Phrase("Start", "开始"),
+    Phrase("Time", "耗时"),
+    Phrase("Result", "结果"),
+]
+_TOKENS = Phrase("{input} + {output} tokens", "{input} + {output} token")
+_CHUNKS = Phrase("{count} chunk(s) {ids}", "{count} 个片段 {ids}")
+_INPUT, _OUTPUT, _ERROR = Phrase("Input", "输入"), Phrase("Output", "输出"), Phrase("Error", "错误")
+_CHUNK, _RUNNING = Phrase("Chunk {number}", "片段 {number}"), Phrase("unfinished", "未结束")
+_LIST_COLUMNS = [
+    Phrase("Trace", "链路"),
+    Phrase("Started", "开始时间"),
+    Phrase("Time", "耗时"),
+    QUESTION,
+    Phrase("Scores", "评分"),
+]
+_SHOWN = Phrase(
+    "{count} of {total}. One in full: chidu trace show ID",
+    "共 {total} 条，显示 {count} 条。查看详情：chidu trace show ID",
+)
+_NONE_FOUND = Phrase("No trace matches.", "没有符合条件的链路。")
+_RULE_COLUMNS = [
+    Phrase("Rule", "规则"),
+    Phrase("Project", "项目"),
+    Phrase("Scores", "评分内容"),
+    Phrase("Today (UTC)", "今日（UTC）"),
+]
+_TODAY = Phrase("{scored} of {most} scored, {over} over budget", "已评 {scored}/{most}，超出预算 {over}")
+_NO_RULES = Phrase("No rules yet. Add one with `chidu rule add NAME`.", "还没有规则。用 `chidu rule add NAME` 添加。")
+_BRIEF, _DEEPEST_INDENT = 100, 12
+
+
+def span_tree(tree: TraceTree, language: Language) -> Iterator[Block]:
+    kinds: list[Any] = ["label", "label", "detail", "number", "prose"]
+    columns = [Column(title.say(language), kind) for title, kind in zip(_STEP_COLUMNS, kinds, strict=True)]
+    rows: list[list[Cell]] = []
+    for depth, span in tree.walk:
+        name = "  " * min(depth, _DEEPEST_INDENT) + figures.shortened(span.name or span.id, 40)
+        after = (
+            "" if span.start is None or tree.root.start is None else f"+{max(span.start - tree.root.start, 0):.3f} s"
+        )
+        took = (
+            _RUNNING.say(language)
+            if span.end is None or span.start is None
+            else figures.duration(span.end - span.start)
+        )
+        rows.append([name, span.kind or "", after, took, _result(span, language)])
+    yield from (Heading(_TRACE.say(language, id=tree.root.trace_id)), Table(columns, rows))
+
+
+def trace_document(tree: TraceTree, scores: Sequence[TraceScore], language: Language, in_full: bool) -> Document:
+    said = [(QUESTION, tree.asked[0]), (ANSWER, tree.output.answer)]
+    fields: list[tuple[str, Cell]] = [
+        (label.say(language), figures.shortened(text, None if in_full else 2000)) for label, text in said if text
+    ]
+    for it in scores:
+        line = score_line(it.score, language, None)
+        fields.append((it.name, line if it.label is None else Text(f"{_as_text(it.label)}  {line.text}", line.tone)))
+    labels = " ".join(f"#{tag}" for tag in tree.root.tags or ())
+    blocks: list[Block] = [Card(tree.root.name or "", Text(labels, "quiet"), fields), *span_tree(tree, language)]
+    blocks += (_step_card(span, language) for span in tree.spans if in_full)
+    return Document("", language, blocks)
+
+
+def trace_list(page: TracePage, language: Language) -> Document:
+    if not page.items:
+        return Document("", language, [Text(_NONE_FOUND.say(language))])
+    kinds: list[Any] = ["number", "detail", "detail", "prose", "prose"]
+    rows: list[list[Cell]] = [
+        [
+            Text(it.id, "bad" if it.error else "plain"),
+            f"{it.start.astimezone():%m-%d %H:%M:%S}",
+            _RUNNING.say(language) if it.latency is None else figures.duration(it.latency),
+            figures.shortened(" ".join((it.question or it.name).split()), 60),
+            "\n".join(f"{name} {figures.fraction(value)}" for name, value in it.scores.items()),
+        ]
+        for it in page.items
+    ]
+    table = Table([Column(title.say(language), kind) for title, kind in zip(_LIST_COLUMNS, kinds, strict=True)], rows)
+    return Document("", language, [table, Text(_SHOWN.say(language, count=len(rows), total=page.total), "quiet")])
+
+
+def rule_list(rules: Sequence[tuple[Rule, Day]], language: Language) -> Document:
+    rows = []
+    for rule, day in rules:
+        wanted = "".join(
+            f"\n{name}: {value}" for name, value in rule.filter.model_dump(mode="json", exclude_defaults=True).items()
+        )
+        today = _TODAY.say(language, scored=day.scored, most=rule.daily_traces, over=day.over_budget)
+        today += "" if rule.daily_budget is None else f", {day.money:.4g}/{rule.daily_budget:g}"
+        rows.append(
+            [rule.name, rule.project, f"{', '.join(rule.metrics)} · {rule.sample_rate * 100:g}%{wanted}", today]
+        )
+    table = Table([Column(title.say(language), "prose") for title in _RULE_COLUMNS], rows)
+    return Document("", language, [table if rows else Text(_NO_RULES.say(language))])
+
+
+def _result(span: Span, language: Language) -> Text:
+    if span.error:
+        return Text(figures.shortened(span.error.partition("\n")[0], _BRIEF), "bad")
+    if (documents := documents_of(span)) is not None:
+        ids = ", ".join(context.id for context in documents if context.id)
+        return Text(figures.shortened(_CHUNKS.say(language, count=len(documents), ids=ids), _BRIEF))
+    if usage := usage_of(span):
+        return Text(
+            f"{span.model or ''} {_TOKENS.say(language, input=usage.input_tokens, output=usage.output_tokens)}".strip()
+        )
+    return Text(figures.shortened(" ".join(_as_text(span.output)[: 4 * _BRIEF].split()), _BRIEF), "quiet")
+
+
+def _step_card(span: Span, language: Language) -> Card:
+    parts = [(_INPUT, span.input), (_OUTPUT, span.output), (_ERROR, span.error)]
+    fields: list[tuple[str, Cell]] = [(label.say(language), _as_text(it)) for label, it in parts if it is not None]
+    fields += [(_CHUNK.say(language, number=n), it.text or str(it.id)) for n, it in enumerate(span.documents or (), 1)]
+    return Card(span.name or span.id, Text(span.kind or "", "quiet"), fields)
+
+
+def _as_text(value: object) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

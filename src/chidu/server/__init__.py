@@ -1,0 +1,1 @@
+"""`chidu serve`: a thin front on the store."""

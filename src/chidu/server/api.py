@@ -1,0 +1,135 @@
+"""chidu's own HTTP API."""
+
+import dataclasses
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from chidu.api.traces import Trace, add_trace, open_trace, trace_query
+from chidu.api.tracing import feedback_score
+from chidu.core.span import Batch, Span, TraceScore, plain_id
+from chidu.core.trace_query import Rule
+from chidu.online.rule_runner import check_rule
+from chidu.server.bodies import json_of
+from chidu.shapes.json_values import tidied
+from chidu.store import Store
+from chidu.store.traces import TracePage
+
+router = APIRouter(prefix="/api/v1")
+
+
+def _store(request: Request) -> Store:
+    store: Store = request.app.state.store
+    return store
+
+
+Stored = Annotated[Store, Depends(_store)]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Feedback(_Body):
+    name: str = Field(default="feedback", min_length=1, max_length=255)
+    value: bool | float | None = None
+    comment: str = Field(default="", max_length=100_000)
+
+
+class NewCase(_Body):
+    dataset: str = Field(max_length=255)
+    reference: str | None = Field(default=None, max_length=10_000_000, description="The right answer.")
+    question: str | None = Field(default=None, max_length=10_000_000, description="By default the trace's own.")
+
+
+class AddedCase(BaseModel):
+    dataset: str
+    version: int
+    case_id: str
+
+
+class RuleToday(BaseModel):
+    rule: Rule
+    scored: int
+    over_budget: int
+    money: float
+
+
+class Spans(_Body):
+    spans: list[Span] = Field(default_factory=list)
+    scores: list[TraceScore] = Field(default_factory=list)
+
+
+@router.get("/traces")
+def search_traces(
+    store: Stored,
+    q: Annotated[str | None, Query(description="Words in any input, output or chunk; or a trace's id.")] = None,
+    project: str | None = None,
+    tag: Annotated[list[str] | None, Query()] = None,
+    error: Annotated[bool | None, Query(description="Whether any step failed.")] = None,
+    score: Annotated[list[str] | None, Query(description="Such as faithfulness<1.")] = None,
+    session: str | None = None,
+    since: Annotated[str | None, Query(description="An ISO time, or an age such as 24h.")] = None,
+    until: str | None = None,
+    limit: int = 50,
+    offset: int = 0,
+) -> TracePage:
+    """The newest traces that match every filter."""
+    plain = {"text": q, "project": project, "error": error, "session": session, "limit": limit, "offset": offset}
+    return store.traces.search(trace_query(tags=tag or (), scores=score or (), since=since, until=until, **plain))
+
+
+@router.get("/traces/{trace_id}")
+def get_trace(store: Stored, trace_id: str) -> Trace:
+    """One trace, with its spans and scores."""
+    return open_trace(store, trace_id)
+
+
+@router.post("/traces/{trace_id}/feedback", status_code=201)
+def add_feedback(request: Request, store: Stored, trace_id: str, given: Feedback) -> TraceScore:
+    """Record what a user thought of the answer. It may come before its trace."""
+    score = feedback_score(plain_id(trace_id), given.name, given.value, tidied(given.comment))
+    store.traces.add(Batch(scores=[score]))
+    request.app.state.wake_rules()
+    return score
+
+
+@router.post("/traces/{trace_id}/case", status_code=201)
+def add_to_dataset(store: Stored, trace_id: str, given: NewCase) -> AddedCase:
+    """Add the trace to a dataset, as its next version."""
+    version, case_id = add_trace(store, trace_id, given.dataset, tidied(given.reference), tidied(given.question))
+    return AddedCase(dataset=version.name, version=version.number, case_id=case_id)
+
+
+@router.get("/rules")
+def list_rules(store: Stored) -> dict[str, list[RuleToday]]:
+    """The online rules, under `items`, with what each has done today (UTC)."""
+    return {"items": [RuleToday(rule=rule, **dataclasses.asdict(day)) for rule, day in store.rules.all()]}
+
+
+@router.post("/rules", status_code=201)
+def put_rule(request: Request, store: Stored, rule: Rule) -> Rule:
+    """Add a rule, or replace the one of that name. It applies to traces that finish from now on."""
+    check_rule(rule)
+    store.rules.put(rule)
+    request.app.state.wake_rules()
+    return rule
+
+
+@router.delete("/rules/{name:path}", status_code=204)
+def remove_rule(store: Stored, name: str) -> None:
+    """Remove a rule. The scores that it gave stay."""
+    store.rules.remove(name)
+
+
+@router.post("/ingest", include_in_schema=False)
+async def ingest(request: Request) -> dict[str, Any]:
+    """What chidu's own tracing sends."""
+
+    def parse(body: bytes) -> Batch:
+        given = Spans.model_validate(tidied(json_of(body)))
+        return Batch(given.spans, given.scores)
+
+    await request.app.state.intake.take(request, parse)
+    return {}

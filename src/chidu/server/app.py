@@ -1,0 +1,106 @@
+"""The application: its routes, its errors and its background work."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Collection
+from dataclasses import dataclass
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from chidu.core.errors import ChiduError, NotFoundError, StoreError
+from chidu.core.findings import Judge
+from chidu.online.losses import log
+from chidu.online.rule_runner import RuleRunner
+from chidu.server import api, otlp
+from chidu.server.api_docs import OPENAPI_PATH, docs_page
+from chidu.server.bodies import BodyLimit
+from chidu.server.guard import Guard
+from chidu.server.intake import Intake
+from chidu.server.langsmith import datasets, runs, sessions
+from chidu.store import Store
+
+_DESCRIPTION = "Search traces, record feedback, turn traces into cases, and manage online rules."
+_PRUNE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Settings:
+    new_judge: Callable[[], Judge]
+    concurrency: int
+    retention_days: float | None
+    hosts: Collection[str]
+    key: str | None
+
+
+def create_app(store: Store, settings: Settings) -> FastAPI:
+    rules = RuleRunner(store, settings.new_judge, settings.concurrency)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        app.state.wake_rules = lambda: loop.call_soon_threadsafe(rules.wake)
+        chores = [rules.run(), *([_prune(store, settings.retention_days)] if settings.retention_days else [])]
+        tasks = list(map(asyncio.create_task, chores))
+        yield
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=5)
+
+    app = FastAPI(
+        title="chidu",
+        version="1",
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        openapi_url=OPENAPI_PATH,
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.store, app.state.intake = store, Intake(store, rules.wake)
+    for router in (otlp.router, api.router):
+        app.include_router(router)
+    for router in (runs.router, datasets.router, sessions.router):
+        app.include_router(router, prefix="/langsmith", include_in_schema=False)
+    app.add_api_route("/healthz", _healthy, include_in_schema=False)
+    app.add_api_route("/api/v1/docs", lambda: HTMLResponse(docs_page(app.openapi())), include_in_schema=False)
+    app.add_api_route("/", lambda: RedirectResponse("/api/v1/docs"), include_in_schema=False)
+    for kind in (ChiduError, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _explained)
+    app.add_middleware(BodyLimit)
+    app.add_middleware(Guard, hosts=settings.hosts, key=settings.key)
+    return app
+
+
+async def _healthy() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+async def _explained(request: Request, error: Exception) -> Response:
+    status, message, headers = 400, str(error), None
+    if isinstance(error, HTTPException):
+        status, message, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        status, message = 422, f"Bad {'.'.join(map(str, first['loc']))}: {first['msg']}."
+    elif isinstance(error, StoreError):
+        log.warning("%s", error)
+        status, message, headers = 503, "The store cannot be used just now.", {"Retry-After": "5"}
+    elif isinstance(error, NotFoundError):
+        status = 404
+    message = message.encode(errors="replace").decode()
+    if request.url.path == otlp.PATH:
+        return otlp.refusal(request, status, message, headers)
+    return JSONResponse({"detail": message}, status, headers)
+
+
+async def _prune(store: Store, days: float) -> None:
+    while True:
+        try:
+            await asyncio.to_thread(store.traces.prune, time.time() - days * 86_400)
+        except StoreError as error:
+            log.warning("chidu could not prune old traces: %s", error)
+        await asyncio.sleep(_PRUNE_SECONDS)

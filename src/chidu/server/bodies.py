@@ -1,0 +1,67 @@
+"""Reading a request's body within stated limits."""
+
+import gzip
+import io
+import zlib
+from typing import Any
+
+import zstandard
+from fastapi import HTTPException, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from chidu.shapes.json_values import parse_json
+
+LARGEST_BODY = 32 * 2**20
+LARGEST_UNPACKED = 64 * 2**20
+
+
+class BodyLimit:
+    """Refuses from inside the route, so that the refusal has that route's form."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        declared, size = int(dict(scope.get("headers", ())).get(b"content-length", 0)), 0
+
+        async def within_limit() -> Message:
+            nonlocal size
+            if declared <= LARGEST_BODY:
+                size += len((message := await receive()).get("body", b""))
+                if size <= LARGEST_BODY:
+                    return message
+            raise HTTPException(413, f"A request may hold {LARGEST_BODY >> 20} MiB. Send smaller batches.")
+
+        await self._app(scope, within_limit, send)
+
+
+async def read_body(request: Request) -> bytes:
+    """Still packed, since unpacking is work for a thread."""
+    return await request.body()
+
+
+def unpacked(body: bytes, encoding: str | None) -> bytes:
+    try:
+        match (encoding or "identity").strip().lower():
+            case "identity":
+                return body
+            case "gzip":
+                content = gzip.GzipFile(fileobj=io.BytesIO(body)).read(LARGEST_UNPACKED + 1)
+            case "zstd":
+                reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
+                content = reader.read(LARGEST_UNPACKED + 1)
+            case _:
+                raise HTTPException(415, "The Content-Encoding must be gzip or zstd, or be left out.")
+    except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
+        raise HTTPException(400, f"The body cannot be unpacked: {error}.") from None
+    if len(content) > LARGEST_UNPACKED:
+        raise HTTPException(413, f"A request may unpack to {LARGEST_UNPACKED >> 20} MiB. Send smaller batches.")
+    return content
+
+
+def json_of(content: bytes) -> Any:
+    try:
+        return parse_json(content)
+    except ValueError as error:
+        problem = "it is not in UTF-8" if isinstance(error, UnicodeDecodeError) else error
+        raise HTTPException(400, f"The body is not valid JSON: {problem}.") from None

@@ -1,0 +1,56 @@
+"""JSON from outside, made safe to store."""
+
+import json
+import math
+from typing import Any
+
+from chidu.core.errors import ChiduError
+from chidu.core.record import storable
+from chidu.core.span import DEEPEST, SECRET_NAME
+
+HIDDEN = "***"
+_ROLES = {"HumanMessage": "human", "AIMessage": "ai", "SystemMessage": "system", "ToolMessage": "tool"}
+
+
+class TooDeepError(ChiduError):
+    def __init__(self) -> None:
+        super().__init__(f"A value is nested more than {DEEPEST} levels deep.")
+
+
+def parse_json(text: str | bytes) -> Any:
+    """As it is written. Raises `ValueError` or `TooDeepError`."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise TooDeepError from None
+
+
+def tidied(value: Any, depth: int = 0) -> Any:
+    """Without secrets, half emoji or NaN, and with LangChain's serialised objects reduced to their fields."""
+    if isinstance(value, str):
+        return value if value.isascii() else storable(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if depth > DEEPEST:
+        raise TooDeepError
+    if isinstance(value, list):
+        return [tidied(item, depth + 1) for item in value]
+    if not isinstance(value, dict):
+        return value
+    value = fields_of(value)
+    return {tidied(key): HIDDEN if is_secret(key, it) else tidied(it, depth + 1) for key, it in value.items()}
+
+
+def fields_of(value: dict[str, Any]) -> dict[str, Any]:
+    if (
+        "lc" not in value
+        or not isinstance(fields := value.get("kwargs"), dict)
+        or not isinstance(value.get("id"), list)
+    ):
+        return value
+    role = _ROLES.get("".join(map(str, value["id"][-1:])).removesuffix("Chunk"))
+    return fields | {"type": role} if role else fields
+
+
+def is_secret(name: str, value: object) -> bool:
+    return bool(value) and len(name) > 5 and SECRET_NAME.search(name[-20:]) is not None

@@ -1,0 +1,177 @@
+"""What a trace amounts to: the question, the answer, what was retrieved, which tools ran, and the tokens."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from chidu.core.case import Case, Context
+from chidu.core.span import Span
+from chidu.core.trial import AppError, Output, ToolCall, Trial, Usage
+from chidu.shapes.inputs import Asked, read_input
+from chidu.shapes.outputs import UnreadableOutputError, read_contexts, read_output, read_usage
+
+_MALFORMED = (UnreadableOutputError, ValueError, TypeError, LookupError, AttributeError, OverflowError)
+_WRAPPERS = ("output", "outputs")
+
+
+class TraceTree:
+    """Takes any spans: orphans and even loops of parents are shown at the top."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        by_id = {span.id: span for span in spans}
+        ordered = sorted(by_id.values(), key=lambda span: (span.start or 0, -(span.end or 0)))
+        children: defaultdict[str | None, list[Span]] = defaultdict(list)
+        for span in ordered:
+            children[span.parent_id].append(span)
+        orphans = [span for span in ordered if span.parent_id is not None and span.parent_id not in by_id]
+        self.walk: list[tuple[int, Span]] = []
+        """Each span after its parent, with its depth."""
+        waiting = [(0, span) for span in reversed([*children[None], *orphans, *ordered])]
+        while by_id:
+            depth, span = waiting.pop()
+            if by_id.pop(span.id, None):
+                self.walk.append((depth, span))
+                waiting += [(depth + 1, child) for child in reversed(children[span.id])]
+        self.spans = [span for _, span in self.walk]
+        self.root = self.spans[0]
+
+    def subtree(self, span_id: str) -> "TraceTree":
+        start = next(index for index, span in enumerate(self.spans) if span.id == span_id)
+        after = (index for index, (depth, _) in enumerate(self.walk) if index > start and depth <= self.walk[start][0])
+        return TraceTree(self.spans[start : next(after, None)])
+
+    @cached_property
+    def asked(self) -> Asked:
+        """A model's own input comes last, since its prompt may hold the chunks too."""
+        readers = (
+            read_input(span.input) for kinds in ((None, "chain"), ("retriever",), ("llm",)) for span in self._of(kinds)
+        )
+        return next(filter(None, readers), ("", ()))
+
+    @cached_property
+    def output(self) -> Output:
+        """What the root returned, filled in from its steps. A root that recorded nothing is only a wrapper."""
+        said = Output()
+        if self.root.output is not None or self.root.input is not None:
+            said = _output_of(self.root) or said
+        elif self.root.kind != "retriever":
+            steps = [(depth, span) for depth, span in self.walk if span.kind in (None, "chain", "llm")]
+            steps.sort(key=lambda step: (step[0], -(step[1].end or 0)))
+            said = next((it for _, span in steps if (it := _output_of(span)) and it.answer is not None), said)
+        return self.completed(said)
+
+    def completed(self, output: Output) -> Output:
+        """With whatever the app did not report taken from its steps."""
+        return Output(
+            answer=output.answer,
+            contexts=self._retrieved() if output.contexts is None else output.contexts,
+            tool_calls=output.tool_calls or tuple(map(_as_call, self._outermost(("tool",)))),
+            usage=output.usage or self.usage,
+        )
+
+    @cached_property
+    def usage(self) -> Usage | None:
+        """Where a step and its parent both report tokens, they are the same tokens."""
+        counted: list[tuple[int, Usage]] = []
+        for index, span in enumerate(self.spans):
+            if usage := usage_of(span):
+                last = counted[-1][0] if counted else None
+                if last is not None and all(it > self.walk[last][0] for it, _ in self.walk[last + 1 : index + 1]):
+                    counted.pop()
+                counted.append((index, usage))
+        if not counted:
+            return None
+        read, written = sum(it.input_tokens for _, it in counted), sum(it.output_tokens for _, it in counted)
+        return Usage(input_tokens=read, output_tokens=written)
+
+    @property
+    def latency(self) -> float | None:
+        return None if self.root.start is None or self.root.end is None else max(self.root.end - self.root.start, 0)
+
+    def as_trial(self, case: Case | None = None, repeat: int = 0) -> Trial:
+        root = self.root
+        case = case or Case(id=root.trace_id, question=self.asked[0], history=self.asked[1], tags=root.tags or ())
+        error = (
+            AppError(kind="Error", message=root.error.partition("\n")[0], traceback=root.error) if root.error else None
+        )
+        return Trial(case, repeat, None if error else self.output, error, self.latency, root.trace_id)
+
+    def _of(self, kinds: Sequence[str | None]) -> Iterator[Span]:
+        shallowest_first = sorted(self.walk, key=lambda step: step[0])
+        return (span for _, span in shallowest_first if span.kind in kinds)
+
+    def _outermost(self, kinds: Sequence[str]) -> list[Span]:
+        found, inside = [], None
+        for depth, span in self.walk:
+            if inside is None or depth <= inside:
+                inside = None
+                if span.kind in kinds and (span.kind == "tool" or documents_of(span) is not None):
+                    found.append(span)
+                    inside = depth
+        return sorted(found, key=lambda span: span.start or 0)
+
+    def _retrieved(self) -> tuple[Context, ...] | None:
+        """Searches add up, in order. A reranker replaces what was found since the last one."""
+        steps = self._outermost(("retriever", "reranker"))
+        settled: list[Context] = []
+        found: list[Context] = []
+        for span in steps:
+            if span.kind == "reranker":
+                settled, found = [*settled, *(documents_of(span) or ())], []
+            else:
+                found += documents_of(span) or ()
+        distinct: dict[tuple[str | None, str], Context] = {}
+        for context in (*settled, *found):
+            distinct.setdefault((context.id, context.text), context)
+        return tuple(distinct.values()) if steps else None
+
+
+def documents_of(span: Span) -> tuple[Context, ...] | None:
+    if span.documents is not None or span.kind not in ("retriever", "reranker"):
+        return span.documents
+    found = _unwrapped(span.output)
+    with contextlib.suppress(*_MALFORMED):
+        return read_output(found).contexts if isinstance(found, dict) else read_contexts(found, None)
+    return None
+
+
+def usage_of(span: Span) -> Usage | None:
+    if span.usage or span.kind != "llm":
+        return span.usage
+    with contextlib.suppress(*_MALFORMED):
+        return read_usage([_reply_in(span.output)]) or read_usage([span.output]) or read_usage([span.metadata])
+    return None
+
+
+def _output_of(span: Span) -> Output | None:
+    if span.output is None or span.kind in ("retriever", "reranker"):
+        return None
+    value = _reply_in(span.output)
+    with contextlib.suppress(*_MALFORMED):
+        if isinstance(value, list) and len(value) == 2 and isinstance(value[1], list):
+            value = tuple(value)  # An (answer, contexts) pair, as JSON keeps it.
+        return read_output(value)
+    texts = list(value.values()) if isinstance(value, dict) else []
+    return Output(answer=texts[0]) if len(texts) == 1 and isinstance(texts[0], str) else None
+
+
+def _reply_in(output: Any) -> Any:
+    value = _unwrapped(output)
+    if isinstance(value, dict) and (generations := value.get("generations")):  # LangChain's.
+        while isinstance(generations, list) and generations:
+            generations = generations[0]
+        return generations.get("message") or generations if isinstance(generations, dict) else None
+    return value
+
+
+def _unwrapped(value: Any) -> Any:
+    while isinstance(value, dict) and len(value) == 1 and (key := next(iter(value))) in _WRAPPERS:
+        value = value[key]
+    return value
+
+
+def _as_call(span: Span) -> ToolCall:
+    arguments = span.input if isinstance(span.input, dict) else {} if span.input is None else {"input": span.input}
+    return ToolCall.model_construct(name=span.name or "tool", arguments=arguments)

@@ -1,0 +1,107 @@
+"""Online rules, and the ledger by which each scores a trace once and keeps to its budget."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from chidu.core.errors import NotFoundError
+from chidu.core.span import Batch, TraceScore
+from chidu.core.trace_query import Rule
+from chidu.store.database import Database
+from chidu.store.ingesting import SETTLING_SECONDS, ingest
+from chidu.store.trace_tables import rule_claims, rule_days, rules, traces
+from chidu.store.traces import conditions_of
+
+_CLAIMED_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Day:
+    scored: int = 0
+    over_budget: int = 0
+    """Matching traces that were passed over."""
+    money: float = 0
+
+
+def today() -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime())
+
+
+class Rules:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put(self, rule: Rule) -> None:
+        """A new rule starts from now. A changed one goes on from where it was."""
+        with self._database.writing() as connection:
+            if not connection.execute(
+                rules.update().where(rules.c.name == rule.name), {"body": rule.to_json()}
+            ).rowcount:
+                start = {"seen_until": time.time() + SETTLING_SECONDS, "seen_seq": 0}
+                connection.execute(rules.insert(), {"name": rule.name, "body": rule.to_json()} | start)
+
+    def remove(self, name: str) -> None:
+        with self._database.writing() as connection:
+            if not connection.execute(rules.delete().where(rules.c.name == name)).rowcount:
+                raise NotFoundError(f"There is no rule {name!r}. `chidu rule list` shows them.")
+
+    def all(self) -> list[tuple[Rule, Day]]:
+        with self._database.reading() as connection:
+            found = list(
+                map(Rule.model_validate_json, connection.scalars(sa.select(rules.c.body).order_by(rules.c.name)))
+            )
+            return [(rule, _day(connection, rule)) for rule in found]
+
+    def claim(self, rule: Rule) -> list[tuple[int, str]]:
+        """The seq and id of traces to score now: those left from before a restart, else the next that match."""
+        mine = sa.select(traces.c.seq, traces.c.id).join(rule_claims).where(rule_claims.c.rule == rule.name)
+        with self._database.writing() as connection:
+            if waiting := connection.execute(mine.where(rule_claims.c.done == sa.false())).all():
+                return list(waiting)
+            seen = connection.execute(
+                sa.select(*rules.c["seen_until", "seen_seq"]).where(rules.c.name == rule.name)
+            ).first()
+            if seen is None or seen.seen_until > (now := time.time()):
+                return []
+            order = traces.c.ready_at, traces.c.seq
+            taken = sa.exists().where(rule_claims.c.seq == traces.c.seq, rule_claims.c.rule == rule.name)
+            query = sa.select(*order, traces.c.id).order_by(*order).limit(_CLAIMED_AT_ONCE)
+            query = query.where(traces.c.project == rule.project, sa.tuple_(*order) > tuple(seen), order[0] <= now)
+            rows = connection.execute(
+                query.where(traces.c.lot < rule.sample_rate, ~taken, *conditions_of(rule.filter))
+            ).all()
+            until, seq = rows[-1][:2] if len(rows) == _CLAIMED_AT_ONCE else (now, 0)
+            connection.execute(rules.update().where(rules.c.name == rule.name), {"seen_until": until, "seen_seq": seq})
+            if rows:
+                connection.execute(
+                    rule_claims.insert(), [{"seq": it.seq, "rule": rule.name, "done": False} for it in rows]
+                )
+            return [(row.seq, row.id) for row in rows]
+
+    def settle(self, rule: Rule, seqs: Sequence[int], scores: Sequence[TraceScore] | None, money: float) -> None:
+        """Store the scores, close the claims and charge the day, all or nothing. No scores means over budget."""
+        claims = rule_claims.update().where(rule_claims.c.rule == rule.name, rule_claims.c.seq.in_(seqs))
+        with self._database.writing() as connection:
+            closed = connection.execute(claims.where(rule_claims.c.done == sa.false()), {"done": True}).rowcount
+            if closed and scores:
+                ingest(self._database, connection, Batch(scores=list(scores)))
+            day, passed_over = _day(connection, rule), closed * (scores is None)
+            totals = {"scored": day.scored + closed - passed_over, "over_budget": day.over_budget + passed_over}
+            row = {"rule": rule.name, "day": today(), "money": day.money + money} | totals
+            connection.execute(self._database.insert_or_replace(rule_days), row)
+
+    def next_due(self, rule: Rule) -> float | None:
+        """When the next of its project's traces will be ready."""
+        seen = sa.select(rules.c.seen_until).where(rules.c.name == rule.name).scalar_subquery()
+        soonest = sa.select(sa.func.min(traces.c.ready_at)).where(traces.c.project == rule.project)
+        due: float | None = self._database.scalar(soonest.where(traces.c.ready_at > seen), {})
+        return due
+
+
+def _day(connection: sa.Connection, rule: Rule) -> Day:
+    query = sa.select(*rule_days.c["scored", "over_budget", "money"])
+    return Day(
+        *(connection.execute(query.where(rule_days.c.rule == rule.name, rule_days.c.day == today())).first() or ())
+    )

@@ -1,0 +1,46 @@
+"""Text as the full-text index takes it. Each Chinese character is a word, so a phrase of any length can be found."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from chidu.core.span import Span
+from chidu.text.words import HAN
+
+_LONGEST_TEXT, _LONGEST_TRACE = 20_000, 100_000
+_HAN_RUN = re.compile(f"[{HAN}]+")
+_BREAK = "ǂ"
+"""A letter that no one writes. It ends each run of characters, so that no phrase matches across a full stop."""
+_NOT_PROSE = frozenset({"id", "type", "role", "metadata", "response_metadata", "generation_info", "llm_output"})
+
+
+def indexed_words(spans: Iterable[Span]) -> str:
+    """Each distinct text once, since a chain hands the same ones from step to step."""
+    texts: dict[str, None] = {}
+    for span in spans:
+        _gather([span.input, span.output, span.name, span.error, *(it.text for it in span.documents or ())], texts)
+    return _spaced("\n".join(texts)[:_LONGEST_TRACE])
+
+
+def match_expression(query: str) -> str | None:
+    """Every term of the query, as a phrase whose last word may go on. None if it has nothing to look for."""
+    terms = (_spaced(term).strip().removesuffix(_BREAK) for term in query.split())
+    phrases = [" ".join(re.findall(r"[^\W_]+", term)).removesuffix(_BREAK) for term in terms]
+    return " ".join(f'"{phrase}"*' for phrase in phrases if phrase) or None
+
+
+def _spaced(text: str) -> str:
+    if text.isascii():
+        return text
+    return _HAN_RUN.sub(lambda run: f" {' '.join(run[0])} {_BREAK} ", unicodedata.normalize("NFKC", text))
+
+
+def _gather(values: Iterable[Any], texts: dict[str, None]) -> None:
+    for value in values:
+        if isinstance(value, str):
+            texts[value[:_LONGEST_TEXT]] = None
+        elif isinstance(value, dict):
+            _gather([item for key, item in value.items() if key not in _NOT_PROSE], texts)
+        elif isinstance(value, list):
+            _gather(value, texts)

@@ -1,0 +1,165 @@
+"""Stored traces: adding, searching, opening and pruning them."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from chidu.core.errors import NotFoundError
+from chidu.core.span import UNKNOWN_TRACE, Batch, Span, TraceScore, plain_id
+from chidu.core.trace_query import SCORE_CONDITION, TraceFilter, TraceQuery
+from chidu.store.database import Database
+from chidu.store.ingesting import ingest
+from chidu.store.tables import linked_traces, trials
+from chidu.store.trace_tables import spans, trace_scores, trace_tags, trace_text, traces
+from chidu.store.trace_text import match_expression
+
+_OPERATORS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
+_SHORTEST_PREFIX, _PRUNED_AT_ONCE = 6, 500
+
+
+@dataclass(frozen=True)
+class TraceSummary:
+    id: str
+    project: str
+    name: str
+    start: datetime
+    latency: float | None
+    """Seconds; None until its root has ended."""
+    error: bool
+    """Whether any step failed."""
+    question: str
+    answer: str
+    """The first 300 characters of each."""
+    input_tokens: int | None
+    output_tokens: int | None
+    spans: int
+    session: str | None
+    tags: list[str]
+    scores: dict[str, float | None]
+    """The latest of each name."""
+
+
+@dataclass(frozen=True)
+class TracePage:
+    items: list[TraceSummary]
+    total: int
+
+
+class Traces:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, batch: Batch) -> None:
+        with self._database.writing() as connection:
+            ingest(self._database, connection, batch)
+
+    def search(self, query: TraceQuery) -> TracePage:
+        """Newest first."""
+        bounds = [
+            (operator.eq, traces.c.project, query.project),
+            (operator.eq, traces.c.session, query.session),
+            (operator.ge, traces.c.start, query.since),
+            (operator.lt, traces.c.start, query.until),
+        ]
+        wanted = [*conditions_of(query), *(holds(column, it) for holds, column, it in bounds if it is not None)]
+        page = sa.select(traces).where(*wanted).order_by(traces.c.start.desc()).limit(query.limit).offset(query.offset)
+        with self._database.reading() as connection:
+            total = connection.scalar(sa.select(sa.func.count()).select_from(traces).where(*wanted))
+            return TracePage(_summaries(connection, connection.execute(page).all()), total or 0)
+
+    def summary(self, written: str) -> TraceSummary:
+        """By its id, or the start of it if only one has that."""
+        wanted = plain_id(written)
+        rest = "~" if len(wanted) >= _SHORTEST_PREFIX else ""
+        query = sa.select(traces).where(traces.c.id.between(wanted, wanted + rest)).order_by(traces.c.id).limit(2)
+        with self._database.reading() as connection:
+            rows = connection.execute(query).all() if wanted.isalnum() else []
+            if not rows or (len(rows) > 1 and rows[0].id != wanted):
+                problem = "Several traces start with" if rows else "There is no trace"
+                raise NotFoundError(f"{problem} {written!r:.80}. `chidu trace list` shows what is stored.")
+            return _summaries(connection, rows[:1])[0]
+
+    def spans_of(self, trace_id: str) -> list[Span]:
+        return self._spans(spans.c.trace_id == trace_id)
+
+    def span(self, span_id: str) -> Span | None:
+        return next(iter(self._spans(spans.c.id == span_id)), None)
+
+    def scores_of(self, trace_id: str) -> list[TraceScore]:
+        query = sa.select(trace_scores.c.body).where(trace_scores.c.trace_id == trace_id)
+        with self._database.reading() as connection:
+            return list(
+                map(TraceScore.model_validate_json, connection.scalars(query.order_by(trace_scores.c.received_at)))
+            )
+
+    def prune(self, before: float) -> int:
+        """Delete the traces that started earlier, unless a dataset or an experiment refers to them."""
+        unused = (~sa.exists().where(it.c.trace_id == traces.c.id) for it in (trials, linked_traces))
+        old = sa.select(traces.c.seq, traces.c.id).where(
+            traces.c.start < before, traces.c.example_id.is_(None), *unused
+        )
+        pruned = 0
+        while True:
+            with self._database.writing() as connection:  # A little at a time, so that ingest goes on.
+                seqs, ids = (
+                    zip(*rows, strict=True)
+                    if (rows := connection.execute(old.limit(_PRUNED_AT_ONCE)).all())
+                    else ((), ())
+                )
+                for table in (spans, trace_scores):
+                    never_placed = (table.c.trace_id == UNKNOWN_TRACE) & (table.c.received_at < before)
+                    connection.execute(table.delete().where(table.c.trace_id.in_(ids) if rows else never_placed))
+                connection.execute(trace_text.delete().where(trace_text.c.rowid.in_(seqs)))
+                connection.execute(traces.delete().where(traces.c.seq.in_(seqs)))
+            if not rows:
+                return pruned
+            pruned += len(rows)
+
+    def _spans(self, condition: sa.ColumnElement[bool]) -> list[Span]:
+        with self._database.reading() as connection:
+            return list(map(Span.model_validate_json, connection.scalars(sa.select(spans.c.body).where(condition))))
+
+
+def conditions_of(wanted: TraceFilter) -> list[sa.ColumnElement[bool]]:
+    conditions: list[sa.ColumnElement[bool]] = [
+        traces.c.seq.in_(sa.select(trace_tags.c.seq).where(trace_tags.c.tag == tag)) for tag in wanted.tags
+    ]
+    if wanted.text and wanted.text.strip():
+        matching = sa.select(traces.c.seq).where(traces.c.id == plain_id(wanted.text)).correlate(None)
+        if expression := match_expression(wanted.text):
+            by_words = sa.select(trace_text.c.rowid).where(trace_text.c.words.match(expression))
+            conditions.append(traces.c.seq.in_(sa.union_all(matching, by_words)))
+        else:
+            conditions.append(sa.false())
+    if wanted.error is not None:
+        conditions.append(traces.c.error == wanted.error)
+    for name, sign, number in (match.groups() for match in map(SCORE_CONDITION.fullmatch, wanted.scores) if match):
+        holds = _OPERATORS[sign](trace_scores.c.value, float(number))
+        conditions.append(traces.c.id.in_(sa.select(trace_scores.c.trace_id).where(trace_scores.c.name == name, holds)))
+    return conditions
+
+
+def _summaries(connection: sa.Connection, rows: Sequence[sa.Row]) -> list[TraceSummary]:  # type: ignore[type-arg]
+    tags: defaultdict[int, list[str]] = defaultdict(list)
+    for seq, tag in connection.execute(sa.select(trace_tags).where(trace_tags.c.seq.in_([it.seq for it in rows]))):
+        tags[seq].append(tag)
+    scores: defaultdict[str, dict[str, float | None]] = defaultdict(dict)
+    of_these = sa.select(*trace_scores.c["trace_id", "name", "value"]).order_by(trace_scores.c.received_at)
+    for trace_id, name, value in connection.execute(
+        of_these.where(trace_scores.c.trace_id.in_([it.id for it in rows]))
+    ):
+        scores[trace_id][name] = value
+    shown = TraceSummary.__dataclass_fields__.keys() - {"start", "tags", "scores"}
+    return [
+        TraceSummary(
+            start=datetime.fromtimestamp(row.start, UTC),
+            tags=tags[row.seq],
+            scores=scores[row.id],
+            **{name: getattr(row, name) for name in shown},
+        )
+        for row in rows
+    ]
