@@ -70,7 +70,7 @@ def span_overhead() -> None:
     chidu.flush()
     added = [how(found["traced"]) - how(found["plain"]) for how in (statistics.median, statistics.fmean)]
     figures = [*added, flat_out / 3000, (time.process_time() - cpu) / 3000]
-    header = ["µs a span, median", "Mean", "Mean, calling flat out", "CPU, storing included", "Dropped"]
+    header = ["µs a span after a pause, median", "Mean", "Mean, back to back", "CPU, storing included", "Dropped"]
     print_table(header, [[*(f"{it / 3 * 1e6:.0f}" for it in figures), chidu.dropped()["spans"]]])
 
 

@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import json
+import random
 from dataclasses import dataclass
 
 import pytest
@@ -202,3 +203,12 @@ def test_tracing_can_be_turned_off(monkeypatch):
     assert span.trace_id is None
     with pytest.raises(chidu.ChiduError, match="no store"):
         traces()
+
+
+def test_an_app_that_seeds_random_gets_its_own_numbers_and_distinct_traces():
+    draws = []
+    for traced in (False, True, True):
+        random.seed(0)
+        traced and answer("?")
+        draws.append(random.random())
+    assert (len(set(draws)), len(traces())) == (1, 2)

@@ -22,6 +22,8 @@ from chidu.tracing.finishing import Mask
 from chidu.tracing.recording import is_judging
 
 MOST_WAITING, _LARGEST_BACKLOG = 1000, 64_000_000
+_LINGER_SECONDS = 0.2
+"""So that scoring does not take the interpreter from the request that is just returning."""
 _REST_SECONDS = 60
 """Before a judge that has stopped is tried again."""
 
@@ -54,6 +56,7 @@ class Evaluations:
         self._slots = asyncio.Semaphore(self._concurrency)
         self._desk: JudgeDesk | None = None
         self._stopped_at: float | None = None
+        self._unstarted: list[Task] = []
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
@@ -64,19 +67,27 @@ class Evaluations:
         with self._changed:
             if fits := self._waiting < MOST_WAITING and self._size + task.size <= _LARGEST_BACKLOG:
                 self._waiting, self._size = self._waiting + 1, self._size + task.size
-        if fits:  # In an empty context, so that nothing here joins the request's trace or its callbacks.
-            own_loop.get().call_soon_threadsafe(self._start, task, context=contextvars.Context())
-        else:
+                self._unstarted.append(task)
+                if len(self._unstarted) == 1:
+                    # In an empty context, so that nothing there joins the request's trace or its callbacks.
+                    loop = own_loop.get()
+                    loop.call_soon_threadsafe(
+                        loop.call_later, _LINGER_SECONDS, self._start, context=contextvars.Context()
+                    )
+        if not fits:
             losses.add("evaluations", 1, "the judge is behind, and its queue is full")
 
     def wait(self, timeout: float | None) -> bool:
         with self._changed:
             return self._changed.wait_for(lambda: not self._waiting, timeout)
 
-    def _start(self, task: Task) -> None:
+    def _start(self) -> None:
         is_judging.set(True)
-        self._tasks.add(started := asyncio.create_task(self._evaluate(task)))
-        started.add_done_callback(self._tasks.discard)
+        with self._changed:
+            tasks, self._unstarted = self._unstarted, []
+        for task in tasks:
+            self._tasks.add(started := asyncio.create_task(self._evaluate(task)))
+            started.add_done_callback(self._tasks.discard)
 
     async def _evaluate(self, task: Task) -> None:
         try:

@@ -46,9 +46,9 @@ class Pipeline:
             self.evaluate(recorded.spans, recorded.size)
 
     def send(self, recorded: Recorded) -> None:
-        losses.add("spans", recorded.dropped, "one trace is too large")
-        unpack = functools.cache(lambda: Batch(self._finished(recorded.spans)))
-        self._put(Parcel(unpack, recorded.size, spans=len(recorded.spans)))
+        if recorded.dropped:
+            losses.add("spans", recorded.dropped, "one trace is too large")
+        self._put(Parcel(lambda: Batch(self._finished(recorded.spans)), recorded.size, spans=len(recorded.spans)))
 
     def evaluate(self, spans: list[RawSpan], size: int, run: object = None, into: "Pipeline | None" = None) -> None:
         """The last span is the one to score, with those under it. `into` is the pipeline that has its trace."""

@@ -1,6 +1,7 @@
 """Listening, until told to stop."""
 
 import asyncio
+import gc
 import socket
 from collections.abc import Callable
 from types import FrameType
@@ -14,6 +15,8 @@ from chidu.store import Store
 from chidu.store.database import Db
 
 _SHORTEST_KEY = 16
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""A batch makes many objects that die with it, and looking for cycles among them is wasted time."""
 
 
 class _QuietServer(uvicorn.Server):
@@ -49,4 +52,5 @@ def serve(host: str, port: int, db: Db, settings: Settings, announce: Callable[[
         quiet = {"log_level": "warning", "access_log": False, "date_header": False, "server_header": False}
         config = uvicorn.Config(create_app(store, settings), ws="none", timeout_graceful_shutdown=10, **quiet)  # type: ignore[arg-type]
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", store)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         _QuietServer(config).run([listener])

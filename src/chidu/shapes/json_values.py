@@ -1,5 +1,6 @@
 """JSON from outside, made safe to store."""
 
+import functools
 import json
 import math
 from typing import Any
@@ -38,7 +39,7 @@ def tidied(value: Any, depth: int = 0) -> Any:
     if not isinstance(value, dict):
         return value
     value = fields_of(value)
-    return {tidied(key): HIDDEN if is_secret(key, it) else tidied(it, depth + 1) for key, it in value.items()}
+    return {tidied(key): HIDDEN if it and is_secret(key) else tidied(it, depth + 1) for key, it in value.items()}
 
 
 def fields_of(value: dict[str, Any]) -> dict[str, Any]:
@@ -52,5 +53,6 @@ def fields_of(value: dict[str, Any]) -> dict[str, Any]:
     return fields | {"type": role} if role else fields
 
 
-def is_secret(name: str, value: object) -> bool:
-    return bool(value) and len(name) > 5 and SECRET_NAME.search(name[-20:]) is not None
+@functools.lru_cache(maxsize=4096)
+def is_secret(name: str) -> bool:
+    return SECRET_NAME.search(name[-20:]) is not None

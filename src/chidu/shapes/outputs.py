@@ -93,8 +93,9 @@ def _from_messages(messages: Sequence[Any]) -> Output:
 
 def _field(value: Any, *names: str) -> Any:
     """The first of these keys or attributes that is set."""
+    is_mapping = type(value) is dict or isinstance(value, Mapping)
     for name in names:
-        found = value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+        found = value.get(name) if is_mapping else getattr(value, name, None)
         if found is not None and (isinstance(found, str) or not callable(found)):
             return found
     return None

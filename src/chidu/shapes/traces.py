@@ -52,7 +52,11 @@ class TraceTree:
 
     @cached_property
     def output(self) -> Output:
-        """What the root returned, filled in from its steps. A root that recorded nothing is only a wrapper."""
+        return self.completed(self.returned)
+
+    @property
+    def returned(self) -> Output:
+        """What the root gave. One that recorded nothing is only a wrapper, so its last step speaks for it."""
         said = Output()
         if self.root.output is not None or self.root.input is not None:
             said = _output_of(self.root) or said
@@ -60,7 +64,7 @@ class TraceTree:
             steps = [(depth, span) for depth, span in self.walk if span.kind in (None, "chain", "llm")]
             steps.sort(key=lambda step: (step[0], -(step[1].end or 0)))
             said = next((it for _, span in steps if (it := _output_of(span)) and it.answer is not None), said)
-        return self.completed(said)
+        return said
 
     def completed(self, output: Output) -> Output:
         """With whatever the app did not report taken from its steps."""

@@ -81,6 +81,9 @@ class Database:
         connection.execute("PRAGMA foreign_keys = ON")
         # With a write-ahead log this survives a killed process; a power cut can lose the last commits, not the file.
         connection.execute("PRAGMA synchronous = NORMAL")
+        # Traces touch pages all over their indexes. Rarer checkpoints write each of those pages fewer times.
+        connection.execute("PRAGMA wal_autocheckpoint = 10000")
+        connection.execute("PRAGMA cache_size = -16000")
         return connection
 
     def _make_folder(self) -> None:

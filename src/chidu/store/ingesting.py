@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from chidu.core.span import DEFAULT_PROJECT, MOST_SPANS, UNKNOWN_TRACE, Batch, Span, TraceScore
 from chidu.shapes.traces import TraceTree
 from chidu.store.database import Database
-from chidu.store.trace_tables import langsmith_sessions, spans, trace_scores, trace_tags, trace_text, traces
+from chidu.store.trace_tables import IS_A_RUN, langsmith_sessions, spans, trace_scores, trace_tags, trace_text, traces
 from chidu.store.trace_text import indexed_words
 
 SETTLING_SECONDS = 2
@@ -88,7 +88,7 @@ def _placed(connection: sa.Connection, incoming: Sequence[Span]) -> _Traces:
 
 
 def _traces_of(connection: sa.Connection, span_ids: Iterable[str]) -> dict[str, str]:
-    query = sa.select(spans.c.id, spans.c.trace_id).where(spans.c.trace_id != UNKNOWN_TRACE)
+    query = sa.select(spans.c.id, spans.c.trace_id).where(IS_A_RUN, spans.c.trace_id != UNKNOWN_TRACE)
     return {
         it: trace for ids in _in_parts(span_ids) for it, trace in connection.execute(query.where(spans.c.id.in_(ids)))
     }
@@ -134,7 +134,7 @@ def _summary(tree: TraceTree, now: float) -> dict[str, Any]:
         "latency": tree.latency,
         "error": any(span.error for span in tree.spans),
         "question": tree.asked[0][:_PREVIEW],
-        "answer": (tree.output.answer or "")[:_PREVIEW],
+        "answer": (tree.returned.answer or "")[:_PREVIEW],
         "input_tokens": usage and max(min(usage.input_tokens, _MOST_TOKENS), 0),
         "output_tokens": usage and max(min(usage.output_tokens, _MOST_TOKENS), 0),
         "spans": len(tree.spans),

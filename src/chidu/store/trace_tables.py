@@ -1,8 +1,11 @@
 """Today's schema for traces. Beside these, the migration makes `trace_text`, a full-text index by `traces.seq`."""
 
-from sqlalchemy import Boolean, Column, Float, ForeignKey, Index, Integer, Table, Text, column, table
+from sqlalchemy import Boolean, Column, Float, ForeignKey, Index, Integer, Table, Text, column, table, text
 
 from chidu.store.tables import metadata
+
+IS_A_RUN = text("length(spans.id) = 32")
+"""Only LangSmith names a span without its trace, and its ids are UUIDs. Indexing the rest would slow ingest."""
 
 spans = Table(
     "spans",
@@ -12,7 +15,7 @@ spans = Table(
     Column("parent_id", Text),
     Column("received_at", Float, nullable=False),
     Column("body", Text, nullable=False),
-    Index("spans_by_id", "id"),
+    Index("runs_by_id", "id", sqlite_where=IS_A_RUN),
 )
 
 # Worked out from the spans whenever one arrives, so that lists and searches need not read them.

@@ -10,13 +10,14 @@ from chidu.text.words import HAN
 
 _LONGEST_TEXT, _LONGEST_TRACE = 20_000, 100_000
 _HAN_RUN = re.compile(f"[{HAN}]+")
+_WIDE = re.compile("[０-９Ａ-Ｚａ-ｚ]+")
 _BREAK = "ǂ"
 """A letter that no one writes. It ends each run of characters, so that no phrase matches across a full stop."""
 _NOT_PROSE = frozenset({"id", "type", "role", "metadata", "response_metadata", "generation_info", "llm_output"})
 
 
 def indexed_words(spans: Iterable[Span]) -> str:
-    """Each distinct text once, since a chain hands the same ones from step to step."""
+    """Each distinct line once, since a chain hands the same ones from step to step."""
     texts: dict[str, None] = {}
     for span in spans:
         _gather([span.input, span.output, span.name, span.error, *(it.text for it in span.documents or ())], texts)
@@ -33,13 +34,15 @@ def match_expression(query: str) -> str | None:
 def _spaced(text: str) -> str:
     if text.isascii():
         return text
-    return _HAN_RUN.sub(lambda run: f" {' '.join(run[0])} {_BREAK} ", unicodedata.normalize("NFKC", text))
+    return _HAN_RUN.sub(
+        lambda run: f" {' '.join(run[0])} {_BREAK} ", _WIDE.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+    )
 
 
 def _gather(values: Iterable[Any], texts: dict[str, None]) -> None:
     for value in values:
         if isinstance(value, str):
-            texts[value[:_LONGEST_TEXT]] = None
+            texts.update(dict.fromkeys(value[:_LONGEST_TEXT].split("\n")))
         elif isinstance(value, dict):
             _gather([item for key, item in value.items() if key not in _NOT_PROSE], texts)
         elif isinstance(value, list):

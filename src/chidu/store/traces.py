@@ -14,7 +14,7 @@ from chidu.core.trace_query import SCORE_CONDITION, TraceFilter, TraceQuery
 from chidu.store.database import Database
 from chidu.store.ingesting import ingest
 from chidu.store.tables import linked_traces, trials
-from chidu.store.trace_tables import spans, trace_scores, trace_tags, trace_text, traces
+from chidu.store.trace_tables import IS_A_RUN, spans, trace_scores, trace_tags, trace_text, traces
 from chidu.store.trace_text import match_expression
 
 _OPERATORS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
@@ -87,7 +87,7 @@ class Traces:
         return self._spans(spans.c.trace_id == trace_id)
 
     def span(self, span_id: str) -> Span | None:
-        return next(iter(self._spans(spans.c.id == span_id)), None)
+        return next(iter(self._spans(sa.and_(IS_A_RUN, spans.c.id == span_id))), None)
 
     def scores_of(self, trace_id: str) -> list[TraceScore]:
         query = sa.select(trace_scores.c.body).where(trace_scores.c.trace_id == trace_id)

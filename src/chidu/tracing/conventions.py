@@ -69,7 +69,7 @@ def read_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
     if kind == "chain" and isinstance(output, dict) and output.keys() - {"kwargs", "count"} == {"documents"}:
         fields["kind"] = "retriever"  # OpenLLMetry calls a retriever a task.
     own = _decoded(attributes.pop("metadata", None))
-    rest = {key: HIDDEN if is_secret(key, value) else value for key, value in attributes.items()}
+    rest = {key: HIDDEN if is_secret(key) else value for key, value in attributes.items()}
     return fields | {"metadata": (rest | own if isinstance(own, dict) else rest) or None}
 
 

@@ -8,16 +8,18 @@ from collections.abc import Callable, Iterable, Mapping
 from contextvars import Token
 from typing import Any, Self, get_args
 
-from opentelemetry.context import Context as NoParent
+from opentelemetry.context import Context
 
 from chidu.core.errors import ChiduError
 from chidu.core.span import Kind
-from chidu.tracing.recording import Place, RawSpan, Recording, Sink, current, is_judging, place_now, tracer
+from chidu.tracing.provider import tracer
+from chidu.tracing.recording import Place, RawSpan, Recording, Sink, current, is_judging, place_now
 from chidu.tracing.snapshot import Snapshot
 
 KINDS = get_args(Kind)
 _PACKAGE = os.path.dirname(__file__)  # noqa: PTH120
 _MOST_FRAMES = 30
+_NO_PARENT = Context()
 
 FindSink = Callable[[], Sink | None]
 
@@ -74,7 +76,7 @@ class LiveSpan:
         sink = None if parent or (is_judging.get() and not self._is_trial) else self._find_sink()
         if not parent and not sink:
             return
-        self._otel = tracer().start_span(self._fields["name"], NoParent())
+        self._otel = tracer.start_span(self._fields["name"], _NO_PARENT)
         ids, start = self._otel.get_span_context(), time.time()
         if not ids.is_valid:  # OTEL_SDK_DISABLED is set.
             return

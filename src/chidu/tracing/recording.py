@@ -1,7 +1,6 @@
 """A trace while it is being made. This runs on the app's own threads, so it only copies and appends."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -92,12 +91,3 @@ def judging() -> Iterator[None]:
     finally:
         is_judging.reset(token)
         current.reset(place)
-
-
-@functools.cache
-def tracer() -> Any:
-    """From a private provider, so that the app's own OpenTelemetry set-up and its sampling are left alone."""
-    from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import TracerProvider, sampling
-
-    return TracerProvider(sampling.ALWAYS_ON, Resource({}), shutdown_on_exit=False).get_tracer("chidu")

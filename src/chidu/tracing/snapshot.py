@@ -47,15 +47,22 @@ class Snapshot:
         if depth > _DEEPEST or room < 0:
             return _CUT
         if kind is dict:
-            items = itertools.islice(fields_of(value).items(), _LONGEST_LIST)
-            return {
-                (name := str(key)): HIDDEN if is_secret(name, it is not None) else self._copy(it, depth + 1)
-                for key, it in items
-            }
+            return self._members(fields_of(value), depth + 1)
         if kind is list or isinstance(value, list | tuple | set | frozenset):
             copied = [self._copy(item, depth + 1) for item in itertools.islice(value, _LONGEST_LIST)]
             return [*copied, _CUT] if len(value) > _LONGEST_LIST else copied
         return self._copy(_simplified(value), depth + 1)
+
+    def _members(self, members: dict[Any, Any], depth: int) -> dict[str, Any]:
+        copied = {}
+        for key, value in members.items() if len(members) <= _LONGEST_LIST else [*members.items()][:_LONGEST_LIST]:
+            if is_secret(name := str(key)) and value is not None:
+                copied[name] = HIDDEN
+            elif type(value) is str and (size := self.size + len(value) + _COST_OF_AN_ITEM) < LARGEST:
+                copied[name], self.size = value, size  # Most members are short texts, which need no call.
+            else:
+                copied[name] = self._copy(value, depth)
+        return copied
 
 
 def _simplified(value: Any) -> object:

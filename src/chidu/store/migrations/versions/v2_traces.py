@@ -16,7 +16,7 @@ def upgrade() -> None:
         sa.Column("parent_id", sa.Text),
         sa.Column("received_at", sa.Float, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
-        sa.Index("spans_by_id", "id"),
+        sa.Index("runs_by_id", "id", sqlite_where=sa.text("length(spans.id) = 32")),
     )
     op.create_table(
         "traces",
