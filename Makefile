@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-EVERYTHING := '.[dev,langchain,server]'
+EVERYTHING := '.[dev,langchain,postgres,server]'
 
 .PHONY: demo test lint format constraints
 

@@ -1,11 +1,12 @@
 """A run's judge held against people's labels."""
 
-import itertools
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from chidu.analysis.summary import cluster_of, per_case
-from chidu.core.experiment import Experiment, Slot
+from chidu.analysis.results import Result
+from chidu.analysis.rows import Row, rows_by_case
+from chidu.analysis.summary import cluster_of
+from chidu.core.experiment import Experiment
 from chidu.core.label import Label
 from chidu.core.language import Phrase
 from chidu.core.score import Score
@@ -39,6 +40,7 @@ class Labelled:
     by_judge: Score
     by_people: Score
     at_random: bool
+    author: str | None
 
     @property
     def agreed(self) -> bool:
@@ -74,62 +76,59 @@ class Calibration:
         return Rate(sum(values) / len(values), *interval) if values else None
 
 
-@dataclass
-class _Gathered:
-    labels: dict[tuple[int, int], Label] = field(default_factory=dict)
-    labelled: list[Labelled] = field(default_factory=list)
-    rest: list[tuple[float, Hashable]] = field(default_factory=list)
-    """The judge's share of passes, and the cluster, for each case outside the labelled sample."""
-    judged: int = 0
+def calibrations(
+    experiment: Experiment, labels: Sequence[Label], rows: Sequence[Row], labelled: Iterable[Result]
+) -> dict[str, Calibration]:
+    """`labelled` holds at least the trials that have a label."""
+    results = {(it.position, it.trial.repeat): it for it in labelled}
+    by_metric = {it.name: [label for label in labels if label.metric == it.name] for it in experiment.metrics}
+    return {
+        metric: _calibration(metric, its, rows, results)
+        for metric, its in by_metric.items()
+        if any(label.score for label in its)
+    }
 
 
-def calibrations(experiment: Experiment, labels: Iterable[Label], slots: Iterable[Slot]) -> dict[str, Calibration]:
-    gathered = {metric.name: _Gathered() for metric in experiment.metrics}
-    for label in labels:
-        if label.metric in gathered:
-            gathered[label.metric].labels[label.position, label.repeat] = label
-    gathered = {name: it for name, it in gathered.items() if any(label.score for label in it.labels.values())}
-    for _, repeats in itertools.groupby(slots, lambda slot: slot.position):
-        of_one_case = list(repeats)
-        for metric, so_far in gathered.items():
-            _gather(so_far, metric, of_one_case)
-    return {metric: _calibration(metric, it) for metric, it in gathered.items()}
-
-
-def _gather(so_far: _Gathered, metric: str, repeats: list[Slot]) -> None:
-    judged = [slot for slot in repeats if metric in slot.scores and slot.scores[metric].passed is not None]
-    in_sample = False
-    for slot in judged:
-        label = so_far.labels.get((slot.position, slot.repeat))
-        if label and label.score and slot.trial:
-            so_far.labelled.append(Labelled(slot.trial, slot.scores[metric], label.score, label.draw is not None))
-            in_sample |= label.draw is not None
-    so_far.judged += len(judged)
-    if not in_sample and (passes := per_case([slot.scores[metric] for slot in judged])[1]) is not None:
-        so_far.rest.append((passes, cluster_of(repeats[0].case)))
-
-
-def _calibration(metric: str, gathered: _Gathered) -> Calibration:
-    given = [label for label in gathered.labels.values() if label.score]
-    unjudged = len(given) - len(gathered.labelled)
-    whole_run = len(gathered.labelled) == gathered.judged
-    sample = [it for it in gathered.labelled if it.at_random or whole_run]
+def _calibration(
+    metric: str, labels: Sequence[Label], rows: Sequence[Row], results: Mapping[tuple[int, int], Result]
+) -> Calibration:
+    judged = [row for row in rows if metric in row.passed]
+    given, reached = [label for label in labels if label.score], _reached(labels)
+    labelled = [
+        Labelled(
+            it.trial, it.scores[metric], label.score, label.draw is not None and label.draw <= reached, label.author
+        )
+        for label in given
+        if label.score and (it := results.get((label.position, label.repeat)))
+        if metric in it.scores and it.scores[metric].passed is not None
+    ]
+    unjudged, whole_run = len(given) - len(labelled), len(labelled) == len(judged)
+    sample = [it for it in labelled if it.at_random or whole_run]
     if not sample:
-        return Calibration(metric, gathered.labelled, unjudged, None, [_NOT_RANDOM.fill(metric=metric)])
+        return Calibration(metric, labelled, unjudged, None, [_NOT_RANDOM.fill(metric=metric)])
 
-    rest = [] if whole_run else gathered.rest
+    sampled = {it.trial.case.id for it in sample}
+    rest = list(rows_by_case(row for row in judged if row.id not in sampled))
     corrected = corrected_rate(
         [float(bool(it.by_people.passed)) for it in sample],
         [float(bool(it.by_judge.passed)) for it in sample],
-        [passes for passes, _ in rest],
-        [*(cluster_of(it.trial.case) for it in sample), *(cluster for _, cluster in rest)],
+        [sum([row.passed[metric] for row in repeats]) / len(repeats) for repeats in rest],
+        [*(cluster_of(it.trial.case) for it in sample), *(repeats[0].cluster for repeats in rest)],
     )
-    # The sheet is in random order, so stopping early does no harm. Skipping rows may.
-    reached = max((label.draw for label in given if label.draw is not None), default=0)
-    skipped = sum(not it.score and it.draw is not None and it.draw < reached for it in gathered.labels.values())
+    # The sample is in random order, so stopping early does no harm. Skipping rows may.
+    skipped = sum(not it.score and it.draw is not None and it.draw < reached for it in labels)
     cautions = [
         (corrected is None, _TOO_FEW.fill(metric=metric, count=len(sample), fewest=FEWEST_LABELS)),
         (skipped, _SKIPPED_ROWS.fill(metric=metric, count=skipped)),
-        (outside := len(gathered.labelled) - len(sample), _LEFT_OUT.fill(metric=metric, count=outside)),
+        (outside := len(labelled) - len(sample), _LEFT_OUT.fill(metric=metric, count=outside)),
     ]
     return Calibration(metric, sample, unjudged, corrected, [note for applies, note in cautions if applies])
+
+
+def _reached(labels: Sequence[Label]) -> int:
+    """The last draw that people have come to by going through the sample."""
+    drawn = {it.draw: it for it in labels if it.draw is not None and it.score}
+    reached = max((draw for draw, it in drawn.items() if not it.hand_picked), default=-1)
+    while reached + 1 in drawn:
+        reached += 1
+    return reached

@@ -1,6 +1,7 @@
 """Did it really get better?"""
 
 import dataclasses
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Literal
 
 from chidu.analysis.pairing import Pair, pair_up, shared_metrics
 from chidu.analysis.results import Result
+from chidu.analysis.rows import Row
 from chidu.analysis.run import Run
 from chidu.analysis.summary import by_case, mean_of
 from chidu.core.errors import ChiduError
@@ -68,20 +70,28 @@ def verdict_of(delta: float | None, p: float | None) -> Verdict:
 
 
 def measure_change(pairs: Sequence[Pair], metric: str) -> MetricChange:
-    both = [pair for pair in pairs if pair.has(metric)]
-    one_side = [pair.id for pair in pairs if (metric in pair.before.values) != (metric in pair.after.values)]
+    both, before, after, one_side = [], [], [], []
+    for pair in pairs:
+        old, new = pair.before.values.get(metric), pair.after.values.get(metric)
+        if old is not None and new is not None:
+            both.append(pair)
+            before.append(old)
+            after.append(new)
+        elif old is not new:
+            one_side.append(pair.id)
     if not both:
         return MetricChange(0, scored_on_one_side=one_side)
-    before, after = [pair.before.values[metric] for pair in both], [pair.after.values[metric] for pair in both]
-    test = paired_test([new - old for old, new in zip(before, after, strict=True)], [pair.cluster for pair in both])
+    clusters, moved = [pair.cluster for pair in both], [pair for pair in both if metric in pair.moves]
+    groups = len(set(clusters))
+    test = paired_test(list(map(operator.sub, after, before)), clusters if groups < len(both) else None)
     return MetricChange(
         cases=len(both),
-        groups=len({pair.cluster for pair in both}),
+        groups=groups,
         baseline=mean_of(before),
         candidate=mean_of(after),
         verdict=verdict_of(test.delta, test.p),
-        improved=[pair.id for pair in both if pair.direction(metric) > 0],
-        regressed=[pair.id for pair in both if pair.direction(metric) < 0],
+        improved=[pair.id for pair in moved if pair.moves[metric] > 0],
+        regressed=[pair.id for pair in moved if pair.moves[metric] < 0],
         scored_on_one_side=one_side,
         **dataclasses.asdict(test),
     )
@@ -136,7 +146,8 @@ class Changes:
 
     def direction(self, pair: Pair) -> int:
         """The primary metric decides. If it did not move, any regression counts, and a gain only if the case passes."""
-        others = {pair.direction(metric) for metric in self.metrics}
+        if not (others := pair.moves.values()):
+            return 0
         gained = 1 in others and pair.after.passed.get(self.primary) is not False
         return pair.direction(self.primary) or (-1 if -1 in others else int(gained))
 
@@ -147,8 +158,8 @@ class Changes:
         return sorted(self.pairing.pairs, key=lambda it: (rank[self.direction(it)], not it.direction(self.primary)))
 
     def cases(self, pairs: Sequence[Pair]) -> list[CaseChange]:
-        wanted = {pair.id for pair in pairs}
-        before, after = (_repeats_of(run.results(), wanted) for run in (self.baseline, self.candidate))
+        before = _repeats_of(self.baseline, (pair.before for pair in pairs))
+        after = _repeats_of(self.candidate, (pair.after for pair in pairs))
         return [self._case(pair, before[pair.id], after[pair.id]) for pair in pairs]
 
     def _case(self, pair: Pair, before: list[Result], after: list[Result]) -> CaseChange:
@@ -178,5 +189,5 @@ class Changes:
             yield _FEW_GROUPS.fill(count=primary.groups, fewest=FLIPS_TO_SETTLE)
 
 
-def _repeats_of(results: Iterable[Result], wanted: set[str]) -> dict[str, list[Result]]:
-    return {it[0].trial.case.id: it for it in by_case(result for result in results if result.trial.case.id in wanted)}
+def _repeats_of(run: Run, rows: Iterable[Row]) -> dict[str, list[Result]]:
+    return {it[0].trial.case.id: it for it in by_case(run.results({row.position for row in rows}))}

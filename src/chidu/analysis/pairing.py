@@ -1,68 +1,45 @@
 """Joining two runs' cases by id, and deciding whether their scores mean the same."""
 
 import statistics
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 
-from chidu.analysis.results import Result
+from chidu.analysis.rows import Row, rows_by_case
 from chidu.analysis.run import Run
-from chidu.analysis.summary import by_case, cluster_of, per_case
 from chidu.core.experiment import Experiment, MetricIdentity
-from chidu.core.record import digest
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
-    """How one case did in one run, over its repeats. It keeps numbers only, so that large runs fit in memory."""
+@dataclass(slots=True)
+class Pair:
+    """How one case did in each run, over its repeats."""
 
-    asks: str
-    """A digest of the question and what counts as right."""
-    relevant_ids: frozenset[str]
+    id: str
+    before: Row
+    after: Row
     cluster: Hashable
-    tags: tuple[str, ...]
-    diagnosis: str
-    """The commonest."""
-    values: dict[str, float]
-    passed: dict[str, bool]
-    """Whether most of the repeats did."""
+    moves: dict[str, int]
+    """1 where a metric improved, -1 where it regressed: across the pass mark, or at all where there is none."""
 
     @classmethod
-    def of(cls, repeats: list[Result]) -> "Standing":
-        case, values, passed = repeats[0].trial.case, {}, {}
-        for name in {name for result in repeats for name in result.scores}:
-            value, passes = per_case([result.scores[name] for result in repeats if name in result.scores])
-            if value is not None:
-                values[name] = value
-            if passes is not None:
-                passed[name] = passes > 0.5
-        turns = [turn.to_json() for turn in case.history]
-        asks = digest(case.question, turns, sorted(set(case.references)), case.answerable)
-        diagnosis = statistics.mode(result.diagnosis for result in repeats)
-        return cls(asks, frozenset(case.relevant_ids), cluster_of(case), case.tags, diagnosis, values, passed)
-
-
-@dataclass(frozen=True, slots=True)
-class Pair:
-    id: str
-    before: Standing
-    after: Standing
-
-    @property
-    def cluster(self) -> Hashable:
-        """A group given in either run counts."""
-        return self.after.cluster if isinstance(self.after.cluster, str) else self.before.cluster
+    def of(cls, before: Row, after: Row) -> "Pair":
+        same = before.values == after.values and before.passed == after.passed
+        moves = {} if same else {name: move for name in after.values if (move := _move(before, after, name))}
+        cluster = before.cluster if after.group is None else after.group  # A group given in either run counts.
+        return cls(after.id, before, after, cluster, moves)
 
     def has(self, metric: str) -> bool:
         return metric in self.before.values and metric in self.after.values
 
     def direction(self, metric: str) -> int:
-        """1 if it improved, -1 if it regressed: across the pass mark, or at all where there is none."""
-        if not self.has(metric):
-            return 0
-        if metric in self.before.passed and metric in self.after.passed:
-            return self.after.passed[metric] - self.before.passed[metric]
-        change = round(self.after.values[metric] - self.before.values[metric], 12)
-        return (change > 0) - (change < 0)
+        return self.moves.get(metric, 0)
+
+
+def _move(before: Row, after: Row, metric: str) -> int:
+    if metric in before.passed and metric in after.passed:
+        return after.passed[metric] - before.passed[metric]
+    change = round(after.values[metric] - before.values[metric], 12) if metric in before.values else 0
+    return (change > 0) - (change < 0)
 
 
 @dataclass(frozen=True)
@@ -75,18 +52,35 @@ class Pairing:
 
 
 def pair_up(baseline: Run, candidate: Run) -> Pairing:
-    before, after = _standings(baseline.results()), _standings(candidate.results())
-    joined = [Pair(case, before[case], standing) for case, standing in after.items() if case in before]
+    before, after = _standings(baseline), _standings(candidate)
+    joined = [(before[case], row) for case, row in after.items() if case in before]
     return Pairing(
-        pairs=[pair for pair in joined if pair.before.asks == pair.after.asks],
+        pairs=[Pair.of(old, new) for old, new in joined if old.asks == new.asks],
         only_in_baseline=[case for case in before if case not in after],
         only_in_candidate=[case for case in after if case not in before],
-        changed=[pair.id for pair in joined if pair.before.asks != pair.after.asks],
+        changed=[new.id for old, new in joined if old.asks != new.asks],
     )
 
 
-def _standings(results: Iterable[Result]) -> dict[str, Standing]:
-    return {repeats[0].trial.case.id: Standing.of(repeats) for repeats in by_case(results)}
+def _standings(run: Run) -> dict[str, Row]:
+    rows = run.rows if run.experiment.repeats == 1 else map(_folded, rows_by_case(run.rows))
+    return {row.id: row for row in rows}
+
+
+def _folded(repeats: list[Row]) -> Row:
+    """Mean values, a pass if most repeats passed, and the commonest diagnosis."""
+    values: defaultdict[str, list[float]] = defaultdict(list)
+    passes: defaultdict[str, list[bool]] = defaultdict(list)
+    for row in repeats:
+        for name, value in row.values.items():
+            values[name].append(value)
+        for name, passed in row.passed.items():
+            passes[name].append(passed)
+    return repeats[0]._replace(
+        diagnosis=statistics.mode(row.diagnosis for row in repeats),
+        values={name: statistics.fmean(each) for name, each in values.items()},
+        passed={name: 2 * sum(each) > len(each) for name, each in passes.items()},
+    )
 
 
 def shared_metrics(baseline: Experiment, candidate: Experiment) -> list[tuple[MetricIdentity, MetricIdentity]]:

@@ -15,6 +15,8 @@ class Result:
     scores: dict[str, Score]
     diagnosis: str
     findings: Findings
+    position: int
+    """The case's place in its dataset, from 0."""
 
 
 def results_of(experiment: Experiment, slots: Iterable[Slot]) -> Iterator[Result]:
@@ -22,4 +24,4 @@ def results_of(experiment: Experiment, slots: Iterable[Slot]) -> Iterator[Result
     for slot in slots:
         if slot.trial:
             diagnosis = diagnose(slot.trial, slot.findings, fully_scored=len(slot.scores) == len(experiment.metrics))
-            yield Result(slot.trial, slot.scores, diagnosis, slot.findings)
+            yield Result(slot.trial, slot.scores, diagnosis, slot.findings, slot.position)

@@ -2,11 +2,13 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from chidu.analysis.calibration import Calibration, calibrations
+from chidu.analysis.outline import Outline
 from chidu.analysis.results import Result, results_of
+from chidu.analysis.rows import Row
 from chidu.analysis.summary import Summary, summarise
 from chidu.core.archive import Archive
 from chidu.core.experiment import Experiment, Slot
@@ -19,26 +21,33 @@ class Run(ABC):
     experiment: Experiment
 
     @abstractmethod
-    def slots(self) -> Iterator[Slot]: ...
+    def slots(self, positions: Collection[int] | None = None) -> Iterator[Slot]:
+        """Of the cases at these positions, or of all, in the dataset's order."""
 
     @property
     @abstractmethod
     def spend(self) -> Spend: ...
 
     @property
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    @property
+    @abstractmethod
+    def rows(self) -> list[Row]: ...
+
+    @property
     def calibrations(self) -> dict[str, Calibration]:
         """By metric, where people have labelled some cases."""
         return {}
 
-    def results(self) -> Iterator[Result]:
-        return results_of(self.experiment, self.slots())
+    def results(self, positions: Collection[int] | None = None) -> Iterator[Result]:
+        return results_of(self.experiment, self.slots(positions))
 
-    @cached_property
-    def summary(self) -> Summary:
-        summary = summarise(self.experiment, self.results())
-        for name, calibration in self.calibrations.items():
-            summary.metrics[name] = dataclasses.replace(summary.metrics[name], corrected=calibration.corrected)
-        return summary
+    def results_at(self, places: Sequence[tuple[int, int]]) -> list[Result]:
+        """By position and repeat, in the order given."""
+        found = {(it.position, it.trial.repeat): it for it in self.results({position for position, _ in places})}
+        return [found[place] for place in places if place in found]
 
     @property
     def notes(self) -> tuple[Phrase, ...]:
@@ -55,9 +64,24 @@ class StoredRun(Run):
         with store:
             return cls(store, store.experiments.get(name))
 
-    def slots(self) -> Iterator[Slot]:
+    def slots(self, positions: Collection[int] | None = None) -> Iterator[Slot]:
         with self.store:
-            yield from self.store.experiments.slots(self.experiment)
+            yield from self.store.experiments.slots(self.experiment, positions)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.store, self.experiment)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return self.outline.rows()
+
+    @cached_property
+    def summary(self) -> Summary:
+        summary = self.outline.summary()
+        for name, calibration in self.calibrations.items():
+            summary.metrics[name] = dataclasses.replace(summary.metrics[name], corrected=calibration.corrected)
+        return summary
 
     @cached_property
     def spend(self) -> Spend:
@@ -68,15 +92,24 @@ class StoredRun(Run):
     def calibrations(self) -> dict[str, Calibration]:
         with self.store:
             labels = self.store.labels.of(self.experiment)
-        return calibrations(self.experiment, labels, self.slots()) if labels else {}
+        labelled = {label.position for label in labels if label.score}
+        return calibrations(self.experiment, labels, self.rows, self.results(labelled)) if labelled else {}
 
 
 class ArchivedRun(Run):
     def __init__(self, archive: Archive) -> None:
         self.archive, self.experiment = archive, archive.experiment
 
-    def slots(self) -> Iterator[Slot]:
-        return iter(self.archive.slots())
+    def slots(self, positions: Collection[int] | None = None) -> Iterator[Slot]:
+        return (slot for slot in self.archive.slots() if positions is None or slot.position in positions)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return list(map(Row.of, self.results()))
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.experiment, self.results())
 
     @property
     def spend(self) -> Spend:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 
+from chidu.analysis.rows import Row
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment, Slot
 from chidu.core.label import Label
@@ -12,17 +13,17 @@ from chidu.datasets.labels import GivenLabel
 
 
 def draw_sample(
-    experiment: Experiment, metric: str, slots: Iterable[Slot], existing: Sequence[Label], size: int
+    experiment: Experiment, metric: str, rows: Sequence[Row], existing: Sequence[Label], size: int
 ) -> list[Label]:
     """One trial from each of `size` random cases. An earlier sample is kept and, if it is smaller, extended."""
     known = {(it.position, it.repeat): it for it in existing if it.metric == metric}
     drawn = sorted((it for it in known.values() if it.draw is not None), key=lambda it: it.draw or 0)
     taken, candidates = {it.position for it in drawn}, dict[int, list[int]]()
-    for slot in slots:
-        if metric not in slot.scores:
-            raise ChiduError(f"The run {experiment.name!r} is unfinished, so no sample would stand for all of it.")
-        if slot.scores[metric].passed is not None and slot.position not in taken:
-            candidates.setdefault(slot.position, []).append(slot.repeat)
+    if sum(row.scores for row in rows) < experiment.planned_trials * len(experiment.metrics):
+        raise ChiduError(f"The run {experiment.name!r} is unfinished, so no sample would stand for all of it.")
+    for row in rows:
+        if metric in row.passed and row.position not in taken:
+            candidates.setdefault(row.position, []).append(row.repeat)
     if not candidates and not drawn:
         raise ChiduError(f"No case of {experiment.name!r} passed or failed {metric}, so there is nothing to label.")
 
@@ -31,9 +32,8 @@ def draw_sample(
     shuffled = sorted(candidates, key=lambda position: digest(experiment.id, position))
     for draw, position in enumerate(shuffled[: max(size - len(drawn), 0)], first):
         repeat = min(candidates[position], key=lambda repeat: digest(experiment.id, position, repeat))
-        drawn.append(
-            dataclasses.replace(known.get((position, repeat), Label(position, repeat, metric, None)), draw=draw)
-        )
+        label = known.get((position, repeat), Label(position, repeat, metric, None))
+        drawn.append(dataclasses.replace(label, draw=draw, hand_picked=label.score is not None))
     return drawn
 
 

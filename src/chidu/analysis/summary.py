@@ -42,8 +42,8 @@ class Summary:
     metrics: dict[str, MetricSummary]
     diagnoses: dict[str, int]
     """Largest first."""
-    worst: tuple[Result, ...]
-    """The lowest-scoring failures, taken from each diagnosis in turn."""
+    worst: tuple[tuple[int, int], ...]
+    """The position and repeat of the lowest-scoring failures, taken from each diagnosis in turn."""
     notes: tuple[Phrase, ...]
     trials: int
     finished: bool
@@ -128,7 +128,7 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
     return Summary(
         metrics=metrics,
         diagnoses=dict(diagnoses.most_common()),
-        worst=tuple(in_turn[:_WORST_KEPT]),
+        worst=tuple((result.position, result.trial.repeat) for result in in_turn[:_WORST_KEPT]),
         notes=(*experiment.notes, *cautions.notes()),
         trials=diagnoses.total(),
         finished=all(metric.scored + metric.skipped == experiment.planned_trials for metric in metrics.values()),

@@ -16,7 +16,7 @@ from chidu.datasets import read_cases
 from chidu.datasets.labels import read_labels
 from chidu.report.label_sheet import write_label_sheet
 from chidu.runner.planning import check_range
-from chidu.store.database import Db
+from chidu.store.location import Db
 
 
 def metric_to_label(run: StoredRun, named: str | None) -> str:
@@ -36,9 +36,9 @@ def draw(run: StoredRun, metric: str, size: int, path: str, language: Language) 
     if Path(path).exists():
         raise ChiduError(f"{path} exists, and may hold labels. Read them in with --labels, or name another file.")
     with run.store as store:
-        sample = draw_sample(run.experiment, metric, run.slots(), store.labels.of(run.experiment), size)
+        sample = draw_sample(run.experiment, metric, run.rows, store.labels.of(run.experiment), size)
         write_label_sheet(path, run, metric, sample, language)
-        store.labels.save(run.experiment, sample)
+        store.labels.draw(run.experiment, sample)
     return len(sample)
 
 

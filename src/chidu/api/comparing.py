@@ -31,7 +31,7 @@ from chidu.runner.planning import check_range
 from chidu.runner.rescoring import score_alike
 from chidu.runner.running import Terms
 from chidu.store import Store
-from chidu.store.database import Db
+from chidu.store.location import Db
 
 
 async def acompare(

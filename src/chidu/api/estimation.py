@@ -16,7 +16,7 @@ from chidu.runner.estimating import tally_live, tally_recorded
 from chidu.runner.planning import Plan, check_range, check_runnable, choose_metrics
 from chidu.runner.sources import open_source
 from chidu.store import Store
-from chidu.store.database import Db
+from chidu.store.location import Db
 from chidu.targets.target import name_of
 
 

@@ -20,7 +20,7 @@ from chidu.runner.resuming import Rerun
 from chidu.runner.running import Terms, run
 from chidu.runner.sources import open_source
 from chidu.store import Store
-from chidu.store.database import Db
+from chidu.store.location import Db
 from chidu.targets.identity import Project
 from chidu.targets.target import Target
 
@@ -76,7 +76,7 @@ async def aevaluate(
     check_runnable(source.cases, app is not None, repeats)
     plan = Plan(app, choose_metrics(metrics, pass_marks or {}, source.cases, app is not None), chosen_judge)
     with Store(db, create=True) as store:
-        project = Project(app.module_file if app else None, store.path)
+        project = Project(app.module_file if app else None, store.database.path)
         dataset = await asyncio.to_thread(source.version, store)
         wanted = new_experiment(name, plan, dataset, source.cases.notes, project, repeats, tags)
         experiment = await run(store, wanted, plan, terms, project)

@@ -20,7 +20,7 @@ from chidu.runner.planning import run_name
 from chidu.runner.rescoring import plan_rescoring
 from chidu.runner.resuming import Rerun
 from chidu.runner.running import Terms, run
-from chidu.store.database import Db
+from chidu.store.location import Db
 
 
 async def arescore(

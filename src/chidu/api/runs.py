@@ -11,7 +11,7 @@ from chidu.core.record import Record
 from chidu.datasets.archives import read_archive
 from chidu.report.report import Report
 from chidu.store import Store
-from chidu.store.database import Db
+from chidu.store.location import Db
 from chidu.store.restoring import restore
 
 RunName = str | os.PathLike[str] | Report

@@ -17,7 +17,7 @@ from chidu.core.trace_query import TraceQuery
 from chidu.online import pipeline
 from chidu.shapes.traces import TraceTree
 from chidu.store import Store
-from chidu.store.database import Db
+from chidu.store.location import Db
 from chidu.store.traces import TracePage, TraceSummary
 
 Model = TypeVar("Model", bound=BaseModel)

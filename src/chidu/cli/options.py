@@ -8,7 +8,7 @@ import typer
 from chidu.core.errors import ChiduError
 
 Db = Annotated[
-    str | None, typer.Option("--db", metavar="PATH", help="The store. [default: CHIDU_DB, else .chidu/chidu.db]")
+    str | None, typer.Option("--db", metavar="PATH|URL", help="The store. [default: CHIDU_DB, else .chidu/chidu.db]")
 ]
 Lang = Annotated[str | None, typer.Option("--lang", metavar="en|zh", help="Report language. [default: the locale's]")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]

@@ -55,5 +55,9 @@ def serve(
     language, key = choose_language(lang), os.environ.get("CHIDU_SERVER_KEY", "").strip() or None
     settings = app.Settings(new_judge, concurrency, retention_days, [host, *(allow_hosts or ())], key)
     serving.serve(
-        host, port, db, settings, lambda url, it: print(_READY.say(language, url=url, store=it.path), flush=True)
+        host,
+        port,
+        db,
+        settings,
+        lambda url, it: print(_READY.say(language, url=url, store=it.database.label), flush=True),
     )

@@ -9,6 +9,10 @@ class NotFoundError(ChiduError):
     """What was named is not in the store."""
 
 
+class ConflictError(ChiduError):
+    """Someone else has changed the same thing."""
+
+
 class DatasetError(ChiduError):
     """An evaluation set cannot be read or written."""
 

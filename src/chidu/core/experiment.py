@@ -24,6 +24,8 @@ class DatasetVersion(Record):
     size: int
     answers_may_be_references: bool
     created_at: datetime
+    author: str | None = None
+    """Who saved it through a server that has logins."""
 
     def __str__(self) -> str:
         return f"{self.name}@{self.number}"

@@ -14,3 +14,6 @@ class Label:
     """Its place in the run's random sample. None if a person chose the case, so it says nothing about the rest."""
     score: Score | None = None
     """None while the case waits for its label."""
+    author: str | None = None
+    hand_picked: bool = False
+    """It had its label before it was drawn, so it counts as random only once the labelling has reached it."""

@@ -12,7 +12,7 @@ from chidu.report.document import Document, Heading, Text
 from chidu.report.presentable import check_destination
 from chidu.report.report import Report
 from chidu.report.terminal import draw
-from chidu.store.database import Db
+from chidu.store.location import Db
 
 _INTRODUCTION = Phrase(
     "A small RAG bot answers questions about a company handbook: BM25 finds 3 chunks, a reader picks one sentence.",

@@ -33,16 +33,15 @@ class Destination(Protocol):
 
 @dataclass(frozen=True)
 class LocalStore:
-    location: str | None
+    location: str | None = field(repr=False)
     folder: Path = field(default_factory=Path.cwd)
     """A relative location is read from here, wherever the app has moved to since."""
 
     @cached_property
     def _store(self) -> "Store":
         from chidu.store import Store
-        from chidu.store.database import path_of
 
-        return Store(path_of(self.location, self.folder), create=True)
+        return Store(self.location, create=True, folder=self.folder)
 
     def deliver(self, batch: Batch) -> None:
         with self._store as store:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 _LOOK_SECONDS = 30
 """For rules and traces that another process has put in the store, and for a judge that was down."""
-_SHORTEST_REST_SECONDS = 0.25
+_SHORTEST_REST_SECONDS, _TURN_SECONDS = 0.25, 2
 
 
 def check_rule(rule: Rule) -> None:
@@ -36,6 +37,7 @@ class RuleRunner:
     def __init__(self, store: Store, new_judge: Callable[[], Judge], concurrency: int) -> None:
         self._store, self._new_judge, self._concurrency = store, new_judge, concurrency
         self._desks: dict[tuple[str, float | None, str], JudgeDesk] = {}
+        self._spent: dict[str, float] = {}
         self._resting: dict[str, float] = {}
         self._news = asyncio.Event()
 
@@ -61,15 +63,28 @@ class RuleRunner:
     async def _round(self) -> float:
         """One batch for each rule, so that none starves the others. Gives the time of the next round."""
         due = time.time() + _LOOK_SECONDS
-        for rule, day in await asyncio.to_thread(self._store.rules.all):
-            if self._resting.get(rule.name, 0) > time.time():
-                continue
-            if claimed := await asyncio.to_thread(self._store.rules.claim, rule):
-                await self._score(rule, day, claimed)
-                due = 0
-            elif (next_ready := await asyncio.to_thread(self._store.rules.next_due, rule)) is not None:
-                due = min(due, next_ready)
+        for rule, _ in await asyncio.to_thread(self._store.rules.all):
+            if self._resting.get(rule.name, 0) <= time.time():
+                held = contextlib.ExitStack()
+                try:
+                    ours = await asyncio.to_thread(
+                        held.enter_context, self._store.database.turn_at(f"rule {rule.name}")
+                    )
+                    due = min(due, await self._batch(rule) if ours else time.time() + _TURN_SECONDS)
+                finally:
+                    await asyncio.to_thread(held.close)
         return due
+
+    async def _batch(self, rule: Rule) -> float:
+        rules = self._store.rules
+        if not (claimed := await asyncio.to_thread(rules.claim, rule)):
+            return await asyncio.to_thread(rules.next_due, rule) or math.inf
+        day = await asyncio.to_thread(rules.day, rule)
+        if day.money != self._spent.get(rule.name):  # Another server has spent some of the budget.
+            await self._retire(rule.name)
+        await self._score(rule, day, claimed)
+        self._spent[rule.name] = (await asyncio.to_thread(rules.day, rule)).money
+        return 0
 
     async def _score(self, rule: Rule, day: Day, claimed: list[tuple[int, str]]) -> None:
         from chidu.metrics.catalogue import choose

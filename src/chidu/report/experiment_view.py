@@ -59,7 +59,7 @@ MOST_ON_A_PAGE = 500
 def overview(run: Run, language: Language) -> Document:
     experiment, summary = run.experiment, run.summary
     blocks = [*headline_blocks(run, language)]
-    if worst := summary.worst[:_WORST_SHOWN]:
+    if worst := run.results_at(summary.worst[:_WORST_SHOWN]):
         blocks += [Heading(_WORST.say(language)), *(case_card(result, experiment, language) for result in worst)]
         name, case = shlex.quote(experiment.name), shlex.quote(worst[0].trial.case.id)
         blocks.append(Text(_SEE_MORE.say(language, name=name, case=case), "quiet"))

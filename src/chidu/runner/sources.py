@@ -12,7 +12,7 @@ from chidu.core.experiment import DatasetVersion
 from chidu.core.record import storable
 from chidu.datasets import SUFFIXES, read_cases
 from chidu.store import Store
-from chidu.store.database import Db
+from chidu.store.location import Db
 
 _IN_MEMORY = "(in memory)"
 

@@ -12,7 +12,7 @@ from chidu.core.errors import ChiduError
 from chidu.server.app import Settings, create_app
 from chidu.server.guard import is_loopback
 from chidu.store import Store
-from chidu.store.database import Db
+from chidu.store.location import Db
 
 _SHORTEST_KEY = 16
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000

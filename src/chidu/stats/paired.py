@@ -38,10 +38,15 @@ def paired_test(differences: Sequence[float], groups: Sequence[Hashable] | None 
     """A group's cases stand or fall together, so signs are flipped a group at a time."""
     size = len(differences)
     delta, spread = round(math.fsum(differences) / size, _DIGITS) + 0.0, variance(differences)
-    members: defaultdict[Hashable, list[float]] = defaultdict(list)
-    for difference, group in zip(differences, range(size) if groups is None else groups, strict=True):
-        members[group].append(difference)
-    moves = [move for group in members.values() if (move := round(math.fsum(group), _DIGITS))]
+    sums, independent = differences, float(size)
+    if groups is not None:
+        members: defaultdict[Hashable, list[float]] = defaultdict(list)
+        for difference, group in zip(differences, groups, strict=True):
+            members[group].append(difference)
+        sums = list(map(math.fsum, members.values()))
+        # How a drop would spread within groups is unknown, so each group counts as one case.
+        independent = size**2 / sum(len(group) ** 2 for group in members.values())
+    moves = [move for total in sums if total and (move := round(total, _DIGITS))]
     p_of_drop, p_of_rise = sign_flip_tails(moves)
     p = min(1.0, 2 * min(p_of_drop, p_of_rise))
     if (weight := weigh(differences, groups)) is None:
@@ -61,8 +66,6 @@ def paired_test(differences: Sequence[float], groups: Sequence[Hashable] | None 
     if p >= ALPHA and delta:
         by_variance = cases_to_settle(spread * size / weight.size, delta)
         needed = max(by_variance, math.ceil(FLIPS_TO_SETTLE * size / len(moves)), size + 1)
-    # How a drop would spread within groups is unknown, so each group counts as one case.
-    independent = size**2 / sum(len(group) ** 2 for group in members.values())
     return PairedTest(delta, low, high, p, p_of_drop, needed, detectable_drop(spread, independent))
 
 

@@ -4,14 +4,15 @@ import dataclasses
 import hashlib
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from chidu.core.case import Case, CaseSet
-from chidu.core.errors import ChiduError
+from chidu.core.errors import ChiduError, ConflictError, NotFoundError
 from chidu.core.experiment import DatasetVersion
 from chidu.core.span import plain_id
 from chidu.store.database import Database
@@ -28,22 +29,28 @@ class Datasets:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, name: str, case_set: CaseSet) -> tuple[DatasetVersion, bool]:
-        """Store the cases as the next version, unless the latest holds just these. Also says whether it is new."""
-        with self._database.writing() as connection:
-            return add_version(self._database, connection, name, case_set)
+    def add(
+        self, name: str, case_set: CaseSet, author: str | None = None, replacing: int | None = None
+    ) -> tuple[DatasetVersion, bool]:
+        """Store the cases as the next version, unless the latest holds just these. Also says whether it is new.
 
-    def revise(self, name: str, change: Callable[[CaseSet], list[Case]]) -> DatasetVersion:
+        `replacing` is the number of the version that the author took for the latest, or 0 for none.
+        """
+        with self._database.writing() as connection:
+            if replacing is not None and len(history := versions_of(connection, name)) != replacing:
+                by = f" by {history[-1].author}" if history and history[-1].author else ""
+                raise ConflictError(f"The dataset {name!r} has just been changed{by}. Look at it again before saving.")
+            return add_version(self._database, connection, name, case_set, author)
+
+    def revise(self, name: str, change: Callable[[CaseSet], list[Case]], author: str | None = None) -> DatasetVersion:
         """The next version, made from the latest under one lock, so that two changes cannot lose one another."""
         check_name(name)
         with self._database.writing() as connection:
-            history = _versions(connection, name)
-            current = (
-                CaseSet(all_cases(connection, history[-1]), history[-1].answers_may_be_references)
-                if history
-                else CaseSet([])
-            )
-            return add_version(self._database, connection, name, dataclasses.replace(current, cases=change(current)))[0]
+            current = CaseSet([])
+            if history := versions_of(connection, name):
+                current = CaseSet(all_cases(connection, history[-1]), history[-1].answers_may_be_references)
+            revised = dataclasses.replace(current, cases=change(current))
+            return add_version(self._database, connection, name, revised, author)[0]
 
     def latest(self) -> list[DatasetVersion]:
         return list({version.name: version for version in self.versions()}.values())
@@ -51,7 +58,7 @@ class Datasets:
     def versions(self, name: str | None = None) -> list[DatasetVersion]:
         """Of one dataset or of all, oldest first."""
         with self._database.reading() as connection:
-            return _versions(connection, name)
+            return versions_of(connection, name)
 
     def get(self, reference: str) -> DatasetVersion:
         """`NAME` is the latest version, `NAME@3` the third."""
@@ -62,32 +69,58 @@ class Datasets:
             raise not_found("dataset", name, [version.name for version in self.versions()], "chidu dataset list")
         number = int(versioned[2]) if versioned else len(history)
         if not 1 <= number <= len(history):
-            raise ChiduError(f"The dataset {name!r} has no version {number}; its latest is {len(history)}.")
+            raise NotFoundError(f"The dataset {name!r} has no version {number}; its latest is {len(history)}.")
         return history[number - 1]
 
     def cases(self, version: DatasetVersion) -> CaseSet:
-        return CaseSet(_StoredCases(self._database, version), version.answers_may_be_references)
+        return CaseSet(_StoredCases(self, version), version.answers_may_be_references)
+
+    def cases_at(self, version: DatasetVersion, positions: Sequence[int]) -> dict[int, Case]:
+        with self._database.reading() as connection:
+            return cases_at(connection, version, positions)
+
+    def case(self, version: DatasetVersion, case_id: str) -> Case | None:
+        opening = Case(id=case_id).to_json().removesuffix("}")  # The id comes first in a body.
+        with_the_id = _bodies(version).where(sa.func.substr(cases.c.body, 1, len(opening)) == opening)
+        with self._database.reading() as connection:
+            return next((Case.model_validate_json(body) for _, body in connection.execute(with_the_id)), None)
+
+    def search(self, version: DatasetVersion, text: str) -> list[int]:
+        """The positions of the cases whose id, question, answers or tags have every word of the text."""
+        words, found = text.casefold().split(), []
+        with self._database.reading() as connection:
+            for position, body in connection.execute(_bodies(version)):
+                case = from_json(body)
+                said = [case.get(name) or "" for name in ("id", "question", "answer")]
+                whole = "\n".join([*said, *case.get("references", ()), *case.get("tags", ())]).casefold()
+                found += [position] * all(word in whole for word in words)
+        return found
+
+    def only_in(self, version: DatasetVersion, other: DatasetVersion) -> list[Case]:
+        """The cases that the other version does not have in just this form."""
+        theirs = sa.select(dataset_cases.c.digest).where(dataset_cases.c.version_id == other.id).correlate(None)
+        with self._database.reading() as connection:
+            bodies = connection.execute(_bodies(version).where(dataset_cases.c.digest.not_in(theirs)))
+            return [Case.model_validate_json(body) for _, body in bodies]
 
 
 @dataclass(frozen=True)
 class _StoredCases:
-    database: Database
+    datasets: Datasets
     version: DatasetVersion
 
     def __iter__(self) -> Iterator[Case]:
         for start in range(0, self.version.size, PAGE):
-            with self.database.reading() as connection:
-                page = page_of_cases(connection, self.version, start)
-            yield from page
+            yield from self.datasets.cases_at(self.version, range(start, start + PAGE)).values()
 
 
 def add_version(
-    database: Database, connection: sa.Connection, name: str, case_set: CaseSet
+    database: Database, connection: sa.Connection, name: str, case_set: CaseSet, author: str | None = None
 ) -> tuple[DatasetVersion, bool]:
     check_name(name)
     if _VERSIONED.fullmatch(name):
         raise ChiduError(f"A dataset's name cannot end in @NUMBER, which names a version: {name!r}.")
-    (digest, size), history = content_digest(case_set), _versions(connection, name)
+    (digest, size), history = content_digest(case_set), versions_of(connection, name)
     if history and history[-1].digest == digest:
         return history[-1], False
     version_id = connection.scalar(
@@ -99,6 +132,7 @@ def add_version(
             "size": size,
             "answers_may_be_references": case_set.answers_may_be_references,
             "created_at": datetime.now(UTC).isoformat(),
+            "author": author,
         },
     )
     numbered = enumerate(case_set.cases)
@@ -108,24 +142,24 @@ def add_version(
         connection.execute(database.insert_or_keep(cases), rows)
         connection.execute(dataset_cases.insert(), rows)
         if links := [
-            {"trace_id": plain_id(case.metadata["trace_id"])} for _, case in page if "trace_id" in case.metadata
+            {"trace_id": plain_id(case.metadata["trace_id"])[:64]} for _, case in page if "trace_id" in case.metadata
         ]:
             connection.execute(database.insert_or_keep(linked_traces), links)
-    return _versions(connection, name)[-1], True
+    return versions_of(connection, name)[-1], True
 
 
 def all_cases(connection: sa.Connection, version: DatasetVersion) -> list[Case]:
-    return [case for start in range(0, version.size, PAGE) for case in page_of_cases(connection, version, start)]
+    return [Case.model_validate_json(body) for _, body in connection.execute(_bodies(version))]
 
 
-def page_of_cases(connection: sa.Connection, version: DatasetVersion, start: int) -> list[Case]:
-    query = (
-        sa.select(cases.c.body)
-        .join(dataset_cases)
-        .where(dataset_cases.c.version_id == version.id, dataset_cases.c.position.between(start, start + PAGE - 1))
-        .order_by(dataset_cases.c.position)
-    )
-    return [Case.model_validate_json(body) for body in connection.scalars(query)]
+def cases_at(connection: sa.Connection, version: DatasetVersion, positions: Sequence[int]) -> dict[int, Case]:
+    rows = connection.execute(_bodies(version).where(dataset_cases.c.position.in_(positions)))
+    return {position: Case.model_validate_json(body) for position, body in rows}
+
+
+def _bodies(version: DatasetVersion) -> sa.Select[int, str]:
+    query = sa.select(dataset_cases.c.position, cases.c.body).join_from(dataset_cases, cases)
+    return query.where(dataset_cases.c.version_id == version.id).order_by(dataset_cases.c.position)
 
 
 def content_digest(case_set: CaseSet) -> tuple[str, int]:
@@ -142,7 +176,7 @@ def _digest_of(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()[:32]
 
 
-def _versions(connection: sa.Connection, name: str | None) -> list[DatasetVersion]:
+def versions_of(connection: sa.Connection, name: str | None) -> list[DatasetVersion]:
     query = sa.select(dataset_versions).order_by(dataset_versions.c.name, dataset_versions.c.number)
     if name is not None:
         query = query.where(dataset_versions.c.name == name)

@@ -1,7 +1,7 @@
 """Experiments by name, and reading their rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,9 +13,9 @@ from chidu.core.score import Score
 from chidu.core.spend import Spend
 from chidu.core.trial import AppError, Output, Trial
 from chidu.store.database import Database
-from chidu.store.datasets import PAGE, page_of_cases
+from chidu.store.datasets import PAGE, cases_at
 from chidu.store.names import check_name, not_found
-from chidu.store.tables import experiments, findings, labels, scores, spending, trials
+from chidu.store.tables import experiments, findings, labels, outlines, scores, spending, trials
 
 
 class Experiments:
@@ -76,6 +76,15 @@ class Experiments:
         )
         return bool(self._database.scalar(sa.select(judged), {}))
 
+    def trials_made(self, experiment: Experiment) -> int:
+        return int(self._database.scalar(sa.select(sa.func.count()).where(trials.c.experiment_id == experiment.id), {}))
+
+    def with_trace(self, trace_id: str) -> list[tuple[str, int, int]]:
+        """The run's name, position and repeat of each trial that the trace belongs to."""
+        query = sa.select(experiments.c.name, *trials.c["position", "repeat"]).join_from(trials, experiments)
+        with self._database.reading() as connection:
+            return list(connection.execute(query.where(trials.c.trace_id == trace_id).order_by(experiments.c.name)))
+
     def last_saved(self, experiment: Experiment) -> float:
         saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == experiment.id), {})
         return saved_at or experiment.created_at.timestamp()
@@ -91,12 +100,14 @@ class Experiments:
             connection.execute(
                 trials.delete().where(trials.c.experiment_id == experiment.id, trials.c.error.is_not(None))
             )
+            connection.execute(outlines.delete().where(outlines.c.experiment_id == experiment.id))
 
-    def slots(self, experiment: Experiment) -> Iterator[Slot]:
-        """Every planned trial in the dataset's order, a page at a time."""
-        for start in range(0, experiment.dataset.size, PAGE):
+    def slots(self, experiment: Experiment, positions: Collection[int] | None = None) -> Iterator[Slot]:
+        """The planned trials of these cases, or of all, in the dataset's order, a page at a time."""
+        wanted: Sequence[int] = range(experiment.dataset.size) if positions is None else sorted(positions)
+        for start in range(0, len(wanted), PAGE):
             with self._database.reading() as connection:
-                page = _page_of_slots(connection, experiment, start)
+                page = _page_of_slots(connection, experiment, wanted[start : start + PAGE])
             yield from page
 
 
@@ -124,14 +135,13 @@ def _copy_answers(connection: sa.Connection, experiment: Experiment) -> None:
         connection.execute(table.insert().from_select([table.c.experiment_id, *rest], rows))
 
 
-def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int) -> list[Slot]:
+def _page_of_slots(connection: sa.Connection, experiment: Experiment, positions: Sequence[int]) -> list[Slot]:
     if not connection.scalar(sa.select(experiments.c.id).where(experiments.c.id == experiment.id)):
         raise ChiduError(f"The experiment {experiment.name!r} has been replaced since it was opened.")
 
     def rows(table: sa.Table, *columns: str) -> Iterable[Sequence[Any]]:
         query = sa.select(*(table.c[name] for name in ("position", "repeat", *columns)))
-        on_page = table.c.position.between(start, start + PAGE - 1)
-        return connection.execute(query.where(table.c.experiment_id == experiment.id, on_page))
+        return connection.execute(query.where(table.c.experiment_id == experiment.id, table.c.position.in_(positions)))
 
     made = {
         (position, repeat): rest for position, repeat, *rest in rows(trials, "output", "error", "latency", "trace_id")
@@ -148,7 +158,7 @@ def _page_of_slots(connection: sa.Connection, experiment: Experiment, start: int
         scored[position, repeat][metric] = Score.model_validate_json(body)
 
     page = []
-    for position, stored_case in enumerate(page_of_cases(connection, experiment.dataset, start), start):
+    for position, stored_case in cases_at(connection, experiment.dataset, positions).items():
         case = stored_case.answer_as_reference() if experiment.answers_are_references else stored_case
         for repeat in range(experiment.repeats):
             key = position, repeat

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from chidu.core.span import DEFAULT_PROJECT, MOST_SPANS, UNKNOWN_TRACE, Batch, Span, TraceScore
 from chidu.shapes.traces import TraceTree
 from chidu.store.database import Database
-from chidu.store.trace_tables import IS_A_RUN, langsmith_sessions, spans, trace_scores, trace_tags, trace_text, traces
+from chidu.store.trace_tables import IS_A_RUN, langsmith_sessions, spans, trace_scores, trace_tags, traces
 from chidu.store.trace_text import indexed_words
 
 SETTLING_SECONDS = 2
@@ -110,8 +110,7 @@ def _summarise(database: Database, connection: sa.Connection, trees: Sequence[Tr
     rows = [_summary(tree, now) for tree in trees]
     upsert = database.insert_or_replace(traces, key="id").returning(traces.c.id, traces.c.seq)
     seqs: dict[str, int] = dict(connection.execute(upsert, rows).all())
-    texts = [{"rowid": seqs[tree.root.trace_id], "words": indexed_words(tree.spans)} for tree in trees]
-    connection.execute(trace_text.insert().prefix_with("OR REPLACE"), texts)
+    database.index_words(connection, {seqs[tree.root.trace_id]: indexed_words(tree.spans) for tree in trees})
     tags = [
         {"seq": seqs[tree.root.trace_id], "tag": tag[:_LONGEST_LABEL]}
         for tree in trees

@@ -54,6 +54,10 @@ class Rules:
             )
             return [(rule, _day(connection, rule)) for rule in found]
 
+    def day(self, rule: Rule) -> Day:
+        with self._database.reading() as connection:
+            return _day(connection, rule)
+
     def claim(self, rule: Rule) -> list[tuple[int, str]]:
         """The seq and id of traces to score now: those left from before a restart, else the next that match."""
         mine = sa.select(traces.c.seq, traces.c.id).join(rule_claims).where(rule_claims.c.rule == rule.name)
@@ -70,7 +74,7 @@ class Rules:
             query = sa.select(*order, traces.c.id).order_by(*order).limit(_CLAIMED_AT_ONCE)
             query = query.where(traces.c.project == rule.project, sa.tuple_(*order) > tuple(seen), order[0] <= now)
             rows = connection.execute(
-                query.where(traces.c.lot < rule.sample_rate, ~taken, *conditions_of(rule.filter))
+                query.where(traces.c.lot < rule.sample_rate, ~taken, *conditions_of(self._database, rule.filter))
             ).all()
             until, seq = rows[-1][:2] if len(rows) == _CLAIMED_AT_ONCE else (now, 0)
             connection.execute(rules.update().where(rules.c.name == rule.name), {"seen_until": until, "seen_seq": seq})

@@ -8,6 +8,7 @@ from sqlalchemy import (
     ForeignKeyConstraint,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -35,6 +36,7 @@ dataset_versions = Table(
     Column("size", Integer, nullable=False),
     Column("answers_may_be_references", Boolean, nullable=False),
     Column("created_at", Text, nullable=False),
+    Column("author", Text),
     UniqueConstraint("name", "number", name="one_version_a_number"),
 )
 
@@ -131,4 +133,16 @@ labels = Table(
     Column("metric", Text, primary_key=True),
     Column("draw", Integer),
     Column("body", Text),
+    Column("author", Text),
+    Column("hand_picked", Boolean),
+)
+
+outlines = Table(
+    "outlines",
+    metadata,
+    Column("experiment_id", ForeignKey("experiments.id", ondelete="CASCADE"), primary_key=True),
+    Column("stamp", Text, nullable=False),
+    Column("summary", LargeBinary, nullable=False),
+    Column("rows", LargeBinary, nullable=False),
+    Column("texts", LargeBinary, nullable=False),
 )

@@ -1,11 +1,12 @@
 """Today's schema for traces. Beside these, the migration makes `trace_text`, a full-text index by `traces.seq`."""
 
-from sqlalchemy import Boolean, Column, Float, ForeignKey, Index, Integer, Table, Text, column, table, text
+from sqlalchemy import BigInteger, Boolean, Column, Float, ForeignKey, Index, Integer, Table, Text, column, table, text
 
 from chidu.store.tables import metadata
 
 IS_A_RUN = text("length(spans.id) = 32")
 """Only LangSmith names a span without its trace, and its ids are UUIDs. Indexing the rest would slow ingest."""
+_SEQ = BigInteger().with_variant(Integer, "sqlite")
 
 spans = Table(
     "spans",
@@ -15,14 +16,14 @@ spans = Table(
     Column("parent_id", Text),
     Column("received_at", Float, nullable=False),
     Column("body", Text, nullable=False),
-    Index("runs_by_id", "id", sqlite_where=IS_A_RUN),
+    Index("runs_by_id", "id", sqlite_where=IS_A_RUN, postgresql_where=IS_A_RUN),
 )
 
 # Worked out from the spans whenever one arrives, so that lists and searches need not read them.
 traces = Table(
     "traces",
     metadata,
-    Column("seq", Integer, primary_key=True),
+    Column("seq", _SEQ, primary_key=True),
     Column("id", Text, nullable=False),
     Column("project", Text, nullable=False),
     Column("name", Text, nullable=False),
@@ -40,7 +41,8 @@ traces = Table(
     Column("ready_at", Float),
     Index("traces_by_id", "id", unique=True),
     Index("traces_by_start", "start"),
-    Index("traces_by_project", "project", "start"),
+    Index("traces_over_time", "project", "start", "error", "input_tokens", "output_tokens"),
+    Index("traces_by_lot", "lot", "start", "project"),
     Index("traces_by_readiness", "project", "ready_at"),
 )
 
@@ -73,7 +75,7 @@ rules = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("seen_until", Float, nullable=False),
-    Column("seen_seq", Integer, nullable=False),
+    Column("seen_seq", _SEQ, nullable=False),
     Column("body", Text, nullable=False),
 )
 

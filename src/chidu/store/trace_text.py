@@ -24,11 +24,11 @@ def indexed_words(spans: Iterable[Span]) -> str:
     return _spaced("\n".join(texts)[:_LONGEST_TRACE])
 
 
-def match_expression(query: str) -> str | None:
-    """Every term of the query, as a phrase whose last word may go on. None if it has nothing to look for."""
+def phrases_of(query: str) -> list[str]:
+    """Each term of the query, as the words that the index would hold."""
     terms = (_spaced(term).strip().removesuffix(_BREAK) for term in query.split())
     phrases = [" ".join(re.findall(r"[^\W_]+", term)).removesuffix(_BREAK) for term in terms]
-    return " ".join(f'"{phrase}"*' for phrase in phrases if phrase) or None
+    return list(filter(None, phrases))
 
 
 def _spaced(text: str) -> str:

@@ -15,7 +15,7 @@ from chidu.store.database import Database
 from chidu.store.ingesting import ingest
 from chidu.store.tables import linked_traces, trials
 from chidu.store.trace_tables import IS_A_RUN, spans, trace_scores, trace_tags, trace_text, traces
-from chidu.store.trace_text import match_expression
+from chidu.store.trace_text import phrases_of
 
 _OPERATORS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
 _SHORTEST_PREFIX, _PRUNED_AT_ONCE = 6, 500
@@ -65,7 +65,10 @@ class Traces:
             (operator.ge, traces.c.start, query.since),
             (operator.lt, traces.c.start, query.until),
         ]
-        wanted = [*conditions_of(query), *(holds(column, it) for holds, column, it in bounds if it is not None)]
+        wanted = [
+            *conditions_of(self._database, query),
+            *(holds(column, it) for holds, column, it in bounds if it is not None),
+        ]
         page = sa.select(traces).where(*wanted).order_by(traces.c.start.desc()).limit(query.limit).offset(query.offset)
         with self._database.reading() as connection:
             total = connection.scalar(sa.select(sa.func.count()).select_from(traces).where(*wanted))
@@ -74,7 +77,7 @@ class Traces:
     def summary(self, written: str) -> TraceSummary:
         """By its id, or the start of it if only one has that."""
         wanted = plain_id(written)
-        rest = "~" if len(wanted) >= _SHORTEST_PREFIX else ""
+        rest = "z" * 64 if len(wanted) >= _SHORTEST_PREFIX else ""
         query = sa.select(traces).where(traces.c.id.between(wanted, wanted + rest)).order_by(traces.c.id).limit(2)
         with self._database.reading() as connection:
             rows = connection.execute(query).all() if wanted.isalnum() else []
@@ -124,14 +127,14 @@ class Traces:
             return list(map(Span.model_validate_json, connection.scalars(sa.select(spans.c.body).where(condition))))
 
 
-def conditions_of(wanted: TraceFilter) -> list[sa.ColumnElement[bool]]:
+def conditions_of(database: Database, wanted: TraceFilter) -> list[sa.ColumnElement[bool]]:
     conditions: list[sa.ColumnElement[bool]] = [
         traces.c.seq.in_(sa.select(trace_tags.c.seq).where(trace_tags.c.tag == tag)) for tag in wanted.tags
     ]
     if wanted.text and wanted.text.strip():
         matching = sa.select(traces.c.seq).where(traces.c.id == plain_id(wanted.text)).correlate(None)
-        if expression := match_expression(wanted.text):
-            by_words = sa.select(trace_text.c.rowid).where(trace_text.c.words.match(expression))
+        if phrases := phrases_of(wanted.text):
+            by_words = sa.select(trace_text.c.rowid).where(database.has_phrases(phrases))
             conditions.append(traces.c.seq.in_(sa.union_all(matching, by_words)))
         else:
             conditions.append(sa.false())

@@ -30,7 +30,7 @@ class Change:
 class Project:
     """The files around a target: its git checkout, or else its folder."""
 
-    def __init__(self, module_file: Path | None, store: Path) -> None:
+    def __init__(self, module_file: Path | None, store: Path | None) -> None:
         self._module_file = module_file
         self._store = store
         own_file = module_file and _NOT_THE_PROJECT.isdisjoint(module_file.parts)
@@ -103,7 +103,7 @@ class Project:
             for path in candidates
             if path.is_relative_to(self._root)
             and not path.is_relative_to(Path(os.__file__).parent)
-            and not str(path).startswith(str(self._store.resolve()))
+            and not (self._store and str(path).startswith(str(self._store.resolve())))
             and not _receives_our_output(path)
             and str(path).isprintable()
         ]

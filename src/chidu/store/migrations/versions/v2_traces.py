@@ -6,6 +6,9 @@ from alembic import op
 revision = "2"
 down_revision = "1"
 
+_SEQ = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+_IS_A_RUN = sa.text("length(spans.id) = 32")
+
 
 def upgrade() -> None:
     op.create_table("linked_traces", sa.Column("trace_id", sa.Text, primary_key=True))
@@ -16,11 +19,11 @@ def upgrade() -> None:
         sa.Column("parent_id", sa.Text),
         sa.Column("received_at", sa.Float, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
-        sa.Index("runs_by_id", "id", sqlite_where=sa.text("length(spans.id) = 32")),
+        sa.Index("runs_by_id", "id", sqlite_where=_IS_A_RUN, postgresql_where=_IS_A_RUN),
     )
     op.create_table(
         "traces",
-        sa.Column("seq", sa.Integer, primary_key=True),
+        sa.Column("seq", _SEQ, primary_key=True),
         sa.Column("id", sa.Text, nullable=False),
         sa.Column("project", sa.Text, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
@@ -43,7 +46,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "trace_tags",
-        sa.Column("seq", sa.Integer, sa.ForeignKey("traces.seq", ondelete="CASCADE"), primary_key=True),
+        sa.Column("seq", _SEQ, sa.ForeignKey("traces.seq", ondelete="CASCADE"), primary_key=True),
         sa.Column("tag", sa.Text, primary_key=True),
         sa.Index("traces_by_tag", "tag", "seq"),
     )
@@ -63,12 +66,12 @@ def upgrade() -> None:
         "rules",
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("seen_until", sa.Float, nullable=False),
-        sa.Column("seen_seq", sa.Integer, nullable=False),
+        sa.Column("seen_seq", _SEQ, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
     )
     op.create_table(
         "rule_claims",
-        sa.Column("seq", sa.Integer, sa.ForeignKey("traces.seq", ondelete="CASCADE"), primary_key=True),
+        sa.Column("seq", _SEQ, sa.ForeignKey("traces.seq", ondelete="CASCADE"), primary_key=True),
         sa.Column("rule", sa.Text, sa.ForeignKey("rules.name", ondelete="CASCADE"), primary_key=True),
         sa.Column("done", sa.Boolean, nullable=False),
         sa.Index("claims_by_rule", "rule", "done"),
@@ -90,4 +93,10 @@ def upgrade() -> None:
         sa.Column("body", sa.Text, nullable=False),
         sa.Index("sessions_by_name", "name", unique=True),
     )
-    op.execute("CREATE VIRTUAL TABLE trace_text USING fts5(words, columnsize=0)")
+    if op.get_bind().dialect.name == "sqlite":
+        op.execute("CREATE VIRTUAL TABLE trace_text USING fts5(words, columnsize=0)")
+    else:
+        op.execute("CREATE TABLE trace_text (rowid BIGINT PRIMARY KEY, words TEXT NOT NULL)")
+        op.execute(
+            "CREATE INDEX trace_text_words ON trace_text USING gin (array_to_tsvector(string_to_array(words, ' ')))"
+        )

@@ -1,0 +1,55 @@
+"""A trial reduced to its numbers, so that a large run fits in memory and can be read quickly."""
+
+import itertools
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+from chidu.analysis.results import Result
+from chidu.analysis.summary import is_failure
+from chidu.core.record import digest
+
+
+class Row(NamedTuple):
+    """Made of JSON values."""
+
+    position: int
+    repeat: int
+    id: str
+    group: str | None
+    tags: list[str]
+    asks: str
+    """A digest of the question and what counts as right."""
+    relevant_ids: list[str]
+    diagnosis: str
+    is_failure: bool
+    scores: int
+    """How many it has, of any status."""
+    values: dict[str, float]
+    passed: dict[str, bool]
+
+    @classmethod
+    def of(cls, result: Result) -> "Row":
+        case, scores = result.trial.case, result.scores.items()
+        turns = [turn.to_json() for turn in case.history]
+        return cls(
+            result.position,
+            result.trial.repeat,
+            case.id,
+            case.group,
+            list(case.tags),
+            digest(case.question, turns, sorted(set(case.references)), case.answerable),
+            sorted(set(case.relevant_ids)),
+            result.diagnosis,
+            is_failure(result),
+            len(scores),
+            {name: score.value for name, score in scores if score.value is not None},
+            {name: score.passed for name, score in scores if score.passed is not None},
+        )
+
+    @property
+    def cluster(self) -> Hashable:
+        return (self.id,) if self.group is None else self.group
+
+
+def rows_by_case(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    return (list(repeats) for _, repeats in itertools.groupby(rows, lambda row: row.position))

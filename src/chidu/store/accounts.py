@@ -1,0 +1,146 @@
+"""Users, their logins, and API keys."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from chidu.core.errors import ChiduError, NotFoundError
+from chidu.core.roles import Role
+from chidu.store.account_tables import api_keys, login_attempts, logins, users
+from chidu.store.database import Database
+from chidu.store.names import check_name
+
+LOGIN_SECONDS = 14 * 86_400
+_KEY_PREFIX = "chidu_"
+
+
+@dataclass(frozen=True)
+class Account:
+    """A user or a key."""
+
+    name: str
+    role: Role
+    created_at: float
+
+
+class Accounts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def has_users(self) -> bool:
+        return bool(self._database.scalar(sa.select(sa.exists().select_from(users)), {}))
+
+    def users(self) -> list[Account]:
+        return self._where(users)
+
+    def add_user(self, name: str, role: Role, password_hash: str) -> None:
+        with self._database.writing() as connection:
+            _add(connection, users, "user", name, role=role, password_hash=password_hash)
+            _check_an_admin_is_left(connection)
+
+    def set_role(self, name: str, role: Role) -> None:
+        with self._database.writing() as connection:
+            _apply(connection, users.update().values(role=role), "user", name)
+            _check_an_admin_is_left(connection)
+
+    def set_password(self, name: str, password_hash: str) -> None:
+        """Signs the user out everywhere."""
+        with self._database.writing() as connection:
+            _apply(connection, users.update().values(password_hash=password_hash), "user", name)
+            connection.execute(logins.delete().where(logins.c.user_name == name))
+
+    def remove_user(self, name: str) -> None:
+        with self._database.writing() as connection:
+            _apply(connection, users.delete(), "user", name)
+            _check_an_admin_is_left(connection)
+
+    def password_hash(self, name: str) -> str | None:
+        found: str | None = self._database.scalar(sa.select(users.c.password_hash).where(users.c.name == name), {})
+        return found
+
+    def start_login(self, name: str) -> str:
+        """Gives the cookie's token."""
+        token, now = secrets.token_urlsafe(32), time.time()
+        with self._database.writing() as connection:
+            connection.execute(logins.delete().where(logins.c.expires_at < now))
+            row = {"token_hash": _hashed(token), "user_name": name, "expires_at": now + LOGIN_SECONDS}
+            connection.execute(logins.insert(), row)
+        return token
+
+    def end_login(self, token: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute(logins.delete().where(logins.c.token_hash == _hashed(token)))
+
+    def by_login(self, token: str) -> Account | None:
+        live = sa.select(logins.c.user_name).where(
+            logins.c.token_hash == _hashed(token), logins.c.expires_at > time.time()
+        )
+        return next(iter(self._where(users, users.c.name.in_(live))), None)
+
+    def keys(self) -> list[Account]:
+        return self._where(api_keys)
+
+    def add_key(self, name: str, role: Role) -> str:
+        """Gives the key, which cannot be had again."""
+        key = _KEY_PREFIX + secrets.token_urlsafe(32)
+        with self._database.writing() as connection:
+            _add(connection, api_keys, "key", name, role=role, key_hash=_hashed(key))
+        return key
+
+    def revoke_key(self, name: str) -> None:
+        with self._database.writing() as connection:
+            _apply(connection, api_keys.delete(), "key", name)
+
+    def by_key(self, key: str) -> Account | None:
+        return next(iter(self._where(api_keys, api_keys.c.key_hash == _hashed(key))), None)
+
+    def count_attempt(self, allowed: Mapping[str, int], window: float) -> float:
+        """Count one more on each counter, unless one has had all that it is allowed. Then gives the seconds to wait."""
+        now, limits = time.time(), {_hashed(counter): most for counter, most in allowed.items()}
+        with self._database.writing() as connection:
+            connection.execute(login_attempts.delete().where(login_attempts.c.expires_at < now))
+            counted = connection.execute(sa.select(login_attempts).where(login_attempts.c.counter.in_(limits))).all()
+            if waits := [float(it.expires_at - now) for it in counted if it.attempts >= limits[it.counter]]:
+                return max(waits)
+            so_far = {it.counter: it.attempts for it in counted}
+            rows = [{"counter": it, "attempts": so_far.get(it, 0) + 1, "expires_at": now + window} for it in limits]
+            connection.execute(self._database.insert_or_replace(login_attempts), rows)
+        return 0
+
+    def take_back_attempt(self, counters: list[str]) -> None:
+        with self._database.writing() as connection:
+            these = login_attempts.c.counter.in_(map(_hashed, counters))
+            connection.execute(login_attempts.update().where(these).values(attempts=login_attempts.c.attempts - 1))
+
+    def _where(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> list[Account]:
+        query = sa.select(*table.c["name", "role", "created_at"]).where(*conditions).order_by(table.c.name)
+        with self._database.reading() as connection:
+            return [Account(*row) for row in connection.execute(query)]
+
+
+def _hashed(token: str) -> str:
+    """Tokens are long and random, so they need no slow hash."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def _add(connection: sa.Connection, table: sa.Table, what: str, name: str, **values: object) -> None:
+    check_name(name)
+    if name != name.strip() or ":" in name:  # A key signs its edits as key:NAME.
+        raise ChiduError(f"A {what}'s name has no colon, and no space at either end.")
+    if connection.scalar(sa.select(table.c.name).where(table.c.name == name)):
+        raise ChiduError(f"There is already a {what} named {name!r}.")
+    connection.execute(table.insert(), {"name": name, "created_at": time.time(), **values})
+
+
+def _apply(connection: sa.Connection, change: sa.Update | sa.Delete, what: str, name: str) -> None:
+    if not connection.execute(change.where(change.table.c.name == name)).rowcount:
+        raise NotFoundError(f"There is no {what} named {name!r}. `chidu {what} list` shows them.")
+
+
+def _check_an_admin_is_left(connection: sa.Connection) -> None:
+    if (roles := set(connection.scalars(sa.select(users.c.role)))) and "admin" not in roles:
+        raise ChiduError("A team needs an admin, and this would leave it with none.")

@@ -1,0 +1,28 @@
+"""Copying one store into another, on either engine."""
+
+import sqlalchemy as sa
+
+from chidu.core.errors import ChiduError
+from chidu.store.database import Database
+from chidu.store.tables import dataset_versions, metadata
+from chidu.store.trace_tables import trace_text, traces
+
+_ROWS_AT_ONCE = 500
+
+
+def copy_store(source: Database, target: Database) -> dict[str, int]:
+    """All of the source as it is at one moment, or nothing. Gives the number of rows by table."""
+    copied = dict.fromkeys(metadata.tables, 0)
+    with source.reading() as reader, target.writing() as writer:
+        if any(writer.scalar(sa.select(sa.exists().select_from(table))) for table in metadata.sorted_tables):
+            raise ChiduError(f"The store at {target.label} is not empty. Copy into a new one.")
+        streamed = {"yield_per": _ROWS_AT_ONCE}
+        for table in metadata.sorted_tables:
+            for rows in reader.execute(sa.select(table), execution_options=streamed).mappings().partitions():
+                writer.execute(table.insert(), list(map(dict, rows)))
+                copied[table.name] += len(rows)
+        for texts in reader.execute(sa.select(trace_text), execution_options=streamed).partitions():
+            target.index_words(writer, {it.rowid: it.words for it in texts})
+        for column in (dataset_versions.c.id, traces.c.seq):
+            target.continue_numbering(writer, column)
+    return copied

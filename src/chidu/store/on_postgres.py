@@ -1,0 +1,85 @@
+"""The store in PostgreSQL, which several servers can share."""
+
+import contextlib
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+from psycopg.types.string import StrDumperUnknown
+from sqlalchemy.dialects import postgresql
+
+from chidu.core.errors import StoreError
+from chidu.store.database import Database
+from chidu.store.trace_tables import trace_text
+
+_CHIDU = zlib.crc32(b"chidu") >> 1
+"""The first half of each advisory lock's key."""
+_CONNECT_SECONDS, _LONGEST_WORD = 10, 100
+_WORD, _ACCENT = re.compile(r"[^\W_]+"), re.compile("[\u0300-\u036f]")
+_LEXEMES: sa.ColumnElement[Any] = sa.literal_column("array_to_tsvector(string_to_array(words, ' '))")
+
+
+class _WithoutNul(StrDumperUnknown):
+    """PostgreSQL's text cannot hold NUL. Bodies are JSON, which escapes it, so only labels and previews change."""
+
+    def dump(self, obj: str) -> Any:
+        return super().dump(obj.replace("\0", "\ufffd"))
+
+
+class Postgres(Database):
+    _start_reading = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",)
+    _start_writing = ("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", f"SELECT pg_advisory_xact_lock({_CHIDU}, 0)")
+
+    def __init__(self, url: sa.URL) -> None:
+        self.label = sa.URL.create(
+            "postgresql", url.username, None, url.host, url.port, url.database
+        ).render_as_string()
+        settings = {"connect_timeout": str(_CONNECT_SECONDS), "client_encoding": "utf8", **url.query}
+        self._engine = sa.create_engine(url.set(query=settings), pool_pre_ping=True, max_overflow=-1)
+        sa.event.listen(self._engine, "connect", lambda new, _: new.adapters.register_dumper(str, _WithoutNul))
+
+    def exists(self) -> bool:
+        return self._revision() != "0"
+
+    @contextlib.contextmanager
+    def turn_at(self, work: str) -> Iterator[bool]:
+        """The lock goes with its connection, so a server that is killed holds up no other."""
+        key = _CHIDU, zlib.crc32(work.encode()) >> 1 | 1
+        with self._explained(), self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            ours = bool(connection.scalar(sa.select(sa.func.pg_try_advisory_lock(*key))))
+            try:
+                yield ours
+            finally:
+                if ours:
+                    connection.execute(sa.select(sa.func.pg_advisory_unlock(*key)))
+
+    def index_words(self, connection: sa.Connection, texts: Mapping[int, str]) -> None:
+        connection.execute(trace_text.delete().where(trace_text.c.rowid.in_(texts)))
+        connection.execute(trace_text.insert(), [{"rowid": seq, "words": _folded(it)} for seq, it in texts.items()])
+
+    def has_phrases(self, phrases: Iterable[str]) -> sa.ColumnElement[bool]:
+        """The index finds the words, and the text their order: PostgreSQL's own phrases forget late positions."""
+        folded = [it for it in map(_folded, phrases) if it]
+        query = " & ".join("'{}':*".format(phrase.replace(" ", "' & '")) for phrase in folded)
+        in_order = (sa.func.strpos(sa.func.concat(sa.text("' '"), trace_text.c.words), f" {it}") > 0 for it in folded)
+        return sa.and_(_LEXEMES.bool_op("@@")(sa.cast(query, postgresql.TSQUERY)), *in_order)
+
+    def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:
+        sequence = sa.func.pg_get_serial_sequence(column.table.name, column.name)
+        connection.execute(sa.select(sa.func.setval(sequence, sa.func.coalesce(sa.func.max(column), 0) + 1, False)))
+
+    def _insert(self, table: sa.Table) -> postgresql.Insert:
+        return postgresql.insert(table)
+
+    def _prepare_to_migrate(self) -> None:
+        if (encoding := self.scalar(sa.select(sa.func.current_setting("server_encoding")), {})) != "UTF8":
+            raise StoreError(f"{self.label} is in {encoding}. Create the database with the encoding UTF8.")
+
+
+def _folded(text: str) -> str:
+    """Words as SQLite's index reads them: in lower case, without accents."""
+    plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", text.lower())))
+    return " ".join(word[:_LONGEST_WORD] for word in _WORD.findall(plain))

@@ -1,0 +1,84 @@
+"""The store as one SQLite file."""
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
+
+from chidu.core.errors import StoreError
+from chidu.store.database import Database
+from chidu.store.location import DEFAULT_PATH
+from chidu.store.trace_tables import trace_text
+
+_LOCK_WAIT_SECONDS = 120
+
+
+class Sqlite(Database):
+    path: Path
+    _start_reading = ("BEGIN",)
+    _start_writing = ("BEGIN IMMEDIATE",)  # SQLite does not wait for a lock halfway through.
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.label = path, str(path)
+        self._engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.QueuePool, max_overflow=-1)
+
+    def open(self, create: bool) -> None:
+        if create:
+            self._make_folder()
+        super().open(create)
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def turn_at(self, work: str) -> contextlib.AbstractContextManager[bool]:
+        return contextlib.nullcontext(True)  # A file has one server.
+
+    def index_words(self, connection: sa.Connection, texts: Mapping[int, str]) -> None:
+        rows = [{"rowid": seq, "words": words} for seq, words in texts.items()]
+        connection.execute(trace_text.insert().prefix_with("OR REPLACE"), rows)
+
+    def has_phrases(self, phrases: Iterable[str]) -> sa.ColumnElement[bool]:
+        return trace_text.c.words.match(" ".join(f'"{phrase}"*' for phrase in phrases))
+
+    def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:
+        """SQLite goes on from the largest by itself."""
+
+    def _insert(self, table: sa.Table) -> sqlite.Insert:
+        return sqlite.insert(table)
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA foreign_keys = ON")
+        # With a write-ahead log this survives a killed process; a power cut can lose the last commits, not the file.
+        connection.execute("PRAGMA synchronous = NORMAL")
+        # Traces touch pages all over their indexes. Rarer checkpoints write each of those pages fewer times.
+        connection.execute("PRAGMA wal_autocheckpoint = 10000")
+        connection.execute("PRAGMA cache_size = -16000")
+        return connection
+
+    def _make_folder(self) -> None:
+        folder = self.path.parent
+        try:
+            if not folder.exists():
+                folder.mkdir(parents=True, exist_ok=True)
+                if folder.name == DEFAULT_PATH.parent.name:
+                    (folder / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise StoreError(f"Cannot create the store at {self.path}: {error.strerror}.") from error
+
+    def _prepare_to_migrate(self) -> None:
+        # This pragma does not wait for a lock, and two runs may create one store at the same moment.
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        with self._explained(), self._engine.connect() as connection:
+            while True:
+                try:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                    return
+                except sa.exc.OperationalError as error:
+                    if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.02)
