@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from postgres_cluster import Cluster, find_programs
 from server_client import Server
 from stand_in_client import StandIn
 
@@ -40,6 +41,21 @@ def stand_in(_stand_in_server, monkeypatch):
     monkeypatch.setattr("chidu.judges.llm.caller.FIRST_WAIT_SECONDS", 0.002)
     _stand_in_server.set()
     return _stand_in_server
+
+
+@pytest.fixture(scope="session")
+def postgres(missing):
+    with Cluster.running(find_programs() or missing("PostgreSQL's initdb was not found")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def engine(request, monkeypatch):
+    """Runs a test on each."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("CHIDU_DB", request.getfixturevalue("postgres").new_database())
+        chidu.configure_tracing()
+    return request.param
 
 
 @pytest.fixture

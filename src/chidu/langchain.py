@@ -14,10 +14,10 @@ except ImportError as error:
 
 from chidu.api.tracing import process_pipeline
 from chidu.core.span import DEFAULT_PROJECT
+from chidu.core.trace_query import ONLINE_METRICS
 from chidu.online import pipeline
 from chidu.online.destinations import destination_for
 from chidu.online.pipeline import Pipeline
-from chidu.online.scoring import DEFAULT_METRICS
 from chidu.tracing.finishing import Mask, Masking
 from chidu.tracing.langchain_tracer import SpanTracer
 from chidu.tracing.recording import RawSpan, Recording, is_judging
@@ -56,7 +56,7 @@ class EvaluatorCallbackHandler(SpanTracer):
         self._enabled = shared is not None
         base = shared or Pipeline([], DEFAULT_PROJECT)
         lists = [it if isinstance(it, list | tuple) else [it] for it in (evaluators, metrics) if it is not None]
-        specs = [spec for listed in lists for spec in listed] if lists else list(DEFAULT_METRICS)
+        specs = [spec for listed in lists for spec in listed] if lists else list(ONLINE_METRICS)
         self._pipeline = dataclasses.replace(
             base,
             destinations=[destination_for(db, server)] if db or server else base.destinations,

@@ -78,6 +78,7 @@ def test_each_way_of_sending_runs_and_reading_them_back(server, endpoint, mode):
     trace = server.trace(root.id)
     assert (trace["answer"], len(trace["spans"]), trace["summary"]["scores"]) == ("Because.", 2, {"stars": 4})
     assert client.read_run(root.id).outputs == {"answer": "Because."}
+    assert [run.name for run in client.read_run(root.id, load_child_runs=True).child_runs] == ["lookup"]
     assert [run.name for run in client.list_runs(project_name="default", is_root=True)] == ["answer"]
     assert [it.comment for it in client.list_feedback(run_ids=[root.id])] == ["before its run"]
 

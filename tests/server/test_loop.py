@@ -15,12 +15,14 @@ def id_of(number):
     return f"{number:032x}"
 
 
-def test_search(server):
+def test_search(engine, server):
     server.export(*answered(1, "公司内部邮箱怎么申请？", "Order 202601010000000123 was REFUNDED.", ["vip"]))
     server.export(
         *answered(2, "在国内。部门是哪个？", '100% "sure" OR not', status={"code": 2}, start=time.time() - 3 * DAY)
     )
-    server.export(*answered(3, "iPhone15保修"), project="other")
+    server.export(
+        *answered(3, "iPhone15保修", "Café\0" + "很长，" * 2000 + "很久"), project="other"
+    )
     server.post(f"/api/v1/traces/{id_of(1)}/feedback", json={"name": "stars", "value": 2}).raise_for_status()
     searches = [
         *(
@@ -28,7 +30,7 @@ def test_search(server):
             for text in ("内部", "邮", "内部邮箱", "refund", "202601010000000123", "申请 order", id_of(1))
         ),
         *(({"q": text}, [2]) for text in ('"sure" OR', "国内。部门", "100%")),
-        *(({"q": text}, [3]) for text in ("iphone15", "ｉＰｈｏｎｅ15保修")),
+        *(({"q": text}, [3]) for text in ("iphone15", "ｉＰｈｏｎｅ15保修", "cafe", "很久")),
         *(({"q": text}, []) for text in ("部内", "%", "'; DROP TABLE traces; --", "NEAR(", "内部 absent")),
         ({"q": "warranty"}, [3, 1, 2]),
         ({"tag": "vip"}, [1]),
@@ -49,7 +51,7 @@ def test_search(server):
     assert "公司内部邮箱" in chidu_cli("trace", "list", "--score", "stars<3").stdout
 
 
-def test_a_trace_becomes_a_case_by_http_the_command_line_or_python(server):
+def test_a_trace_becomes_a_case_by_http_the_command_line_or_python(engine, server):
     chidu_cli("dataset", "import", write("faq.csv", "id,question,reference\n007,Old?,Yes\n"))
     for number, question in enumerate(["保修多久？", "Returns?", "Old?", "x" * 2_000_000], 1):
         server.export(*answered(number, question, "A wrong answer."))
@@ -89,7 +91,7 @@ def test_feedback_from_the_command_line(server):
     assert "value or a comment" in chidu_cli("trace", "feedback", id_of(1), expect=2).stderr
 
 
-def test_retention_spares_what_is_recent_or_referred_to():
+def test_retention_spares_what_is_recent_or_referred_to(engine):
     with Server.running() as server:
         for number, age in ((1, 40), (2, 40), (3, 1)):
             server.export(*answered(number, f"Question{number}?", start=time.time() - age * DAY))

@@ -23,7 +23,7 @@ def scored(server):
     return sorted(int(it["id"], 16) for it in server.search(score="faithfulness>=0", limit=1000)["items"])
 
 
-def test_only_matching_finished_traces_are_scored(server):
+def test_only_matching_finished_traces_are_scored(engine, server):
     send(server, [1], tags=["vip"])
     chidu_cli("rule", "add", "r", "--tag", "vip", "--metrics", "faithfulness")
     add_rule(server, name="disliked", filter={"scores": ["feedback<1"]})

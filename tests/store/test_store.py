@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -14,14 +15,15 @@ from support import chidu_cli, numbered_cases, write, write_rows
 import chidu
 from chidu.core.case import Case, CaseSet
 from chidu.store import Store, database, tables
+from chidu.store.store import database_at
 
 
 def cases(*questions):
     return CaseSet([Case(id=question, question=question) for question in questions])
 
 
-def test_the_migrations_build_todays_schema():
-    with Store("a.db", create=True), sa.create_engine("sqlite:///a.db", poolclass=sa.NullPool).connect() as connection:
+def test_the_migrations_build_todays_schema(engine):
+    with Store(create=True) as store, store.database.reading() as connection:
         context = MigrationContext.configure(
             connection,
             opts={
@@ -33,7 +35,19 @@ def test_the_migrations_build_todays_schema():
     assert ScriptDirectory(str(resources.files("chidu.store.migrations"))).get_current_head() == database.REVISION
 
 
-def test_versions_are_immutable_and_identical_content_makes_none():
+def test_a_store_of_each_earlier_format_is_brought_up_to_date(engine):
+    with closing(database_at(os.environ.get("CHIDU_DB", "old.db"))) as old:
+        old.upgrade_to("1")
+        with old.writing() as connection:
+            connection.execute(
+                sa.text("INSERT INTO dataset_versions VALUES (1, 'faq', 1, 'd', 0, false, '2026-01-01')")
+            )
+        old.upgrade_to("2")
+    with Store(os.environ.get("CHIDU_DB", "old.db")) as store:
+        assert (str(store.datasets.get("faq")), store.datasets.get("faq").author) == ("faq@1", None)
+
+
+def test_versions_are_immutable_and_identical_content_makes_none(engine):
     with Store(create=True) as store:
         added = [store.datasets.add("faq", cases(*questions)) for questions in ("a", "a", "ab", "a")]
         assert [(version.number, is_new) for version, is_new in added] == [(1, True), (1, False), (2, True), (3, True)]
@@ -44,7 +58,7 @@ def test_versions_are_immutable_and_identical_content_makes_none():
                 store.datasets.get(reference)
 
 
-def test_an_import_that_breaks_halfway_leaves_nothing():
+def test_an_import_that_breaks_halfway_leaves_nothing(engine):
     class Breaking:
         passes = 0
 
@@ -60,7 +74,7 @@ def test_an_import_that_breaks_halfway_leaves_nothing():
         assert store.datasets.versions() == []
 
 
-def test_an_experiment_pins_its_version():
+def test_an_experiment_pins_its_version(engine):
     write_rows("a.jsonl", [{"question": "old", "answer": "A"}])
     chidu.evaluate("a.jsonl", name="first", judge="rules")
     write_rows("a.jsonl", [{"question": "new", "answer": "A"}])
@@ -73,14 +87,14 @@ def test_an_experiment_pins_its_version():
     assert chidu.evaluate("a.jsonl@1", judge="rules").cases[0].trial.question == "old"
 
 
-def test_a_report_never_reads_the_cases_of_the_run_that_replaced_it():
+def test_a_report_never_reads_the_cases_of_the_run_that_replaced_it(engine):
     old = chidu.evaluate([{"question": "q", "answer": "old"}], name="x", judge="rules")
     chidu.evaluate([{"question": "q", "answer": "new"}], name="x", judge="rules", replace=True)
     with pytest.raises(chidu.ChiduError, match="replaced"):
         old.to_records()
 
 
-def test_several_processes_create_and_share_one_file():
+def test_several_processes_create_and_share_one_store(engine):
     write_rows("cases.jsonl", [row | {"answer": row["reference"]} for row in numbered_cases(300)])
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda name: chidu_cli("run", "cases.jsonl", "--judge", "rules", "--name", name), "abc"))

@@ -69,7 +69,8 @@ DIAGNOSES = {
         Phrase("Tighten the prompt to answer from the contexts only.", "收紧提示词，要求只依据上下文作答。"),
     ),
     "not_assessed": Explanation(
-        Phrase("Correctness was not judged.", "没有评判正确性。"), Phrase("Add a reference.", "补充参考答案。")
+        Phrase("Correctness was not judged.", "没有评判正确性。"),
+        Phrase("Add a reference, and score correctness.", "补充参考答案，并评估正确性。"),
     ),
     "ok": Explanation(Phrase("Nothing wrong was found.", "没有发现问题。")),
 }

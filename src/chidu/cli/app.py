@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from chidu.cli import compare, dataset, demo, judge, listing, rescore, rule, run, serve, show, trace
+from chidu.cli import compare, dataset, db, demo, judge, listing, rescore, rule, run, serve, show, trace
 from chidu.cli.command import command
 from chidu.cli.output import Status
 from chidu.core.errors import ChiduError
@@ -36,6 +36,7 @@ app.add_typer(dataset.app, name="dataset")
 app.add_typer(judge.app, name="judge")
 app.add_typer(trace.app, name="trace")
 app.add_typer(rule.app, name="rule")
+app.add_typer(db.app, name="db")
 
 
 def _print_version(wanted: bool) -> None:

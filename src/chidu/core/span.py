@@ -17,6 +17,8 @@ Kind = Literal["chain", "retriever", "reranker", "llm", "tool"]
 DEFAULT_PROJECT, EXPERIMENTS_PROJECT = "default", "experiments"
 UNKNOWN_TRACE = ""
 """The trace of a span or score that came before whatever would place it."""
+CUT_SHORT = "chidu.cut_short"
+"""In the metadata of a stream that was closed before its end."""
 MOST_SPANS = 10_000
 """In one trace."""
 DEEPEST = 100

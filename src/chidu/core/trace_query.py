@@ -9,6 +9,8 @@ from chidu.core.record import Record
 from chidu.core.span import DEFAULT_PROJECT, EXPERIMENTS_PROJECT
 
 SCORE_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|<|>|=)\s*(-?(?:\d+\.?\d*|\.\d+))\s*")
+ONLINE_METRICS = ("faithfulness", "answer_relevancy", "answer_rate")
+"""Those that need no reference."""
 _NEVER_SCORED = (EXPERIMENTS_PROJECT, "evaluators")
 
 
@@ -52,7 +54,7 @@ class Rule(Record):
     project: Annotated[Text, AfterValidator(_scorable)] = DEFAULT_PROJECT
     filter: TraceFilter = Field(default_factory=TraceFilter)
     sample_rate: float = Field(default=1, gt=0, le=1)
-    metrics: tuple[Text, ...] = Field(default=("faithfulness", "answer_relevancy", "answer_rate"), min_length=1)
+    metrics: tuple[Text, ...] = Field(default=ONLINE_METRICS, min_length=1)
     daily_traces: int = Field(default=1000, ge=0, le=10**9)
     daily_budget: float | None = Field(default=None, ge=0)
     """Money, at the prices that the server was given."""

@@ -11,7 +11,7 @@ from chidu.core.errors import BudgetError, ChiduError
 from chidu.core.findings import Judge
 from chidu.core.span import TraceScore
 from chidu.core.spend import Spend
-from chidu.core.trace_query import Rule
+from chidu.core.trace_query import ONLINE_METRICS, Rule
 from chidu.online.losses import log, losses
 from chidu.shapes.traces import TraceTree
 from chidu.store import Store
@@ -27,10 +27,11 @@ _SHORTEST_REST_SECONDS, _TURN_SECONDS = 0.25, 2
 
 def check_rule(rule: Rule) -> None:
     """A rule comes from outside, so it names built-in metrics and never code."""
-    from chidu.metrics.catalogue import built_in
-
-    if unknown := [name for name in rule.metrics if not built_in(name)]:
-        raise ChiduError(f"A rule takes built-in metrics, such as faithfulness; {unknown[0]!r} is not one.")
+    if unknown := [name for name in rule.metrics if name not in ONLINE_METRICS]:
+        raise ChiduError(
+            f"A rule takes the built-in metrics that need no reference ({', '.join(ONLINE_METRICS)}), "
+            f"not {unknown[0]!r:.80}."
+        )
 
 
 class RuleRunner:

@@ -15,9 +15,6 @@ from chidu.runner.inquirer import TrialInquirer, in_asking_order
 from chidu.shapes.traces import TraceTree
 from chidu.store.verdicts import VerdictWriter
 
-DEFAULT_METRICS = ("faithfulness", "answer_relevancy", "answer_rate")
-"""Those that need no reference."""
-
 
 async def score_trace(
     tree: TraceTree,

@@ -37,6 +37,7 @@ _STATUSES = (
     Phrase("{count} failed", "{count} 失败"),
 )
 _DIAGNOSIS = Phrase("Diagnosis: {ok} of {total} ok", "诊断：{total} 条中 {ok} 条正常")
+_PROBLEMS = Phrase("Diagnosis", "诊断")
 _TRY = Phrase("{meaning}\nFix: {fix}", "{meaning}\n建议：{fix}")
 _WORST = Phrase("Worst cases", "最差的用例")
 _SEE_MORE = Phrase(
@@ -120,7 +121,8 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
         yield Text(spend_line(run.spend, language), "quiet")
     yield from (Text(note.say(language), "warning") for note in run.notes)
     if summary.trials and set(summary.diagnoses) != {"not_assessed"}:
-        yield Heading(_DIAGNOSIS.say(language, ok=summary.diagnoses.get("ok", 0), total=summary.trials))
+        ok, unassessed = (summary.diagnoses.get(name, 0) for name in ("ok", "not_assessed"))
+        yield Heading((_DIAGNOSIS if ok or not unassessed else _PROBLEMS).say(language, ok=ok, total=summary.trials))
         columns = [Column(""), Column("", "number"), Column("", "chart"), Column("", "prose")]
         if rows := list(_diagnosis_rows(summary, language)):
             yield Table(columns, rows)

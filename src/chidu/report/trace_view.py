@@ -45,6 +45,7 @@ _RULE_COLUMNS = [
     Phrase("Today (UTC)", "今日（UTC）"),
 ]
 _TODAY = Phrase("{scored} of {most} scored, {over} over budget", "已评 {scored}/{most}，超出预算 {over}")
+_SPENT = Phrase(", spent {spent:.4g} of {most:g}", "，已花费 {spent:.4g}/{most:g}")
 _NO_RULES = Phrase("No rules yet. Add one with `chidu rule add NAME`.", "还没有规则。用 `chidu rule add NAME` 添加。")
 _BRIEF, _DEEPEST_INDENT = 100, 12
 
@@ -87,7 +88,7 @@ def trace_list(page: TracePage, language: Language) -> Document:
     kinds: list[Any] = ["number", "detail", "detail", "prose", "prose"]
     rows: list[list[Cell]] = [
         [
-            Text(it.id, "bad" if it.error else "plain"),
+            Text(f"✗ {it.id}", "bad") if it.error else it.id,
             f"{it.start.astimezone():%m-%d %H:%M:%S}",
             _RUNNING.say(language) if it.latency is None else figures.duration(it.latency),
             figures.shortened(" ".join((it.question or it.name).split()), 60),
@@ -102,11 +103,10 @@ def trace_list(page: TracePage, language: Language) -> Document:
 def rule_list(rules: Sequence[tuple[Rule, Day]], language: Language) -> Document:
     rows = []
     for rule, day in rules:
-        wanted = "".join(
-            f"\n{name}: {value}" for name, value in rule.filter.model_dump(mode="json", exclude_defaults=True).items()
-        )
+        parts = rule.filter.model_dump(mode="json", exclude_defaults=True).items()
+        wanted = "".join(f"\n{name}: {', '.join(it) if isinstance(it, list) else it}" for name, it in parts)
         today = _TODAY.say(language, scored=day.scored, most=rule.daily_traces, over=day.over_budget)
-        today += "" if rule.daily_budget is None else f", {day.money:.4g}/{rule.daily_budget:g}"
+        today += "" if rule.daily_budget is None else _SPENT.say(language, spent=day.money, most=rule.daily_budget)
         rows.append(
             [rule.name, rule.project, f"{', '.join(rule.metrics)} · {rule.sample_rate * 100:g}%{wanted}", today]
         )

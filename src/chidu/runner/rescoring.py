@@ -16,6 +16,7 @@ from chidu.metrics.rubric import from_rubric
 from chidu.runner.planning import Plan, load_metrics
 from chidu.runner.running import Terms, run
 from chidu.store import Store
+from chidu.store.session_experiments import JUDGE as LANGSMITH
 
 
 def plan_rescoring(
@@ -31,6 +32,12 @@ def plan_rescoring(
     if missing := source.planned_trials - store.experiments.progress(source).trials:
         raise ChiduError(f"The run {source.name!r} lacks {missing} answer(s). Finish it first, under the same --name.")
     own = {metric.name: metric for metric in source.metrics}
+    if source.judge.name == LANGSMITH:
+        if metrics is None:
+            raise ChiduError(
+                "This run's scores came from LangSmith evaluators. Name chidu's, as in --metrics correctness."
+            )
+        own = {}
     specs = list(own) if metrics is None else load_metrics(metrics)
     marks = {it: mark for it in specs if isinstance(it, str) and it in own and (mark := own[it].pass_mark) is not None}
     rebuilt = [_rebuilt(own[it]) if isinstance(it, str) and it in own else it for it in specs]

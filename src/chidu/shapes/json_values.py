@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import re
 from typing import Any
 
 from chidu.core.errors import ChiduError
@@ -10,6 +11,8 @@ from chidu.core.record import storable
 from chidu.core.span import DEEPEST, SECRET_NAME
 
 HIDDEN = "***"
+PLACEHOLDER = re.compile(r"<\w+>")
+"""What stands for an object that could not be copied."""
 _ROLES = {"HumanMessage": "human", "AIMessage": "ai", "SystemMessage": "system", "ToolMessage": "tool"}
 
 
@@ -43,6 +46,9 @@ def tidied(value: Any, depth: int = 0) -> Any:
 
 
 def fields_of(value: dict[str, Any]) -> dict[str, Any]:
+    """LangChain writes a message as {"type", "data"}, or any object as {"lc", "id", "kwargs"}."""
+    if len(value) == 2 and isinstance(data := value.get("data"), dict) and "content" in data and "type" in data:
+        return data if data["type"] == value.get("type") else value
     if (
         "lc" not in value
         or not isinstance(fields := value.get("kwargs"), dict)

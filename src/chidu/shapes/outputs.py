@@ -54,7 +54,7 @@ def _from_fields(value: Any) -> Output:
     messages = _field(value, "messages")
     base = _from_messages(messages) if messages else Output()
     answer = _field(value, *_ANSWER_KEYS, "content")
-    contexts = read_contexts(_field(value, *_CONTEXT_KEYS), _field(value, *_CONTEXT_ID_KEYS))
+    contexts = contexts_in(value)
     if answer is None and base.answer is None:
         retrieval_only = isinstance(value, Mapping) and set(value) <= {*_CONTEXT_KEYS, *_CONTEXT_ID_KEYS}
         if contexts is None or not retrieval_only:
@@ -69,6 +69,10 @@ def _from_fields(value: Any) -> Output:
         tool_calls=_tool_calls([value]) or base.tool_calls,
         usage=read_usage([value]) or read_usage([answer]) or base.usage,
     )
+
+
+def contexts_in(value: Any) -> tuple[Context, ...] | None:
+    return read_contexts(_field(value, *_CONTEXT_KEYS), _field(value, *_CONTEXT_ID_KEYS))
 
 
 def _from_messages(messages: Sequence[Any]) -> Output:

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from chidu.core.case import Case, Context
-from chidu.core.span import Span
+from chidu.core.span import CUT_SHORT, Span
 from chidu.core.trial import AppError, Output, ToolCall, Trial, Usage
 from chidu.shapes.inputs import Asked, read_input
-from chidu.shapes.outputs import UnreadableOutputError, read_contexts, read_output, read_usage
+from chidu.shapes.json_values import PLACEHOLDER
+from chidu.shapes.outputs import UnreadableOutputError, contexts_in, read_contexts, read_output, read_usage
 
 _MALFORMED = (UnreadableOutputError, ValueError, TypeError, LookupError, AttributeError, OverflowError)
 _WRAPPERS = ("output", "outputs")
@@ -100,7 +101,10 @@ class TraceTree:
         error = (
             AppError(kind="Error", message=root.error.partition("\n")[0], traceback=root.error) if root.error else None
         )
-        return Trial(case, repeat, None if error else self.output, error, self.latency, root.trace_id)
+        output = self.output
+        if CUT_SHORT in (root.metadata or ()):  # Its reader left, so what there is says nothing about the app.
+            output = output.model_copy(update={"answer": None})
+        return Trial(case, repeat, None if error else output, error, self.latency, root.trace_id)
 
     def _of(self, kinds: Sequence[str | None]) -> Iterator[Span]:
         shallowest_first = sorted(self.walk, key=lambda step: step[0])
@@ -137,7 +141,7 @@ def documents_of(span: Span) -> tuple[Context, ...] | None:
         return span.documents
     found = _unwrapped(span.output)
     with contextlib.suppress(*_MALFORMED):
-        return read_output(found).contexts if isinstance(found, dict) else read_contexts(found, None)
+        return contexts_in(found) if isinstance(found, dict) else read_contexts(found, None)
     return None
 
 
@@ -150,6 +154,12 @@ def usage_of(span: Span) -> Usage | None:
 
 
 def _output_of(span: Span) -> Output | None:
+    output = _read_output(span)
+    unknown = output and output.answer and PLACEHOLDER.fullmatch(output.answer)
+    return output.model_copy(update={"answer": None}) if output and unknown else output
+
+
+def _read_output(span: Span) -> Output | None:
     if span.output is None or span.kind in ("retriever", "reranker"):
         return None
     value = _reply_in(span.output)

@@ -53,8 +53,8 @@ def read_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
     kind = _kind(attributes, lists)
     fields: dict[str, Any] = {
         "kind": kind,
-        "input": _content(attributes, _INPUT_KEYS, lists, _INPUT_LISTS),
-        "output": _content(attributes, _OUTPUT_KEYS, lists, _OUTPUT_LISTS),
+        "input": _content(attributes, _INPUT_KEYS, lists, _INPUT_LISTS, kind),
+        "output": _content(attributes, _OUTPUT_KEYS, lists, _OUTPUT_LISTS, kind),
         "documents": _documents(attributes, lists),
         "usage": _usage(_take(attributes, _READ_KEYS), _take(attributes, _WRITTEN_KEYS)),
         "model": _as_text(_take(attributes, _MODEL_KEYS)),
@@ -64,13 +64,22 @@ def read_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
         fields["name"] = str(name)
     if tags := _decoded(attributes.pop("tag.tags", None)):
         fields["tags"] = tuple(map(str, tags if isinstance(tags, list) else [tags]))
-    if isinstance(output := fields["output"], dict) and output.keys() == {"outputs", "kwargs"}:
-        fields["output"] = output = output["outputs"]  # OpenLLMetry's wrapper.
+    fields["input"], fields["output"] = _, output = _unwrapped(fields["input"], fields["output"])
     if kind == "chain" and isinstance(output, dict) and output.keys() - {"kwargs", "count"} == {"documents"}:
         fields["kind"] = "retriever"  # OpenLLMetry calls a retriever a task.
     own = _decoded(attributes.pop("metadata", None))
     rest = {key: HIDDEN if is_secret(key) else value for key, value in attributes.items()}
     return fields | {"metadata": (rest | own if isinstance(own, dict) else rest) or None}
+
+
+def _unwrapped(given: Any, returned: Any) -> tuple[Any, Any]:
+    """Out of OpenLLMetry's wrappers. A stream's input is known only at its end, so it comes with the output."""
+    if isinstance(given, dict) and given.keys() >= {"inputs", "tags", "kwargs"}:
+        given = given["inputs"]
+    if isinstance(returned, dict) and returned.keys() == {"outputs", "kwargs"}:
+        late = returned["kwargs"]
+        return late.get("inputs", given) if isinstance(late, dict) else given, returned["outputs"]
+    return given, returned
 
 
 def _kind(attributes: dict[str, Any], lists: dict[str, list[dict[str, Any]]]) -> Kind:
@@ -105,14 +114,18 @@ def _take_lists(attributes: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     return {name: [items[index] for index in sorted(items)] for name, items in found.items()}
 
 
-def _content(attributes: dict[str, Any], keys: tuple[str, ...], lists: dict[str, Any], names: tuple[str, ...]) -> Any:
+def _content(
+    attributes: dict[str, Any], keys: tuple[str, ...], lists: dict[str, Any], names: tuple[str, ...], kind: Kind
+) -> Any:
     is_text = attributes.pop(keys[0].replace("value", "mime_type"), None) == "text/plain"
     is_text |= bool(attributes.get("ai.response.text")) and "ai.response.text" in keys
     value = _take(attributes, keys)
-    if messages := next((lists[name] for name in names if name in lists), None):
-        return [_flat_message(message, "assistant" if names is _OUTPUT_LISTS else "user") for message in messages]
+    role = "assistant" if names is _OUTPUT_LISTS else "user"
+    messages = next((lists[name] for name in names if name in lists), None)
+    if messages and (kind == "llm" or value is None):  # On a chain, OpenInference lists only the first message.
+        return [_flat_message(message, role) for message in messages]
     value = value if is_text else _decoded(value)
-    return list(map(_without_parts, value)) if isinstance(value, list) else value
+    return [_without_parts(it, role) for it in value] if isinstance(value, list) else value
 
 
 def _flat_message(message: dict[str, Any], role: str) -> dict[str, Any]:
@@ -120,14 +133,15 @@ def _flat_message(message: dict[str, Any], role: str) -> dict[str, Any]:
     return {"role": role, "content": "".join(parts)} | message
 
 
-def _without_parts(message: Any) -> Any:
+def _without_parts(message: Any, usual_role: str) -> Any:
     """A GenAI message as others write theirs."""
     if not isinstance(message, dict) or not isinstance(parts := message.get("parts"), list):
         return message
     texts = [part for part in parts if isinstance(part, dict) and part.get("type") == "text"]
     rest = [part for part in parts if part not in texts]
     content = "".join(str(part.get("content", "")) for part in texts)
-    return {"role": message.get("role"), "content": content} | ({"parts": rest} if rest else {})
+    role = usual_role if message.get("role") in (None, "unknown") else message["role"]
+    return {"role": role, "content": content} | ({"parts": rest} if rest else {})
 
 
 def _documents(attributes: dict[str, Any], lists: dict[str, Any]) -> tuple[Context, ...] | None:

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
+from chidu.core.span import CUT_SHORT
 from chidu.tracing.live_span import LiveSpan
 from chidu.tracing.recording import current
 
@@ -109,10 +110,22 @@ class _Stream:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, stack: object) -> None:
-        texts = [it if isinstance(it, str) else getattr(it, "__dict__", {}).get("content") for it in self._pieces]
-        is_text = bool(texts) and all(isinstance(text, str) for text in texts)
-        self._span.record("output", "".join(map(str, texts)) if is_text else self._pieces)
+        self._span.record("output", _joined(self._pieces))
+        if isinstance(error, GeneratorExit):
+            self._span.set(metadata={CUT_SHORT: True})
         self._span.end(error)
+
+
+def _joined(pieces: list[Any]) -> object:
+    """Text, messages or {"answer": ...} dicts as one. Other pieces stay a list."""
+    texts = [it if isinstance(it, str) else getattr(it, "__dict__", {}).get("content") for it in pieces]
+    if texts and all(isinstance(text, str) for text in texts):
+        return "".join(map(str, texts))
+    if all(isinstance(it, dict) for it in pieces):
+        answers = [it["answer"] for it in pieces if "answer" in it]
+        if answers and all(isinstance(text, str) for text in answers):
+            return {key: value for it in pieces for key, value in it.items()} | {"answer": "".join(answers)}
+    return pieces
 
 
 def _input_reader(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:

@@ -14,6 +14,7 @@ from chidu.tracing.recording import RawSpan
 Mask = Callable[[str], str]
 
 _TEXTS = ("input", "output", "documents", "error", "metadata", "tags", "session")
+_SHORTEST_PHONE_NUMBER = 10**6
 
 
 class Masking:
@@ -28,6 +29,8 @@ def masked(value: Any, mask: Mask | None) -> Any:
         if mask and not isinstance(value := mask(value), str):
             raise TypeError(f"the mask returned a {type(value).__name__}, not text")
         return value if value.isascii() else storable(value)
+    if mask and type(value) is int and value >= _SHORTEST_PHONE_NUMBER:
+        return value if (text := masked(str(value), mask)) == str(value) else text
     if isinstance(value, list):
         return [masked(item, mask) for item in value]
     if isinstance(value, dict):

@@ -10,6 +10,7 @@ from chidu.core.score import Score
 from chidu.core.span import UNKNOWN_TRACE, Span, TraceScore, plain_id
 from chidu.shapes.inputs import read_input
 from chidu.shapes.langchain_runs import kind_of, session_in, users_tags
+from chidu.shapes.traces import TraceTree
 
 _REFERENCE_KEYS = ("reference", "answer", "expected", "expected_answer", "ground_truth", "output", "response")
 _UUID_LENGTH = 36
@@ -42,8 +43,18 @@ def run_as_span(run: dict[str, Any], *, is_patch: bool, project: str | None = No
     )
 
 
-def span_as_run(span: Span, session_id: str) -> dict[str, Any]:
+def dotted_orders(tree: TraceTree) -> dict[str, str]:
+    """Each run's start and id after those of its ancestors, from which the SDKs rebuild a tree."""
+    orders: dict[str, str] = {}
+    for span in tree.spans:
+        own = f"{datetime.fromtimestamp(span.start or 0, UTC):%Y%m%dT%H%M%S%fZ}{as_uuid(span.id)}"
+        orders[span.id] = f"{orders[span.parent_id]}.{own}" if span.parent_id in orders else own
+    return orders
+
+
+def span_as_run(span: Span, session_id: str, dotted_order: str) -> dict[str, Any]:
     return {
+        "dotted_order": dotted_order,
         **{name: as_uuid(it) for name, it in (("id", span.id), ("trace_id", span.trace_id))},
         **{
             name: it and as_uuid(it)

@@ -13,6 +13,7 @@ from chidu.server.bodies import LARGEST_BODY, json_of
 from chidu.server.intake import malformed_as_400
 from chidu.server.langsmith.converting import (
     as_uuid,
+    dotted_orders,
     feedback_as_score,
     run_as_span,
     score_as_feedback,
@@ -21,6 +22,7 @@ from chidu.server.langsmith.converting import (
 )
 from chidu.server.langsmith.parts import objects_in
 from chidu.shapes.json_values import tidied
+from chidu.shapes.traces import TraceTree
 from chidu.store import Store
 
 router = APIRouter()
@@ -117,7 +119,7 @@ def list_feedback(
 @router.get("/runs/{run_id}")
 def get_run(store: Stored, run_id: str) -> dict[str, Any]:
     if span := store.traces.span(plain_id(run_id)):
-        return _as_run(store, span)
+        return _as_runs(store, [span])[0]
     raise NotFoundError(f"There is no run {run_id}.")
 
 
@@ -134,7 +136,7 @@ def query_runs(store: Stored, wanted: dict[str, Any]) -> dict[str, Any]:
             "parent_run": lambda span: span.parent_id and as_uuid(span.parent_id),
         }
         kept = [it for it in spans if all(wanted.get(name) in (None, test(it)) for name, test in tests.items())]
-    return {"runs": [_as_run(store, span) for span in kept], "cursors": {"next": cursor}}
+    return {"runs": _as_runs(store, kept), "cursors": {"next": cursor}}
 
 
 def _candidates(store: Store, wanted: dict[str, Any]) -> tuple[list[Span], str | None]:
@@ -150,9 +152,14 @@ def _candidates(store: Store, wanted: dict[str, Any]) -> tuple[list[Span], str |
     return spans, str(offset + _TRACES_A_PAGE) if offset + _TRACES_A_PAGE < page.total else None
 
 
-def _as_run(store: Store, span: Span) -> dict[str, Any]:
-    session = store.sessions.named(project := span.project or DEFAULT_PROJECT)
-    return span_as_run(span, session.id if session else as_uuid(project))
+def _as_runs(store: Store, spans: list[Span]) -> list[dict[str, Any]]:
+    traces = {it: store.traces.spans_of(it) for it in {span.trace_id for span in spans}}
+    orders = {it: dotted_orders(TraceTree(whole or spans)) for it, whole in traces.items()}
+    runs = []
+    for span in spans:
+        session = store.sessions.named(project := span.project or DEFAULT_PROJECT)
+        runs.append(span_as_run(span, session.id if session else as_uuid(project), orders[span.trace_id][span.id]))
+    return runs
 
 
 def _spans(store: Store, runs: Iterable[tuple[str, dict[str, Any]]]) -> list[Span]:
