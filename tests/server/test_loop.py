@@ -20,9 +20,7 @@ def test_search(engine, server):
     server.export(
         *answered(2, "在国内。部门是哪个？", '100% "sure" OR not', status={"code": 2}, start=time.time() - 3 * DAY)
     )
-    server.export(
-        *answered(3, "iPhone15保修", "Café\0" + "很长，" * 2000 + "很久"), project="other"
-    )
+    server.export(*answered(3, "iPhone15保修", "Café\0" + "很长，" * 2000 + "很久"), project="other")
     server.post(f"/api/v1/traces/{id_of(1)}/feedback", json={"name": "stars", "value": 2}).raise_for_status()
     searches = [
         *(

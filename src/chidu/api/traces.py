@@ -98,7 +98,7 @@ def open_trace(store: Store, trace_id: str) -> Trace:
 
 
 def add_trace(
-    store: Store, trace_id: str, dataset: str, reference: str | None, question: str | None
+    store: Store, trace_id: str, dataset: str, reference: str | None, question: str | None, author: str | None = None
 ) -> tuple[DatasetVersion, str]:
     """Also gives the case's id."""
     tree = TraceTree(store.traces.spans_of(store.traces.summary(trace_id).id))
@@ -123,7 +123,7 @@ def add_trace(
             changes["answerable"] = True
         return [*cases[:place], case.model_copy(update=changes), *cases[place + 1 :]]
 
-    return store.datasets.revise(dataset, with_the_case), case.id
+    return store.datasets.revise(dataset, with_the_case, author), case.id
 
 
 def _opened(db: Db) -> Store:

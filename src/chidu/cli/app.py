@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from chidu.cli import compare, dataset, db, demo, judge, listing, rescore, rule, run, serve, show, trace
+from chidu.cli import accounts, compare, dataset, db, demo, judge, listing, push, rescore, rule, run, serve, show, trace
 from chidu.cli.command import command
 from chidu.cli.output import Status
 from chidu.core.errors import ChiduError
@@ -32,10 +32,13 @@ app.command("gate")(command(compare.gate))
 app.command("export")(command(show.export))
 app.command("list")(command(listing.list_experiments))
 app.command("serve")(command(serve.serve))
+app.command("push")(command(push.push))
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(judge.app, name="judge")
 app.add_typer(trace.app, name="trace")
 app.add_typer(rule.app, name="rule")
+app.add_typer(accounts.user_app, name="user")
+app.add_typer(accounts.key_app, name="key")
 app.add_typer(db.app, name="db")
 
 

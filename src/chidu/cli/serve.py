@@ -1,7 +1,8 @@
 """chidu serve"""
 
-import os
-from typing import Annotated, Any
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,17 +11,34 @@ from chidu.cli.judge_options import JudgeOptions
 from chidu.core.errors import ChiduError
 from chidu.core.language import Phrase
 
-_READY = Phrase(
-    "chidu is at {url}, with its store at {store}\n  OTLP       {url}/v1/traces\n"
-    "  LangSmith  LANGSMITH_ENDPOINT={url}/langsmith\n  chidu      CHIDU_SERVER={url}\n  API        {url}/api/v1/docs",
-    "chidu 已在 {url} 启动，数据保存在 {store}\n  OTLP       {url}/v1/traces\n"
-    "  LangSmith  LANGSMITH_ENDPOINT={url}/langsmith\n  chidu      CHIDU_SERVER={url}\n  API        {url}/api/v1/docs",
+if TYPE_CHECKING:
+    from chidu.store import Store
+
+_ADDRESSES = (
+    "\n  OTLP       {url}/v1/traces\n  LangSmith  LANGSMITH_ENDPOINT={url}/langsmith"
+    "\n  chidu      CHIDU_SERVER={url}\n  API        {url}/api/v1/docs"
 )
+_READY = Phrase(
+    "chidu is at {url}, with its store at {store}" + _ADDRESSES,
+    "chidu 已在 {url} 启动，数据保存在 {store}" + _ADDRESSES,
+)
+_NO_USERS = Phrase(
+    "From elsewhere it needs a login, and there is no user yet. Add one with `chidu user add NAME`.",
+    "从别处访问需要登录，但还没有用户。请用 `chidu user add NAME` 添加。",
+)
+
+
+@contextlib.contextmanager
+def server_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ChiduError(f'The server needs {error.name}. In chidu\'s folder, run: pip install ".[server]"') from None
 
 
 def serve(
     *,
-    host: Annotated[str, typer.Option(metavar="H", help="Any but loopback needs CHIDU_SERVER_KEY.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(metavar="H", help="Any but loopback needs a login or a key.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="P", help="0 takes a free one.")] = 4318,
     allow_hosts: Annotated[
         list[str] | None, typer.Option("--allow-host", metavar="NAME", help="Another name by which it is reached.")
@@ -33,13 +51,11 @@ def serve(
     db: options.Db = None,
     lang: options.Lang = None,
 ) -> None:
-    """Take traces from any language, and score them by the online rules, with this judge."""
+    """Serve the workbench, take traces from any language, and score them by the online rules, with this judge."""
     from chidu.report.locale import choose_language
 
-    try:
-        from chidu.server import app, serving
-    except ModuleNotFoundError as error:
-        raise ChiduError(f'The server needs {error.name}. In chidu\'s folder, run: pip install ".[server]"') from None
+    with server_extra():
+        from chidu.server import app, guard, serving
 
     def new_judge() -> Any:
         from chidu.judges.choice import choose_judge
@@ -52,12 +68,14 @@ def serve(
         raise ChiduError("--concurrency must be 1 or more.")
     if judging != JudgeOptions():
         new_judge()  # A slip in its settings is reported now, not at the first trace.
-    language, key = choose_language(lang), os.environ.get("CHIDU_SERVER_KEY", "").strip() or None
-    settings = app.Settings(new_judge, concurrency, retention_days, [host, *(allow_hosts or ())], key)
+    language, on_loopback = choose_language(lang), guard.is_loopback(host)
+
+    def announce(url: str, store: "Store") -> None:
+        print(_READY.say(language, url=url, store=store.database.label), flush=True)
+        if (allow_hosts or not on_loopback) and not store.accounts.has_users():
+            print(_NO_USERS.say(language), flush=True)
+
+    hosts = [host, *(allow_hosts or ())]
     serving.serve(
-        host,
-        port,
-        db,
-        settings,
-        lambda url, it: print(_READY.say(language, url=url, store=it.database.label), flush=True),
+        host, port, db, app.Settings(new_judge, concurrency, retention_days, hosts, on_loopback, language), announce
     )

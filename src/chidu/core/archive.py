@@ -1,7 +1,7 @@
 """A whole run as one value, to keep in a file or send elsewhere."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -12,7 +12,10 @@ from chidu.core.score import Score
 from chidu.core.spend import Spend
 from chidu.core.trial import AppError, Output, Trial
 
-FORMAT, VERSION = "chidu-run", 1
+FORMAT: Final = "chidu-run"
+VERSION = 1
+LARGEST_PUSH = 256 * 2**20
+"""Bytes of JSON in a run that is sent to a server."""
 
 
 class ArchivedTrial(Record):
@@ -21,6 +24,7 @@ class ArchivedTrial(Record):
     output: Output | None = None
     error: AppError | None = None
     latency: float | None = None
+    trace_id: str | None = Field(default=None, max_length=64)
     findings: Findings = Field(default_factory=Findings)
     keys: dict[str, str] = Field(default_factory=dict)
     scores: dict[str, Score] = Field(default_factory=dict)
@@ -46,6 +50,8 @@ class Archive(Record):
     @model_validator(mode="after")
     def _is_whole(self) -> "Archive":
         size, repeats = self.experiment.dataset.size, self.experiment.repeats
+        if size < 1 or repeats < 1 or not self.experiment.metrics:
+            raise ValueError("it needs at least one case, one repeat and one metric")
         ids = list(dict.fromkeys(trial.case.id for trial in self.trials))
         in_order = ((case, repeat) for case in ids for repeat in range(repeats))
         whole = len(ids) == size and len(self.trials) == size * repeats
@@ -63,7 +69,7 @@ class Archive(Record):
                 index // self.experiment.repeats,
                 it.repeat,
                 it.case,
-                Trial(it.case, it.repeat, it.output, it.error, it.latency),
+                Trial(it.case, it.repeat, it.output, it.error, it.latency, it.trace_id),
                 it.findings,
                 it.scores,
                 it.keys,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from chidu.core.case import Case
 from chidu.core.findings import Coverage, Grading, Grounding, Ruling
@@ -61,7 +61,7 @@ class MetricIdentity(Record):
 class Experiment(Record):
     id: str
     name: str
-    created_at: datetime
+    created_at: AwareDatetime
     dataset: DatasetVersion
     target: TargetIdentity | None
     """None when the answers came with the data."""
@@ -78,6 +78,11 @@ class Experiment(Record):
     @property
     def planned_trials(self) -> int:
         return self.dataset.size * self.repeats
+
+    def without_local_paths(self) -> "Experiment":
+        """For a file or a server, where it cannot be resumed anyway."""
+        target = self.target and self.target.model_copy(update={"modules": {}, "side_files": {}})
+        return self.model_copy(update={"target": target})
 
 
 class Failure(Record):

@@ -1,27 +1,37 @@
 """Which traces: for a search, and for an online rule."""
 
+import operator
 import re
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from chidu.core.record import Record
 from chidu.core.span import DEFAULT_PROJECT, EXPERIMENTS_PROJECT
 
-SCORE_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|<|>|=)\s*(-?(?:\d+\.?\d*|\.\d+))\s*")
+_SCORE_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|<|>|=)\s*(-?(?:\d+\.?\d*|\.\d+))\s*")
+_OPERATORS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
 ONLINE_METRICS = ("faithfulness", "answer_relevancy", "answer_rate")
 """Those that need no reference."""
-_NEVER_SCORED = (EXPERIMENTS_PROJECT, "evaluators")
+NEVER_SCORED = (EXPERIMENTS_PROJECT, "evaluators")
 
 
 def _condition(text: str) -> str:
-    if not SCORE_CONDITION.fullmatch(text):
+    if not _SCORE_CONDITION.fullmatch(text):
         raise ValueError("write a score filter as NAME<NUMBER, with <, <=, =, >= or >, such as faithfulness<1")
     return text
 
 
+def read_condition(text: str) -> tuple[str, Callable[[Any, float], Any], float]:
+    """A checked score filter as its score's name, its test and its bound."""
+    match = _SCORE_CONDITION.fullmatch(text)
+    assert match
+    return match[1], _OPERATORS[match[2]], float(match[3])
+
+
 def _scorable(project: str) -> str:
-    if project in _NEVER_SCORED:
+    if project in NEVER_SCORED:
         raise ValueError(f"the project {project} holds evaluation's own calls, which are never scored online")
     return project
 

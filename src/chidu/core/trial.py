@@ -88,6 +88,13 @@ class Trial:
         return self.output.contexts if self.output else None
 
     @property
+    def evidence(self) -> tuple[Context, ...]:
+        """What the answer is held against: the chunks retrieved, else those that the data expects."""
+        if self.contexts is not None:
+            return self.contexts
+        return tuple(Context(text=text) for text in self.case.reference_contexts) or self.case.contexts or ()
+
+    @property
     def retrieved_ids(self) -> list[str] | None:
         """The chunks' ids, best first; None unless every chunk has one."""
         if self.contexts is None:

@@ -21,13 +21,12 @@ def write_archive(
     path: str | os.PathLike[str], experiment: Experiment, metrics: Any, spend: Spend, trials: Iterable[ArchivedTrial]
 ) -> None:
     """A line for each trial, so that a diff shows which cases moved."""
-    target = experiment.target and experiment.target.model_copy(update={"modules": {}, "side_files": {}})
     head = {
         "format": FORMAT,
         "version": VERSION,
         "name": experiment.name,
         "metrics": metrics,
-        "experiment": json.loads(experiment.model_copy(update={"target": target}).to_json()),
+        "experiment": json.loads(experiment.without_local_paths().to_json()),
         "spend": json.loads(spend.to_json()),
     }
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:

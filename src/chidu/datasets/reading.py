@@ -1,9 +1,11 @@
 """Reading an evaluation set from wherever it is."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from chidu.core.case import Case, CaseSet
 from chidu.core.errors import DatasetError
@@ -15,6 +17,9 @@ from chidu.datasets.in_memory import is_frame, memory_rows
 from chidu.datasets.problems import BadInputError, Notes
 from chidu.datasets.rows import Row, Rows
 from chidu.datasets.spool import SpooledCases
+from chidu.datasets.values import is_blank
+
+_ROWS_SAMPLED, _COLUMNS_SAMPLED = 50, 200
 
 
 def read_cases(
@@ -39,6 +44,30 @@ def read_rows(path: str | os.PathLike[str], sheet: str | None, encoding: str | N
     """A file's rows as they stand, for columns that are no part of a case."""
     with _explained(os.fspath(path)):
         yield from _file_rows(os.fspath(path), ColumnNames(), Notes(), sheet, encoding)()
+
+
+class ColumnReading(NamedTuple):
+    name: str
+    field: str | None
+    examples: list[str]
+
+
+def read_columns(
+    path: Path, columns: Mapping[str, str], sheet: str | None, encoding: str | None
+) -> list[ColumnReading]:
+    """How each column is taken. Where the file has no clear reading, as far as their names tell."""
+    examples: dict[str, list[str]] = {}
+    with _explained(str(path)):
+        names = ColumnNames(columns)
+        rows = _file_rows(str(path), names, Notes(), sheet, encoding)
+        for _, values in itertools.islice(rows(), _ROWS_SAMPLED):
+            for column, value in (langsmith.unnest(values) or values).items():
+                examples.setdefault(column, []).extend([] if is_blank(value) else [f"{value!s:.200}"])
+        try:
+            field_of = _survey(rows, names, Notes()).fields.get
+        except BadInputError:
+            field_of = names.field_of  # type: ignore[assignment]
+        return [ColumnReading(name, field_of(name), its[:2]) for name, its in list(examples.items())[:_COLUMNS_SAMPLED]]
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ import urllib.request
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 from urllib.parse import urlsplit
 
 from pydantic_core import to_json
@@ -53,19 +53,25 @@ class Server:
     url: str
     key: str | None = field(repr=False)
 
+    INGEST: ClassVar = "/api/v1/ingest"
+
+    @staticmethod
+    def packed(batch: Batch) -> bytes:
+        return to_json({"spans": batch.spans, "scores": batch.scores}, exclude_none=True)
+
     def deliver(self, batch: Batch) -> None:
-        body = gzip.compress(
-            to_json({"spans": batch.spans, "scores": batch.scores}, exclude_none=True), compresslevel=1
-        )
+        self.post(self.INGEST, self.packed(batch), _REPLY_SECONDS)
+
+    def post(self, path: str, content: bytes, timeout: float) -> None:
         headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
-        request = urllib.request.Request(f"{self.url}/api/v1/ingest", body, headers)
+        request = urllib.request.Request(self.url + path, gzip.compress(content, compresslevel=1), headers)
         if self.key:
             request.add_unredirected_header("Authorization", f"Bearer {self.key}")
         try:
-            urllib.request.urlopen(request, timeout=_REPLY_SECONDS).close()
+            urllib.request.urlopen(request, timeout=timeout).close()
         except urllib.error.HTTPError as error:
             with error:
-                said = f"HTTP {error.code} {error.read(300).decode(errors='replace')}"
+                said = f"HTTP {error.code} {error.read(600).decode(errors='replace')}"
             raise (RefusedError if error.code in _NEVER_ACCEPTED else OSError)(said) from None
 
 
@@ -86,6 +92,10 @@ def destination_for(db: str | os.PathLike[str] | None, server: str | None) -> De
         raise ChiduError("Traces go to a store or to a server. Give db or server, not both.")
     if db or not (server := server or os.environ.get("CHIDU_SERVER")):
         return LocalStore(os.fspath(db) if db else os.environ.get("CHIDU_DB"))
+    return server_at(server)
+
+
+def server_at(server: str) -> Server:
     parts, key = urlsplit(server), os.environ.get("CHIDU_API_KEY", "").strip()
     if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
         raise ChiduError("A chidu server's address looks like http://HOST:PORT. Its key goes in CHIDU_API_KEY.")

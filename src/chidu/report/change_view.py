@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from chidu.analysis.comparison import CaseChange, Changes
 from chidu.analysis.preferences import Preference
 from chidu.analysis.results import Result
+from chidu.core.case import Context
 from chidu.core.language import Language, Phrase
 from chidu.report import figures
 from chidu.report.answer_diff import marked_pair
@@ -27,7 +28,7 @@ def change_card(
     fields: list[tuple[str, Cell]] = [
         (it.say(language), figures.shortened(text, longest)) for it, text in asked if text
     ]
-    answers = marked_pair(*(figures.shortened(_said(result), longest) for result in (before, after)))
+    answers = marked_pair(*(figures.shortened(said(result), longest) for result in (before, after)))
     fields += [(BEFORE.say(language), answers[0]), (AFTER.say(language), answers[1])]
     fields += _moves(case, changes, language, longest)
     if preference:
@@ -37,20 +38,20 @@ def change_card(
     return Card(case.pair.id, Text(diagnoses, _TONES[case.direction]), fields, more)
 
 
-def _said(result: Result) -> str:
+def said(result: Result) -> str:
     return f"({result.trial.error})" if result.trial.error else result.trial.answer
 
 
 def _moves(case: CaseChange, changes: Changes, language: Language, longest: int | None) -> Iterator[tuple[str, Cell]]:
     """Each metric that moved, with the reason for its lower score."""
-    pair, said = case.pair, {""}
+    pair, given = case.pair, {""}
     for name in dict.fromkeys([changes.primary, *changes.metrics]):
         if not pair.has(name) or pair.before.values[name] == pair.after.values[name]:
             continue
         old, new = pair.before.values[name], pair.after.values[name]
         lower = (case.after if new < old else case.before).scores.get(name)
-        reason = figures.shortened(lower.reason, longest) if lower and lower.reason not in said else ""
-        said.add(lower.reason if lower else "")
+        reason = figures.shortened(lower.reason, longest) if lower and lower.reason not in given else ""
+        given.add(lower.reason if lower else "")
         reason = _WAS.say(language, reason=reason) if reason and old < new else reason
         line = f"{figures.fraction(old)} → {figures.fraction(new)}  {reason}".strip()
         yield name, Text(line, _TONES[pair.direction(name)])
@@ -59,8 +60,12 @@ def _moves(case: CaseChange, changes: Changes, language: Language, longest: int 
             yield name, score_line(score, language, longest)
 
 
-def _chunks(result: Result, other: Result, label: Phrase, language: Language) -> Iterator[tuple[str, Cell]]:
+def chunks_only_in(result: Result, other: Result) -> list[tuple[int, Context]]:
+    """With their ranks."""
     known = {(context.id, context.text) for context in other.trial.contexts or ()}
-    for context in result.trial.contexts or ():
-        if (context.id, context.text) not in known:
-            yield label.say(language), (f"[{context.id}] " if context.id else "") + context.text
+    return [(rank, it) for rank, it in enumerate(result.trial.contexts or (), 1) if (it.id, it.text) not in known]
+
+
+def _chunks(result: Result, other: Result, label: Phrase, language: Language) -> Iterator[tuple[str, Cell]]:
+    for _, context in chunks_only_in(result, other):
+        yield label.say(language), (f"[{context.id}] " if context.id else "") + context.text

@@ -1,7 +1,7 @@
 """Two runs as a document: the verdict, each metric, and the cases that moved."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from chidu.analysis.comparison import Changes, MetricChange
 from chidu.analysis.pairing import Pair
@@ -91,20 +91,28 @@ def comparison_document(changes: Changes, preferences: Preferences | None, langu
             unjudged = _NOT_JUDGED.say(language, count=len(failed), ids=verdict_words.some_ids(failed))
             blocks.append(Text(f"{unjudged}\n{reason}", "warning"))
         blocks.append(Text(spend_line(preferences.spend, language), "quiet"))
-    panels = [*_flip_table(changes, language), *_diagnoses(changes, language)] if detail == "page" else []
-    if changes.by_tag:
-        by_tag = _change_table(_TAG, changes.by_tag, language, with_advice=False)
-        panels.append((Heading(_BY_TAG.say(language, metric=changes.primary)), by_tag))
-    blocks += [Panels([*panels, *_costs(changes, language)]), *left_out(changes, language)]
+    blocks += [panels(changes, language, detail == "page"), *left_out(changes, language)]
     blocks.append(case_shelves(changes, preferences, language, detail))
     return Document(f"{changes.baseline.experiment.name} → {changes.candidate.experiment.name}", language, blocks)
 
 
-def metric_blocks(changes: Changes, language: Language) -> Iterator[Block]:
-    yield _change_table(METRIC, changes.metrics, language, with_advice=True)
+def panels(changes: Changes, language: Language, in_full: bool, names: Mapping[str, str] = {}) -> Panels:
+    """`names` stand in for those of metrics and diagnoses."""
+    primary = names.get(changes.primary, changes.primary)
+    shown = [*_flip_table(changes, primary, language), *_diagnoses(changes, names, language)] if in_full else []
+    if changes.by_tag:
+        by_tag = _change_table(_TAG, changes.by_tag.items(), language, with_advice=False)
+        shown.append((Heading(_BY_TAG.say(language, metric=primary)), by_tag))
+    return Panels([*shown, *_costs(changes, language)])
+
+
+def metric_blocks(changes: Changes, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
+    named = [(names.get(name, name), change) for name, change in changes.metrics.items()]
+    yield _change_table(METRIC, named, language, with_advice=True)
     settled = {name for name, change in changes.metrics.items() if change.verdict != "inconclusive"}
     if settled and changes.primary not in settled and len(changes.metrics) > 2:
-        yield Text(_BY_CHANCE.say(language, count=len(changes.metrics), primary=changes.primary), "quiet")
+        primary = names.get(changes.primary, changes.primary)
+        yield Text(_BY_CHANCE.say(language, count=len(changes.metrics), primary=primary), "quiet")
     yield from (Text(note.say(language), "warning") for note in changes.notes)
 
 
@@ -148,8 +156,10 @@ def case_shelves(
     return Shelves(shelves)
 
 
-def _change_table(what: Phrase, changes: Mapping[str, MetricChange], language: Language, with_advice: bool) -> Table:
-    reach = max([0.1, *(abs(end or 0) for change in changes.values() for end in (change.low, change.high))])
+def _change_table(
+    what: Phrase, changes: Collection[tuple[str, MetricChange]], language: Language, with_advice: bool
+) -> Table:
+    reach = max([0.1, *(abs(end or 0) for _, change in changes for end in (change.low, change.high))])
     numbers = [BEFORE, AFTER, _CHANGE, INTERVAL]
     columns = [
         Column(what.say(language)),
@@ -158,7 +168,7 @@ def _change_table(what: Phrase, changes: Mapping[str, MetricChange], language: L
     ]
     columns += [Column("", "chart"), Column("p", "number"), Column(_MOVED.say(language), "detail")]
     rows = []
-    for name, it in changes.items():
+    for name, it in changes:
         verdict, chart = verdict_words.verdict_cell(it, language, with_advice), Text("")
         row: list[Cell] = [
             name,
@@ -173,7 +183,7 @@ def _change_table(what: Phrase, changes: Mapping[str, MetricChange], language: L
     return Table([*columns, Column(_VERDICT.say(language), "prose")], rows)
 
 
-def _flip_table(changes: Changes, language: Language) -> Iterator[tuple[Heading, Table]]:
+def _flip_table(changes: Changes, primary: str, language: Language) -> Iterator[tuple[Heading, Table]]:
     if not (flips := changes.flips):
         return
     rows = []
@@ -185,15 +195,15 @@ def _flip_table(changes: Changes, language: Language) -> Iterator[tuple[Heading,
             row += [Text(str(count), tone), Bar(count / flips.total(), tone) if count else ""]
         rows.append(row)
     columns = [it for _, title in _PASSES for it in (Column(title.say(language), "number"), Column("", "chart"))]
-    yield (Heading(_FLIPS.say(language, metric=changes.primary)), Table([Column(""), *columns], rows))
+    yield (Heading(_FLIPS.say(language, metric=primary)), Table([Column(""), *columns], rows))
 
 
-def _diagnoses(changes: Changes, language: Language) -> Iterator[tuple[Heading, Table]]:
+def _diagnoses(changes: Changes, names: Mapping[str, str], language: Language) -> Iterator[tuple[Heading, Table]]:
     pairs = changes.pairing.pairs
     sides = Counter(it.before.diagnosis for it in pairs), Counter(it.after.diagnosis for it in pairs)
     rows = []
     for name, _ in (sides[0] + sides[1]).most_common():
-        row: list[Cell] = [name]
+        row: list[Cell] = [names.get(name, name)]
         for count in (side[name] for side in sides):
             row += [str(count), Bar(count / len(pairs), DIAGNOSIS_TONES.get(name, "bad")) if count else ""]
         rows.append(row)

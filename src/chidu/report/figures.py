@@ -18,7 +18,7 @@ def fraction(value: float | None) -> str:
 def percent(value: float | None) -> str:
     if value is None:
         return UNKNOWN
-    text = f"{value:.0%}"
+    text = f"{round(value, 2):.0%}"  # Rounded as `fraction` does, so that 0.67 never stands beside 66%.
     return ">99%" if text == "100%" and value < 1 else "<1%" if text == "0%" and value > 0 else text
 
 

@@ -31,24 +31,26 @@ _HEADS = {
 }
 _NOTE, _YES, _NO = Phrase("note", "备注"), Phrase("yes", "是"), Phrase("no", "否")
 _UNANSWERABLE = Phrase("(The app should decline.)", "（应当拒答）")
-_NO_CHUNKS = {"correctness", "answer_relevancy", "answer_rate"}
+NO_CHUNKS = {"correctness", "answer_relevancy", "answer_rate"}
 _LONGEST_CELL = 16_000
+
+
+def question_for(metric: str, language: Language) -> str:
+    return _ASKS.get(metric, _PASSES).say(language, metric=metric)
 
 
 def write_label_sheet(
     path: str | os.PathLike[str], run: Run, metric: str, sample: Sequence[Label], language: Language
 ) -> None:
     """Rows are in the order drawn, so labelling only the first of them still gives a random sample."""
-    wanted = {(label.position, label.repeat) for label in sample}
-    slots = {(it.position, it.repeat): it for it in run.slots() if (it.position, it.repeat) in wanted}
+    slots = {(it.position, it.repeat): it for it in run.slots({label.position for label in sample})}
     chosen = [slots[label.position, label.repeat] for label in sample]
     texts = [_texts(slot.trial, metric, language) for slot in chosen if slot.trial]
     parts = [part for part in _HEADS if part in ("question", "answer") or any(row[part] for row in texts)]
-    asks = _ASKS.get(metric, _PASSES).say(language, metric=metric)
     header = [
         "id",
         *(_HEADS[part].say(language) for part in parts),
-        _LABEL.say(language, asks=asks),
+        _LABEL.say(language, asks=question_for(metric, language)),
         _NOTE.say(language),
     ]
     rows = []
@@ -61,12 +63,11 @@ def write_label_sheet(
 
 def _texts(trial: Trial, metric: str, language: Language) -> dict[str, str]:
     case = trial.case
-    chunks = [it.text for it in trial.contexts] if trial.contexts is not None else list(case.reference_contexts)
-    chunks = chunks or [it.text for it in case.contexts or () if trial.contexts is None]
+    chunks = [context.text for context in trial.evidence]
     return {
         "history": "\n".join(f"{turn.role}: {turn.content}" for turn in case.history),
         "question": trial.question,
         "reference": "\n".join(trial.references) if case.answerable else _UNANSWERABLE.say(language),
-        "contexts": "" if metric in _NO_CHUNKS else "\n\n".join(f"({n}) {text}" for n, text in enumerate(chunks, 1)),
+        "contexts": "" if metric in NO_CHUNKS else "\n\n".join(f"({n}) {text}" for n, text in enumerate(chunks, 1)),
         "answer": f"({trial.error})" if trial.error else trial.answer,
     }

@@ -76,22 +76,22 @@ def dataset_diff(old: DatasetVersion, new: DatasetVersion, diff: DatasetDiff, la
     sides: list[tuple[Phrase, Tone, Sequence[Case]]] = [(_ADDED, "good", diff.added), (_REMOVED, "bad", diff.removed)]
     for label, tone, cases in sides:
         for case in cases:
-            fields = [(field, _shown(case, field)) for field in ("question", "references") if getattr(case, field)]
+            fields = [(field, field_text(case, field)) for field in ("question", "references") if getattr(case, field)]
             blocks.append(Card(case.id, Text(label.say(language), tone), fields))
     for change in diff.changed:
-        rows = [] if "question" in change.fields else [("question", Text(_shown(change.new, "question")))]
+        rows = [] if "question" in change.fields else [("question", Text(field_text(change.new, "question")))]
         for field in change.fields:
             rows += [
-                (field, Text(f"- {_shown(change.old, field)}", "bad")),
-                ("", Text(f"+ {_shown(change.new, field)}", "good")),
+                (field, Text(f"- {field_text(change.old, field)}", "bad")),
+                ("", Text(f"+ {field_text(change.new, field)}", "good")),
             ]
         blocks.append(Card(change.new.id, Text(_CHANGED.say(language), "warning"), rows))
     return Document(f"{old} → {new}", language, blocks)
 
 
-def _shown(case: Case, field: str) -> str:
+def field_text(case: Case, field: str, longest: int = BRIEF) -> str:
     value = case.model_dump(mode="json", exclude_none=True).get(field, "")
-    return figures.shortened(" | ".join(map(str, value)) if isinstance(value, list) else str(value), BRIEF)
+    return figures.shortened(" | ".join(map(str, value)) if isinstance(value, list) else str(value), longest)
 
 
 def _state(progress: Progress, language: Language) -> Text:

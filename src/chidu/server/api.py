@@ -11,15 +11,22 @@ from chidu.api.tracing import feedback_score
 from chidu.core.span import Batch, Span, TraceScore, plain_id
 from chidu.core.trace_query import Rule
 from chidu.online.rule_runner import check_rule
+from chidu.server.access import Calling, needs
 from chidu.server.bodies import json_of
 from chidu.shapes.json_values import tidied
 from chidu.store import Store
 from chidu.store.traces import TracePage
 
-router = APIRouter(prefix="/api/v1")
+
+class Refusal(BaseModel):
+    detail: str
 
 
-def _store(request: Request) -> Store:
+REFUSALS: dict[int | str, dict[str, Any]] = {it: {"model": Refusal} for it in (400, 401, 403, 404, 409, 413, 422, 503)}
+router = APIRouter(prefix="/api/v1", responses=REFUSALS)
+
+
+async def _store(request: Request) -> Store:
     store: Store = request.app.state.store
     return store
 
@@ -87,6 +94,7 @@ def get_trace(store: Stored, trace_id: str) -> Trace:
 
 
 @router.post("/traces/{trace_id}/feedback", status_code=201)
+@needs("ingest")
 def add_feedback(request: Request, store: Stored, trace_id: str, given: Feedback) -> TraceScore:
     """Record what a user thought of the answer. It may come before its trace."""
     score = feedback_score(plain_id(trace_id), given.name, given.value, tidied(given.comment))
@@ -96,9 +104,11 @@ def add_feedback(request: Request, store: Stored, trace_id: str, given: Feedback
 
 
 @router.post("/traces/{trace_id}/case", status_code=201)
-def add_to_dataset(store: Stored, trace_id: str, given: NewCase) -> AddedCase:
+def add_to_dataset(store: Stored, caller: Calling, trace_id: str, given: NewCase) -> AddedCase:
     """Add the trace to a dataset, as its next version."""
-    version, case_id = add_trace(store, trace_id, given.dataset, tidied(given.reference), tidied(given.question))
+    version, case_id = add_trace(
+        store, trace_id, given.dataset, tidied(given.reference), tidied(given.question), caller.name
+    )
     return AddedCase(dataset=version.name, version=version.number, case_id=case_id)
 
 
@@ -109,6 +119,7 @@ def list_rules(store: Stored) -> dict[str, list[RuleToday]]:
 
 
 @router.post("/rules", status_code=201)
+@needs("administer")
 def put_rule(request: Request, store: Stored, rule: Rule) -> Rule:
     """Add a rule, or replace the one of that name. It applies to traces that finish from now on."""
     check_rule(rule)
@@ -118,12 +129,14 @@ def put_rule(request: Request, store: Stored, rule: Rule) -> Rule:
 
 
 @router.delete("/rules/{name:path}", status_code=204)
+@needs("administer")
 def remove_rule(store: Stored, name: str) -> None:
     """Remove a rule. The scores that it gave stay."""
     store.rules.remove(name)
 
 
 @router.post("/ingest", include_in_schema=False)
+@needs("ingest")
 async def ingest(request: Request) -> dict[str, Any]:
     """What chidu's own tracing sends."""
 

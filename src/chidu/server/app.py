@@ -6,25 +6,29 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import dataclass
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from chidu.core.errors import ChiduError, NotFoundError, StoreError
+from chidu.core.errors import ChiduError, ConflictError, NotFoundError, StoreError
 from chidu.core.findings import Judge
+from chidu.core.language import Language
 from chidu.online.losses import log
 from chidu.online.rule_runner import RuleRunner
-from chidu.server import api, otlp
-from chidu.server.api_docs import OPENAPI_PATH, docs_page
+from chidu.server import api, api_files, otlp, web
+from chidu.server.access import Identifying, authorise, wants_a_page
 from chidu.server.bodies import BodyLimit
 from chidu.server.guard import Guard
 from chidu.server.intake import Intake
 from chidu.server.langsmith import datasets, runs, sessions
+from chidu.server.web.rendering import render
 from chidu.store import Store
 
-_DESCRIPTION = "Search traces, record feedback, turn traces into cases, and manage online rules."
+_DESCRIPTION = (
+    "Search traces, record feedback, turn traces into cases, manage online rules, push runs and export datasets."
+)
 _PRUNE_SECONDS = 3600
 
 
@@ -34,7 +38,9 @@ class Settings:
     concurrency: int
     retention_days: float | None
     hosts: Collection[str]
-    key: str | None
+    on_loopback: bool
+    language: Language
+    """For a browser that asks for neither."""
 
 
 def create_app(store: Store, settings: Settings) -> FastAPI:
@@ -56,22 +62,23 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
         version="1",
         description=_DESCRIPTION,
         lifespan=lifespan,
-        openapi_url=OPENAPI_PATH,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,
+        dependencies=[Depends(authorise)],
     )
     app.state.store, app.state.intake = store, Intake(store, rules.wake)
-    for router in (otlp.router, api.router):
+    app.state.language = settings.language
+    for router in (otlp.router, api.router, api_files.router):
         app.include_router(router)
     for router in (runs.router, datasets.router, sessions.router):
         app.include_router(router, prefix="/langsmith", include_in_schema=False)
     app.add_api_route("/healthz", _healthy, include_in_schema=False)
-    app.add_api_route("/api/v1/docs", lambda: HTMLResponse(docs_page(app.openapi())), include_in_schema=False)
-    app.add_api_route("/", lambda: RedirectResponse("/api/v1/docs"), include_in_schema=False)
+    for router in web.ROUTERS:
+        app.include_router(router, include_in_schema=False)
     for kind in (ChiduError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explained)
     app.add_middleware(BodyLimit)
-    app.add_middleware(Guard, hosts=settings.hosts, key=settings.key)
+    app.add_middleware(Identifying, store=store, on_loopback=settings.on_loopback)
+    app.add_middleware(Guard, hosts=settings.hosts)
     return app
 
 
@@ -89,11 +96,13 @@ async def _explained(request: Request, error: Exception) -> Response:
     elif isinstance(error, StoreError):
         log.warning("%s", error)
         status, message, headers = 503, "The store cannot be used just now.", {"Retry-After": "5"}
-    elif isinstance(error, NotFoundError):
-        status = 404
+    elif isinstance(error, NotFoundError | ConflictError):
+        status = 404 if isinstance(error, NotFoundError) else 409
     message = message.encode(errors="replace").decode()
     if request.url.path == otlp.PATH:
         return otlp.refusal(request, status, message, headers)
+    if wants_a_page(request):
+        return render(request, "problem.html", status, problem=message, status_code=status)
     return JSONResponse({"detail": message}, status, headers)
 
 

@@ -40,22 +40,22 @@ async def read_body(request: Request) -> bytes:
     return await request.body()
 
 
-def unpacked(body: bytes, encoding: str | None) -> bytes:
+def unpacked(body: bytes, encoding: str | None, most: int = LARGEST_UNPACKED) -> bytes:
     try:
         match (encoding or "identity").strip().lower():
             case "identity":
                 return body
             case "gzip":
-                content = gzip.GzipFile(fileobj=io.BytesIO(body)).read(LARGEST_UNPACKED + 1)
+                content = gzip.GzipFile(fileobj=io.BytesIO(body)).read(most + 1)
             case "zstd":
                 reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
-                content = reader.read(LARGEST_UNPACKED + 1)
+                content = reader.read(most + 1)
             case _:
                 raise HTTPException(415, "The Content-Encoding must be gzip or zstd, or be left out.")
     except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
         raise HTTPException(400, f"The body cannot be unpacked: {error}.") from None
-    if len(content) > LARGEST_UNPACKED:
-        raise HTTPException(413, f"A request may unpack to {LARGEST_UNPACKED >> 20} MiB. Send smaller batches.")
+    if len(content) > most:
+        raise HTTPException(413, f"A request may unpack to {most >> 20} MiB. Send smaller batches.")
     return content
 
 

@@ -28,7 +28,7 @@ def malformed_as_400() -> Iterator[None]:
         yield
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
-        raise HTTPException(400, f"Bad {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+        raise HTTPException(400, f"Bad {'.'.join(map(str, first['loc'])) or 'body'}: {first['msg']}.") from None
     except _MALFORMED as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
         raise HTTPException(400, f"The body does not have the form that this route takes: {problem}.") from None

@@ -15,6 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from chidu.core.span import DEEPEST, Batch, Span
+from chidu.server.access import needs
 from chidu.server.bodies import json_of
 from chidu.shapes.json_values import TooDeepError, tidied
 from chidu.tracing.conventions import read_attributes
@@ -50,6 +51,7 @@ class _Rejects:
 
 
 @router.post(PATH, include_in_schema=False)
+@needs("ingest")
 async def export(request: Request) -> Response:
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind not in (PROTOBUF, "application/json"):

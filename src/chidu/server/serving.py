@@ -10,11 +10,9 @@ import uvicorn
 
 from chidu.core.errors import ChiduError
 from chidu.server.app import Settings, create_app
-from chidu.server.guard import is_loopback
 from chidu.store import Store
 from chidu.store.location import Db
 
-_SHORTEST_KEY = 16
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """A batch makes many objects that die with it, and looking for cycles among them is wasted time."""
 
@@ -37,11 +35,6 @@ class _QuietServer(uvicorn.Server):
 
 
 def serve(host: str, port: int, db: Db, settings: Settings, announce: Callable[[str, Store], None]) -> None:
-    if not is_loopback(host) and len(settings.key or "") < _SHORTEST_KEY:
-        raise ChiduError(
-            f"Others can reach {host}, and traces hold your users' text. "
-            f"Set CHIDU_SERVER_KEY to a secret of {_SHORTEST_KEY} characters or more, which clients must then send."
-        )
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)

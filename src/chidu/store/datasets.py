@@ -79,11 +79,14 @@ class Datasets:
         with self._database.reading() as connection:
             return cases_at(connection, version, positions)
 
-    def case(self, version: DatasetVersion, case_id: str) -> Case | None:
+    def find(self, version: DatasetVersion, case_id: str) -> tuple[int, Case] | None:
+        """The case with its position."""
         opening = Case(id=case_id).to_json().removesuffix("}")  # The id comes first in a body.
         with_the_id = _bodies(version).where(sa.func.substr(cases.c.body, 1, len(opening)) == opening)
         with self._database.reading() as connection:
-            return next((Case.model_validate_json(body) for _, body in connection.execute(with_the_id)), None)
+            return next(
+                ((at, Case.model_validate_json(body)) for at, body in connection.execute(with_the_id).all()), None
+            )
 
     def search(self, version: DatasetVersion, text: str) -> list[int]:
         """The positions of the cases whose id, question, answers or tags have every word of the text."""

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import UTC
 from typing import Any
 
 import sqlalchemy as sa
 
+from chidu.core.case import Case
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment, Failure, Findings, Progress, Slot
 from chidu.core.findings import FINDINGS
@@ -76,14 +78,18 @@ class Experiments:
         )
         return bool(self._database.scalar(sa.select(judged), {}))
 
-    def trials_made(self, experiment: Experiment) -> int:
-        return int(self._database.scalar(sa.select(sa.func.count()).where(trials.c.experiment_id == experiment.id), {}))
-
-    def with_trace(self, trace_id: str) -> list[tuple[str, int, int]]:
-        """The run's name, position and repeat of each trial that the trace belongs to."""
-        query = sa.select(experiments.c.name, *trials.c["position", "repeat"]).join_from(trials, experiments)
+    def with_trace(self, trace_id: str) -> list[tuple[Experiment, Case, int]]:
+        """The run, case and repeat of each trial that the trace belongs to."""
+        query = sa.select(experiments.c.body, *trials.c["position", "repeat"]).join_from(trials, experiments)
+        found = []
         with self._database.reading() as connection:
-            return list(connection.execute(query.where(trials.c.trace_id == trace_id).order_by(experiments.c.name)))
+            for body, position, repeat in connection.execute(query.where(trials.c.trace_id == trace_id)).all():
+                experiment = Experiment.model_validate_json(body)
+                case = cases_at(connection, experiment.dataset, [position])[position]
+                found.append(
+                    (experiment, case.answer_as_reference() if experiment.answers_are_references else case, repeat)
+                )
+        return found
 
     def last_saved(self, experiment: Experiment) -> float:
         saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == experiment.id), {})
@@ -116,7 +122,7 @@ def experiment_row(experiment: Experiment) -> dict[str, object]:
         "id": experiment.id,
         "name": experiment.name,
         "version_id": experiment.dataset.id,
-        "created_at": experiment.created_at.isoformat(),
+        "created_at": experiment.created_at.astimezone(UTC).isoformat(),
         "body": experiment.to_json(),
     }
 

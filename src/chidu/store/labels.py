@@ -22,6 +22,12 @@ class Labels:
         with self._database.reading() as connection:
             return _labels(connection, experiment)
 
+    def counts(self) -> dict[str, int]:
+        """Of labels given, by the run's id."""
+        query = sa.select(labels.c.experiment_id, sa.func.count(labels.c.body)).group_by(labels.c.experiment_id)
+        with self._database.reading() as connection:
+            return dict(connection.execute(query).all())
+
     def save(self, experiment: Experiment, given: Sequence[Label]) -> None:
         """Each takes the place of any other for its trial and metric."""
         with self._database.writing() as connection:

@@ -8,6 +8,7 @@ from typing import Self
 from chidu.core.errors import StoreError
 from chidu.core.experiment import Experiment
 from chidu.store.accounts import Accounts
+from chidu.store.activity import Activity
 from chidu.store.database import Database
 from chidu.store.datasets import Datasets
 from chidu.store.experiments import Experiments
@@ -34,6 +35,7 @@ class Store:
         self.experiments = Experiments(database, self._rebuild_stale)
         self.outlines = Outlines(database)
         self.traces = Traces(database)
+        self.activity = Activity(database)
         self.rules = Rules(database)
         self.sessions = Sessions(database)
         self.labels = Labels(database)

@@ -41,8 +41,7 @@ traces = Table(
     Column("ready_at", Float),
     Index("traces_by_id", "id", unique=True),
     Index("traces_by_start", "start"),
-    Index("traces_over_time", "project", "start", "error", "input_tokens", "output_tokens"),
-    Index("traces_by_lot", "lot", "start", "project"),
+    Index("traces_over_time", "project", "start", "error", "input_tokens", "output_tokens", "lot", "latency"),
     Index("traces_by_readiness", "project", "ready_at"),
 )
 

@@ -10,14 +10,13 @@ import sqlalchemy as sa
 
 from chidu.core.errors import NotFoundError
 from chidu.core.span import UNKNOWN_TRACE, Batch, Span, TraceScore, plain_id
-from chidu.core.trace_query import SCORE_CONDITION, TraceFilter, TraceQuery
+from chidu.core.trace_query import TraceFilter, TraceQuery, read_condition
 from chidu.store.database import Database
 from chidu.store.ingesting import ingest
 from chidu.store.tables import linked_traces, trials
 from chidu.store.trace_tables import IS_A_RUN, spans, trace_scores, trace_tags, trace_text, traces
 from chidu.store.trace_text import phrases_of
 
-_OPERATORS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
 _SHORTEST_PREFIX, _PRUNED_AT_ONCE = 6, 500
 
 
@@ -140,8 +139,8 @@ def conditions_of(database: Database, wanted: TraceFilter) -> list[sa.ColumnElem
             conditions.append(sa.false())
     if wanted.error is not None:
         conditions.append(traces.c.error == wanted.error)
-    for name, sign, number in (match.groups() for match in map(SCORE_CONDITION.fullmatch, wanted.scores) if match):
-        holds = _OPERATORS[sign](trace_scores.c.value, float(number))
+    for name, test, bound in map(read_condition, wanted.scores):
+        holds = test(trace_scores.c.value, bound)
         conditions.append(traces.c.id.in_(sa.select(trace_scores.c.trace_id).where(trace_scores.c.name == name, holds)))
     return conditions
 

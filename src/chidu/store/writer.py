@@ -38,8 +38,7 @@ class Writer(VerdictWriter):
             self._add(spans, {"spans": trace})
 
     def finding(self, slot: Slot, inquiry: str, key: str | None, finding: Record) -> None:
-        failed = isinstance(finding, Failure)
-        self._add_to(slot, findings, inquiry=inquiry, key=key, failed=failed, body=finding.to_json())
+        self._add_to(slot, findings, **finding_values(inquiry, key, finding))
 
     def score(self, slot: Slot, metric: str, score: Score) -> None:
         self._add_to(slot, scores, **score_values(metric, score))
@@ -69,6 +68,10 @@ class Writer(VerdictWriter):
 def trial_values(trial: Trial) -> dict[str, object]:
     output, error = trial.output and trial.output.to_json(), trial.error and trial.error.to_json()
     return {"output": output, "error": error, "latency": trial.latency, "trace_id": trial.trace_id}
+
+
+def finding_values(inquiry: str, key: str | None, finding: Record) -> dict[str, object]:
+    return {"inquiry": inquiry, "key": key, "failed": isinstance(finding, Failure), "body": finding.to_json()}
 
 
 def score_values(metric: str, score: Score) -> dict[str, object]:

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from chidu.core.case import Case, CaseSet
 from chidu.core.errors import NotFoundError
 from chidu.core.experiment import DatasetVersion
+from chidu.server.access import author
 from chidu.server.api import Stored
 from chidu.server.bodies import json_of, read_body, unpacked
 from chidu.server.intake import malformed_as_400
@@ -48,7 +49,7 @@ def create_dataset(store: Stored, body: Body) -> Any:
         return []
 
     with malformed_as_400():
-        return _described(store.datasets.revise(tidied(json_of(body))["name"], if_empty))
+        return _described(store.datasets.revise(tidied(json_of(body))["name"], if_empty, author.get()))
 
 
 @router.get("/datasets/{wanted_id}")
@@ -59,7 +60,7 @@ def get_dataset(store: Stored, wanted_id: str) -> Any:
 @router.delete("/datasets/{wanted_id}")
 def empty_dataset(store: Stored, wanted_id: str) -> Any:
     """Versions are for ever, since runs pin them. An empty dataset can be created again."""
-    return _described(store.datasets.revise(find_dataset(store, wanted_id).name, lambda current: []))
+    return _described(store.datasets.revise(find_dataset(store, wanted_id).name, lambda current: [], author.get()))
 
 
 @router.post("/v1/platform/datasets/{wanted_id}/examples")
@@ -188,7 +189,7 @@ def _revise(store: Store, name: str, change: Callable[[list[Case]], list[Case]])
             return cases
         return [it.model_copy(update={"answer": next(iter(it.references), None), "references": ()}) for it in cases]
 
-    return store.datasets.revise(name, revised)
+    return store.datasets.revise(name, revised, author.get())
 
 
 def _put(store: Store, name: str, new: Sequence[Case]) -> list[Example]:

@@ -8,6 +8,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from chidu.core.errors import NotFoundError
 from chidu.core.span import DEFAULT_PROJECT, Batch, Span, plain_id
 from chidu.core.trace_query import TraceQuery
+from chidu.server.access import needs
 from chidu.server.api import Stored
 from chidu.server.bodies import LARGEST_BODY, json_of
 from chidu.server.intake import malformed_as_400
@@ -47,11 +48,13 @@ _UNSUPPORTED_FILTERS = ("filter", "trace_filter", "tree_filter", "query")
 
 
 @router.get("/info")
+@needs("ingest")
 async def info() -> dict[str, Any]:
     return _INFO
 
 
 @router.post("/runs/multipart", status_code=202)
+@needs("ingest")
 async def add_parts(request: Request, store: Stored) -> dict[str, Any]:
     def parse(body: bytes) -> Batch:
         objects = objects_in(body, request.headers.get("content-type", ""), 2).items()
@@ -63,6 +66,7 @@ async def add_parts(request: Request, store: Stored) -> dict[str, Any]:
 
 
 @router.post("/runs/batch", status_code=202)
+@needs("ingest")
 async def add_batch(request: Request, store: Stored) -> dict[str, Any]:
     def parse(body: bytes) -> Batch:
         sent = json_of(body)
@@ -73,12 +77,14 @@ async def add_batch(request: Request, store: Stored) -> dict[str, Any]:
 
 
 @router.post("/runs", status_code=202)
+@needs("ingest")
 async def add_run(request: Request, store: Stored) -> dict[str, Any]:
     await request.app.state.intake.take(request, lambda body: Batch(_spans(store, [("post", tidied(json_of(body)))])))
     return {}
 
 
 @router.patch("/runs/{run_id}", status_code=202)
+@needs("ingest")
 async def patch_run(request: Request, store: Stored, run_id: str) -> dict[str, Any]:
     def parse(body: bytes) -> Batch:
         return Batch(_spans(store, [("patch", tidied(json_of(body)) | {"id": run_id})]))
@@ -88,6 +94,7 @@ async def patch_run(request: Request, store: Stored, run_id: str) -> dict[str, A
 
 
 @router.post("/feedback")
+@needs("ingest")
 async def add_feedback(request: Request) -> dict[str, Any]:
     taken = Batch()
 
@@ -124,6 +131,7 @@ def get_run(store: Stored, run_id: str) -> dict[str, Any]:
 
 
 @router.post("/runs/query")
+@needs("view")
 def query_runs(store: Stored, wanted: dict[str, Any]) -> dict[str, Any]:
     if any(wanted.get(name) for name in _UNSUPPORTED_FILTERS):
         raise HTTPException(400, "chidu does not take LangSmith's filter expressions. Search with /api/v1/traces.")

@@ -11,8 +11,9 @@ def upgrade() -> None:
     op.add_column("dataset_versions", sa.Column("author", sa.Text))
     op.add_column("labels", sa.Column("author", sa.Text))
     op.add_column("labels", sa.Column("hand_picked", sa.Boolean))
-    op.create_index("traces_by_lot", "traces", ["lot", "start", "project"])
-    op.create_index("traces_over_time", "traces", ["project", "start", "error", "input_tokens", "output_tokens"])
+    op.create_index(
+        "traces_over_time", "traces", ["project", "start", "error", "input_tokens", "output_tokens", "lot", "latency"]
+    )
     op.drop_index("traces_by_project", "traces")
     op.create_table(
         "outlines",

@@ -3,14 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
-from chidu.report.document import Block, Card, Cell, Document, Text
-from chidu.report.html import as_page
+from fastapi import APIRouter, Request, Response
 
-OPENAPI_PATH = "/api/v1/openapi.json"
+from chidu.report.document import Block, Card, Cell, Text
+from chidu.server.web.rendering import render
+
+router = APIRouter(prefix="/api/v1")
 
 
-def docs_page(described: dict[str, Any]) -> str:
-    blocks: list[Block] = [Text(f"{described['info']['description']}\nThe OpenAPI description is at {OPENAPI_PATH}.")]
+@router.get("/openapi.json")
+def description(request: Request) -> Any:
+    return request.app.openapi()
+
+
+@router.get("/docs")
+def docs_page(request: Request) -> Response:
+    described = request.app.openapi()
+    blocks: list[Block] = [
+        Text(f"{described['info']['description']}\nThe OpenAPI description is at /api/v1/openapi.json.")
+    ]
     schemas = described["components"]["schemas"]
     for path, methods in described["paths"].items():
         for method, route in methods.items():
@@ -19,7 +30,7 @@ def docs_page(described: dict[str, Any]) -> str:
             fields += _members("body", route.get("requestBody"), schemas)
             reply = next(it for status, it in route["responses"].items() if status.startswith("2"))
             blocks.append(Card(path, Text(method.upper()), fields, list(_members("reply", reply, schemas))))
-    return as_page(Document("chidu API", "en", blocks))
+    return render(request, "api_docs.html", blocks=blocks)
 
 
 def _members(place: str, carrier: Any, schemas: dict[str, Any]) -> Iterator[tuple[str, Cell]]:

@@ -1,0 +1,152 @@
+"""chidu user add | set | list | remove, and chidu key add | list | revoke"""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chidu.cli import options
+from chidu.cli.command import command
+from chidu.cli.output import print_document, print_note
+from chidu.cli.serve import server_extra
+from chidu.core.errors import ChiduError
+from chidu.core.language import Phrase
+from chidu.core.roles import ROLES, Role
+
+if TYPE_CHECKING:
+    from chidu.store.accounts import Account
+
+user_app = typer.Typer(help="Who may log in to `chidu serve`. With a user, it always asks.", no_args_is_help=True)
+key_app = typer.Typer(help="API keys for `chidu serve`.", no_args_is_help=True)
+
+_Name = Annotated[str, typer.Argument(metavar="NAME")]
+_USER_ROLES = "viewer|editor|admin"
+_COLUMNS = [Phrase("Name", "名称"), Phrase("Role", "角色")]
+_NONE = Phrase("There are none.", "没有记录。")
+_SHOWN_ONCE = Phrase("Keep this key now; it cannot be shown again.", "请立即保存此密钥，它不会再次显示。")
+
+
+@user_app.command("add")
+@command
+def add_user(
+    name: _Name,
+    role: Annotated[
+        str | None, typer.Option(metavar=_USER_ROLES, help="[default: admin for the first user, else editor]")
+    ] = None,
+    db: options.Db = None,
+    lang: options.Lang = None,
+) -> None:
+    """Add a user. The password is asked for, or read from standard input."""
+    from chidu.store import Store
+
+    with Store(db, create=True) as store:
+        chosen = _role(role or ("editor" if store.accounts.has_users() else "admin"), ROLES[1:])
+        store.accounts.add_user(name, chosen, _new_password())
+        _show(store.accounts.users(), lang)
+
+
+@user_app.command("set")
+@command
+def change_user(
+    name: _Name,
+    role: Annotated[str | None, typer.Option(metavar=_USER_ROLES)] = None,
+    password: Annotated[bool, typer.Option("--password", help="Ask for a new one, and end the user's logins.")] = False,
+    db: options.Db = None,
+    lang: options.Lang = None,
+) -> None:
+    """Change a user's role or password."""
+    from chidu.store import Store
+
+    if not role and not password:
+        raise ChiduError("Say what to change, with --role or --password.")
+    with Store(db) as store:
+        if role:
+            store.accounts.set_role(name, _role(role, ROLES[1:]))
+        if password:
+            store.accounts.set_password(name, _new_password())
+        _show(store.accounts.users(), lang)
+
+
+@user_app.command("list")
+@command
+def list_users(db: options.Db = None, lang: options.Lang = None) -> None:
+    """List the users."""
+    from chidu.store import Store
+
+    with Store(db) as store:
+        _show(store.accounts.users(), lang)
+
+
+@user_app.command("remove")
+@command
+def remove_user(name: _Name, db: options.Db = None, lang: options.Lang = None) -> None:
+    """Remove a user. Their labels and edits stay."""
+    from chidu.store import Store
+
+    with Store(db) as store:
+        store.accounts.remove_user(name)
+        _show(store.accounts.users(), lang)
+
+
+@key_app.command("add")
+@command
+def add_key(
+    name: _Name,
+    role: Annotated[str, typer.Option(metavar="|".join(ROLES), help="Pushing runs takes editor.")] = "ingest",
+    db: options.Db = None,
+    lang: options.Lang = None,
+) -> None:
+    """Make a key and print it."""
+    from chidu.report.locale import choose_language
+    from chidu.store import Store
+
+    note = _SHOWN_ONCE.say(choose_language(lang))
+    with Store(db, create=True) as store:
+        print(store.accounts.add_key(name, _role(role, ROLES)))
+    print_note(note)
+
+
+@key_app.command("list")
+@command
+def list_keys(db: options.Db = None, lang: options.Lang = None) -> None:
+    """List the keys by name."""
+    from chidu.store import Store
+
+    with Store(db) as store:
+        _show(store.accounts.keys(), lang)
+
+
+@key_app.command("revoke")
+@command
+def revoke_key(name: _Name, db: options.Db = None, lang: options.Lang = None) -> None:
+    """Stop a key from working, at once and on every server."""
+    from chidu.store import Store
+
+    with Store(db) as store:
+        store.accounts.revoke_key(name)
+        _show(store.accounts.keys(), lang)
+
+
+def _role(written: str, allowed: Sequence[Role]) -> Role:
+    if role := next((it for it in allowed if it == written), None):
+        return role
+    raise ChiduError(f"--role is one of {', '.join(allowed)}, not {written!r}.")
+
+
+def _new_password() -> str:
+    """Hashed. It is never an argument, which other users of the machine could read."""
+    with server_extra():
+        from chidu.server.passwords import hashed
+    if sys.stdin.isatty():
+        return hashed(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+    return hashed(sys.stdin.readline().rstrip("\r\n"))
+
+
+def _show(accounts: "Sequence[Account]", lang: str | None) -> None:
+    from chidu.report.document import Column, Document, Table, Text
+    from chidu.report.locale import choose_language
+
+    language = choose_language(lang)
+    table = Table([Column(it.say(language)) for it in _COLUMNS], [[it.name, it.role] for it in accounts])
+    print_document(Document("", language, [table if accounts else Text(_NONE.say(language))]))

@@ -1,0 +1,84 @@
+"""One case as a person edits it, and putting it into a dataset that others may have changed meanwhile."""
+
+import re
+from typing import Any
+
+from pydantic import Field
+
+from chidu.core.case import Case, CaseSet, question_id
+from chidu.core.errors import ChiduError, ConflictError
+from chidu.core.experiment import DatasetVersion
+from chidu.core.record import Record
+
+_SEPARATORS = re.compile(r"[,，\n]")
+_LINE_BREAK = re.compile(r"\r\n?")
+
+
+class Draft(Record):
+    """What the form shows of a case. The rest of the case is left as it is."""
+
+    question: str = ""
+    references: list[str] = Field(default_factory=list)
+    tags: str = ""
+    relevant_ids: str = ""
+    group: str = ""
+    unanswerable: bool = False
+
+    @classmethod
+    def of(cls, case: Case, answers_are_references: bool) -> "Draft":
+        references = (case.answer_as_reference() if answers_are_references else case).references
+        return cls(
+            question=_as_in_a_form(case.question),
+            references=list(map(_as_in_a_form, references)),
+            tags=_as_in_a_form(", ".join(case.tags)),
+            relevant_ids=_as_in_a_form(", ".join(case.relevant_ids)),
+            group=_as_in_a_form(case.group or ""),
+            unanswerable=not case.answerable,
+        )
+
+    def applied_to(self, case: Case | None, answers_are_references: bool) -> Case:
+        """Only what was changed is read back, so that a tag with a comma in it survives an edit elsewhere."""
+        case = case or Case(id=question_id(self.question.strip(), ()))
+        shown, references = Draft.of(case, answers_are_references), [it for it in self.references if it.strip()]
+        changes: dict[str, Any] = {"answerable": not self.unanswerable}
+        if self.question != shown.question:
+            changes["question"] = self.question.strip()
+        if self.group != shown.group:
+            changes["group"] = self.group.strip() or None
+        for name in ("tags", "relevant_ids"):
+            if (written := getattr(self, name)) != getattr(shown, name):
+                changes[name] = tuple(dict.fromkeys(filter(None, map(str.strip, _SEPARATORS.split(written)))))
+        if references != shown.references:
+            if answers_are_references and len(references) > 1:
+                raise ChiduError("This dataset has one answer a case. Upload it with a reference column to have more.")
+            stripped = tuple(map(str.strip, references))
+            changes |= {"answer": next(iter(stripped), None)} if answers_are_references else {"references": stripped}
+        edited = case.model_copy(update=changes)
+        if not edited.question and not (edited.answer and edited.contexts):
+            raise ChiduError("A case needs a question.")
+        return edited
+
+
+def with_change(current: CaseSet, opened: DatasetVersion, old: Case | None, new: Case | None) -> list[Case]:
+    """Adds, replaces or removes one case. `old` is the case as its editor saw it; other cases may have changed."""
+    cases, subject = list(current.cases), old or new
+    assert subject
+    if current.answers_may_be_references != opened.answers_may_be_references:
+        raise ConflictError("The dataset has been uploaded anew, with other columns. Copy what you wrote, and reload.")
+    if old is None:
+        if any(it.id == subject.id or (it.question, it.history) == (subject.question, ()) for it in cases):
+            raise ConflictError("The dataset has this question already. Search for it, and edit that case.")
+        return [*cases, subject]
+    place = next((index for index, it in enumerate(cases) if it.id == old.id), None)
+    if (found := None if place is None else cases[place]) == new:
+        return cases
+    if place is None or found != old:
+        raise ConflictError(
+            f"Someone has {'removed' if place is None else 'changed'} this case since you opened it, so nothing was "
+            "saved. Copy what you wrote, and reload to see their version."
+        )
+    return [*cases[:place], *([new] if new else []), *cases[place + 1 :]]
+
+
+def _as_in_a_form(text: str) -> str:
+    return _LINE_BREAK.sub("\n", text).replace("\0", "\ufffd")

@@ -1,0 +1,120 @@
+"""Who is calling, and whether they may. A route that says nothing needs `view` to read and `edit` for the rest."""
+
+import asyncio
+import hashlib
+import hmac
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlencode
+
+from fastapi import Depends, HTTPException, Request, Response
+from starlette.responses import JSONResponse, RedirectResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from chidu.core.errors import StoreError
+from chidu.core.roles import RIGHTS, Right, Role
+from chidu.online.losses import log
+from chidu.server.guard import is_loopback
+from chidu.store import Store
+
+Route = TypeVar("Route", bound=Callable[..., Any])
+
+LOGIN_COOKIE = "chidu_login"
+PUBLIC = frozenset({"/healthz", "/login", "/static/app.css", "/static/app.js", "/static/icon.svg"})
+_READING = ("GET", "HEAD")
+_SET_BY_PROXIES = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
+
+author: ContextVar[str | None] = ContextVar("author", default=None)
+"""Who signs what this request saves."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str | None
+    """None on a server without logins."""
+    role: Role
+    login: str | None = field(default=None, repr=False)
+    """The cookie's token, if that is how they came."""
+
+    def may(self, right: Right) -> bool:
+        return right in RIGHTS[self.role]
+
+    @property
+    def csrf_token(self) -> str:
+        return hmac.new(self.login.encode(), b"csrf", hashlib.sha256).hexdigest() if self.login else ""
+
+
+def needs(right: Right) -> Callable[[Route], Route]:
+    def marked(route: Route) -> Route:
+        route.needed_right = right  # type: ignore[attr-defined]
+        return route
+
+    return marked
+
+
+def wants_a_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+class Identifying:
+    """Turns strangers away before any route, or any reading of their body."""
+
+    def __init__(self, app: ASGIApp, store: Store, on_loopback: bool) -> None:
+        self._app, self._accounts, self._on_loopback = app, store.accounts, on_loopback
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = await self._refusal(Request(scope)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send)
+
+    async def _refusal(self, request: Request) -> Response | None:
+        if request.scope["path"] in PUBLIC:
+            return None
+        try:
+            caller = await asyncio.to_thread(self._identify, request)
+        except StoreError as error:
+            log.warning("%s", error)
+            return JSONResponse({"detail": "The store cannot be used just now."}, 503, {"Retry-After": "5"})
+        if caller:
+            request.state.caller = caller
+            author.set(caller.name)
+            return None
+        if request.method == "GET" and wants_a_page(request):
+            wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
+            return RedirectResponse(f"/login?{urlencode({'next': wanted})}", 303)
+        advice = "Log in, or send an API key as a Bearer token or in X-API-Key."
+        return JSONResponse({"detail": advice}, 401, {"WWW-Authenticate": "Bearer"})
+
+    def _identify(self, request: Request) -> Caller | None:
+        headers, accounts = request.headers, self._accounts
+        key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+        if key and (account := accounts.by_key(key.strip())):
+            return Caller(f"key:{account.name}", account.role)
+        if (login := request.cookies.get(LOGIN_COOKIE)) and (account := accounts.by_login(login)):
+            return Caller(account.name, account.role, login)
+        # A proxy on this machine also comes by loopback, but its callers do not.
+        direct = is_loopback(request.url.hostname or "") and not any(name in headers for name in _SET_BY_PROXIES)
+        return Caller(None, "admin") if self._on_loopback and direct and not accounts.has_users() else None
+
+
+async def authorise(request: Request) -> None:
+    if request.scope["path"] in PUBLIC:
+        return
+    caller: Caller = request.state.caller
+    reading = request.method in _READING
+    usual: Right = "view" if reading else "edit"
+    right: Right = getattr(request.scope["endpoint"], "needed_right", usual)
+    if not caller.may(right):
+        raise HTTPException(403, f"The role {caller.role} may not {right}. An admin can give you another.")
+    sent = request.headers.get("x-csrf-token", "")
+    if caller.login and not reading and not hmac.compare_digest(sent.encode(), caller.csrf_token.encode()):
+        raise HTTPException(403, "This page is from an earlier login. Reload it and try again.")
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+Calling = Annotated[Caller, Depends(_caller)]

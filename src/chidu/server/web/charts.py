@@ -1,0 +1,69 @@
+"""Values over time, placed on a chart. Places are percentages, so a chart takes any width without a script."""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reading:
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    title: str = ""
+    link: str = ""
+    series: Hashable = None
+    """Neighbours are joined by a line only if this is the same."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    reading: Reading
+    x: float
+    y: float
+    top: float | None
+    bottom: float | None
+
+
+@dataclass(frozen=True)
+class Chart:
+    marks: list[Mark]
+    lines: list[tuple[Mark, Mark]]
+    ticks: list[tuple[float, str]]
+    step: float
+
+
+def chart(readings: Sequence[Reading], label: Callable[[float], str], most: float | None = None) -> Chart:
+    """The axis holds zero, and reaches `most` or a round number above every value."""
+    values = [it for reading in readings for it in (reading.value, reading.high) if it is not None]
+    top, bottom = (
+        most or _rounded_up(max(values, default=0)),
+        -_rounded_up(-low) if (low := min(values, default=0)) < 0 else 0,
+    )
+    step = 100 / max(len(readings), 1)
+
+    def height(value: float) -> float:
+        return round(100 * (top - value) / (top - bottom), 2)
+
+    placed = [
+        None
+        if it.value is None
+        else Mark(
+            it,
+            round((index + 0.5) * step, 2),
+            height(it.value),
+            *(None if end is None else height(end) for end in (it.high, it.low)),
+        )
+        for index, it in enumerate(readings)
+    ]
+    lines = [(a, b) for a, b in itertools.pairwise(placed) if a and b and a.reading.series == b.reading.series]
+    ticks = [(height(value), label(value)) for value in (top, (top + bottom) / 2, bottom)]
+    return Chart(list(filter(None, placed)), lines, ticks, round(step, 2))
+
+
+def _rounded_up(value: float) -> float:
+    if value <= 0:
+        return 2
+    unit = 2 * 10.0 ** math.floor(math.log10(max(value, 1e-9) / 2))
+    return min(math.ceil(value / unit) * unit, 1e300)

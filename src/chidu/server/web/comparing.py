@@ -1,0 +1,88 @@
+"""Two experiments side by side."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from chidu.analysis.comparison import CaseChange, Changes
+from chidu.analysis.pairing import Pair, mismatch
+from chidu.analysis.run import StoredRun
+from chidu.core.case import Context
+from chidu.core.language import Language
+from chidu.report import change_view, comparison_view, figures, verdict_words
+from chidu.report.answer_diff import marked_pair
+from chidu.report.document import Marked
+from chidu.server.api import Stored
+from chidu.server.web import words
+from chidu.server.web.paging import PageNumber, Pager
+from chidu.server.web.rendering import language_of, render
+
+router = APIRouter()
+
+_DIRECTIONS = {-1: "regressed", 1: "improved", 0: "same"}
+_CASES_A_PAGE, _LONGEST_ANSWER = 20, 1500
+
+
+@dataclass(frozen=True)
+class Shown:
+    case: CaseChange
+    answers: tuple[Marked, Marked]
+    lost: Sequence[tuple[int, Context]]
+    gained: Sequence[tuple[int, Context]]
+    """With their ranks."""
+
+
+@router.get("/compare")
+def compare_page(
+    request: Request,
+    store: Stored,
+    baseline: str,
+    candidate: str,
+    primary: str = "",
+    show: Literal["all", "regressed", "improved", "same"] = "all",
+    page: PageNumber = 1,
+) -> Response:
+    runs, language = [StoredRun.named(store, name) for name in (baseline, candidate)], language_of(request)
+    names = {"baseline": baseline, "candidate": candidate}
+    if problem := mismatch(*runs):
+        command = f"chidu compare {shlex.quote(baseline)} {shlex.quote(candidate)} --rescore"
+        return render(request, "compare.html", changes=None, problem=problem, command=command, **names)
+    changes = Changes(runs[0], runs[1], primary or None)
+    groups: dict[str, list[Pair]] = {"all": changes.in_order, "regressed": [], "improved": [], "same": []}
+    for pair in changes.in_order:
+        groups[_DIRECTIONS[changes.direction(pair)]].append(pair)
+    pager = Pager(page, len(groups[show]), _CASES_A_PAGE)
+    return render(
+        request,
+        "compare.html",
+        changes=changes,
+        verdict=verdict_words.headline(
+            words.metric(changes.primary, language), changes.metrics[changes.primary], language
+        ),
+        counts={name: len(pairs) for name, pairs in groups.items()},
+        cases=list(map(_shown, changes.cases(pager.of(groups[show])))),
+        show=show,
+        pager=pager,
+        **_report_parts(changes, language),
+        **names,
+    )
+
+
+def _report_parts(changes: Changes, language: Language) -> dict[str, object]:
+    """Drawn as the report file draws them, with plain names."""
+    names = {name: words.metric(name, language) for name in changes.metrics}
+    names |= {name: phrase.say(language) for name, phrase in words.DIAGNOSES.items()}
+    return {
+        "metric_blocks": list(comparison_view.metric_blocks(changes, language, names)),
+        "panels": comparison_view.panels(changes, language, True, names),
+        "left_out": list(comparison_view.left_out(changes, language)),
+    }
+
+
+def _shown(case: CaseChange) -> Shown:
+    before, after = case.before, case.after
+    answers = marked_pair(*(figures.shortened(change_view.said(it), _LONGEST_ANSWER) for it in (before, after)))
+    return Shown(case, answers, change_view.chunks_only_in(before, after), change_view.chunks_only_in(after, before))

@@ -1,0 +1,115 @@
+"""Datasets: their cases, editing one, and their history."""
+
+from fastapi import APIRouter, Request, Response
+
+from chidu.core.case import Case
+from chidu.core.errors import NotFoundError
+from chidu.core.experiment import DatasetVersion
+from chidu.core.record import Record
+from chidu.datasets import ChangedCase, diff_cases
+from chidu.datasets.editing import Draft, with_change
+from chidu.report.answer_diff import marked_pair
+from chidu.report.document import Marked
+from chidu.report.listing_view import field_text
+from chidu.server.access import Calling, needs
+from chidu.server.api import Stored
+from chidu.server.web.paging import PageNumber, Pager
+from chidu.server.web.rendering import go_to, render
+from chidu.store import Store
+
+router = APIRouter()
+
+_LONGEST_FIELD = 1000
+
+
+class Opened(Record):
+    """Which case a form was opened on; with no id, a new one."""
+
+    dataset: str
+    version: int
+    id: str = ""
+
+
+class Edit(Opened, Draft):
+    pass
+
+
+@router.get("/datasets")
+def dataset_list(request: Request, store: Stored) -> Response:
+    newest_first = sorted(store.datasets.latest(), key=lambda version: version.created_at, reverse=True)
+    return render(request, "datasets.html", datasets=newest_first)
+
+
+@router.get("/dataset")
+def dataset_page(
+    request: Request, store: Stored, name: str, version: int = 0, q: str = "", saved: str = "", page: PageNumber = 1
+) -> Response:
+    latest = store.datasets.get(name)
+    shown = store.datasets.get(f"{latest.name}@{version}") if version else latest
+    positions = store.datasets.search(shown, q) if q.strip() else range(shown.size)
+    if saved and not q and "page" not in request.query_params and (found := store.datasets.find(shown, saved)):
+        page = found[0] // Pager.size + 1
+    pager = Pager(page, len(positions))
+    cases = store.datasets.cases_at(shown, pager.of(positions)).values()
+    as_read = [case.answer_as_reference() if shown.answers_may_be_references else case for case in cases]
+    return render(request, "dataset.html", version=shown, latest=latest, cases=as_read, saved=saved, pager=pager)
+
+
+@router.get("/dataset/case")
+@needs("edit")
+def case_form(request: Request, store: Stored, name: str, id: str = "") -> Response:
+    version = store.datasets.get(name)
+    case = _case(store, version, id)
+    draft = Draft.of(case, version.answers_may_be_references) if case else Draft()
+    return render(request, "edit_case.html", version=version, case=case, draft=draft)
+
+
+@router.post("/dataset/case")
+def save_case(store: Stored, caller: Calling, edit: Edit) -> dict[str, str]:
+    version = store.datasets.get(f"{edit.dataset}@{edit.version}")
+    old = _case(store, version, edit.id)
+    new = edit.applied_to(old, version.answers_may_be_references)
+    if new != old:
+        store.datasets.revise(version.name, lambda current: with_change(current, version, old, new), caller.name)
+    return go_to("/dataset", name=version.name, saved=new.id)
+
+
+@router.post("/dataset/case/remove")
+def remove_case(store: Stored, caller: Calling, opened: Opened) -> dict[str, str]:
+    version = store.datasets.get(f"{opened.dataset}@{opened.version}")
+    if old := _case(store, version, opened.id):
+        store.datasets.revise(version.name, lambda current: with_change(current, version, old, None), caller.name)
+    return go_to("/dataset", name=version.name)
+
+
+@router.get("/dataset/history")
+def history(request: Request, store: Stored, name: str, new: int = 0, old: int = 0, page: PageNumber = 1) -> Response:
+    """By default, what the latest version changed."""
+    name = store.datasets.get(name).name
+    versions = store.datasets.versions(name)
+    after = store.datasets.get(f"{name}@{new or len(versions)}")
+    before = store.datasets.get(f"{name}@{number}") if (number := old or after.number - 1) else None
+    entries: list[tuple[str, Case, list[tuple[str, Marked, Marked]]]] = []
+    diff = before and diff_cases(store.datasets.only_in(before, after), store.datasets.only_in(after, before))
+    every = [*diff.changed, *diff.added, *diff.removed] if diff else []
+    pager = Pager(page, len(every), 25)
+    for index, it in enumerate(pager.of(every), pager.start):
+        if isinstance(it, ChangedCase):
+            entries.append(("changed", it.new, [(field, *_marked(it, field)) for field in it.fields]))
+        elif isinstance(it, Case) and diff:
+            entries.append(("added" if index < len(diff.changed) + len(diff.added) else "removed", it, []))
+    listed = versions[max(after.number - 50, 0) : after.number + 50][::-1]
+    values = {"before": before, "after": after, "diff": diff, "entries": entries, "pager": pager}
+    return render(request, "history.html", versions=listed, **values)
+
+
+def _case(store: Store, version: DatasetVersion, case_id: str) -> Case | None:
+    if not case_id:
+        return None
+    if found := store.datasets.find(version, case_id):
+        return found[1]
+    raise NotFoundError(f"{version} has no case {case_id!r:.80}.")
+
+
+def _marked(change: ChangedCase, field: str) -> tuple[Marked, Marked]:
+    return marked_pair(*(field_text(it, field, _LONGEST_FIELD) for it in (change.old, change.new)))

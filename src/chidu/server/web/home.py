@@ -1,0 +1,78 @@
+"""The experiments, and each metric's trend on a dataset."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Request, Response
+
+from chidu.analysis.run import StoredRun
+from chidu.analysis.summary import Summary
+from chidu.core.experiment import Experiment
+from chidu.report import figures
+from chidu.server.api import Stored
+from chidu.server.web.charts import Chart, Reading, chart
+from chidu.server.web.paging import PageNumber, Pager
+from chidu.server.web.rendering import render, url
+from chidu.server.web.run_state import Underway, underway
+from chidu.store import Store
+
+router = APIRouter()
+
+_RUNS_A_PAGE, _RUNS_IN_A_TREND, _METRIC_COLUMNS = 25, 20, 4
+
+
+@dataclass(frozen=True)
+class Listed:
+    experiment: Experiment
+    underway: Underway | None
+    summary: Summary | None
+
+
+@router.get("/")
+def home(request: Request, store: Stored, dataset: str = "", q: str = "", page: PageNumber = 1) -> Response:
+    everything = store.experiments.all()
+    datasets = list(dict.fromkeys(it.dataset.name for it in everything))
+    charted = dataset or next(iter(datasets), "")
+    matching = [
+        it
+        for it in everything
+        if dataset in ("", it.dataset.name) and q.strip().casefold() in " ".join([it.name, *it.tags]).casefold()
+    ]
+    pager, recent = Pager(page, len(matching), _RUNS_A_PAGE), [it for it in matching if it.dataset.name == charted]
+    wanted = {it.id: it for it in (*pager.of(matching), *recent[:_RUNS_IN_A_TREND])}
+    listed = {run_id: _listed(store, it) for run_id, it in wanted.items()}
+    shown = [listed[it.id] for it in pager.of(matching)]
+    return render(
+        request,
+        "home.html",
+        datasets=datasets,
+        charted=charted,
+        trends=list(_trends([listed[it.id] for it in reversed(recent[:_RUNS_IN_A_TREND])])),
+        runs=shown,
+        columns=list(dict.fromkeys(metric.name for it in shown for metric in it.experiment.metrics))[:_METRIC_COLUMNS],
+        pager=pager,
+    )
+
+
+def _listed(store: Store, experiment: Experiment) -> Listed:
+    state = underway(run := StoredRun(store, experiment))
+    return Listed(experiment, state, None if state else run.outline.summary())
+
+
+def _trends(oldest_first: Sequence[Listed]) -> Iterator[tuple[str, Chart]]:
+    """Of finished runs. A line breaks where the cases or the way of scoring changed, since that moves a score too."""
+    finished = [(it.experiment, it.summary) for it in oldest_first if it.summary and it.summary.finished]
+    for name in dict.fromkeys(metric.name for experiment, _ in reversed(finished) for metric in experiment.metrics):
+        readings = [_reading(experiment, summary, name) for experiment, summary in finished]
+        if any(it.value is not None for it in readings):
+            yield name, chart(readings, "{:g}".format, most=1)
+
+
+def _reading(experiment: Experiment, summary: Summary, name: str) -> Reading:
+    if not (metric := summary.metrics.get(name)):
+        return Reading(None)
+    identity = next(it for it in experiment.metrics if it.name == name)
+    scoring = identity.definition, identity.uses_judge and summary.judged and experiment.judge.fingerprint
+    title = f"{experiment.name}: {figures.fraction(metric.mean)} {figures.interval(metric.low, metric.high)}"
+    link = url("/run", name=experiment.name)
+    return Reading(metric.mean, metric.low, metric.high, title, link, (experiment.dataset.digest, scoring))

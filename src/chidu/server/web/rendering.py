@@ -1,0 +1,100 @@
+"""Filling a template in the reader's language."""
+
+import functools
+import json
+import re
+import shlex
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+from chidu.core.language import Language, Phrase
+from chidu.report import figures
+from chidu.server.web import words
+from chidu.server.web.assets import address_of
+
+if TYPE_CHECKING:
+    import jinja2
+
+_OURS = re.compile(r"\b(en|zh)\b")
+_YEAR_SECONDS = 365 * 86_400
+
+
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    language, theme = language_of(request), request.cookies.get("chidu_theme")
+
+    def here(**changes: object) -> str:
+        """This page's address with other parameters. Changing any of them goes back to its first page."""
+        return url(request.url.path, **{**request.query_params, "page": None, **changes})
+
+    common = {
+        "caller": getattr(request.state, "caller", None),
+        "theme": theme if theme in ("light", "dark") else "auto",
+        "here": here,
+        "params": request.query_params,
+        "path": request.url.path,
+    }
+    response = HTMLResponse(_templates(language).get_template(template).render(common | values), status)
+    if request.query_params.get("lang") == language:
+        response.set_cookie("chidu_lang", language, _YEAR_SECONDS)
+    return response
+
+
+def language_of(request: Request) -> Language:
+    wishes = request.query_params.get("lang"), request.cookies.get("chidu_lang"), request.headers.get("accept-language")
+    found = _OURS.search(" ".join(filter(None, wishes)).lower())
+    return "zh" if (found[1] if found else request.app.state.language) == "zh" else "en"
+
+
+def url(path: str, /, **parameters: object) -> str:
+    """Names are free text, so they go in the query and never in the path."""
+    query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
+    return f"{path}?{query}" if query else path
+
+
+def go_to(path: str, /, **parameters: object) -> dict[str, str]:
+    return {"location": url(path, **parameters)}
+
+
+@functools.cache
+def _templates(language: Language) -> "jinja2.Environment":
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(__package__), jinja2.PackageLoader("chidu.report")]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        extensions=["jinja2.ext.do"],
+    )
+    templates.globals |= {
+        "language": language,
+        "t": lambda en, zh, /, **values: Phrase(en, zh).say(language, **values),
+        "url": url,
+        "asset": address_of,
+        "figures": figures,
+        "words": {"more": Phrase("Details", "详情")},
+    }
+    templates.filters |= {
+        "kind": lambda part: type(part).__name__,
+        "say": lambda phrase: phrase.say(language),
+        "metric": lambda name: words.metric(name, language),
+        "diagnosis": lambda name: words.DIAGNOSES[name].say(language),
+        "term": lambda name: words.TERMS[name].say(language),
+        "count": "{:,}".format,
+        "short": figures.shortened,
+        "moment": _moment,
+        "paired": lambda names: [(name, name) for name in names],
+        "quoted": shlex.quote,
+        "text": lambda it: it if isinstance(it, str) else json.dumps(it, ensure_ascii=False, indent=2),
+    }
+    return templates
+
+
+def _moment(when: float | datetime) -> str:
+    return (when if isinstance(when, datetime) else datetime.fromtimestamp(when, UTC)).isoformat(timespec="seconds")

@@ -1,0 +1,121 @@
+"""People label cases, and only then see what the judge said."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from chidu.analysis.run import StoredRun
+from chidu.analysis.sampling import draw_sample
+from chidu.api.calibrating import metric_to_label
+from chidu.core.errors import ConflictError
+from chidu.core.label import Label
+from chidu.core.record import Record
+from chidu.core.score import Score
+from chidu.report.label_sheet import NO_CHUNKS, question_for
+from chidu.server.access import Calling
+from chidu.server.api import Stored
+from chidu.server.web.rendering import go_to, language_of, render
+from chidu.stats.agreement import FEWEST_LABELS
+
+router = APIRouter()
+
+Queue = Literal["sample", "failures"]
+_DRAWN_AT_ONCE = 50
+
+
+class Reviewing(Record):
+    run: str
+    run_id: str
+    metric: str
+
+
+class Verdict(Reviewing):
+    queue: Queue
+    item: int = Field(ge=0)
+    position: int
+    repeat: int
+    passed: bool
+    replacing: bool | Literal[""] = ""
+    note: str = Field(default="", max_length=10_000)
+
+
+@router.get("/review")
+def review_page(
+    request: Request,
+    store: Stored,
+    run: str = "",
+    metric: str = "",
+    queue: Queue = "sample",
+    item: int | None = None,
+    after: int = -1,
+) -> Response:
+    """Shows `item`, or else the first without a label past `after`, whose verdict it reveals."""
+    if not run:
+        return render(request, "review_list.html", runs=store.experiments.all()[:200], counts=store.labels.counts())
+    opened = StoredRun.named(store, run)
+    metric = metric_to_label(opened, metric or None)
+    items = _queue(opened, metric, queue)
+    waiting = [index for index, it in enumerate(items) if not it.score]
+    index = item if item is not None and 0 <= item < len(items) else next((it for it in waiting if it > after), None)
+    done = items[after] if 0 <= after < len(items) and items[after].score else None
+    shown = [None if index is None else items[index], done]
+    current, revealed = (it and (it, opened.results_at([(it.position, it.repeat)])[0]) for it in shown)
+    return render(
+        request,
+        "review.html",
+        experiment=opened.experiment,
+        summary=opened.summary,
+        metric=metric,
+        queue=queue,
+        index=index,
+        after=after,
+        current=current,
+        revealed=revealed,
+        total=len(items),
+        waiting=len(waiting),
+        asks=question_for(metric, language_of(request)),
+        with_chunks=metric not in NO_CHUNKS,
+        calibration=opened.calibrations.get(metric),
+        can_draw=len(items) < len({row.position for row in opened.rows if metric in row.passed}),
+        drawn_at_once=_DRAWN_AT_ONCE,
+        fewest=FEWEST_LABELS,
+    )
+
+
+@router.post("/review/draw")
+def draw(store: Stored, form: Reviewing) -> dict[str, str]:
+    run = _still_the_same(store, form)
+    labels = store.labels.of(run.experiment)
+    size = sum(it.metric == form.metric and it.draw is not None for it in labels) + _DRAWN_AT_ONCE
+    store.labels.draw(run.experiment, draw_sample(run.experiment, form.metric, run.rows, labels, size))
+    return go_to("/review", run=form.run, metric=form.metric)
+
+
+@router.post("/review/label")
+def label(store: Stored, caller: Calling, form: Verdict) -> dict[str, str]:
+    run = _still_the_same(store, form)
+    if not any((it.position, it.repeat) == (form.position, form.repeat) for it in _queue(run, form.metric, form.queue)):
+        raise ConflictError("This case is no longer in the queue. Reload the page.")
+    score = Score(status="scored", value=float(form.passed), passed=form.passed, reason=form.note.strip())
+    given = Label(form.position, form.repeat, form.metric, None, score, caller.name, form.queue == "failures")
+    store.labels.give(run.experiment, given, None if form.replacing == "" else form.replacing)
+    return go_to("/review", run=form.run, metric=form.metric, queue=form.queue, after=form.item)
+
+
+def _still_the_same(store: Stored, form: Reviewing) -> StoredRun:
+    run = StoredRun.named(store, form.run)
+    if run.experiment.id != form.run_id:
+        raise ConflictError("The run has been replaced since this page was opened. Reload it.")
+    metric_to_label(run, form.metric)
+    return run
+
+
+def _queue(run: StoredRun, metric: str, queue: Queue) -> Sequence[Label]:
+    labels = {(it.position, it.repeat): it for it in run.store.labels.of(run.experiment) if it.metric == metric}
+    judged = {(row.position, row.repeat): row.passed[metric] for row in run.rows if metric in row.passed}
+    if queue == "sample":
+        drawn = (it for place, it in labels.items() if it.draw is not None and place in judged)
+        return sorted(drawn, key=lambda it: it.draw or 0)
+    return [labels.get(place) or Label(*place, metric, None) for place, passed in judged.items() if not passed]

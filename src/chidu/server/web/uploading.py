@@ -1,0 +1,101 @@
+"""A file becomes a dataset's next version. The preview sends the file too, so the server keeps no drafts."""
+
+import contextlib
+import itertools
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
+from pydantic import TypeAdapter
+
+from chidu.core.errors import ChiduError, DatasetError
+from chidu.datasets import SUFFIXES, diff_cases, read_cases
+from chidu.datasets.aliases import FIELDS
+from chidu.datasets.reading import read_columns
+from chidu.server.access import Calling, needs
+from chidu.server.api import Stored
+from chidu.server.intake import malformed_as_400
+from chidu.server.web.rendering import go_to, render
+
+router = APIRouter()
+
+_CHOICES = TypeAdapter(list[tuple[str, str]])
+_CASES_SHOWN = 5
+_A_SUFFIX = re.compile(r"\.[A-Za-z0-9]{1,10}")
+
+
+@dataclass
+class Upload:
+    file: UploadFile
+    name: Annotated[str, Form()] = ""
+    sheet: Annotated[str, Form()] = ""
+    encoding: Annotated[str, Form()] = ""
+    columns: Annotated[str, Form()] = "[]"
+    """JSON pairs of a field and the column chosen for it."""
+    replacing: Annotated[int, Form()] = 0
+
+    @property
+    def dataset(self) -> str:
+        return self.name.strip() or PurePosixPath(self.file.filename or "").stem
+
+    @property
+    def options(self) -> dict[str, Any]:
+        with malformed_as_400():
+            chosen = _CHOICES.validate_python(json.loads(self.columns))
+        return {"columns": dict(chosen), "sheet": self.sheet.strip() or None, "encoding": self.encoding.strip() or None}
+
+    @contextlib.contextmanager
+    def saved(self) -> Iterator[Path]:
+        """Of the sender's file name, only a plain suffix reaches the disk."""
+        suffix = PurePosixPath(sent_as := self.file.filename or "").suffix
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, f"upload{suffix if _A_SUFFIX.fullmatch(suffix) else ''}")
+            with path.open("wb") as copy:
+                shutil.copyfileobj(self.file.file, copy)
+            try:
+                yield path
+            except DatasetError as error:
+                raise DatasetError(str(error).replace(str(path), sent_as)) from None
+
+
+Uploaded = Annotated[Upload, Depends()]
+
+
+@router.get("/datasets/upload")
+@needs("edit")
+def upload_form(request: Request, name: str = "") -> Response:
+    return render(request, "upload.html", name=name, suffixes=",".join(sorted(SUFFIXES)))
+
+
+@router.post("/datasets/preview")
+def preview(request: Request, store: Stored, upload: Uploaded) -> Response:
+    values: dict[str, Any] = {"columns": [], "problem": None, "fields": FIELDS, "chosen": upload.options["columns"]}
+    try:
+        with upload.saved() as path:
+            values["columns"] = read_columns(path, **upload.options)
+            cases = read_cases(path, **upload.options)
+        current = next(reversed(store.datasets.versions(upload.dataset)), None)
+        values |= {
+            "name": upload.dataset,
+            "cases": cases,
+            "first": list(itertools.islice(cases.cases, _CASES_SHOWN)),
+            "size": sum(1 for _ in cases.cases),
+            "current": current,
+            "diff": current and diff_cases(store.datasets.cases(current).cases, cases.cases),
+        }
+    except ChiduError as error:
+        values["problem"] = str(error)
+    return render(request, "preview.html", **values)
+
+
+@router.post("/datasets/upload")
+def save_upload(store: Stored, caller: Calling, upload: Uploaded) -> dict[str, str]:
+    with upload.saved() as path:
+        cases = read_cases(path, **upload.options)
+    return go_to("/dataset", name=store.datasets.add(upload.dataset, cases, caller.name, upload.replacing)[0].name)

@@ -1,0 +1,64 @@
+"""Plain names for what the command line calls by its identifier."""
+
+from chidu.core.language import Language, Phrase
+
+_METRICS = {
+    "correctness": Phrase("Correctness", "正确性"),
+    "faithfulness": Phrase("Faithfulness", "忠实度"),
+    "answer_relevancy": Phrase("Answer relevancy", "回答相关性"),
+    "answer_rate": Phrase("Answer rate", "作答率"),
+    "context_recall": Phrase("Context recall", "上下文召回率"),
+    "context_precision": Phrase("Context precision", "上下文精确率"),
+    "hit_rate": Phrase("Hit rate", "命中率"),
+    "mrr": Phrase("MRR", "MRR"),
+    "feedback": Phrase("Feedback", "用户反馈"),
+}
+DIAGNOSES = {
+    "app_error": Phrase("App error", "应用报错"),
+    "unknown": Phrase("Not judged yet", "未完成评判"),
+    "should_decline": Phrase("Should decline", "应当拒答"),
+    "retrieval_miss": Phrase("Retrieval miss", "检索遗漏"),
+    "needless_refusal": Phrase("Needless refusal", "不必要的拒答"),
+    "declined": Phrase("Declined", "拒答"),
+    "off_topic": Phrase("Off topic", "答非所问"),
+    "poor_ranking": Phrase("Poor ranking", "排序不佳"),
+    "generation_error": Phrase("Generation error", "生成错误"),
+    "wrong_answer": Phrase("Wrong answer", "回答错误"),
+    "lucky_guess": Phrase("Lucky guess", "侥幸答对"),
+    "hallucination": Phrase("Hallucination", "幻觉"),
+    "not_assessed": Phrase("Not assessed", "未评估"),
+    "ok": Phrase("OK", "正常"),
+}
+TERMS = {
+    "id": Phrase("Id", "编号"),
+    "question": Phrase("Question", "问题"),
+    "reference": Phrase("Reference", "参考答案"),
+    "references": Phrase("Reference", "参考答案"),
+    "answer": Phrase("Answer", "回答"),
+    "contexts": Phrase("Retrieved chunks", "检索片段"),
+    "context_ids": Phrase("Retrieved ids", "检索片段 id"),
+    "reference_contexts": Phrase("Expected evidence", "预期依据"),
+    "relevant_ids": Phrase("Relevant ids", "相关片段 id"),
+    "history": Phrase("Earlier turns", "对话历史"),
+    "answerable": Phrase("Answerable", "可回答"),
+    "tags": Phrase("Tags", "标签"),
+    "group": Phrase("Group", "分组"),
+    "metadata": Phrase("Metadata", "元数据"),
+    "not_recorded": Phrase("Not recorded", "未记录"),
+    "supported": Phrase("Supported", "有依据"),
+    "contradicted": Phrase("Contradicted", "与依据矛盾"),
+    "unsupported": Phrase("Unsupported", "没有依据"),
+    "ingest": Phrase("Ingest only", "仅上报"),
+    "viewer": Phrase("Viewer", "查看者"),
+    "editor": Phrase("Editor", "编辑者"),
+    "admin": Phrase("Admin", "管理员"),
+    "chain": Phrase("step", "步骤"),
+    "retriever": Phrase("retriever", "检索"),
+    "reranker": Phrase("reranker", "重排"),
+    "llm": Phrase("model", "模型"),
+    "tool": Phrase("tool", "工具"),
+}
+
+
+def metric(name: str, language: Language) -> str:
+    return _METRICS[name].say(language) if name in _METRICS else name
