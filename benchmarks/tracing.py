@@ -7,11 +7,10 @@ import random
 import re
 import sqlite3
 import statistics
-import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from langchain_core.documents import Document
@@ -21,7 +20,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnablePassthrough
 from langchain_core.tracers import BaseTracer
-from measuring import CHIDU, print_table
+from measuring import print_table, server
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 import chidu
@@ -126,20 +125,6 @@ def request_body(number: int) -> bytes:
             for key, value in {"openinference.span.kind": kind, **attributes}.items():
                 span.attributes.add(key=key).value.string_value = value
     return request.SerializeToString()
-
-
-@contextlib.contextmanager
-def server(db: str) -> Iterator[tuple[subprocess.Popen, int, float]]:
-    """The process, its port, and the seconds until it answered."""
-    start = time.perf_counter()
-    with subprocess.Popen([CHIDU, "serve", "--port", "0", "--db", db], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            port = int(re.search(r":(\d+),", process.stdout.readline())[1])
-            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-                connection.request("GET", "/healthz"), connection.getresponse()
-            yield process, port, time.perf_counter() - start
-        finally:
-            process.kill()
 
 
 def send_all(port: int, bodies: list[bytes], acknowledged: list[int]) -> list[threading.Thread]:

@@ -8,10 +8,25 @@ from pydantic import Field
 from chidu.core.case import Case, CaseSet, question_id
 from chidu.core.errors import ChiduError, ConflictError
 from chidu.core.experiment import DatasetVersion
+from chidu.core.language import Phrase
 from chidu.core.record import Record
 
 _SEPARATORS = re.compile(r"[,，\n]")
 _LINE_BREAK = re.compile(r"\r\n?")
+_NO_QUESTION = Phrase("A case needs a question.", "请填写问题。")
+_ONE_ANSWER = Phrase(
+    "This dataset has one answer a case. Upload it with a reference column to have more.",
+    "这个数据集的每个用例只有一个答案。如需多个，请上传带有参考答案列的表格。",
+)
+_REPEATED = Phrase(
+    "The dataset has this question already. Search for it, and edit that case.",
+    "数据集中已有这个问题，请搜索并编辑那个用例。",
+)
+_CHANGED = Phrase(
+    "Someone has changed or removed this case since you opened it, so nothing was saved. "
+    "Copy what you wrote, and reload to see their version.",
+    "在你打开之后，有人修改或删除了这个用例，因此没有保存。请先复制你填写的内容，再刷新页面查看对方的版本。",
+)
 
 
 class Draft(Record):
@@ -50,12 +65,12 @@ class Draft(Record):
                 changes[name] = tuple(dict.fromkeys(filter(None, map(str.strip, _SEPARATORS.split(written)))))
         if references != shown.references:
             if answers_are_references and len(references) > 1:
-                raise ChiduError("This dataset has one answer a case. Upload it with a reference column to have more.")
+                raise ChiduError(_ONE_ANSWER)
             stripped = tuple(map(str.strip, references))
             changes |= {"answer": next(iter(stripped), None)} if answers_are_references else {"references": stripped}
         edited = case.model_copy(update=changes)
         if not edited.question and not (edited.answer and edited.contexts):
-            raise ChiduError("A case needs a question.")
+            raise ChiduError(_NO_QUESTION)
         return edited
 
 
@@ -64,19 +79,16 @@ def with_change(current: CaseSet, opened: DatasetVersion, old: Case | None, new:
     cases, subject = list(current.cases), old or new
     assert subject
     if current.answers_may_be_references != opened.answers_may_be_references:
-        raise ConflictError("The dataset has been uploaded anew, with other columns. Copy what you wrote, and reload.")
+        raise ConflictError(_CHANGED)
     if old is None:
         if any(it.id == subject.id or (it.question, it.history) == (subject.question, ()) for it in cases):
-            raise ConflictError("The dataset has this question already. Search for it, and edit that case.")
+            raise ConflictError(_REPEATED)
         return [*cases, subject]
     place = next((index for index, it in enumerate(cases) if it.id == old.id), None)
     if (found := None if place is None else cases[place]) == new:
         return cases
     if place is None or found != old:
-        raise ConflictError(
-            f"Someone has {'removed' if place is None else 'changed'} this case since you opened it, so nothing was "
-            "saved. Copy what you wrote, and reload to see their version."
-        )
+        raise ConflictError(_CHANGED)
     return [*cases[:place], *([new] if new else []), *cases[place + 1 :]]
 
 

@@ -102,7 +102,7 @@ def panels(changes: Changes, language: Language, in_full: bool, names: Mapping[s
     shown = [*_flip_table(changes, primary, language), *_diagnoses(changes, names, language)] if in_full else []
     if changes.by_tag:
         by_tag = _change_table(_TAG, changes.by_tag.items(), language, with_advice=False)
-        shown.append((Heading(_BY_TAG.say(language, metric=primary)), by_tag))
+        shown.append((Heading(figures.tight(_BY_TAG.say(language, metric=primary))), by_tag))
     return Panels([*shown, *_costs(changes, language)])
 
 
@@ -112,11 +112,11 @@ def metric_blocks(changes: Changes, language: Language, names: Mapping[str, str]
     settled = {name for name, change in changes.metrics.items() if change.verdict != "inconclusive"}
     if settled and changes.primary not in settled and len(changes.metrics) > 2:
         primary = names.get(changes.primary, changes.primary)
-        yield Text(_BY_CHANCE.say(language, count=len(changes.metrics), primary=primary), "quiet")
+        yield Text(figures.tight(_BY_CHANCE.say(language, count=len(changes.metrics), primary=primary)), "quiet")
     yield from (Text(note.say(language), "warning") for note in changes.notes)
 
 
-def left_out(changes: Changes, language: Language) -> Iterator[Block]:
+def left_out(changes: Changes, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
     lines = [
         phrase.say(language, count=len(ids), ids=verdict_words.some_ids(ids))
         for name, phrase in _LEFT_OUT.items()
@@ -124,10 +124,10 @@ def left_out(changes: Changes, language: Language) -> Iterator[Block]:
     ]
     metrics_by_ids = defaultdict(list)
     for name, change in changes.metrics.items():
-        metrics_by_ids[tuple(change.scored_on_one_side)].append(name)
+        metrics_by_ids[tuple(change.scored_on_one_side)].append(names.get(name, name))
     lines += [
-        _ONE_SIDE.say(language, count=len(cases), metrics=", ".join(names), ids=verdict_words.some_ids(cases))
-        for cases, names in metrics_by_ids.items()
+        _ONE_SIDE.say(language, count=len(cases), metrics=", ".join(metrics), ids=verdict_words.some_ids(cases))
+        for cases, metrics in metrics_by_ids.items()
         if cases
     ]
     if lines:
@@ -195,7 +195,7 @@ def _flip_table(changes: Changes, primary: str, language: Language) -> Iterator[
             row += [Text(str(count), tone), Bar(count / flips.total(), tone) if count else ""]
         rows.append(row)
     columns = [it for _, title in _PASSES for it in (Column(title.say(language), "number"), Column("", "chart"))]
-    yield (Heading(_FLIPS.say(language, metric=primary)), Table([Column(""), *columns], rows))
+    yield (Heading(figures.tight(_FLIPS.say(language, metric=primary))), Table([Column(""), *columns], rows))
 
 
 def _diagnoses(changes: Changes, names: Mapping[str, str], language: Language) -> Iterator[tuple[Heading, Table]]:

@@ -1,8 +1,10 @@
 """Numbers and long texts as reports print them."""
 
 import math
+import re
 
 from chidu.core.spend import Spend
+from chidu.text.words import HAN
 
 UNKNOWN = "-"
 
@@ -64,6 +66,11 @@ def money(spend: Spend) -> str:
         return UNKNOWN
     places = 2 if spend.money >= 0.1 or not spend.money else 1 - math.floor(math.log10(spend.money))
     return f"{spend.money:,.{places}f} {spend.currency}"
+
+
+def tight(sentence: str) -> str:
+    """Without the spaces that a Chinese phrase leaves round a name, where that is Chinese too."""
+    return re.sub(f"(?<=[{HAN}]) (?=[{HAN}])", "", sentence)
 
 
 def shortened(text: str, longest: int | None) -> str:

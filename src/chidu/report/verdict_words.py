@@ -52,7 +52,7 @@ def headline(metric: str, change: MetricChange, language: Language) -> Heading:
     before, after = figures.told_apart(change.baseline, change.candidate)
     opening = _OPENINGS[change.verdict] if change.delta else _LEVEL
     counts = {"cases": change.cases, "improved": len(change.improved), "regressed": len(change.regressed)}
-    sentence = opening.say(language, metric=metric, before=before, after=after)
+    sentence = figures.tight(opening.say(language, metric=metric, before=before, after=after))
     sentence += _COUNTS.say(language, p=figures.p_value(change.p), **counts).replace("= <", "< ")
     if change.cases_needed:
         groups = figures.roughly(math.ceil(change.cases_needed * change.groups / change.cases))

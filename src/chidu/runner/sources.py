@@ -12,6 +12,7 @@ from chidu.core.experiment import DatasetVersion
 from chidu.core.record import storable
 from chidu.datasets import SUFFIXES, read_cases
 from chidu.store import Store
+from chidu.store.datasets import content_digest
 from chidu.store.location import Db
 
 _IN_MEMORY = "(in memory)"
@@ -24,8 +25,15 @@ class Source:
     stored: DatasetVersion | None = None
 
     def version(self, store: Store) -> DatasetVersion:
-        """A file is stored under its name with the suffix, so it never adds a version to an imported dataset."""
-        return self.stored or store.datasets.add(self.name, self.cases)[0]
+        """A file is stored under its name with the suffix, so it never adds a version to an imported dataset.
+
+        One that is there already adds none, which would bury what has been edited in the workbench since.
+        """
+        if self.stored:
+            return self.stored
+        history = store.datasets.versions(self.name)
+        digest = content_digest(self.cases)[0] if history else None
+        return next((it for it in history if it.digest == digest), None) or store.datasets.add(self.name, self.cases)[0]
 
 
 def open_source(

@@ -14,6 +14,7 @@ from starlette.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chidu.core.errors import StoreError
+from chidu.core.language import Phrase
 from chidu.core.roles import RIGHTS, Right, Role
 from chidu.online.losses import log
 from chidu.server.guard import is_loopback
@@ -25,6 +26,11 @@ LOGIN_COOKIE = "chidu_login"
 PUBLIC = frozenset({"/healthz", "/login", "/static/app.css", "/static/app.js", "/static/icon.svg"})
 _READING = ("GET", "HEAD")
 _SET_BY_PROXIES = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
+_LOG_IN = "Log in, or send an API key as a Bearer token or in X-API-Key."
+_STALE_PAGE = Phrase(
+    "This page is from an earlier login. Copy what you wrote, and reload it.",
+    "这个页面来自之前的登录。请先复制你填写的内容，再刷新页面。",
+)
 
 author: ContextVar[str | None] = ContextVar("author", default=None)
 """Who signs what this request saves."""
@@ -83,8 +89,7 @@ class Identifying:
         if request.method == "GET" and wants_a_page(request):
             wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
             return RedirectResponse(f"/login?{urlencode({'next': wanted})}", 303)
-        advice = "Log in, or send an API key as a Bearer token or in X-API-Key."
-        return JSONResponse({"detail": advice}, 401, {"WWW-Authenticate": "Bearer"})
+        return JSONResponse({"detail": _LOG_IN}, 401, {"WWW-Authenticate": "Bearer"})
 
     def _identify(self, request: Request) -> Caller | None:
         headers, accounts = request.headers, self._accounts
@@ -109,7 +114,7 @@ async def authorise(request: Request) -> None:
         raise HTTPException(403, f"The role {caller.role} may not {right}. An admin can give you another.")
     sent = request.headers.get("x-csrf-token", "")
     if caller.login and not reading and not hmac.compare_digest(sent.encode(), caller.csrf_token.encode()):
-        raise HTTPException(403, "This page is from an earlier login. Reload it and try again.")
+        raise HTTPException(403, _STALE_PAGE)
 
 
 async def _caller(request: Request) -> Caller:

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from chidu.core.errors import ChiduError, ConflictError, NotFoundError, StoreError
 from chidu.core.findings import Judge
-from chidu.core.language import Language
+from chidu.core.language import Language, Phrase
 from chidu.online.losses import log
 from chidu.online.rule_runner import RuleRunner
 from chidu.server import api, api_files, otlp, web
@@ -23,7 +23,7 @@ from chidu.server.bodies import BodyLimit
 from chidu.server.guard import Guard
 from chidu.server.intake import Intake
 from chidu.server.langsmith import datasets, runs, sessions
-from chidu.server.web.rendering import render
+from chidu.server.web.rendering import language_of, render
 from chidu.store import Store
 
 _DESCRIPTION = (
@@ -88,8 +88,11 @@ async def _healthy() -> dict[str, str]:
 
 async def _explained(request: Request, error: Exception) -> Response:
     status, message, headers = 400, str(error), None
+    if isinstance(error, ChiduError):
+        message = error.phrase.say(language_of(request))
     if isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, error.headers
+        message = message.say(language_of(request)) if isinstance(message, Phrase) else message
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, message = 422, f"Bad {'.'.join(map(str, first['loc']))}: {first['msg']}."

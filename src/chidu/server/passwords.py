@@ -10,10 +10,14 @@ import argon2
 from fastapi import HTTPException
 
 from chidu.core.errors import ChiduError
+from chidu.core.language import Phrase
 from chidu.store.accounts import Accounts
 
 SHORTEST, _LONGEST = 10, 1000
 _WINDOW_SECONDS = 900
+_TOO_MANY = Phrase(
+    "Too many wrong passwords. Try again in {minutes} minute(s).", "密码错误次数过多，请 {minutes} 分钟后再试。"
+)
 _HASHER = argon2.PasswordHasher()
 _AT_ONCE = threading.Semaphore(2)
 """Each hash takes 64 MB."""
@@ -31,8 +35,7 @@ def is_right(accounts: Accounts, name: str, password: str, address: str) -> bool
     # The tight limit is on the pair, so that one stranger cannot lock a user out.
     allowed = {f"pair {address} {name}": 5, f"address {address}": 50, f"name {name}": 100}
     if wait := math.ceil(accounts.count_attempt(allowed, _WINDOW_SECONDS)):
-        advice = f"Too many wrong passwords. Try again in {math.ceil(wait / 60)} minute(s)."
-        raise HTTPException(429, advice, {"Retry-After": str(wait)})
+        raise HTTPException(429, _TOO_MANY.fill(minutes=math.ceil(wait / 60)), {"Retry-After": str(wait)})
     stored = accounts.password_hash(name)
     try:
         with _AT_ONCE:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from chidu.core.errors import ChiduError, NotFoundError
+from chidu.core.language import Phrase
 from chidu.core.roles import Role
 from chidu.store.account_tables import api_keys, login_attempts, logins, users
 from chidu.store.database import Database
@@ -132,7 +133,7 @@ def _add(connection: sa.Connection, table: sa.Table, what: str, name: str, **val
     if name != name.strip() or ":" in name:  # A key signs its edits as key:NAME.
         raise ChiduError(f"A {what}'s name has no colon, and no space at either end.")
     if connection.scalar(sa.select(table.c.name).where(table.c.name == name)):
-        raise ChiduError(f"There is already a {what} named {name!r}.")
+        raise ChiduError(Phrase(f"There is already a {what} named {name!r}.", f"名称 {name!r} 已被使用。"))
     connection.execute(table.insert(), {"name": name, "created_at": time.time(), **values})
 
 
@@ -143,4 +144,4 @@ def _apply(connection: sa.Connection, change: sa.Update | sa.Delete, what: str, 
 
 def _check_an_admin_is_left(connection: sa.Connection) -> None:
     if (roles := set(connection.scalars(sa.select(users.c.role)))) and "admin" not in roles:
-        raise ChiduError("A team needs an admin, and this would leave it with none.")
+        raise ChiduError(Phrase("A team needs an admin, and this would leave none.", "团队必须至少保留一位管理员。"))

@@ -14,6 +14,7 @@ from pydantic_core import from_json
 from chidu.core.case import Case, CaseSet
 from chidu.core.errors import ChiduError, ConflictError, NotFoundError
 from chidu.core.experiment import DatasetVersion
+from chidu.core.language import Phrase
 from chidu.core.span import plain_id
 from chidu.store.database import Database
 from chidu.store.names import check_name, not_found
@@ -23,6 +24,11 @@ PAGE = 200
 """Cases read or written at a time, which keeps memory flat."""
 
 _VERSIONED = re.compile(r"(.+)@v?([0-9]{1,9})")
+_JUST_CHANGED = Phrase(
+    "The dataset has changed since the preview, so nothing was saved. Choose the file again "
+    "to see what it would replace.",
+    "预览之后数据集有了改动，因此没有保存。请重新选择文件，查看会替换哪些内容。",
+)
 
 
 class Datasets:
@@ -37,9 +43,8 @@ class Datasets:
         `replacing` is the number of the version that the author took for the latest, or 0 for none.
         """
         with self._database.writing() as connection:
-            if replacing is not None and len(history := versions_of(connection, name)) != replacing:
-                by = f" by {history[-1].author}" if history and history[-1].author else ""
-                raise ConflictError(f"The dataset {name!r} has just been changed{by}. Look at it again before saving.")
+            if replacing is not None and len(versions_of(connection, name)) != replacing:
+                raise ConflictError(_JUST_CHANGED)
             return add_version(self._database, connection, name, case_set, author)
 
     def revise(self, name: str, change: Callable[[CaseSet], list[Case]], author: str | None = None) -> DatasetVersion:

@@ -8,9 +8,15 @@ import sqlalchemy as sa
 from chidu.core.errors import ConflictError
 from chidu.core.experiment import Experiment
 from chidu.core.label import Label
+from chidu.core.language import Phrase
 from chidu.core.score import Score
 from chidu.store.database import Database
 from chidu.store.tables import labels
+
+_OPPOSITE = Phrase(
+    "Someone has just given this case the opposite label, and theirs stands. Skip it to go on.",
+    "刚才有人给这个用例作了相反的标注，已保留对方的标注。请跳过它继续。",
+)
 
 
 class Labels:
@@ -51,7 +57,7 @@ class Labels:
             of_the_case = _labels(connection, experiment, labels.c.position == label.position)
             if current := next((it for it in of_the_case if _key(it) == _key(label)), None):
                 if current.score and label.score and current.score.passed not in (replacing, label.score.passed):
-                    raise ConflictError(f"{current.author or 'Someone'} has just given this case the opposite label.")
+                    raise ConflictError(_OPPOSITE)
                 picked = current.hand_picked if current.score else label.hand_picked
                 label = dataclasses.replace(label, draw=current.draw, hand_picked=picked)
             self._save(connection, experiment, [label])

@@ -13,7 +13,7 @@ from chidu.core.roles import ROLES, Role, UserRole
 from chidu.server import passwords
 from chidu.server.access import LOGIN_COOKIE, Calling, needs
 from chidu.server.api import Stored
-from chidu.server.web.rendering import go_to, language_of, render
+from chidu.server.web.rendering import go_to, render
 from chidu.store.accounts import LOGIN_SECONDS
 
 router = APIRouter()
@@ -133,7 +133,7 @@ def revoke_key(store: Stored, form: Key) -> dict[str, str]:
 
 def _check_password(request: Request, store: Stored, name: str, password: str) -> None:
     if not passwords.is_right(store.accounts, name, password, request.client.host if request.client else ""):
-        raise HTTPException(401, _WRONG.say(language_of(request)))
+        raise HTTPException(401, _WRONG)
 
 
 def _set_cookie(request: Request, response: Response, token: str) -> None:

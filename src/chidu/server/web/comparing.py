@@ -78,7 +78,7 @@ def _report_parts(changes: Changes, language: Language) -> dict[str, object]:
     return {
         "metric_blocks": list(comparison_view.metric_blocks(changes, language, names)),
         "panels": comparison_view.panels(changes, language, True, names),
-        "left_out": list(comparison_view.left_out(changes, language)),
+        "left_out": list(comparison_view.left_out(changes, language, names)),
     }
 
 

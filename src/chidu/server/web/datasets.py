@@ -1,12 +1,14 @@
 """Datasets: their cases, editing one, and their history."""
 
+from pathlib import PurePath
+
 from fastapi import APIRouter, Request, Response
 
 from chidu.core.case import Case
 from chidu.core.errors import NotFoundError
 from chidu.core.experiment import DatasetVersion
 from chidu.core.record import Record
-from chidu.datasets import ChangedCase, diff_cases
+from chidu.datasets import SUFFIXES, ChangedCase, diff_cases
 from chidu.datasets.editing import Draft, with_change
 from chidu.report.answer_diff import marked_pair
 from chidu.report.document import Marked
@@ -52,7 +54,16 @@ def dataset_page(
     pager = Pager(page, len(positions))
     cases = store.datasets.cases_at(shown, pager.of(positions)).values()
     as_read = [case.answer_as_reference() if shown.answers_may_be_references else case for case in cases]
-    return render(request, "dataset.html", version=shown, latest=latest, cases=as_read, saved=saved, pager=pager)
+    return render(
+        request,
+        "dataset.html",
+        version=shown,
+        latest=latest,
+        cases=as_read,
+        saved=saved,
+        pager=pager,
+        mirrors_a_file=PurePath(latest.name).suffix.lower() in SUFFIXES,
+    )
 
 
 @router.get("/dataset/case")

@@ -31,7 +31,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         return url(request.url.path, **{**request.query_params, "page": None, **changes})
 
     common = {
-        "caller": getattr(request.state, "caller", None),
+        "me": getattr(request.state, "caller", None),
         "theme": theme if theme in ("light", "dark") else "auto",
         "here": here,
         "params": request.query_params,

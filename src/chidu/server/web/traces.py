@@ -67,7 +67,7 @@ def trace_page(request: Request, store: Stored, trace_id: str, page: PageNumber 
         steps=steps_of(tree, pager.of(tree.walk)),
         scores=store.traces.scores_of(summary.id),
         origins=origins,
-        datasets=[version.name for version in latest],
+        datasets=list(dict.fromkeys([*(run.dataset.name for run, _, _ in origins), *(it.name for it in latest)])),
         pager=pager,
     )
 

@@ -103,7 +103,8 @@ async function post(form, address, submitter) {
   const headers = { "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content };
   try {
     const reply = await fetch(address, { method: "POST", headers, body: bodyOf(form, submitter) });
-    complain(form, reply.ok ? "" : (await reply.json()).detail);
+    const loggedOut = reply.headers.has("WWW-Authenticate");
+    complain(form, reply.ok ? "" : loggedOut ? document.body.dataset.loggedOut : (await reply.json()).detail);
     return reply.ok ? reply : null;
   } catch {
     complain(form, document.body.dataset.offline);
@@ -132,6 +133,12 @@ addEventListener("pageshow", () => all("form").forEach((form) => (form.ariaBusy 
 // Uploading
 
 let latestPreview = 0;
+
+// Otherwise a file that is mended and chosen again would not count as a change.
+on("click", "[data-preview] [type=file]", (input) => {
+  input.value = "";
+  document.getElementById("preview").replaceChildren();
+});
 
 on("change", "[data-preview]", async (form, { target }) => {
   const preview = document.getElementById("preview");
