@@ -101,6 +101,7 @@ def page(missing):
         tab, problems = browser.new_page(), []
         tab.on("console", lambda message: message.type == "error" and problems.append(message.text))
         tab.on("pageerror", problems.append), tab.on("dialog", problems.append)
+        tab.problems = problems
         yield tab
         assert problems == []
 

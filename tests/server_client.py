@@ -8,6 +8,17 @@ import time
 import httpx
 from support import CHIDU
 
+from chidu.server import passwords
+from chidu.store import Store
+
+PASSWORD = "correct horse 电池"
+
+
+def add_users(**roles):
+    with Store(create=True) as store:
+        for name, role in sorted(roles.items(), key=lambda user: user[1]):  # The admin first.
+            store.accounts.add_user(name, role, passwords.hashed(PASSWORD))
+
 
 class Server(httpx.Client):
     @classmethod
@@ -24,6 +35,13 @@ class Server(httpx.Client):
             finally:
                 process.terminate()
             assert "Traceback" not in process.communicate()[1]
+
+    def logged_in(self, name):
+        """The headers that this user's browser would send."""
+        token = httpx.post(f"{self.url}/login", json={"name": name, "password": PASSWORD}).cookies["chidu_login"]
+        headers = {"Cookie": f"chidu_login={token}"}
+        page = self.get("/account", headers=headers).text
+        return headers | {"X-CSRF-Token": re.search('csrf-token" content="(.*?)"', page)[1]}
 
     def search(self, **filters):
         return self.get("/api/v1/traces", params=filters).raise_for_status().json()

@@ -104,5 +104,5 @@ def test_retention_spares_what_is_recent_or_referred_to(engine):
 
 def test_the_api_describes_itself(server, page):
     assert "/api/v1/traces" in server.get("/api/v1/openapi.json").json()["paths"]
-    page.goto(server.url)
+    page.goto(f"{server.url}/api/v1/docs")
     assert "faithfulness<1" in page.inner_text("main")

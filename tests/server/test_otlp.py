@@ -12,8 +12,8 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from server_client import Server, answered, otlp, span
-from support import chidu_cli, wait_until
+from server_client import answered, otlp, span
+from support import wait_until
 
 import chidu
 
@@ -135,22 +135,3 @@ def test_a_foreign_host_or_origin_is_refused_on_every_route(server):
         assert {server.request(method, path, json={}, headers=it).status_code for it in foreign} == {403}
         own = [{}, {"Origin": server.url}, {"Host": f"localhost:{server.port}"}, {"Host": "[::1]"}]
         assert all(server.request(method, path, json={}, headers=it).is_success for it in own)
-
-
-def test_a_key_and_another_name(monkeypatch):
-    assert "CHIDU_SERVER_KEY" in chidu_cli("serve", "--host", "0.0.0.0", expect=2).stderr
-    monkeypatch.setenv("CHIDU_SERVER_KEY", key := "a-long-enough-secret")
-    with Server.running("--allow-host", "chidu.example") as server:
-        assert "Cannot listen" in chidu_cli("serve", "--port", server.port, expect=2).stderr
-        tries = [
-            {},
-            {"X-API-Key": "wrong"},
-            {"X-API-Key": key},
-            {"Authorization": f"Bearer {key}", "Host": "chidu.example"},
-        ]
-        assert [server.get("/api/v1/traces", headers=it).status_code for it in tries] == [401, 401, 200, 200]
-        assert server.get("/healthz").status_code == 200
-        monkeypatch.setenv("CHIDU_API_KEY", key)
-        chidu.configure_tracing(server=server.url)
-        chidu.trace(str.upper)("a")
-        assert chidu.search_traces().total == 1

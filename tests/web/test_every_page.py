@@ -1,0 +1,93 @@
+"""Following every link, with markup in every field."""
+
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from server_client import PASSWORD, add_users, span
+from support import LiteralJudge
+
+import chidu
+
+MARKUP = """"'></textarea></title><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}{0}/../?&#%"""
+PAGES = {
+    *("/", "/run", "/compare", "/case", "/traces", "/traces/ID", "/monitor", "/rules", "/review", "/team", "/account"),
+    *("/datasets", "/datasets/upload", "/dataset", "/dataset/case", "/dataset/history", "/api/v1/docs"),
+}
+
+
+def fill_with_markup(server):
+    chunk = {"id": MARKUP, "text": MARKUP}
+    case = {"id": MARKUP, "question": MARKUP, "reference": MARKUP, "tags": [MARKUP], "trace_id": MARKUP}
+    named = chidu.evaluate(
+        [case, {"question": "b"}],
+        lambda q: {"answer": MARKUP, "contexts": [chunk]},
+        name=MARKUP,
+        tags=[MARKUP],
+        judge=LiteralJudge(),
+    )
+    chidu.evaluate([case], lambda q: {}[MARKUP], name="other", judge=LiteralJudge())
+    said = dict.fromkeys(("input.value", "output.value", "session.id", "tag.tags", MARKUP), MARKUP)
+    server.export(span(1, attributes=said, name=MARKUP, status={"code": 2, "message": MARKUP}), project=MARKUP)
+    trace = f"/api/v1/traces/{1:032x}"
+    server.post(f"{trace}/feedback", json={"name": MARKUP, "value": -3, "comment": MARKUP}).raise_for_status()
+    for reference in (MARKUP, MARKUP * 2):
+        server.post(f"{trace}/case", json={"dataset": MARKUP, "reference": reference}).raise_for_status()
+    server.post(
+        "/api/v1/rules", json={"name": MARKUP, "project": MARKUP, "filter": {"text": MARKUP}}
+    ).raise_for_status()
+    server.post("/team/keys", json={"name": MARKUP}).raise_for_status()
+    reviewing = {"run": MARKUP, "run_id": named._run.experiment.id, "metric": "correctness"}
+    server.post("/review/draw", json=reviewing).raise_for_status()
+    verdict = {"queue": "sample", "item": 0, "position": 0, "repeat": 0, "passed": False, "note": MARKUP}
+    server.post("/review/label", json=reviewing | verdict).raise_for_status()
+    add_users(**{MARKUP: "admin"})
+
+
+def kind_of(address):
+    parts = urlsplit(address)
+    return re.sub("[0-9a-f]{32}", "ID", parts.path), frozenset(name for name, _ in parse_qsl(parts.query))
+
+
+@pytest.mark.parametrize(("engine", "language"), [("sqlite", "en"), ("postgresql", "zh")], indirect=["engine"])
+def test_markup_stays_text_under_a_strict_policy(engine, server, page, language):
+    fill_with_markup(server)
+    page.goto(f"{server.url}/login?lang={language}")
+    page.fill("[name=name]", MARKUP), page.fill("[name=password]", PASSWORD), page.keyboard.press("Enter")
+    page.wait_for_url(f"{server.url}/")
+    page.keyboard.type("jxjxc"), page.wait_for_url("**/compare*")
+    waiting, visits = [page.url, f"{server.url}/api/v1/docs", f"{server.url}/traces?q={'<i>'}"], {}
+    while waiting:
+        address = waiting.pop()
+        if address in (alike := visits.setdefault(kind_of(address), set())) or len(alike) == 3:
+            continue
+        alike.add(address)
+        reply = page.goto(address)
+        assert reply.ok, address
+        assert "unsafe" not in (policy := reply.headers["content-security-policy"]) and "default-src 'none'" in policy
+        assert (page.locator("img").count(), page.locator("script").count()) == (1, 1), address
+        assert page.get_attribute("html", "lang").startswith(language)
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address
+        assert MARKUP in page.text_content("body")
+        links = page.eval_on_selector_all(
+            "a", "links => links.map(it => new URL(it.getAttribute('href'), location).href)"
+        )
+        waiting += [it.partition("#")[0] for it in links if "/api/" not in it]
+    assert {path for path, _ in visits} == PAGES
+
+
+def test_empty_pages_say_what_to_do_and_bad_addresses_what_is_wrong(server):
+    def text_of(address, status=200):
+        reply = server.get(address, headers={"Accept": "text/html"})
+        assert (reply.status_code, "<main" in reply.text) == (status, True), address
+        return reply.text
+
+    advice = {"/": "chidu demo", "/datasets": "Upload one", "/traces": "CHIDU_SERVER", "/monitor": "CHIDU_SERVER"}
+    for address, said in (
+        advice | {"/rules": "Add one below", "/review": "Start one", "/login": "chidu user add"}
+    ).items():
+        assert said in text_of(address)
+    for address in ("/run?name=x", "/dataset?name=x", "/traces/abc", "/nowhere", "/review?run=x"):
+        assert "Not found" in text_of(address, 404)
+    assert "NAME&lt;NUMBER" in text_of("/traces?score=low", 400)
+    assert "page" in text_of("/traces?page=0", 422)
