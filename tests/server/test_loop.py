@@ -15,6 +15,18 @@ def id_of(number):
     return f"{number:032x}"
 
 
+def test_a_search_with_many_matches_finds_the_same_by_another_way(engine, server, monkeypatch):
+    for number in range(1, 13):
+        server.export(*answered(number, "保修" if number % 2 else "退货", "ok", ["vip"] * (number % 3 == 0)))
+        chidu.feedback(id_of(number), number % 4, name="stars")
+    searches = [{"text": "保修"}, {"tags": ["vip"]}, {"scores": ["stars>1"]}]
+    searches.append({"text": "保修", "tags": ["vip"], "scores": ["stars>1"]})
+    by_sorting = [chidu.search_traces(**it, limit=3) for it in searches]
+    assert [page.total for page in by_sorting] == [6, 4, 6, 1]
+    monkeypatch.setattr("chidu.store.traces._MANY_MATCHES", 1)
+    assert [chidu.search_traces(**it, limit=3) for it in searches] == by_sorting
+
+
 def test_search(engine, server):
     server.export(*answered(1, "公司内部邮箱怎么申请？", "Order 202601010000000123 was REFUNDED.", ["vip"]))
     server.export(
@@ -29,7 +41,7 @@ def test_search(engine, server):
         ),
         *(({"q": text}, [2]) for text in ('"sure" OR', "国内。部门", "100%")),
         *(({"q": text}, [3]) for text in ("iphone15", "ｉＰｈｏｎｅ15保修", "cafe", "很久")),
-        *(({"q": text}, []) for text in ("部内", "%", "'; DROP TABLE traces; --", "NEAR(", "内部 absent")),
+        *(({"q": text}, []) for text in ("部内", "re", "%", "'; DROP TABLE traces; --", "NEAR(", "内部 absent")),
         ({"q": "warranty"}, [3, 1, 2]),
         ({"tag": "vip"}, [1]),
         ({"error": True}, [2]),

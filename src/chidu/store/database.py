@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from chidu.core.errors import StoreError
+from chidu.store.trace_text import Term
 
 REVISION = "3"
 """The newest migration. Alembic is slow to import, so it is loaded only when a store is behind."""
@@ -75,8 +76,8 @@ class Database(ABC):
         """Put each trace's text, by its seq, in the search index."""
 
     @abstractmethod
-    def has_phrases(self, phrases: Iterable[str]) -> sa.ColumnElement[bool]:
-        """A condition on `trace_text`. The last word of a phrase may go on."""
+    def has_terms(self, terms: Iterable[Term]) -> sa.ColumnElement[bool]:
+        """A condition on `trace_text`."""
 
     @abstractmethod
     def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:

@@ -14,6 +14,7 @@ from sqlalchemy.dialects import postgresql
 from chidu.core.errors import StoreError
 from chidu.store.database import Database
 from chidu.store.trace_tables import trace_text
+from chidu.store.trace_text import Term
 
 _CHIDU = zlib.crc32(b"chidu") >> 1
 """The first half of each advisory lock's key."""
@@ -60,11 +61,12 @@ class Postgres(Database):
         connection.execute(trace_text.delete().where(trace_text.c.rowid.in_(texts)))
         connection.execute(trace_text.insert(), [{"rowid": seq, "words": _folded(it)} for seq, it in texts.items()])
 
-    def has_phrases(self, phrases: Iterable[str]) -> sa.ColumnElement[bool]:
+    def has_terms(self, terms: Iterable[Term]) -> sa.ColumnElement[bool]:
         """The index finds the words, and the text their order: PostgreSQL's own phrases forget late positions."""
-        folded = [it for it in map(_folded, phrases) if it]
-        query = " & ".join("'{}':*".format(phrase.replace(" ", "' & '")) for phrase in folded)
-        in_order = (sa.func.strpos(sa.func.concat(sa.text("' '"), trace_text.c.words), f" {it}") > 0 for it in folded)
+        folded = [(words, it.is_open) for it in terms if (words := _folded(it.words))]
+        query = " & ".join("'{}'".format(words.replace(" ", "' & '")) + ":*" * is_open for words, is_open in folded)
+        text = sa.func.concat(sa.text("' '"), trace_text.c.words, sa.text("' '"))
+        in_order = (sa.func.strpos(text, f" {words}" if is_open else f" {words} ") > 0 for words, is_open in folded)
         return sa.and_(_LEXEMES.bool_op("@@")(sa.cast(query, postgresql.TSQUERY)), *in_order)
 
     def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:

@@ -13,6 +13,7 @@ from chidu.core.errors import StoreError
 from chidu.store.database import Database
 from chidu.store.location import DEFAULT_PATH
 from chidu.store.trace_tables import trace_text
+from chidu.store.trace_text import Term
 
 _LOCK_WAIT_SECONDS = 120
 
@@ -41,8 +42,8 @@ class Sqlite(Database):
         rows = [{"rowid": seq, "words": words} for seq, words in texts.items()]
         connection.execute(trace_text.insert().prefix_with("OR REPLACE"), rows)
 
-    def has_phrases(self, phrases: Iterable[str]) -> sa.ColumnElement[bool]:
-        return trace_text.c.words.match(" ".join(f'"{phrase}"*' for phrase in phrases))
+    def has_terms(self, terms: Iterable[Term]) -> sa.ColumnElement[bool]:
+        return trace_text.c.words.match(" ".join(f'"{it.words}"' + "*" * it.is_open for it in terms))
 
     def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:
         """SQLite goes on from the largest by itself."""

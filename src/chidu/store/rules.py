@@ -11,8 +11,8 @@ from chidu.core.span import Batch, TraceScore
 from chidu.core.trace_query import Rule
 from chidu.store.database import Database
 from chidu.store.ingesting import SETTLING_SECONDS, ingest
+from chidu.store.trace_filters import conditions_of
 from chidu.store.trace_tables import rule_claims, rule_days, rules, traces
-from chidu.store.traces import conditions_of
 
 _CLAIMED_AT_ONCE = 100
 
@@ -73,9 +73,8 @@ class Rules:
             taken = sa.exists().where(rule_claims.c.seq == traces.c.seq, rule_claims.c.rule == rule.name)
             query = sa.select(*order, traces.c.id).order_by(*order).limit(_CLAIMED_AT_ONCE)
             query = query.where(traces.c.project == rule.project, sa.tuple_(*order) > tuple(seen), order[0] <= now)
-            rows = connection.execute(
-                query.where(traces.c.lot < rule.sample_rate, ~taken, *conditions_of(self._database, rule.filter))
-            ).all()
+            matches = conditions_of(self._database, rule.filter, one_by_one=True)
+            rows = connection.execute(query.where(traces.c.lot < rule.sample_rate, ~taken, *matches)).all()
             until, seq = rows[-1][:2] if len(rows) == _CLAIMED_AT_ONCE else (now, 0)
             connection.execute(rules.update().where(rules.c.name == rule.name), {"seen_until": until, "seen_seq": seq})
             if rows:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from chidu.core.span import Span
 from chidu.text.words import HAN
@@ -16,6 +16,18 @@ _BREAK = "ǂ"
 _NOT_PROSE = frozenset({"id", "type", "role", "metadata", "response_metadata", "generation_info", "llm_output"})
 
 
+class Term(NamedTuple):
+    """One term of a search, as the words that the index would hold."""
+
+    words: str
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its last word may be the start of a longer one. A letter or two would match nearly everything."""
+        last = self.words.rpartition(" ")[2]
+        return len(last) > 2 or not (last.isascii() or _HAN_RUN.match(last))
+
+
 def indexed_words(spans: Iterable[Span]) -> str:
     """Each distinct line once, since a chain hands the same ones from step to step."""
     texts: dict[str, None] = {}
@@ -24,11 +36,10 @@ def indexed_words(spans: Iterable[Span]) -> str:
     return _spaced("\n".join(texts)[:_LONGEST_TRACE])
 
 
-def phrases_of(query: str) -> list[str]:
-    """Each term of the query, as the words that the index would hold."""
+def terms_of(query: str) -> list[Term]:
     terms = (_spaced(term).strip().removesuffix(_BREAK) for term in query.split())
-    phrases = [" ".join(re.findall(r"[^\W_]+", term)).removesuffix(_BREAK) for term in terms]
-    return list(filter(None, phrases))
+    phrases = [" ".join(re.findall(r"[^\W_]+", term)).removesuffix(_BREAK).strip() for term in terms]
+    return [Term(it) for it in phrases if it]
 
 
 def _spaced(text: str) -> str:

@@ -10,14 +10,16 @@ import sqlalchemy as sa
 
 from chidu.core.errors import NotFoundError
 from chidu.core.span import UNKNOWN_TRACE, Batch, Span, TraceScore, plain_id
-from chidu.core.trace_query import TraceFilter, TraceQuery, read_condition
+from chidu.core.trace_query import TraceQuery
 from chidu.store.database import Database
 from chidu.store.ingesting import ingest
 from chidu.store.tables import linked_traces, trials
+from chidu.store.trace_filters import conditions_of
 from chidu.store.trace_tables import IS_A_RUN, spans, trace_scores, trace_tags, trace_text, traces
-from chidu.store.trace_text import phrases_of
 
 _SHORTEST_PREFIX, _PRUNED_AT_ONCE = 6, 500
+_MANY_MATCHES = 20_000
+"""With this many, walking back from the newest trace fills a page sooner than sorting them all."""
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,13 @@ class Traces:
             (operator.ge, traces.c.start, query.since),
             (operator.lt, traces.c.start, query.until),
         ]
-        wanted = [
-            *conditions_of(self._database, query),
-            *(holds(column, it) for holds, column, it in bounds if it is not None),
-        ]
-        page = sa.select(traces).where(*wanted).order_by(traces.c.start.desc()).limit(query.limit).offset(query.offset)
+        within = [holds(column, it) for holds, column, it in bounds if it is not None]
+        count = sa.select(sa.func.count()).select_from(traces).where(*within)
+        page = sa.select(traces).where(*within).order_by(traces.c.start.desc()).limit(query.limit).offset(query.offset)
         with self._database.reading() as connection:
-            total = connection.scalar(sa.select(sa.func.count()).select_from(traces).where(*wanted))
-            return TracePage(_summaries(connection, connection.execute(page).all()), total or 0)
+            total = connection.scalar(count.where(*conditions_of(self._database, query, one_by_one=False))) or 0
+            page = page.where(*conditions_of(self._database, query, one_by_one=total >= _MANY_MATCHES))
+            return TracePage(_summaries(connection, connection.execute(page).all()), total)
 
     def summary(self, written: str) -> TraceSummary:
         """By its id, or the start of it if only one has that."""
@@ -124,25 +125,6 @@ class Traces:
     def _spans(self, condition: sa.ColumnElement[bool]) -> list[Span]:
         with self._database.reading() as connection:
             return list(map(Span.model_validate_json, connection.scalars(sa.select(spans.c.body).where(condition))))
-
-
-def conditions_of(database: Database, wanted: TraceFilter) -> list[sa.ColumnElement[bool]]:
-    conditions: list[sa.ColumnElement[bool]] = [
-        traces.c.seq.in_(sa.select(trace_tags.c.seq).where(trace_tags.c.tag == tag)) for tag in wanted.tags
-    ]
-    if wanted.text and wanted.text.strip():
-        matching = sa.select(traces.c.seq).where(traces.c.id == plain_id(wanted.text)).correlate(None)
-        if phrases := phrases_of(wanted.text):
-            by_words = sa.select(trace_text.c.rowid).where(database.has_phrases(phrases))
-            conditions.append(traces.c.seq.in_(sa.union_all(matching, by_words)))
-        else:
-            conditions.append(sa.false())
-    if wanted.error is not None:
-        conditions.append(traces.c.error == wanted.error)
-    for name, test, bound in map(read_condition, wanted.scores):
-        holds = test(trace_scores.c.value, bound)
-        conditions.append(traces.c.id.in_(sa.select(trace_scores.c.trace_id).where(trace_scores.c.name == name, holds)))
-    return conditions
 
 
 def _summaries(connection: sa.Connection, rows: Sequence[sa.Row]) -> list[TraceSummary]:  # type: ignore[type-arg]

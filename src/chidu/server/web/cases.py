@@ -34,7 +34,8 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
     (result,), labels = results, store.labels.of(opened.experiment)
     grounding, coverage = result.findings.grounding, result.findings.coverage
     claims = grounding.claims if isinstance(grounding, Grounding) else ()
-    neighbours = store.datasets.cases_at(opened.experiment.dataset, [result.position - 1, result.position + 1])
+    neighbours = {it.position: it.trial.case for it in opened.results([result.position - 1, result.position + 1])}
+    latest = store.datasets.versions(opened.experiment.dataset.name)[-1]
     return render(
         request,
         "case.html",
@@ -48,6 +49,7 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
         labels=[it for it in labels if it.score and (it.position, it.repeat) == (result.position, repeat)],
         previous=neighbours.get(result.position - 1),
         next=neighbours.get(result.position + 1),
+        is_in_dataset=latest == opened.experiment.dataset or bool(store.datasets.find(latest, id)),
         against=against,
     )
 
