@@ -119,7 +119,7 @@ class Changes:
         if primary is not None and primary not in names:
             raise ChiduError(f"The primary metric must be one that both runs have: {', '.join(names)}.")
         self.metrics = {name: measure_change(self.pairing.pairs, name) for name in names}
-        scored = [name for name in names if baseline.summary.metrics[name].scored] or names
+        scored = [name for name in names if baseline.plain_summary.metrics[name].scored] or names
         self.primary = primary or ("correctness" if "correctness" in scored else scored[0])
 
     @cached_property
@@ -175,9 +175,9 @@ class Changes:
     @property
     def notes(self) -> Iterator[Phrase]:
         for run in (self.baseline, self.candidate):
-            if not run.summary.finished:
+            if not run.plain_summary.finished:
                 yield _UNFINISHED.fill(name=run.experiment.name)
-            if alone := [name for name in run.summary.metrics if name not in self.metrics]:
+            if alone := [name for name in run.plain_summary.metrics if name not in self.metrics]:
                 yield _NOT_SHARED.fill(name=run.experiment.name, metrics=", ".join(alone))
         before, after = self.baseline.experiment.judge.endpoint, self.candidate.experiment.judge.endpoint
         if before and after and before != after:

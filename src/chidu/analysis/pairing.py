@@ -92,8 +92,8 @@ def mismatch(baseline: Run, candidate: Run) -> str | None:
     """Why the two runs' scores cannot be set side by side."""
     old, new = baseline.experiment, candidate.experiment
     shared = shared_metrics(old, new)
-    judged = any(metric.uses_judge for _, metric in shared) and (baseline.summary.judged or candidate.summary.judged)
-    if judged and old.judge.fingerprint != new.judge.fingerprint:
+    judged = baseline.plain_summary.judged or candidate.plain_summary.judged
+    if judged and any(metric.uses_judge for _, metric in shared) and old.judge.fingerprint != new.judge.fingerprint:
         if old.judge.name == new.judge.name:
             return f"they were judged by different versions or settings of {old.judge.name}"
         return f"they had different judges, {old.judge.name} and {new.judge.name}"

@@ -4,6 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from typing import Self
 
 from chidu.analysis.calibration import Calibration, calibrations
 from chidu.analysis.outline import Outline
@@ -30,7 +31,8 @@ class Run(ABC):
 
     @property
     @abstractmethod
-    def summary(self) -> Summary: ...
+    def plain_summary(self) -> Summary:
+        """By the judge alone."""
 
     @property
     @abstractmethod
@@ -40,6 +42,13 @@ class Run(ABC):
     def calibrations(self) -> dict[str, Calibration]:
         """By metric, where people have labelled some cases."""
         return {}
+
+    @cached_property
+    def summary(self) -> Summary:
+        metrics = dict(self.plain_summary.metrics)
+        for name, calibration in self.calibrations.items():
+            metrics[name] = dataclasses.replace(metrics[name], corrected=calibration.corrected)
+        return dataclasses.replace(self.plain_summary, metrics=metrics)
 
     def results(self, positions: Collection[int] | None = None) -> Iterator[Result]:
         return results_of(self.experiment, self.slots(positions))
@@ -60,7 +69,7 @@ class StoredRun(Run):
         self.store, self.experiment = store, experiment
 
     @classmethod
-    def named(cls, store: Store, name: str) -> "StoredRun":
+    def named(cls, store: Store, name: str) -> Self:
         with store:
             return cls(store, store.experiments.get(name))
 
@@ -77,11 +86,8 @@ class StoredRun(Run):
         return self.outline.rows()
 
     @cached_property
-    def summary(self) -> Summary:
-        summary = self.outline.summary()
-        for name, calibration in self.calibrations.items():
-            summary.metrics[name] = dataclasses.replace(summary.metrics[name], corrected=calibration.corrected)
-        return summary
+    def plain_summary(self) -> Summary:
+        return self.outline.summary()
 
     @cached_property
     def spend(self) -> Spend:
@@ -108,7 +114,7 @@ class ArchivedRun(Run):
         return list(map(Row.of, self.results()))
 
     @cached_property
-    def summary(self) -> Summary:
+    def plain_summary(self) -> Summary:
         return summarise(self.experiment, self.results())
 
     @property

@@ -4,12 +4,24 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 
 from chidu.analysis.rows import Row
+from chidu.analysis.run import Run
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment, Slot
 from chidu.core.label import Label
 from chidu.core.record import digest
 from chidu.core.score import Score
 from chidu.datasets.labels import GivenLabel
+
+
+def metric_to_label(run: Run, named: str | None) -> str:
+    judged = [it.name for it in run.experiment.metrics if run.summary.metrics[it.name].pass_rate is not None]
+    if named is None and judged:
+        return next(iter(run.calibrations), judged[0])
+    if named not in judged:
+        raise ChiduError(
+            f"Labels need a metric that passed or failed cases. The run has: {', '.join(judged) or 'none'}."
+        )
+    return named
 
 
 def draw_sample(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from chidu.analysis.run import StoredRun
-from chidu.analysis.sampling import draw_sample, match_labels
+from chidu.analysis.sampling import draw_sample, match_labels, metric_to_label
 from chidu.api.evaluation import evaluate
 from chidu.core.errors import ChiduError
 from chidu.core.label import Label
@@ -17,17 +17,6 @@ from chidu.datasets.labels import read_labels
 from chidu.report.label_sheet import write_label_sheet
 from chidu.runner.planning import check_range
 from chidu.store.location import Db
-
-
-def metric_to_label(run: StoredRun, named: str | None) -> str:
-    judged = [it.name for it in run.experiment.metrics if run.summary.metrics[it.name].pass_rate is not None]
-    if named is None and judged:
-        return next(iter(run.calibrations), judged[0])
-    if named not in judged:
-        raise ChiduError(
-            f"Labels need a metric that passed or failed cases. The run has: {', '.join(judged) or 'none'}."
-        )
-    return named
 
 
 def draw(run: StoredRun, metric: str, size: int, path: str, language: Language) -> int:

@@ -1,5 +1,6 @@
 """The commands, and how the process ends."""
 
+import gc
 import io
 import os
 import sys
@@ -14,6 +15,8 @@ from chidu.cli.output import Status
 from chidu.core.errors import ChiduError
 
 _EXIT_PATIENCE_SECONDS = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Imports make many objects that stay, and batches many that die together. Looking for cycles among them is wasted."""
 
 app = typer.Typer(
     help="chidu (尺度): a yardstick for RAG apps and agents. Start with `chidu demo`.",
@@ -58,6 +61,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A legacy console cannot show every character.

@@ -51,6 +51,7 @@ def calibrate(
     chidu judge calibrate --labels FILE --judge JUDGE   tries a judge on labelled answers
     """
     from chidu.analysis.run import StoredRun
+    from chidu.analysis.sampling import metric_to_label
     from chidu.api import calibrating
     from chidu.report.calibration_view import calibration_document, describe_calibration
     from chidu.report.locale import choose_language
@@ -67,7 +68,7 @@ def calibrate(
         runs, metric = calibrating.judge_labelled_file(labels, judges, metric, label_column, **reading, **terms)  # type: ignore[arg-type]
     elif drawing:
         run, to = StoredRun.named(Store(db), name), to or "labels.xlsx"
-        metric = calibrating.metric_to_label(run, metric)
+        metric = metric_to_label(run, metric)
         count = calibrating.draw(run, metric, _SAMPLE_SIZE if sample is None else sample, to, language)
         command = shlex.join(["chidu", "judge", "calibrate", name, "--labels", to, *(["--db", db] if db else [])])
         said = _DRAWN.say(language, count=count, file=to, command=command)
@@ -79,7 +80,7 @@ def calibrate(
                 StoredRun.named(Store(db), name), labels, metric, label_column, label_sheet
             )
         runs = [StoredRun.named(Store(db), name)]
-        metric = calibrating.metric_to_label(runs[0], metric)
+        metric = metric_to_label(runs[0], metric)
     if metric not in runs[0].calibrations:
         raise ChiduError(f"The run has no labels for {metric} yet. Draw a sample with --to labels.xlsx.")
     judged = [(run, run.calibrations[metric]) for run in runs]

@@ -220,7 +220,7 @@ def _costs(changes: Changes, language: Language) -> Iterator[tuple[Heading, Tabl
 
 
 def _cost_cells(run: Run) -> list[str | None]:
-    summary, spend = run.summary, run.spend
+    summary, spend = run.plain_summary, run.spend
     by_llm = spend.requests or run.experiment.judge.endpoint
     return [
         *(None if it is None else figures.duration(it) for it in (summary.median_latency, summary.slow_latency)),

@@ -13,9 +13,6 @@ from chidu.server.app import Settings, create_app
 from chidu.store import Store
 from chidu.store.location import Db
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""A batch makes many objects that die with it, and looking for cycles among them is wasted time."""
-
 
 class _QuietServer(uvicorn.Server):
     """Sleeps until a signal comes, where uvicorn would look ten times a second."""
@@ -45,5 +42,5 @@ def serve(host: str, port: int, db: Db, settings: Settings, announce: Callable[[
         quiet = {"log_level": "warning", "access_log": False, "date_header": False, "server_header": False}
         config = uvicorn.Config(create_app(store, settings), ws="none", timeout_graceful_shutdown=10, **quiet)  # type: ignore[arg-type]
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", store)
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.freeze()  # What start-up made stays, so no collection need look at it.
         _QuietServer(config).run([listener])

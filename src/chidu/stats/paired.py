@@ -5,9 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from scipy import special
-
 from chidu.stats.intervals import Z, padded_interval, variance, weigh
 
 ALPHA = 0.05
@@ -74,6 +71,9 @@ def sign_flip_tails(moves: Sequence[float]) -> tuple[float, float]:
 
     With moves of one size this is McNemar's exact test. It is exact up to 100,000 outcomes, then drawn with a seed.
     """
+    import numpy as np  # Both are slow to import, and the server starts without them.
+    from scipy import special
+
     observed, sizes = math.fsum(moves), sorted(Counter(map(abs, moves)).items())
     if observed < 0:  # So that swapping the two runs gives just the same p.
         return sign_flip_tails([-move for move in moves])[::-1]

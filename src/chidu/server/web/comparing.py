@@ -9,7 +9,6 @@ from fastapi import APIRouter, Request, Response
 
 from chidu.analysis.comparison import CaseChange, Changes
 from chidu.analysis.pairing import Pair, mismatch
-from chidu.analysis.run import StoredRun
 from chidu.core.case import Context
 from chidu.core.language import Language
 from chidu.report import change_view, comparison_view, figures, verdict_words
@@ -18,6 +17,7 @@ from chidu.report.document import Marked
 from chidu.server.api import Stored
 from chidu.server.web import words
 from chidu.server.web.paging import PageNumber, Pager
+from chidu.server.web.recent import RecentRun, changes_between
 from chidu.server.web.rendering import language_of, render
 
 router = APIRouter()
@@ -45,12 +45,12 @@ def compare_page(
     show: Literal["all", "regressed", "improved", "same"] = "all",
     page: PageNumber = 1,
 ) -> Response:
-    runs, language = [StoredRun.named(store, name) for name in (baseline, candidate)], language_of(request)
+    runs, language = [RecentRun.named(store, name) for name in (baseline, candidate)], language_of(request)
     names = {"baseline": baseline, "candidate": candidate}
     if problem := mismatch(*runs):
         command = f"chidu compare {shlex.quote(baseline)} {shlex.quote(candidate)} --rescore"
         return render(request, "compare.html", changes=None, problem=problem, command=command, **names)
-    changes = Changes(runs[0], runs[1], primary or None)
+    changes = changes_between(runs[0], runs[1], primary or None)
     groups: dict[str, list[Pair]] = {"all": changes.in_order, "regressed": [], "improved": [], "same": []}
     for pair in changes.in_order:
         groups[_DIRECTIONS[changes.direction(pair)]].append(pair)

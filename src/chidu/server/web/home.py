@@ -1,9 +1,10 @@
 """The experiments, and each metric's trend on a dataset."""
 
+import importlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Request, Response
 
 from chidu.analysis.run import StoredRun
 from chidu.analysis.summary import Summary
@@ -29,7 +30,10 @@ class Listed:
 
 
 @router.get("/")
-def home(request: Request, store: Stored, dataset: str = "", q: str = "", page: PageNumber = 1) -> Response:
+def home(
+    request: Request, store: Stored, afterwards: BackgroundTasks, dataset: str = "", q: str = "", page: PageNumber = 1
+) -> Response:
+    afterwards.add_task(importlib.import_module, "scipy.special")  # Slow, and a comparison is likely to come next.
     everything = store.experiments.all()
     datasets = list(dict.fromkeys(it.dataset.name for it in everything))
     charted = dataset or next(iter(datasets), "")

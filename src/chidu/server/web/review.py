@@ -7,8 +7,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from chidu.analysis.run import StoredRun
-from chidu.analysis.sampling import draw_sample
-from chidu.api.calibrating import metric_to_label
+from chidu.analysis.sampling import draw_sample, metric_to_label
 from chidu.core.errors import ConflictError
 from chidu.core.label import Label
 from chidu.core.record import Record
@@ -16,6 +15,7 @@ from chidu.core.score import Score
 from chidu.report.label_sheet import NO_CHUNKS, question_for
 from chidu.server.access import Calling
 from chidu.server.api import Stored
+from chidu.server.web.recent import RecentRun
 from chidu.server.web.rendering import go_to, language_of, render
 from chidu.stats.agreement import FEWEST_LABELS
 
@@ -54,7 +54,7 @@ def review_page(
     """Shows `item`, or else the first without a label past `after`, whose verdict it reveals."""
     if not run:
         return render(request, "review_list.html", runs=store.experiments.all()[:200], counts=store.labels.counts())
-    opened = StoredRun.named(store, run)
+    opened = RecentRun.named(store, run)
     metric = metric_to_label(opened, metric or None)
     items = _queue(opened, metric, queue)
     waiting = [index for index, it in enumerate(items) if not it.score]
@@ -105,7 +105,7 @@ def label(store: Stored, caller: Calling, form: Verdict) -> dict[str, str]:
 
 
 def _still_the_same(store: Stored, form: Reviewing) -> StoredRun:
-    run = StoredRun.named(store, form.run)
+    run = RecentRun.named(store, form.run)
     if run.experiment.id != form.run_id:
         raise ConflictError("The run has been replaced since this page was opened. Reload it.")
     metric_to_label(run, form.metric)

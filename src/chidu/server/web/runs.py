@@ -12,6 +12,7 @@ from chidu.core.trace_query import TraceFilter, read_condition
 from chidu.report.cost_view import spend_line
 from chidu.server.api import Stored
 from chidu.server.web.paging import PageNumber, Pager
+from chidu.server.web.recent import RecentRun
 from chidu.server.web.rendering import language_of, render
 from chidu.server.web.run_state import underway
 
@@ -34,7 +35,7 @@ def run_page(
     partial: bool = False,
     page: PageNumber = 1,
 ) -> Response:
-    run = StoredRun.named(store, name)
+    run = RecentRun.named(store, name)
     state, experiment = underway(run), run.experiment
     earlier = [it for it in store.experiments.all() if it.id != experiment.id]
     earlier.sort(key=lambda it: (it.dataset.name != experiment.dataset.name, it.created_at > experiment.created_at))
