@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import httpx
-from support import CHIDU
+from support import warm_chidu
 
 from chidu.server import passwords
 from chidu.store import Store
@@ -24,7 +24,7 @@ class Server(httpx.Client):
     @classmethod
     @contextlib.contextmanager
     def running(cls, *flags, port=0):
-        command = [*CHIDU, "serve", "--port", str(port), *map(str, flags)]
+        command = [*warm_chidu(), "serve", "--port", str(port), *map(str, flags)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
             try:
                 announced = re.search(r":(\d+),", process.stdout.readline())

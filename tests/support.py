@@ -1,8 +1,12 @@
 """Helpers that several test modules share."""
 
+import atexit
+import contextlib
+import functools
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -14,9 +18,24 @@ from chidu.core.findings import Claim, Coverage, Grading, Grounding, Statement
 CHIDU = [sys.executable, "-m", "chidu"]
 
 
+@functools.cache
+def warm_chidu():
+    """Like CHIDU, but seconds quicker to start."""
+    atexit.register((until_exit := contextlib.ExitStack()).close)
+    script, address = (
+        Path(__file__).with_name("warm_start.py"),
+        f"{until_exit.enter_context(tempfile.TemporaryDirectory())}/s",
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    waiting = subprocess.Popen([sys.executable, script, address], **pipes)
+    assert until_exit.enter_context(waiting).stdout.readline() == b"ready\n"
+    return [sys.executable, "-S", str(script), address, "--"]
+
+
 def chidu_cli(*arguments, expect=0, **options):
     """Run the real command, and check its exit status and that it left no traceback."""
-    done = subprocess.run([*CHIDU, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=180, **options)
+    command = [*(CHIDU if options.keys() & {"env", "preexec_fn"} else warm_chidu()), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180, **options)
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -51,6 +51,14 @@ def test_a_comparison_has_the_commands_verdict_with_regressions_first(server):
     assert "chidu compare a c --rescore" in text_of(server, "/compare", baseline="a", candidate="c")
 
 
+def test_pages_follow_a_run_that_is_replaced(server):
+    run_of("a", range(10))
+    for wrong in (0, 1):
+        run_of("b", set(range(10)) - {wrong}, replace=True)
+        assert items_in(server, "/compare", baseline="a", candidate="b", show="regressed") == [wrong]
+        assert items_in(server, "/run", name="b", diagnosis="failures")[0] == wrong
+
+
 def test_a_trend_breaks_where_the_cases_or_the_judge_change(server):
     for name, options in enumerate([{}, {}, {"size": 21}, {"size": 21, "judge": "rules"}]):
         run_of(str(name), range(10), metrics=["correctness"], **options)

@@ -1,0 +1,75 @@
+"""Runs the real command in a fork of a process that has done its imports, which take most of a short command's time.
+
+`warm_start.py SOCKET` waits. `warm_start.py SOCKET -- ARGUMENTS` then behaves as `python -m chidu ARGUMENTS` would:
+the fork gets its streams, folder, environment and signals, and it gets the fork's exit status.
+"""
+
+import marshal
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+IMPORTED = (
+    *("chidu.cli", "chidu.api.evaluation", "chidu.server.serving", "chidu.store.on_postgres"),
+    *("aiohttp", "alembic.command", "chardet", "jinja2", "scipy.special"),
+)
+
+
+def ask(address, arguments):
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rwb") as channel:
+        connection.connect(address)
+        socket.send_fds(connection, [b"."], [0, 1, 2])
+        marshal.dump((arguments, str(Path.cwd()), dict(os.environ)), channel)
+        channel.flush()
+        pid = int(channel.readline())
+        for forwarded in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(forwarded, lambda number, _: os.kill(pid, number))
+        return int(channel.read() or 128)
+
+
+def wait(address):
+    """Returns only in a fork. Ends when its standard input does."""
+    import gc
+    import importlib
+    import select
+
+    for name in IMPORTED:
+        importlib.import_module(name)
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        print("ready", flush=True)
+        while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+            connection = listener.accept()[0]
+            if not os.fork():
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                return connection
+            connection.close()
+    sys.exit()
+
+
+def run(connection):
+    import threading
+
+    from chidu.cli import main
+
+    for target, stream in enumerate(socket.recv_fds(connection, 1, 3)[1]):
+        os.dup2(stream, target), os.close(stream)
+    with connection.makefile("rb") as channel:
+        arguments, folder, environment = marshal.load(channel)
+    os.chdir(folder), os.environ.clear(), os.environ.update(environment)
+    sys.argv, sys.path[0] = ["chidu", *arguments], folder
+    caller = connection.detach()  # So that it closes only with the process.
+    threading.Thread(target=lambda: os.read(caller, 1) or os.kill(os.getpid(), signal.SIGKILL), daemon=True).start()
+    os.write(caller, b"%d\n" % os.getpid())
+    try:
+        main()
+    except SystemExit as end:
+        os.write(caller, b"%d" % end.code)
+        raise
+
+
+if __name__ == "__main__":
+    sys.exit(ask(sys.argv[1], sys.argv[3:])) if sys.argv[2:] else run(wait(sys.argv[1]))
