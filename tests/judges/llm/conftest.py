@@ -24,6 +24,7 @@ def llama_server(missing):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     flags = ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", "4096", "--parallel", "1", "--api-key", "test"]
+    flags += ["--threads", "1"]  # Its threads spin while they wait, so two crawl beside other tests.
 
     def is_ready():
         assert server.poll() is None, "llama-server has exited"
