@@ -42,6 +42,23 @@ def test_a_push_replaces_neither_a_run_nor_the_teams_cases_unasked(server, monke
     assert chidu_json("show", "a")["dataset"] == {"name": "faq (pushed)", "version": 1, "cases": 1}
     assert chidu_json("dataset", "list", "faq")["datasets"][-1]["cases"] == 2
 
+    ours = {"run": "a", "run_id": chidu.load_report("a")._run.experiment.id, "metric": "correctness"}
+    label = {"queue": "failures", "item": 0, "position": 0, "repeat": 0, "passed": False}
+    server.post("/review/label", json=ours | label).raise_for_status()
+    run_on_the_laptop("a", "Still no idea")
+    assert "1 label(s)" in chidu_cli("push", "a", "--replace", *LAPTOP, expect=2).stderr
+
+
+def test_the_teams_cases_go_to_a_laptop_and_come_back_as_the_same_version(server):
+    chidu_cli(
+        "dataset", "import", write("t.csv", "question,reference,tags,订单\n保修？,一年,a,007\n"), "--name", "常见"
+    )
+    write("faq.jsonl", server.get("/api/v1/datasets/export", params={"name": "常见"}).text)
+    chidu_cli("dataset", "import", "faq.jsonl", "--name", "常见", *LAPTOP)
+    chidu.evaluate("常见", lambda question: "一年", name="a", judge="rules", db=LAPTOP[-1])
+    chidu_cli("push", "a", "--server", server.url, *LAPTOP)
+    assert chidu_json("show", "a")["dataset"] == {"name": "常见", "version": 1, "cases": 1}
+
 
 @pytest.mark.parametrize(
     "damage",

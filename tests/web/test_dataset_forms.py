@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from server_client import answered
 from support import chidu_json, write
 
 import chidu
@@ -83,3 +84,26 @@ def test_running_a_file_again_does_not_bury_an_edit(server):
     server.post("/dataset/case", json={"dataset": "faq.csv", "version": 1, "question": "New?"}).raise_for_status()
     assert len(chidu.evaluate("faq.csv", judge="rules").cases) == 2
     assert len(stored("faq.csv")) == 3
+
+
+def test_adding_a_trace_replaces_only_the_reference_that_its_form_showed(server):
+    server.export(*answered(1, "Q?", "Wrong."))
+
+    def add(reference, shown=""):
+        form = {"dataset": "faq", "reference": reference, "shown": shown}
+        return server.post(f"/traces/{1:032x}/case", json=form)
+
+    assert [add(*it).status_code for it in ([""], ["old"], ["theirs", "old"], [""], ["theirs"])] == [200] * 5
+    for stale in (add("old", "old"), add("mine", "old"), add("mine")):
+        assert (stale.status_code, "(theirs)" in stale.text) == (409, True)
+    assert server.get("/api/v1/datasets/export?name=faq").json()["reference"] in ("theirs", ["theirs"])
+
+
+def test_a_run_of_a_file_and_its_comparison_say_that_cases_were_edited(server):
+    file = write("faq.csv", "id,question,reference\n1,A?,x\n2,B?,y\n")
+    assert "later" not in str(chidu.evaluate(file, lambda question: "x", name="a", judge="rules").notes)
+    edit = {"dataset": "faq.csv", "version": 1, "id": "2", "question": "B?", "references": ["x"]}
+    server.post("/dataset/case", json=edit).raise_for_status()
+    assert "run faq.csv@2" in str(chidu.evaluate(file, lambda question: "x", judge="rules").notes)
+    assert "later" not in str(chidu.evaluate("faq.csv@2", lambda question: "x", name="b", judge="rules").notes)
+    assert "Another 1 case(s) were edited" in chidu.compare("a", "b").to_dict()["summary"]

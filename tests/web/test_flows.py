@@ -60,6 +60,9 @@ def test_from_a_spreadsheet_to_a_regression_its_trace_a_new_case_and_labels(serv
     for name, slip in (("v1", None), ("v2", "产品5保修多久？")):
         chidu.evaluate("faq", bot_that_slips_on(slip), name=name, judge="rules")
     page.goto(server.url), page.keyboard.type("jxjxc")
+    page.wait_for_url("**/compare*"), page.go_back()
+    assert page.locator("[data-tick]:checked").count() == 2
+    page.click("[data-compare]")
     expect(page.locator("h1")).to_have_text("v1 → v2")
     expect(page.locator(".verdict")).to_contain_text("0 improved and 1 regressed")
     first = page.locator(".change").first

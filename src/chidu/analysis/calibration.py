@@ -24,8 +24,9 @@ _SKIPPED_ROWS = Phrase(
     "{metric} 的样本中有 {count} 条没有标注。如果跳过的都是难以判断的用例，校正结果会有偏差。",
 )
 _LEFT_OUT = Phrase(
-    "{count} label(s) of {metric} are outside the random sample, and are left out of these figures.",
-    "{metric} 有 {count} 条标注不在随机样本中，未计入这些数字。",
+    "{count} label(s) of {metric} are outside the random sample, or further on in it than people have got, and are "
+    "left out of these figures.",
+    "{metric} 有 {count} 条标注不在随机样本中，或排在尚未标注到的位置，未计入这些数字。",
 )
 _NOT_RANDOM = Phrase(
     "The labels of {metric} are not a random sample of the run, so they correct nothing, and the agreement holds "

@@ -17,7 +17,10 @@ class Explanation:
     fix: Phrase | None = None
 
 
-_REPORT_CONTEXTS = Phrase("Return the retrieved contexts with the answer.", "让应用连同回答一起返回检索到的上下文。")
+_REPORT_CONTEXTS = Phrase(
+    "Return the retrieved contexts with the answer, and score context_recall.",
+    "让应用连同回答一起返回检索到的上下文，并评估 context_recall。",
+)
 _RAISE_RECALL = Phrase(
     "Raise recall with hybrid search, other chunking or a larger k.", "用混合检索、调整分块或增大 k 来提高召回。"
 )

@@ -78,7 +78,7 @@ async def aevaluate(
     with Store(db, create=True) as store:
         project = Project(app.module_file if app else None, store.database.path)
         dataset = await asyncio.to_thread(source.version, store)
-        wanted = new_experiment(name, plan, dataset, source.cases.notes, project, repeats, tags)
+        wanted = new_experiment(name, plan, dataset, source.notes(store, dataset), project, repeats, tags)
         experiment = await run(store, wanted, plan, terms, project)
         return await asyncio.to_thread(Report, StoredRun(store, experiment), language)
 

@@ -65,4 +65,6 @@ def _send(server: Server, path: str, content: bytes) -> None:
         except (ValueError, LookupError):
             cause = str(error)
         advice = " Put an editor's key in CHIDU_API_KEY." if status in ("HTTP 401", "HTTP 403") else ""
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            advice = " If the certificate is your own, name it in SSL_CERT_FILE."
         raise ChiduError(f"Cannot push to {server.url}: {cause}{advice}") from None

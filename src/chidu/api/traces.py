@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from chidu.core.case import Case, CaseSet, Context, question_id
-from chidu.core.errors import ChiduError
+from chidu.core.errors import ChiduError, ConflictError
 from chidu.core.experiment import DatasetVersion
+from chidu.core.language import Phrase
 from chidu.core.span import Span, TraceScore
 from chidu.core.trace_query import TraceQuery
 from chidu.online import pipeline
@@ -23,6 +24,12 @@ from chidu.store.traces import TracePage, TraceSummary
 Model = TypeVar("Model", bound=BaseModel)
 Moment = str | float | datetime | None
 
+_ANSWERED_OTHERWISE = Phrase(
+    "{dataset} has this question with another right answer ({held}), so nothing was saved. "
+    "Edit that case, or leave the answer empty to link this trace to it.",
+    "{dataset} 中已有这个问题，且正确答案不同（{held}），因此没有保存。"
+    "请编辑那个用例；如果只想关联这条链路，请把答案留空。",
+)
 _AGO = re.compile(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _OWN_TRACES_SECONDS = 10
@@ -98,9 +105,15 @@ def open_trace(store: Store, trace_id: str) -> Trace:
 
 
 def add_trace(
-    store: Store, trace_id: str, dataset: str, reference: str | None, question: str | None, author: str | None = None
+    store: Store,
+    trace_id: str,
+    dataset: str,
+    reference: str | None,
+    question: str | None,
+    author: str | None = None,
+    shown: str | None = None,
 ) -> tuple[DatasetVersion, str]:
-    """Also gives the case's id."""
+    """Also gives the case's id. If a form has `shown` a reference, or none, no other is overwritten."""
     tree = TraceTree(store.traces.spans_of(store.traces.summary(trace_id).id))
     asked, history = (question or tree.asked[0]).strip(), tree.asked[1]
     if not asked:
@@ -118,7 +131,10 @@ def add_trace(
         place = next(same, len(cases))
         case = cases[place] if place < len(cases) else case
         changes: dict[str, Any] = {"metadata": case.metadata | link}
-        if right := (reference or "").strip():
+        held = (case.answer_as_reference() if current.answers_may_be_references else case).references
+        if (right := (reference or "").strip()) and right not in held:
+            if shown is not None and (not case.answerable or held not in ((), (shown.strip(),))):
+                raise ConflictError(_ANSWERED_OTHERWISE.fill(dataset=dataset, held=" / ".join(held)[:300] or "-"))
             changes |= {"answer": right} if current.answers_may_be_references else {"references": (right,)}
             changes["answerable"] = True
         return [*cases[:place], case.model_copy(update=changes), *cases[place + 1 :]]

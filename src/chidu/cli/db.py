@@ -1,5 +1,6 @@
 """chidu db copy"""
 
+import os
 from typing import Annotated
 
 import typer
@@ -29,5 +30,6 @@ def copy(
     from chidu.store.copying import copy_store
 
     language = choose_language(lang)
+    os.umask(0o077)  # A copy holds password hashes.
     with Store(db) as source, Store(to, create=True) as target:
         print(_COPIED.say(language, to=target.database.label, **copy_store(source.database, target.database)))

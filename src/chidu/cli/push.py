@@ -11,7 +11,7 @@ def push(
     run: options.Name,
     server: Annotated[str | None, typer.Option(metavar="URL", help="[default: CHIDU_SERVER]")] = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Its name on the server.")] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Discard the server's run of that name.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Discard an unlabelled run of that name.")] = False,
     db: options.Db = None,
 ) -> None:
     """Send a finished run and its traces to a chidu server, with the editor's key in CHIDU_API_KEY."""

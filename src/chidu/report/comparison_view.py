@@ -77,7 +77,7 @@ def comparison_document(changes: Changes, preferences: Preferences | None, langu
     facts = _FACTS.say(language, count=len(changes.pairing.pairs), judge=changes.candidate.experiment.judge.name)
     blocks: list[Block] = [
         Text(facts, "quiet"),
-        verdict_words.headline(changes.primary, changes.metrics[changes.primary], language),
+        verdict_words.overall(changes, language),
         *metric_blocks(changes, language),
     ]
     if preferences:

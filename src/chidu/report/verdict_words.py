@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from chidu.analysis.comparison import MetricChange
+from chidu.analysis.comparison import Changes, MetricChange
 from chidu.analysis.preferences import Preferences
 from chidu.core.language import Language, Phrase
 from chidu.report import figures
@@ -36,6 +36,10 @@ _COULD_HIDE = Phrase(
     " A drop of up to {drop} could go unseen on this set.", "在这个数据集上，不超过 {drop} 的下降可能看不出来。"
 )
 _NOTHING = Phrase("No case has a {metric} score in both runs.", "没有用例在两次运行中都有 {metric} 评分。")
+_LEFT_OUT = Phrase(
+    " Another {count} case(s) were edited or are in one run only, and are left out.",
+    "另有 {count} 个用例被修改过或只在一次运行中出现，未计入。",
+)
 _NEEDS = Phrase("{verdict} (needs ~{count} cases)", "{verdict}（约需 {count} 例）")
 _PREFERRED = Phrase(
     "{judge} preferred the new answer in {wins} case(s) and the old in {losses}, with {ties} tie(s): {verdict} "
@@ -44,6 +48,16 @@ _PREFERRED = Phrase(
     "交换顺序后改变选择的占 {swapped}，这些按平局计。",
 )
 _MOST_IDS = 10
+
+
+def overall(changes: Changes, language: Language, primary_name: str | None = None) -> Heading:
+    """Edited cases tend to be the failing ones, so leaving them out unsaid would flatter both runs."""
+    said, pairing = (
+        headline(primary_name or changes.primary, changes.metrics[changes.primary], language),
+        changes.pairing,
+    )
+    count = len(pairing.changed) + len(pairing.only_in_baseline) + len(pairing.only_in_candidate)
+    return Heading(said.text + _LEFT_OUT.say(language, count=count), said.tone) if count else said
 
 
 def headline(metric: str, change: MetricChange, language: Language) -> Heading:

@@ -9,6 +9,7 @@ from typing import Any
 from chidu.core.case import CaseSet
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import DatasetVersion
+from chidu.core.language import Phrase
 from chidu.core.record import storable
 from chidu.datasets import SUFFIXES, read_cases
 from chidu.store import Store
@@ -16,6 +17,10 @@ from chidu.store.datasets import content_digest
 from chidu.store.location import Db
 
 _IN_MEMORY = "(in memory)"
+_NOT_THE_LATEST = Phrase(
+    "The file holds the cases of {version}. The store has a later version; to evaluate that, run {latest}.",
+    "文件中的用例是 {version}。库中还有更新的版本，如需用它评估，请运行 {latest}。",
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,11 @@ class Source:
         history = store.datasets.versions(self.name)
         digest = content_digest(self.cases)[0] if history else None
         return next((it for it in history if it.digest == digest), None) or store.datasets.add(self.name, self.cases)[0]
+
+    def notes(self, store: Store, version: DatasetVersion) -> list[Phrase]:
+        latest = store.datasets.versions(self.name)[-1]
+        is_behind = not self.stored and self.name != _IN_MEMORY and latest != version
+        return [*self.cases.notes, *[_NOT_THE_LATEST.fill(version=str(version), latest=str(latest))] * is_behind]
 
 
 def open_source(

@@ -33,7 +33,7 @@ class Pushed(BaseModel):
 def push_run(
     request: Request, store: Stored, caller: Calling, body: Annotated[bytes, Depends(read_body)], replace: bool = False
 ) -> Pushed:
-    """Store a finished run, as `chidu push` sends it. `replace` discards another run of that name."""
+    """Store a finished run, as `chidu push` sends it. `replace` discards an unlabelled run of that name."""
     with malformed_as_400():
         archive = Archive.model_validate_json(unpacked(body, request.headers.get("content-encoding"), LARGEST_PUSH))
     experiment = receive(store.database, archive, caller.name, replace)

@@ -11,7 +11,7 @@ from chidu.store.database import Database
 from chidu.store.datasets import add_version, content_digest, versions_of
 from chidu.store.experiments import experiment_row
 from chidu.store.names import check_name
-from chidu.store.tables import experiments, findings, scores, spending, trials
+from chidu.store.tables import experiments, findings, labels, scores, spending, trials
 from chidu.store.writer import finding_values, score_values, trial_values
 
 
@@ -25,6 +25,9 @@ def receive(database: Database, archive: Archive, author: str | None, replace: b
         if body := connection.scalar(sa.select(experiments.c.body).where(same_name)):
             if (there := Experiment.model_validate_json(body)).id in (run_id, sent.id):
                 return there
+            labelled = sa.select(sa.func.count(labels.c.body)).where(labels.c.experiment_id == there.id)
+            if count := connection.scalar(labelled):
+                raise ConflictError(f"The server's run {archive.name!r} has {count} label(s), so it stays. Use --name.")
             if not replace:
                 raise ConflictError(f"The server has another run named {archive.name!r}. Use --name or --replace.")
             connection.execute(experiments.delete().where(same_name))

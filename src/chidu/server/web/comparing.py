@@ -59,9 +59,7 @@ def compare_page(
         request,
         "compare.html",
         changes=changes,
-        verdict=verdict_words.headline(
-            words.metric(changes.primary, language), changes.metrics[changes.primary], language
-        ),
+        verdict=verdict_words.overall(changes, language, words.metric(changes.primary, language)),
         counts={name: len(pairs) for name, pairs in groups.items()},
         cases=list(map(_shown, changes.cases(pager.of(groups[show])))),
         show=show,

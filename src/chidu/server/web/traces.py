@@ -22,6 +22,7 @@ class NewCase(Record):
     dataset: str
     question: str = ""
     reference: str = ""
+    shown: str = ""
 
 
 @router.get("/traces")
@@ -74,5 +75,6 @@ def trace_page(request: Request, store: Stored, trace_id: str, page: PageNumber 
 
 @router.post("/traces/{trace_id}/case")
 def add_case(store: Stored, caller: Calling, trace_id: str, given: NewCase) -> dict[str, str]:
-    version, case_id = add_trace(store, trace_id, given.dataset.strip(), given.reference, given.question, caller.name)
+    dataset = given.dataset.strip()
+    version, case_id = add_trace(store, trace_id, dataset, given.reference, given.question, caller.name, given.shown)
     return go_to("/dataset", name=version.name, saved=case_id)

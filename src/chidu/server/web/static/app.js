@@ -99,12 +99,17 @@ function bodyOf(form, submitter) {
   return new Blob([JSON.stringify(object)], { type: "application/json" });
 }
 
+async function refusalIn(reply) {
+  if (reply.headers.has("WWW-Authenticate")) return document.body.dataset.loggedOut;
+  if (reply.status === 413) return document.body.dataset.tooLarge; // A proxy says this in HTML.
+  return (await reply.json()).detail;
+}
+
 async function post(form, address, submitter) {
   const headers = { "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content };
   try {
     const reply = await fetch(address, { method: "POST", headers, body: bodyOf(form, submitter) });
-    const loggedOut = reply.headers.has("WWW-Authenticate");
-    complain(form, reply.ok ? "" : loggedOut ? document.body.dataset.loggedOut : (await reply.json()).detail);
+    complain(form, reply.ok ? "" : await refusalIn(reply));
     return reply.ok ? reply : null;
   } catch {
     complain(form, document.body.dataset.offline);
@@ -163,6 +168,7 @@ function allowComparing() {
   if (button) button.disabled = all("[data-tick]:checked").length !== 2;
 }
 on("change", "[data-tick]", allowComparing);
+addEventListener("pageshow", () => setTimeout(allowComparing)); // Going back restores the ticks without an event.
 on("click", "[data-compare]", () => {
   const [older, newer] = all("[data-tick]:checked").sort((a, b) => a.dataset.started - b.dataset.started);
   location.assign(`/compare?${new URLSearchParams({ baseline: older.value, candidate: newer.value })}`);
@@ -173,6 +179,8 @@ on("click", "[data-compare]", () => {
 const remember = (name, value) => (document.cookie = `${name}=${value}; path=/; max-age=31536000; samesite=lax`);
 
 on("click", "[data-language]", (button) => {
+  const isTypedIn = (field) => field.value !== field.defaultValue;
+  if (all("form[method=post] textarea").some(isTypedIn) && !confirm(button.dataset.confirm)) return;
   remember("chidu_lang", button.dataset.language);
   const address = new URL(location);
   address.searchParams.delete("lang");
