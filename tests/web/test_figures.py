@@ -134,6 +134,10 @@ def test_a_quote_is_found_whatever_its_case_and_punctuation():
     assert [(it.text, it.marks) for it in pieces] == [("Yes. ", ()), ("The Warranty: two years", (0,)), ("!", ())]
 
 
+def test_a_quote_is_not_marked_inside_a_longer_number():
+    assert [(it.text, it.marks) for it in marked("15 天或 5 天", [(0, "5 天")])] == [("15 天或 ", ()), ("5 天", (0,))]
+
+
 @given(st.lists(st.floats(-1e12, 1e12) | st.none(), max_size=10))
 def test_every_value_lands_on_its_chart(values):
     marks = chart(list(map(Reading, values)), str).marks

@@ -99,6 +99,7 @@ def _fold_unit(character: str) -> str:
     return fold(character).replace(" ", "")
 
 
+@lru_cache(maxsize=2)  # One chunk is searched for many quotes.
 def _skeleton(text: str) -> tuple[str, list[int]]:
     """The characters that carry meaning, and the place in the text of each."""
     kept, places = [], []

@@ -59,5 +59,5 @@ def _chunks(result: Result, claims: Sequence[Claim]) -> Iterator[Chunk]:
     useful = coverage.useful(len(contexts)) if isinstance(coverage, Coverage) else [False] * len(contexts)
     for number, context in enumerate(contexts, 1):
         quotes = [(index, it.quote) for index, it in enumerate(claims) if it.chunk == number and it.quote]
-        pieces = marked(context.text, quotes) if quotes else [Piece(context.text, ())]
-        yield Chunk(context, pieces, useful[number - 1] or context.id in result.trial.case.relevant_ids)
+        is_useful = useful[number - 1] or context.id in result.trial.case.relevant_ids
+        yield Chunk(context, marked(context.text, quotes), is_useful)
