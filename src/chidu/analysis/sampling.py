@@ -14,7 +14,7 @@ from chidu.datasets.labels import GivenLabel
 
 
 def metric_to_label(run: Run, named: str | None) -> str:
-    judged = [it.name for it in run.experiment.metrics if run.summary.metrics[it.name].pass_rate is not None]
+    judged = [it.name for it in run.experiment.metrics if run.plain_summary.metrics[it.name].pass_rate is not None]
     if named is None and judged:
         return next(iter(run.calibrations), judged[0])
     if named not in judged:

@@ -67,6 +67,10 @@ def mean_of(values: Sequence[float]) -> float | None:
     return math.fsum(values) / len(values) if values else None
 
 
+def percentile_95(values: Sequence[float]) -> float:
+    return sorted(values)[math.ceil(0.95 * len(values)) - 1]
+
+
 def cluster_of(case: Case) -> Hashable:
     """A case without a group is a group of its own."""
     return (case.id,) if case.group is None else case.group
@@ -134,7 +138,7 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
         finished=all(metric.scored + metric.skipped == experiment.planned_trials for metric in metrics.values()),
         judged=judged,
         median_latency=statistics.median(latencies) if latencies else None,
-        slow_latency=sorted(latencies)[math.ceil(0.95 * len(latencies)) - 1] if latencies else None,
+        slow_latency=percentile_95(latencies) if latencies else None,
         app_tokens=(used["input"] / used["trials"], used["output"] / used["trials"]) if used else None,
     )
 

@@ -69,11 +69,8 @@ async def answer_relevancy(trial: Trial, ask: Ask) -> Score:
 
 async def faithfulness(trial: Trial, ask: Ask) -> Score:
     require_an_answer(trial)
-    if trial.contexts is not None:
-        contexts = texts_of(trial.contexts)
-    else:
-        contexts = trial.case.reference_contexts or texts_of(trial.case.contexts or ())
-        require(contexts, NO_CONTEXTS)
+    contexts = texts_of(trial.evidence)
+    require(contexts or trial.contexts is not None, NO_CONTEXTS)
     if not any(map(str.strip, contexts)):
         # No judge reads the answer for this inquiry, so heed one that has already seen a refusal in it.
         require(not (ask.grading_at_hand and ask.grading_at_hand.declined), _NO_CLAIMS)

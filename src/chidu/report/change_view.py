@@ -7,6 +7,7 @@ from chidu.analysis.preferences import Preference
 from chidu.analysis.results import Result
 from chidu.core.case import Context
 from chidu.core.language import Language, Phrase
+from chidu.core.trial import Trial
 from chidu.report import figures
 from chidu.report.answer_diff import marked_pair
 from chidu.report.case_view import BRIEF, QUESTION, REFERENCE, score_line
@@ -28,7 +29,7 @@ def change_card(
     fields: list[tuple[str, Cell]] = [
         (it.say(language), figures.shortened(text, longest)) for it, text in asked if text
     ]
-    answers = marked_pair(*(figures.shortened(said(result), longest) for result in (before, after)))
+    answers = marked_pair(*(figures.shortened(said(result.trial), longest) for result in (before, after)))
     fields += [(BEFORE.say(language), answers[0]), (AFTER.say(language), answers[1])]
     fields += _moves(case, changes, language, longest)
     if preference:
@@ -38,8 +39,8 @@ def change_card(
     return Card(case.pair.id, Text(diagnoses, _TONES[case.direction]), fields, more)
 
 
-def said(result: Result) -> str:
-    return f"({result.trial.error})" if result.trial.error else result.trial.answer
+def said(trial: Trial) -> str:
+    return f"({trial.error})" if trial.error else trial.answer
 
 
 def _moves(case: CaseChange, changes: Changes, language: Language, longest: int | None) -> Iterator[tuple[str, Cell]]:

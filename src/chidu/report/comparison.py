@@ -41,7 +41,7 @@ class Comparison(PresentableDict):
             "candidate": _describe_side(changes.candidate),
             "primary": self.primary,
             "verdict": self.verdict,
-            "summary": verdict_words.overall(self._changes, language).text,
+            "summary": verdict_words.overall(changes, language).text,
             "metrics": {name: dataclasses.asdict(change) for name, change in self.metrics.items()},
             "tags": {tag: dataclasses.asdict(change) for tag, change in changes.by_tag.items()},
             "only_in_baseline": pairing.only_in_baseline,

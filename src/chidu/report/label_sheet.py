@@ -10,6 +10,7 @@ from chidu.core.language import Language, Phrase
 from chidu.core.trial import Trial
 from chidu.datasets import write_table
 from chidu.report import figures
+from chidu.report.change_view import said
 
 _ASKS = {
     "correctness": Phrase("is the answer right?", "回答正确吗？"),
@@ -69,5 +70,5 @@ def _texts(trial: Trial, metric: str, language: Language) -> dict[str, str]:
         "question": trial.question,
         "reference": "\n".join(trial.references) if case.answerable else _UNANSWERABLE.say(language),
         "contexts": "" if metric in NO_CHUNKS else "\n\n".join(f"({n}) {text}" for n, text in enumerate(chunks, 1)),
-        "answer": f"({trial.error})" if trial.error else trial.answer,
+        "answer": said(trial),
     }

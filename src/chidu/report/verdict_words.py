@@ -52,10 +52,8 @@ _MOST_IDS = 10
 
 def overall(changes: Changes, language: Language, primary_name: str | None = None) -> Heading:
     """Edited cases tend to be the failing ones, so leaving them out unsaid would flatter both runs."""
-    said, pairing = (
-        headline(primary_name or changes.primary, changes.metrics[changes.primary], language),
-        changes.pairing,
-    )
+    said = headline(primary_name or changes.primary, changes.metrics[changes.primary], language)
+    pairing = changes.pairing
     count = len(pairing.changed) + len(pairing.only_in_baseline) + len(pairing.only_in_candidate)
     return Heading(said.text + _LEFT_OUT.say(language, count=count), said.tone) if count else said
 

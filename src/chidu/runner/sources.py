@@ -41,9 +41,10 @@ class Source:
         return next((it for it in history if it.digest == digest), None) or store.datasets.add(self.name, self.cases)[0]
 
     def notes(self, store: Store, version: DatasetVersion) -> list[Phrase]:
-        latest = store.datasets.versions(self.name)[-1]
-        is_behind = not self.stored and self.name != _IN_MEMORY and latest != version
-        return [*self.cases.notes, *[_NOT_THE_LATEST.fill(version=str(version), latest=str(latest))] * is_behind]
+        notes, is_a_file = list(self.cases.notes), not self.stored and self.name != _IN_MEMORY
+        if is_a_file and (latest := store.datasets.versions(self.name)[-1]) != version:
+            notes.append(_NOT_THE_LATEST.fill(version=str(version), latest=str(latest)))
+        return notes
 
 
 def open_source(

@@ -64,6 +64,12 @@ def wants_a_page(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "")
 
 
+def unavailable(error: StoreError) -> HTTPException:
+    """The cause may name the store's address, so it goes to the log alone."""
+    log.warning("%s", error)
+    return HTTPException(503, "The store cannot be used just now.", {"Retry-After": "5"})
+
+
 class Identifying:
     """Turns strangers away before any route, or any reading of their body."""
 
@@ -80,8 +86,8 @@ class Identifying:
         try:
             caller = await asyncio.to_thread(self._identify, request)
         except StoreError as error:
-            log.warning("%s", error)
-            return JSONResponse({"detail": "The store cannot be used just now."}, 503, {"Retry-After": "5"})
+            refusal = unavailable(error)
+            return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
         if caller:
             request.state.caller = caller
             author.set(caller.name)

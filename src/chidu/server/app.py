@@ -18,7 +18,7 @@ from chidu.core.language import Language, Phrase
 from chidu.online.losses import log
 from chidu.online.rule_runner import RuleRunner
 from chidu.server import api, api_files, otlp, web
-from chidu.server.access import Identifying, authorise, wants_a_page
+from chidu.server.access import Identifying, authorise, unavailable, wants_a_page
 from chidu.server.bodies import BodyLimit
 from chidu.server.guard import Guard
 from chidu.server.intake import Intake
@@ -87,26 +87,27 @@ async def _healthy() -> dict[str, str]:
 
 
 async def _explained(request: Request, error: Exception) -> Response:
-    status, message, headers = 400, str(error), None
-    if isinstance(error, ChiduError):
-        message = error.phrase.say(language_of(request))
-    if isinstance(error, HTTPException):
-        status, message, headers = error.status_code, error.detail, error.headers
-        message = message.say(language_of(request)) if isinstance(message, Phrase) else message
-    elif isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        status, message = 422, f"Bad {'.'.join(map(str, first['loc']))}: {first['msg']}."
-    elif isinstance(error, StoreError):
-        log.warning("%s", error)
-        status, message, headers = 503, "The store cannot be used just now.", {"Retry-After": "5"}
-    elif isinstance(error, NotFoundError | ConflictError):
-        status = 404 if isinstance(error, NotFoundError) else 409
+    refusal = _as_refusal(error)
+    status, message, headers = refusal.status_code, refusal.detail, refusal.headers
+    message = message.say(language_of(request)) if isinstance(message, Phrase) else message
     message = message.encode(errors="replace").decode()
     if request.url.path == otlp.PATH:
         return otlp.refusal(request, status, message, headers)
     if wants_a_page(request):
         return render(request, "problem.html", status, problem=message, status_code=status)
     return JSONResponse({"detail": message}, status, headers)
+
+
+def _as_refusal(error: Exception) -> HTTPException:
+    if isinstance(error, HTTPException):
+        return error
+    if isinstance(error, StoreError):
+        return unavailable(error)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return HTTPException(422, f"Bad {'.'.join(map(str, first['loc']))}: {first['msg']}.")
+    status = 404 if isinstance(error, NotFoundError) else 409 if isinstance(error, ConflictError) else 400
+    return HTTPException(status, error.phrase if isinstance(error, ChiduError) else str(error))  # type: ignore[arg-type]
 
 
 async def _prune(store: Store, days: float) -> None:

@@ -74,7 +74,7 @@ def _period(connection: sa.Connection, project: str, start: float, seconds: floa
     count, errors, used = connection.execute(totals.where(*within)).one()
     sampled = *within, traces.c.lot < SAMPLE / max(count, 1)
     latencies = connection.scalars(sa.select(traces.c.latency).where(*sampled))
-    period = Period(start, count, errors, used and int(used), sorted(it for it in latencies if it is not None))
+    period = Period(start, count, errors, used and int(used), [it for it in latencies if it is not None])
     scores = sa.select(*trace_scores.c["trace_id", "name", "value", "received_at"])
     of_sample = scores.where(trace_scores.c.trace_id.in_(sa.select(traces.c.id).where(*sampled)))
     for trace_id, name, value, _ in sorted(connection.execute(of_sample), key=lambda it: it[3]):

@@ -60,6 +60,9 @@ class Datasets:
     def latest(self) -> list[DatasetVersion]:
         return list({version.name: version for version in self.versions()}.values())
 
+    def last_changed_first(self) -> list[DatasetVersion]:
+        return sorted(self.latest(), key=lambda version: version.created_at, reverse=True)
+
     def versions(self, name: str | None = None) -> list[DatasetVersion]:
         """Of one dataset or of all, oldest first."""
         with self._database.reading() as connection:

@@ -167,7 +167,7 @@ def _cases(case_set: CaseSet) -> list[Case]:
 
 
 def _home_of(store: Store, example_id: str) -> DatasetVersion:
-    for version in sorted(store.datasets.latest(), key=lambda it: it.created_at, reverse=True):
+    for version in store.datasets.last_changed_first():
         if as_uuid(example_id) in _examples_of(store, version):
             return version
     raise NotFoundError(f"There is no example {example_id}.")

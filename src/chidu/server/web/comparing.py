@@ -82,5 +82,5 @@ def _report_parts(changes: Changes, language: Language) -> dict[str, object]:
 
 def _shown(case: CaseChange) -> Shown:
     before, after = case.before, case.after
-    answers = marked_pair(*(figures.shortened(change_view.said(it), _LONGEST_ANSWER) for it in (before, after)))
+    answers = marked_pair(*(figures.shortened(change_view.said(it.trial), _LONGEST_ANSWER) for it in (before, after)))
     return Shown(case, answers, change_view.chunks_only_in(before, after), change_view.chunks_only_in(after, before))

@@ -38,8 +38,7 @@ class Edit(Opened, Draft):
 
 @router.get("/datasets")
 def dataset_list(request: Request, store: Stored) -> Response:
-    newest_first = sorted(store.datasets.latest(), key=lambda version: version.created_at, reverse=True)
-    return render(request, "datasets.html", datasets=newest_first)
+    return render(request, "datasets.html", datasets=store.datasets.last_changed_first())
 
 
 @router.get("/dataset")
@@ -100,15 +99,10 @@ def history(request: Request, store: Stored, name: str, new: int = 0, old: int =
     versions = store.datasets.versions(name)
     after = store.datasets.get(f"{name}@{new or len(versions)}")
     before = store.datasets.get(f"{name}@{number}") if (number := old or after.number - 1) else None
-    entries: list[tuple[str, Case, list[tuple[str, Marked, Marked]]]] = []
     diff = before and diff_cases(store.datasets.only_in(before, after), store.datasets.only_in(after, before))
-    every = [*diff.changed, *diff.added, *diff.removed] if diff else []
+    every = [(how, it) for how in ("changed", "added", "removed") for it in getattr(diff, how)] if diff else []
     pager = Pager(page, len(every), 25)
-    for index, it in enumerate(pager.of(every), pager.start):
-        if isinstance(it, ChangedCase):
-            entries.append(("changed", it.new, [(field, *_marked(it, field)) for field in it.fields]))
-        elif isinstance(it, Case) and diff:
-            entries.append(("added" if index < len(diff.changed) + len(diff.added) else "removed", it, []))
+    entries = [(how, it.new, _marked(it)) if how == "changed" else (how, it, []) for how, it in pager.of(every)]
     listed = versions[max(after.number - 50, 0) : after.number + 50][::-1]
     values = {"before": before, "after": after, "diff": diff, "entries": entries, "pager": pager}
     return render(request, "history.html", versions=listed, **values)
@@ -122,5 +116,6 @@ def _case(store: Store, version: DatasetVersion, case_id: str) -> Case | None:
     raise NotFoundError(f"{version} has no case {case_id!r:.80}.")
 
 
-def _marked(change: ChangedCase, field: str) -> tuple[Marked, Marked]:
-    return marked_pair(*(field_text(it, field, _LONGEST_FIELD) for it in (change.old, change.new)))
+def _marked(change: ChangedCase) -> list[tuple[str, Marked, Marked]]:
+    sides = change.old, change.new
+    return [(field, *marked_pair(*(field_text(it, field, _LONGEST_FIELD) for it in sides))) for field in change.fields]

@@ -60,7 +60,7 @@ def home(
 
 def _listed(store: Store, experiment: Experiment) -> Listed:
     state = underway(run := StoredRun(store, experiment))
-    return Listed(experiment, state, None if state else run.outline.summary())
+    return Listed(experiment, state, None if state else run.plain_summary)
 
 
 def _trends(oldest_first: Sequence[Listed]) -> Iterator[tuple[str, Chart]]:

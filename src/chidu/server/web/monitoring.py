@@ -10,6 +10,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from chidu.analysis.summary import percentile_95
 from chidu.api.traces import checked
 from chidu.core.record import Record
 from chidu.core.span import DEFAULT_PROJECT
@@ -111,7 +112,7 @@ def remove_rule(store: Stored, form: Named) -> dict[str, str]:
 def _latency(period: Period, link: str) -> Reading:
     if not period.latencies:
         return Reading(None)
-    median, slow = statistics.median(period.latencies), period.latencies[math.ceil(0.95 * len(period.latencies)) - 1]
+    median, slow = statistics.median(period.latencies), percentile_95(period.latencies)
     return Reading(median, median, slow, f"p50 {figures.duration(median)}, p95 {figures.duration(slow)}", link)
 
 

@@ -59,7 +59,7 @@ def trace_page(request: Request, store: Stored, trace_id: str, page: PageNumber 
     summary = store.traces.summary(trace_id)
     tree, origins = TraceTree(store.traces.spans_of(summary.id)), store.experiments.with_trace(summary.id)
     pager = Pager(page, len(tree.spans), _STEPS_A_PAGE)
-    latest = sorted(store.datasets.latest(), key=lambda version: version.created_at, reverse=True)
+    latest = store.datasets.last_changed_first()
     return render(
         request,
         "trace.html",
