@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from llama import running_llama_server
 from postgres_cluster import Cluster, find_programs
 from server_client import Server
 from stand_in_client import StandIn
@@ -41,6 +42,13 @@ def stand_in(_stand_in_server, monkeypatch):
     monkeypatch.setattr("chidu.judges.llm.caller.FIRST_WAIT_SECONDS", 0.002)
     _stand_in_server.set()
     return _stand_in_server
+
+
+@pytest.fixture(scope="session")
+def llama_server(missing):
+    """The base URL of a real llama-server whose key is `test`."""
+    with running_llama_server(missing) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

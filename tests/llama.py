@@ -1,3 +1,5 @@
+"""A real llama-server with a tiny model."""
+
 import contextlib
 import shutil
 import socket
@@ -5,16 +7,14 @@ import subprocess
 import sys
 import urllib.request
 
-import pytest
 from stand_in_client import TOOLS
 from support import wait_until
 
 MODEL = TOOLS.parent / ".tools/smollm2.gguf"
 
 
-@pytest.fixture(scope="session")
-def llama_server(missing):
-    """The base URL of a real llama-server whose key is `test`."""
+@contextlib.contextmanager
+def running_llama_server(missing):
     if not (program := shutil.which("llama-server")):
         missing("llama-server is not on PATH; conda-forge's llama.cpp has it")
     if not MODEL.exists():

@@ -1,0 +1,84 @@
+"""The root of the suites: settings, and the rule that no standard test goes missing."""
+
+import inspect
+from typing import Any
+
+import pytest
+
+from chidu.testing.promises import expect, promise
+
+_FIXTURE = type(pytest.fixture(lambda: None))
+_GUARD = "test_standard_tests_are_kept"
+
+
+class BaseStandardTests:
+    """A suite's settings and flags may each be a fixture, a property or a class attribute."""
+
+    _request: pytest.FixtureRequest
+
+    def __init_subclass__(cls) -> None:
+        if inspect.getattr_static(cls, _GUARD) is not vars(BaseStandardTests)[_GUARD]:
+            raise TypeError(f"{cls.__name__} replaces {_GUARD}, which keeps the other standard tests in place.")
+        # Asked for up front, so that a fixture with `params` multiplies the tests.
+        if fixtures := [
+            name for name in _settings_of(cls) if isinstance(inspect.getattr_static(cls, name, 0), _FIXTURE)
+        ]:
+            pytest.mark.usefixtures(*fixtures)(cls)
+
+    @pytest.fixture(autouse=True)
+    def _keep_request(self, request: pytest.FixtureRequest) -> None:
+        self._request = request
+
+    def setting(self, name: str) -> Any:
+        """The value of a setting or flag, however it was given."""
+        __tracebackhide__ = True
+        try:
+            given = inspect.getattr_static(type(self), name)
+        except AttributeError:
+            pytest.fail(f"{type(self).__name__} needs `{name}`, as a fixture, property or attribute.", pytrace=False)
+        if isinstance(given, _FIXTURE):
+            return self._request.getfixturevalue(name)
+        if inspect.isfunction(given):
+            is_method = list(inspect.signature(given).parameters) == ["self"]
+            return given(self) if is_method else given
+        return getattr(self, name)
+
+    @promise(
+        "Every standard test runs as written, or is marked as a known failure with its reason.",
+        fix='Remove the override, or put @pytest.mark.xfail(reason="why") on it. For a missing ability, set its flag.',
+    )
+    def test_standard_tests_are_kept(self) -> None:
+        suite = type(self)
+        faults = {name: _fault(getattr(suite, name), test) for name, test in standard_tests(suite).items()}
+        expect(not any(faults.values()), "; ".join(f"{name} {fault}" for name, fault in faults.items() if fault))
+
+
+def standard_tests(suite: type) -> dict[str, object]:
+    """Each by name, as the class that first defined it has it."""
+    return {
+        name: member
+        for owner in suite.__mro__
+        for name, member in vars(owner).items()
+        if name.startswith("test") and getattr(member, "is_standard", False) and member.__name__ == name
+    }
+
+
+def _settings_of(suite: type) -> list[str]:
+    """A suite declares each of its settings with an annotation."""
+    declared = (name for owner in suite.__mro__ for name in inspect.get_annotations(owner))
+    return [name for name in dict.fromkeys(declared) if not name.startswith("_")]
+
+
+def _fault(found: object, standard: object) -> str | None:
+    if not inspect.isfunction(found) or not getattr(found, "__test__", True):
+        return "has been removed"
+    marks = getattr(found, "pytestmark", [])
+    if any(mark.name in ("skip", "skipif") for mark in marks):
+        return "is marked to be skipped"
+    if found is standard:
+        return None
+    # A false condition would let the override pass for the real test.
+    expected = [it for it in marks if it.name == "xfail" and all(it.args) and it.kwargs.get("condition", True)]
+    if not expected:
+        return "is overridden without an xfail mark"
+    return None if any(str(it.kwargs.get("reason") or "").strip() for it in expected) else "is xfail without a reason"
