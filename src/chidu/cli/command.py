@@ -32,7 +32,7 @@ def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) ->
     @functools.wraps(function)
     def configured(context: typer.Context, **arguments: Any) -> None:
         typed = {name for name in arguments if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"}
-        arguments |= _settings_for(arguments, typed, ignoring)
+        arguments |= settings_for(arguments, typed, ignoring)
         if group:
             arguments[group] = JudgeOptions(**{name: arguments.pop(name) for name in _JUDGE_OPTIONS})
         function(**arguments)
@@ -42,7 +42,8 @@ def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) ->
     return configured
 
 
-def _settings_for(arguments: dict[str, Any], typed: set[str], ignoring: tuple[str, ...]) -> dict[str, Any]:
+def settings_for(arguments: dict[str, Any], typed: set[str], ignoring: tuple[str, ...] = ()) -> dict[str, Any]:
+    """What the project's file says of these arguments, where those that were `typed` leave it a say."""
     from chidu.cli.config import read_config
 
     settings, unwanted = read_config(), {*typed, *ignoring}

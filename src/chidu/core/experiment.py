@@ -15,6 +15,9 @@ from chidu.core.record import Record
 from chidu.core.score import Score
 from chidu.core.trial import Trial
 
+PYTEST = "pytest"
+"""The target of a run that the pytest plugin stored."""
+
 
 class DatasetVersion(Record):
     id: int

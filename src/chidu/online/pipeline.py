@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from chidu.core.errors import ChiduError
+from chidu.core.occasion import Process
 from chidu.core.span import Batch, Span, TraceScore
 from chidu.online.destinations import Destination
 from chidu.online.losses import losses
@@ -49,6 +50,8 @@ class Pipeline:
         if recorded.dropped:
             losses.add("spans", recorded.dropped, "one trace is too large")
         self._put(Parcel(lambda: Batch(self._finished(recorded.spans)), recorded.size, spans=len(recorded.spans)))
+        if recorded.is_whole and (occasion := Process.occasion):
+            occasion.follow(recorded.spans[-1]["trace_id"], self.add_scores)
 
     def evaluate(self, spans: list[RawSpan], size: int, run: object = None, into: "Pipeline | None" = None) -> None:
         """The last span is the one to score, with those under it. `into` is the pipeline that has its trace."""

@@ -7,7 +7,7 @@ from chidu.analysis.diagnosis import DIAGNOSES
 from chidu.analysis.results import Result
 from chidu.analysis.run import Run, StoredRun
 from chidu.analysis.summary import MetricSummary, Summary
-from chidu.core.experiment import Experiment
+from chidu.core.experiment import PYTEST, Experiment
 from chidu.core.language import Language, Phrase
 from chidu.report import figures
 from chidu.report.case_view import case_card
@@ -23,9 +23,11 @@ _TARGET = Phrase("target {name}", "被测应用 {name}")
 _JUDGE = Phrase("judge {name}", "评判器 {name}")
 _LATENCY = Phrase("median latency {time}", "耗时中位数 {time}")
 _UNFINISHED = Phrase(
-    "Unfinished: {done} of {planned} scores are in, so these figures are partial. Run again with --name {name}.",
-    "尚未完成：{planned} 项评分中只有 {done} 项，以下数字并不完整。请加 --name {name} 再次运行。",
+    "Unfinished: {done} of {planned} scores are in, so these figures are partial. {advice}",
+    "尚未完成：{planned} 项评分中只有 {done} 项，以下数字并不完整。{advice}",
 )
+_RESUME = Phrase("Run again with --name {name}.", "请加 --name {name} 再次运行。")
+_RUN_PYTEST_AGAIN = Phrase("Run pytest again.", "请重新运行 pytest。")
 METRIC = Phrase("Metric", "指标")
 INTERVAL = Phrase("95% interval", "95% 置信区间")
 _MEAN = Phrase("Mean", "均值")
@@ -100,7 +102,9 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
     if not summary.finished:
         done = sum(metric.scored + metric.skipped for metric in summary.metrics.values())
         planned = experiment.planned_trials * len(experiment.metrics)
-        yield Text(_UNFINISHED.say(language, done=done, planned=planned, name=shlex.quote(experiment.name)), "bad")
+        way_on = _RUN_PYTEST_AGAIN if experiment.target and experiment.target.name == PYTEST else _RESUME
+        advice = way_on.say(language, name=shlex.quote(experiment.name))
+        yield Text(_UNFINISHED.say(language, done=done, planned=planned, advice=advice), "bad")
     labels = {name: metric.corrected.labels for name, metric in summary.metrics.items() if metric.corrected}
     yield Table(
         [

@@ -1,23 +1,18 @@
 """Filling the gaps in a stored experiment."""
 
 import asyncio
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from chidu.core.experiment import Experiment, Slot
-from chidu.core.findings import Inquiry
 from chidu.core.metric import Metric
-from chidu.core.record import Record
 from chidu.core.trial import Trial
-from chidu.metrics.scoring import score_trial
 from chidu.runner.desk import JudgeDesk
-from chidu.runner.inquirer import TrialInquirer, in_asking_order
+from chidu.runner.slot_scoring import score_slot
 from chidu.runner.workers import Workers
 from chidu.store import Store
 from chidu.targets.target import Target
-from chidu.tracing.recording import judging
 
 _SAVE_BACKLOG = 500
 """Trials that may be scored without waiting for the store, when nothing was paid for them."""
@@ -34,7 +29,7 @@ class Job:
 
 async def fill(store: Store, job: Job, advance: Callable[[], None]) -> None:
     """Make the missing trials and the missing or failed scores. `advance` is called for each trial that is done."""
-    metrics, done = in_asking_order(job.metrics), itertools.count(1)
+    done = itertools.count(1)
     app_slots, backlog = asyncio.Semaphore(job.concurrency), asyncio.Lock()
     # Twice as many as either limit, so that the app and the judge are busy at the same time.
     workers = Workers(min(2 * job.concurrency, job.experiment.planned_trials))
@@ -51,19 +46,10 @@ async def fill(store: Store, job: Job, advance: Callable[[], None]) -> None:
             await writer.saved()  # Before the next call starts: a kill then costs only the calls in flight.
         return trial
 
-    async def find(slot: Slot, name: str, inquiry: Inquiry) -> Record:
-        finding, key = await job.desk.find(inquiry, writer)
-        writer.finding(slot, name, key, finding)
-        return finding
-
     async def complete(slot: Slot) -> None:
         if not (trial := slot.trial or await make_trial(slot)):
             return
-        ask = TrialInquirer(functools.partial(find, slot), slot.findings)
-        with judging():
-            for metric in metrics:
-                if metric.name not in slot.scores or slot.scores[metric.name].status == "failed":
-                    writer.score(slot, metric.name, await score_trial(metric, trial, ask))
+        await score_slot(slot, trial, job.metrics, job.desk, writer)
         advance()
         async with backlog:  # Every worker passes here, so one that waits holds up the rest.
             if next(done) % _SAVE_BACKLOG == 0:

@@ -18,7 +18,7 @@ from chidu.targets.identity import Project
 from chidu.targets.loading import load
 from chidu.targets.target import Target
 
-_ANSWER_IS_REFERENCE = Phrase(
+ANSWER_IS_REFERENCE = Phrase(
     "The data has no reference column, so its answer column is used as the reference.",
     "数据中没有参考答案列，因此把回答列当作参考答案。",
 )
@@ -80,7 +80,7 @@ def new_experiment(
         answers_are_references=answers_are_references,
         git_commit=project.commit,
         tags=(tags,) if isinstance(tags, str) else tuple(tags),
-        notes=(*notes, *([_ANSWER_IS_REFERENCE] if answers_are_references else [])),
+        notes=(*notes, *([ANSWER_IS_REFERENCE] if answers_are_references else [])),
     )
 
 

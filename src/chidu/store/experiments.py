@@ -27,16 +27,16 @@ class Experiments:
 
     def add(self, experiment: Experiment, replace: bool = False) -> None:
         """One that takes its answers from another starts with them, their labels, and the scores that need no judge."""
-        check_name(experiment.name)
         with self._database.writing() as connection:
-            same_name = experiments.c.name == experiment.name
-            if replace:
-                connection.execute(experiments.delete().where(same_name))
-            elif connection.scalar(sa.select(experiments.c.id).where(same_name)):
-                raise ChiduError(f"Another process has just started a run named {experiment.name!r}.")
-            connection.execute(experiments.insert(), experiment_row(experiment))
-            if experiment.answers_from:
-                _copy_answers(connection, experiment)
+            _add(connection, experiment, replace)
+
+    def join(self, experiment: Experiment, replace: bool) -> Experiment:
+        """Of several processes that bring an experiment of one id, the first adds it, and all get that one."""
+        with self._database.writing() as connection:
+            if body := connection.scalar(sa.select(experiments.c.body).where(experiments.c.id == experiment.id)):
+                return Experiment.model_validate_json(body)
+            _add(connection, experiment, replace)
+            return experiment
 
     def update(self, experiment: Experiment) -> None:
         with self._database.writing() as connection:
@@ -125,6 +125,18 @@ def experiment_row(experiment: Experiment) -> dict[str, object]:
         "created_at": experiment.created_at.astimezone(UTC).isoformat(),
         "body": experiment.to_json(),
     }
+
+
+def _add(connection: sa.Connection, experiment: Experiment, replace: bool) -> None:
+    check_name(experiment.name)
+    same_name = experiments.c.name == experiment.name
+    if replace:
+        connection.execute(experiments.delete().where(same_name))
+    elif connection.scalar(sa.select(experiments.c.id).where(same_name)):
+        raise ChiduError(f"Another process has just started a run named {experiment.name!r}.")
+    connection.execute(experiments.insert(), experiment_row(experiment))
+    if experiment.answers_from:
+        _copy_answers(connection, experiment)
 
 
 def _copy_answers(connection: sa.Connection, experiment: Experiment) -> None:

@@ -1,5 +1,6 @@
 """Saving a run's rows as they arrive."""
 
+import contextlib
 import time
 import uuid
 from collections.abc import Sequence
@@ -8,9 +9,10 @@ import sqlalchemy as sa
 
 from chidu.core.errors import StoreError
 from chidu.core.experiment import Experiment, Failure, Slot
+from chidu.core.occasion import Process
 from chidu.core.record import Record
 from chidu.core.score import Score
-from chidu.core.span import Batch, Span
+from chidu.core.span import Batch, Span, TraceScore
 from chidu.core.spend import Spend
 from chidu.core.trial import Trial
 from chidu.store.database import Database
@@ -18,6 +20,7 @@ from chidu.store.group_commit import Rows
 from chidu.store.ingesting import ingest
 from chidu.store.tables import experiments, findings, scores, spending, trials
 from chidu.store.trace_tables import spans
+from chidu.store.traces import Traces
 from chidu.store.verdicts import VerdictWriter
 
 
@@ -36,6 +39,8 @@ class Writer(VerdictWriter):
         self._add_to(slot, trials, **trial_values(trial))
         if trace:
             self._add(spans, {"spans": trace})
+            if occasion := Process.occasion:
+                occasion.follow(trace[0].trace_id, self._score_traces)
 
     def finding(self, slot: Slot, inquiry: str, key: str | None, finding: Record) -> None:
         self._add_to(slot, findings, **finding_values(inquiry, key, finding))
@@ -46,6 +51,12 @@ class Writer(VerdictWriter):
     def spend(self, so_far: Spend) -> None:
         row = {"experiment_id": self._experiment.id, "writer": self._token, "body": so_far.to_json()}
         self._add(spending, row, only_the_latest=True)
+
+    def _score_traces(self, given: list[TraceScore]) -> None:
+        """May come after the run, when its store has been closed or even removed."""
+        if self._database.exists():
+            with contextlib.closing(self._database):
+                Traces(self._database).add(Batch(scores=given))
 
     def _add_to(self, slot: Slot, table: sa.Table, **values: object) -> None:
         self._add(
@@ -63,6 +74,17 @@ class Writer(VerdictWriter):
             raise StoreError(f"Another process has resumed or replaced the run {self._experiment.name!r}.")
         if spans in batch:
             ingest(self._database, connection, Batch([span for row in batch[spans] for span in row["spans"]]))
+
+
+class SharedWriter(Writer):
+    """One of several processes, each with slots of its own, as under pytest-xdist."""
+
+    def __init__(self, database: Database, experiment: Experiment) -> None:
+        super().__init__(database, experiment)
+        self._while_ours = experiments.update().where(experiments.c.id == experiment.id, experiments.c.writer.is_(None))
+
+    def _begin(self) -> None:
+        """Claims nothing."""
 
 
 def trial_values(trial: Trial) -> dict[str, object]:

@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import math
 import os
-import subprocess
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chidu.core.experiment import TargetIdentity
+from chidu.core.git import git, head_commit
 from chidu.core.record import digest
 
 _NOT_THE_PROJECT = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
@@ -35,10 +35,10 @@ class Project:
         self._store = store
         own_file = module_file and _NOT_THE_PROJECT.isdisjoint(module_file.parts)
         self._folder = module_file.parent if module_file and own_file else Path.cwd()
-        top = _git(self._folder, "rev-parse", "--show-toplevel").strip()
+        top = git(self._folder, "rev-parse", "--show-toplevel").strip()
         here = Path.cwd().resolve()
         self._root = Path(top) if top else here if self._folder.is_relative_to(here) else self._folder
-        self.commit = (top and _git(self._root, "rev-parse", "--verify", "-q", "HEAD").strip()) or None
+        self.commit = head_commit(self._root) if top else None
 
     def identify(self, name: str, source: str | None) -> TargetIdentity:
         """`source` is the digest of the target itself, or None if it has none."""
@@ -48,7 +48,7 @@ class Project:
         loaded = [Path(file) for module in list(sys.modules.values()) if (file := _file_of(module))]
         modules = set(self._relative([*loaded, *self._folder.glob("*.py")])) - script
         edited = self._from_git("diff", "HEAD", "--name-only", "-z") - script
-        tracked = set(_git(self._root, "ls-files", "-z").split("\0"))
+        tracked = set(git(self._root, "ls-files", "-z").split("\0"))
         elsewhere = self._module_file and not self._relative([self._module_file]) and _digest_of(self._module_file)
         return TargetIdentity(
             name=name,
@@ -92,7 +92,7 @@ class Project:
         return {file: _digest_of(self._root / file) for file in sorted(files)}
 
     def _from_git(self, *arguments: str) -> set[str]:
-        listed = _git(self._root, *arguments).split("\0")
+        listed = git(self._root, *arguments).split("\0")
         return set(self._relative(self._root / file for file in listed if file))
 
     def _relative(self, paths: Iterable[Path]) -> list[str]:
@@ -141,12 +141,3 @@ def _digest_of(path: Path) -> str:
         return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
     except OSError:
         return "unreadable"
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    """Empty outside a checkout, or without git."""
-    try:
-        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
-    except OSError:
-        return ""
-    return os.fsdecode(done.stdout) if done.returncode == 0 else ""

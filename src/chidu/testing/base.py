@@ -43,6 +43,13 @@ class BaseStandardTests:
             return given(self) if is_method else given
         return getattr(self, name)
 
+    def several(self, name: str) -> list[str]:
+        """A setting that lists two or more different texts."""
+        given = self.setting(name)
+        if isinstance(given, str) or len(texts := list(dict.fromkeys(given))) < 2:
+            pytest.fail(f"{type(self).__name__}.{name} must be a list of two or more different texts.", pytrace=False)
+        return texts
+
     @promise(
         "Every standard test runs as written, or is marked as a known failure with its reason.",
         fix='Remove the override, or put @pytest.mark.xfail(reason="why") on it. For a missing ability, set its flag.',

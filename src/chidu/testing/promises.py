@@ -1,10 +1,10 @@
 """A standard test is a promise: what must hold, how a breach is usually fixed, and which flags it needs."""
 
 import asyncio
-import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import pytest
@@ -50,18 +50,22 @@ def run_async(coroutine: Coroutine[Any, Any, T]) -> T:
         future.cancel()
 
 
-@contextlib.contextmanager
-def keeping(holds: str, fix: str) -> Iterator[None]:
+@dataclass(frozen=True)
+class keeping:  # A class, since contextlib's own frame would head every failure.
     """An unmet `expect`, or any exception of the code under test, breaks this promise."""
-    __tracebackhide__ = True
-    try:
-        yield
-    except BrokenPromiseError:
-        raise
-    except _UnexpectedError as unexpected:
-        raise BrokenPromiseError(holds, str(unexpected), fix) from None
-    except Exception as error:
-        raise BrokenPromiseError(holds, f"{type(error).__name__}: {error}", fix) from error
+
+    holds: str
+    fix: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, stack: object) -> None:
+        __tracebackhide__ = True
+        if isinstance(error, _UnexpectedError):
+            raise BrokenPromiseError(self.holds, str(error), self.fix) from None
+        if isinstance(error, Exception) and not isinstance(error, BrokenPromiseError):
+            raise BrokenPromiseError(self.holds, f"{type(error).__name__}: {error}", self.fix) from error
 
 
 def promise(
@@ -73,10 +77,10 @@ def promise(
         @functools.wraps(check)
         def test(suite: Suite, /, *args: P.args, **kwargs: P.kwargs) -> None:
             __tracebackhide__ = True
-            for flag in (needs,) if isinstance(needs, str) else needs:
-                if not (value := suite.setting(flag)):
-                    pytest.skip(f"{type(suite).__name__}.{flag} is {value!r}")
             with keeping(holds, fix):
+                for flag in (needs,) if isinstance(needs, str) else needs:
+                    if not (value := suite.setting(flag)):
+                        pytest.skip(f"{type(suite).__name__}.{flag} is {value!r}")
                 if inspect.iscoroutine(result := check(suite, *args, **kwargs)):
                     run_async(result)
 

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from chidu.core.occasion import Process
 from chidu.core.span import MOST_SPANS
 
 _LARGEST_TRACE = 32_000_000
@@ -48,6 +49,9 @@ class Recording:
         else:
             self._dropped += 1
         if is_root and not self._ended:
+            if occasion := Process.occasion:
+                own = span.get("tags") or []
+                span["tags"] = [*(own if isinstance(own, list) else [own]), *occasion.tags]
             self._ended, spans, self._spans = True, self._spans, []
             self.sink(Recorded(spans, self._size, True, self._dropped))
 

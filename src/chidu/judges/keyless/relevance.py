@@ -65,7 +65,8 @@ def relevance(question: str, stated: list[str], references: list[str], infer: In
     if wants_quantity:
         if any(_gives_quantity(claim, asked, subject) for claim in said):
             return Relevance("full", reasons.RIGHT_KIND)
-        return Relevance("partial", reasons.NO_QUANTITY) if subject > 0.5 or echoes or bare else off_topic
+        is_near = subject > 0.5 or echoes or (bare and len(stated) == 1)
+        return Relevance("partial", reasons.NO_QUANTITY) if is_near else off_topic
     if subject >= _ON_SUBJECT or echoes:
         return Relevance("full", reasons.ON_SUBJECT)
     takes_a_side = asks_yes_or_no(question) and (stance(opening)[0] is not None or said[0].parts[0].negator)

@@ -1,0 +1,141 @@
+"""pytest's hooks, for one process of one pytest run."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from chidu.core.errors import ChiduError
+from chidu.core.occasion import Process
+from chidu.testing.plugin.tagging import RunningTest, Surroundings
+
+if TYPE_CHECKING:
+    from chidu.testing.plugin.evaluation import Evaluation
+
+MARKER = "chidu"
+CASE = "case"
+_SECONDS_TO_DELIVER = 30
+
+
+class Session:
+    """Under pytest-xdist each worker writes its own trials into the run `run_id`, and the controller reads it back."""
+
+    def __init__(self, config: pytest.Config, run_id: str, workers: int) -> None:
+        self._config, self._run_id, self._workers = config, run_id, workers
+        self._is_worker = hasattr(config, "workerinput")
+        self._surroundings = Surroundings(config.rootpath)
+        self._environment = {name: os.environ.get(name) for name in ("CHIDU_DB", "CHIDU_LANG")}
+        self._test = RunningTest("", self._surroundings)
+        self._made_traces = False
+        self._stored_as: str | None = None
+
+    @functools.cached_property
+    def _evaluation(self) -> "Evaluation":
+        from chidu.testing.plugin.evaluation import Evaluation
+        from chidu.testing.plugin.options import Options
+
+        options = Options.of(self._config, self._environment, self._workers)
+        return Evaluation(self._run_id, options, self._surroundings)
+
+    def _evaluating(self, item: pytest.Item | None = None) -> "Evaluation | None":
+        evaluation: Evaluation | None = vars(self).get("_evaluation")
+        return evaluation if evaluation and (item is None or evaluation.covers(item)) else None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["chidu_run"] = self._run_id
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        if self._config.getoption("chidu_name") is not None and not self._is_worker:
+            try:
+                self._evaluation.check_name()
+            except ChiduError as error:
+                raise pytest.UsageError(str(error)) from None
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if not (mark := metafunc.definition.get_closest_marker(MARKER)):
+            return
+        with _as_failure():
+            if CASE in metafunc.fixturenames:
+                cases = self._evaluation.cases_of(mark, metafunc.definition.path.parent)
+                metafunc.parametrize(CASE, cases, ids=[case.id for case in cases])
+            elif mark in metafunc.definition.own_markers:
+                raise ChiduError(f"{metafunc.definition.name} is marked {MARKER}, so it needs an argument `{CASE}`.")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        if evaluation := self._evaluating():
+            evaluation.collected(items)  # Before -k and -m choose among them.
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        outer = Process.occasion
+        try:
+            return (yield)
+        finally:
+            Process.occasion = outer
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        Process.occasion = self._test = RunningTest(item.nodeid, self._surroundings)
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        __tracebackhide__ = True
+        if not (evaluation := self._evaluating(item)):
+            return (yield)
+        with _as_failure():
+            sitting = evaluation.start(item)
+        with sitting:
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # Outermost, so that xfail marks have had their say.
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        self._test.see(report)
+        try:
+            if evaluation := self._evaluating(item):
+                error = call.excinfo and call.excinfo.value
+                report.chidu_run = evaluation.record(item, report, error, self._test)  # type: ignore[attr-defined]
+            self._test.tell_traces()
+        except ChiduError as error:
+            if report.passed:
+                report.outcome, report.longrepr = "failed", f"chidu could not store this test: {error}"
+        self._made_traces |= self._test.made_traces
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._stored_as = getattr(report, "chidu_run", None) or self._stored_as
+
+    def pytest_sessionfinish(self) -> None:
+        if evaluation := self._evaluating():
+            evaluation.close()
+        if self._made_traces:
+            from chidu.online.pipeline import flush
+
+            flush(_SECONDS_TO_DELIVER, patient=False)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._stored_as and not self._is_worker:
+            terminalreporter.section("chidu")
+            try:
+                terminalreporter.line(self._evaluation.summary(self._stored_as))
+            except ChiduError as error:
+                terminalreporter.line(str(error), red=True)
+
+
+@contextlib.contextmanager
+def _as_failure() -> Iterator[None]:
+    """The message alone: chidu's own frames would only hide it."""
+    try:
+        yield
+    except ChiduError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -1,0 +1,80 @@
+"""One marked test while it runs."""
+
+import time
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import pytest
+
+from chidu.analysis.results import Result
+from chidu.core.errors import ChiduError
+from chidu.core.language import Language
+from chidu.core.loops import blocking
+from chidu.core.metric import Metric
+from chidu.core.score import Score
+from chidu.core.span import Span
+from chidu.core.trial import Output, Trial
+from chidu.core.user_code import describe
+from chidu.targets.trial_trace import TrialTrace
+from chidu.testing.plugin.shared_run import SharedRun
+from chidu.testing.plugin.tagging import OUTCOME
+from chidu.tracing.recording import current
+
+_NOTHING_ASSERTED = "This test is marked chidu, but never handed the app's output to chidu.testing.assert_metrics."
+
+
+class Sitting:
+    """Entered around the test's body, whose steps up to the assertion are the trial's trace."""
+
+    running: ClassVar["Sitting | None"] = None
+
+    def __init__(self, run: SharedRun, item: pytest.Item, metrics: Sequence[Metric], language: Language) -> None:
+        self.run, self.metrics, self.language = run, metrics, language
+        self._slot, self._name = run.slot_of(item.nodeid), item.name
+        self._trace: TrialTrace | None = None
+        self._output: Output | None = None
+        self._result: Result | None = None
+        self._stopped = False
+
+    def __enter__(self) -> Self:
+        self._trace = TrialTrace(self._name, self._slot.case, 0, self.run.experiment.name).__enter__()
+        Sitting.running, self._start = self, time.perf_counter()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, stack: object) -> None:
+        assert self._trace
+        self._trace.__exit__()
+        Sitting.running = None
+        if not error and not self._result and not self._stopped:
+            pytest.fail(_NOTHING_ASSERTED, pytrace=False)
+
+    def score(self, output: Output) -> Result:
+        if self._result and output != self._output:
+            raise ChiduError("A test has one answer, and this one has already handed assert_metrics another.")
+        self._output, self._result = output, self._result or self._score(output, None)
+        return self._result
+
+    def finish(self, outcome: Score, error: BaseException | None) -> None:
+        """A test that broke before its assertion is the app's error. Left out, it would raise the means."""
+        if self._stopped:
+            return
+        if not self._result and outcome.status == "skipped":
+            self._result = blocking(self.run.score)(self._slot, Trial(self._slot.case, 0, Output()), [], [])
+        self._result = self._result or self._score(None, error or AssertionError(outcome.reason))
+        failure = next((it for it in self._result.scores.values() if it.status == "failed"), None)
+        # A test that fails because the judge did says nothing about the app.
+        blocking(self.run.save)(self._slot, {OUTCOME: failure if failure and not outcome.passed else outcome})
+
+    def _score(self, output: Output | None, raised: BaseException | None) -> Result:
+        error = describe(raised) if raised else None
+        trial, spans = Trial(self._slot.case, 0, output, error), list[Span]()
+        if self._trace:
+            latency = time.perf_counter() - self._start
+            output, spans = self._trace.finish(output, error)
+            trial = Trial(self._slot.case, 0, output, error, latency, spans[0].trace_id if spans else None)
+            current.set(None)  # What the test does next is no part of the answer.
+        try:
+            return blocking(self.run.score)(self._slot, trial, spans, self.metrics)
+        except ChiduError:  # The judge, the budget or the store: not the app's fault, so the scores stay missing.
+            self._stopped = True
+            raise

@@ -1,0 +1,93 @@
+"""Tying the traces that a test makes to that test."""
+
+import functools
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from chidu.core.git import head_commit
+from chidu.core.occasion import AddScores
+
+if TYPE_CHECKING:
+    from chidu.core.score import Score
+
+OUTCOME = "test_passed"
+_CI_RUN_IDS = (
+    "GITHUB_RUN_ID",
+    "CI_PIPELINE_ID",
+    "BUILDKITE_BUILD_ID",
+    "CIRCLE_WORKFLOW_ID",
+    "BUILD_BUILDID",
+    "BUILD_TAG",
+)
+
+
+class Surroundings:
+    """The environment is read at once, before any test has changed it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        ci_run = next(filter(None, map(os.environ.get, _CI_RUN_IDS)), None)
+        own = os.environ.get("CHIDU_TAGS", "").replace("，", ",").split(",")
+        self.tags = (*([f"ci:{ci_run}"] if ci_run else []), *filter(None, map(str.strip, own)))
+
+    @functools.cached_property
+    def commit(self) -> str | None:
+        return head_commit(self._folder)
+
+
+class RunningTest:
+    """An `Occasion`."""
+
+    def __init__(self, node_id: str, surroundings: Surroundings) -> None:
+        self._node_id, self._surroundings = node_id, surroundings
+        self._decisive: pytest.TestReport | None = None
+        self._traces: list[tuple[str, AddScores]] = []
+        self._told = 0
+
+    @property
+    def tags(self) -> list[str]:
+        commit = self._surroundings.commit
+        return [f"test:{self._node_id}", *([f"commit:{commit}"] if commit else []), *self._surroundings.tags]
+
+    def follow(self, trace_id: str, add_scores: AddScores) -> None:
+        self._traces.append((trace_id, add_scores))
+
+    def see(self, report: pytest.TestReport) -> None:
+        """The first phase to fail decides; otherwise the skip, or the call."""
+        if self._decisive is None:
+            self._decisive = None if report.when == "setup" and report.passed else report
+        elif report.failed and not self._decisive.failed:
+            self._decisive, self._told = report, 0
+
+    def tell_traces(self) -> None:
+        """Called before teardown too, which may remove the store that a trace went to."""
+        untold = self._traces[self._told :]
+        if untold and self._decisive:
+            from chidu.core.span import TraceScore
+
+            self._told += len(untold)
+            for trace_id, add_scores in untold:
+                score = TraceScore(
+                    id=f"{trace_id}:{OUTCOME}", trace_id=trace_id, name=OUTCOME, source="feedback", score=self.outcome
+                )
+                add_scores([score])
+
+    @property
+    def made_traces(self) -> bool:
+        return bool(self._traces)
+
+    @property
+    def outcome(self) -> "Score":
+        """Names the outcome and no more: a failure's text could hold what the app's mask keeps out of the store."""
+        from chidu.core.score import Score
+
+        assert self._decisive
+        report, was_expected = self._decisive, hasattr(self._decisive, "wasxfail")
+        if report.skipped and not was_expected:
+            return Score.skipped("skipped")
+        word = f"error in {report.when}" if report.failed and report.when != "call" else report.outcome
+        word = ("xpassed" if report.passed else "xfailed") if was_expected else word
+        return Score(status="scored", value=report.passed, passed=report.passed, reason=word)
