@@ -35,6 +35,7 @@ def main() -> None:
     parser.add_argument("--retry-after", type=float, default=2, metavar="S", help="sent with a 429")
     parser.add_argument("--key", help="refuse any other")
     parser.add_argument("--model", help="refuse any other")
+    parser.add_argument("--chat", action="store_true", help="play a chat model instead, with no faults or latency")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--certificate", metavar="FILE", help="serve HTTPS with this key and chain")
     given = parser.parse_args()

@@ -10,12 +10,16 @@ import time
 from collections import Counter
 from urllib.parse import urlsplit
 
+from stand_in.chat_wire import chat_response, write_stream
 from stand_in.faults import ENDINGS, ERRORS, SPOILERS, error
 from stand_in.quirks import PROVIDERS, REFUSALS
 from stand_in.verdicts import reply_to
 
 _THINKING_TOKENS = 1500
 _WINDOW_TOKENS = 2048
+
+Response = tuple[int, dict | str | list[bytes]]
+"""A status with JSON, an event stream, or an event stream cut into writes."""
 
 
 @dataclasses.dataclass
@@ -33,6 +37,8 @@ class Settings:
     seed: int = 0
     record: bool = False
     """Keep every request for /stats."""
+    chat: bool = False
+    """Play a chat model, not the judge."""
 
 
 class StandIn:
@@ -54,13 +60,16 @@ class StandIn:
                 headers = {name.lower(): it.strip() for name, _, it in (line.partition(":") for line in lines)}
                 body = await reader.readexactly(int(headers.get("content-length", 0)))
                 status, reply = await self._route(first.split()[1], headers, body)
+                if isinstance(reply, list):
+                    await write_stream(writer, reply)
+                    continue
                 text = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
                 kind = "text/event-stream" if isinstance(reply, str) else "application/json"
                 wait = f"Retry-After: {self.settings.retry_after:g}\r\n" if status == 429 else ""
                 head = f"HTTP/1.1 {status} -\r\nContent-Type: {kind}\r\n{wait}Content-Length: {len(text)}\r\n\r\n"
                 writer.write(head.encode() + text)
 
-    async def _route(self, target: str, headers: dict[str, str], body: bytes) -> tuple[int, dict | str]:
+    async def _route(self, target: str, headers: dict[str, str], body: bytes) -> Response:
         try:
             match urlsplit(target).path:
                 case "/v1/chat/completions":
@@ -74,7 +83,7 @@ class StandIn:
             return error(400, f"The stand-in cannot read this request: {problem!r}")
         return error(404, "There is no such path.")
 
-    async def _chat(self, target: str, headers: dict[str, str], request: dict) -> tuple[int, dict | str]:
+    async def _chat(self, target: str, headers: dict[str, str], request: dict) -> Response:
         settings, counts = self.settings, self._counts
         counts["requests"] += 1
         if settings.record:
@@ -82,6 +91,9 @@ class StandIn:
         if refusal := self._refusal(headers, request):
             counts["refused"] += 1
             return refusal
+        if settings.chat:
+            counts["answered"] += 1
+            return 200, chat_response(request)
         prompt = "\n".join(str(message["content"]) for message in request["messages"])
         fault = self._fault(prompt)
         counts[f"fault {fault}"] += 1
