@@ -1,0 +1,1 @@
+"""Standard tests for LangChain chat models."""
