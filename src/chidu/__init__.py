@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from chidu.core.score import Score
     from chidu.core.trial import Output, Trial
     from chidu.judges.llm.settings import LLMJudge
+    from chidu.metrics.form import json_schema, regex
     from chidu.metrics.rubric import rubric
     from chidu.report.comparison import Comparison
     from chidu.report.report import Report
@@ -45,7 +46,9 @@ __all__ = [
     "flush",
     "gate",
     "get_trace",
+    "json_schema",
     "load_report",
+    "regex",
     "rescore",
     "rubric",
     "search_traces",
@@ -67,6 +70,7 @@ _HOMES = {
     "core.score": ("Score",),
     "core.trial": ("Output", "Trial"),
     "judges.llm.settings": ("LLMJudge",),
+    "metrics.form": ("json_schema", "regex"),
     "metrics.rubric": ("rubric",),
     "report.comparison": ("Comparison",),
     "report.report": ("Report",),

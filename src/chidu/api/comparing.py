@@ -20,7 +20,7 @@ from chidu.core.loops import blocking
 from chidu.core.spend import Spend
 from chidu.judges.choice import choose_judge
 from chidu.judges.llm.judge import PromptedJudge
-from chidu.metrics.catalogue import built_in
+from chidu.metrics.catalogue import is_built_in
 from chidu.report.comparison import Comparison
 from chidu.report.gate_result import GateResult
 from chidu.report.locale import choose_language
@@ -112,7 +112,7 @@ def gate(
     candidate = open_run(run, db)
     for name, least in minimums.items():
         check_range(f"The minimum of {name}", least, 0, 1)
-        if name not in candidate.summary.metrics and not built_in(name):
+        if name not in candidate.summary.metrics and not is_built_in(name):
             raise ChiduError(f"There is no metric {name!r}. The run has: {', '.join(candidate.summary.metrics)}.")
     checks, changes = list(check_run(candidate, minimums, max_failed)), None
     if baseline is not None:

@@ -8,6 +8,7 @@ from chidu.api.runs import RunName, baseline_findings
 from chidu.core.loops import blocking
 from chidu.core.trial import Trial
 from chidu.judges.choice import choose_judge
+from chidu.judges.embeddings import choose_embedder
 from chidu.metrics.catalogue import MetricSpec
 from chidu.report.cost_view import Estimate
 from chidu.report.locale import choose_language
@@ -27,6 +28,8 @@ async def _estimate(
     metrics: Iterable[MetricSpec] | None = None,
     judge: Any = "local",
     judge_base_url: str | None = None,
+    embeddings: Any = None,
+    embeddings_base_url: str | None = None,
     fresh: bool = False,
     baseline: RunName | None = None,
     repeats: int = 1,
@@ -41,7 +44,8 @@ async def _estimate(
     language, live = choose_language(lang), target is not None
     source = open_source(data, db, columns, sheet, encoding)
     check_runnable(source.cases, live, repeats)
-    plan = Plan(None, choose_metrics(metrics, {}, source.cases, live), choose_judge(judge, judge_base_url))
+    embedder = choose_embedder(embeddings, embeddings_base_url)
+    plan = Plan(None, choose_metrics(metrics, {}, source.cases, live, embedder), choose_judge(judge, judge_base_url))
     with Store(db) if Store.exists(db) else contextlib.nullcontext() as store:
         desk = JudgeDesk(
             plan.judge,

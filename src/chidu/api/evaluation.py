@@ -11,11 +11,20 @@ from chidu.api.runs import RunName, baseline_findings
 from chidu.core.errors import ChiduError
 from chidu.core.loops import blocking
 from chidu.judges.choice import choose_judge
+from chidu.judges.embeddings import choose_embedder
 from chidu.metrics.catalogue import MetricSpec
 from chidu.report.locale import choose_language
 from chidu.report.progress import progress_display
 from chidu.report.report import Report
-from chidu.runner.planning import Plan, check_range, check_runnable, choose_metrics, new_experiment, run_name
+from chidu.runner.planning import (
+    Plan,
+    check_conversations,
+    check_range,
+    check_runnable,
+    choose_metrics,
+    new_experiment,
+    run_name,
+)
 from chidu.runner.resuming import Rerun
 from chidu.runner.running import Terms, run
 from chidu.runner.sources import open_source
@@ -35,6 +44,8 @@ async def aevaluate(
     judge: Any = "local",
     judge_base_url: str | None = None,
     judge_model_dir: str | os.PathLike[str] | None = None,
+    embeddings: Any = None,
+    embeddings_base_url: str | None = None,
     budget: float | None = None,
     fresh: bool = False,
     baseline: RunName | None = None,
@@ -42,6 +53,7 @@ async def aevaluate(
     concurrency: int = 8,
     timeout: float = 120,
     input_key: str | None = None,
+    app_prices: Sequence[float] | None = None,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -72,9 +84,13 @@ async def aevaluate(
     known = await asyncio.to_thread(baseline_findings, baseline, chosen_judge, db)
     terms = Terms(concurrency, watch, Rerun(replace, resume, retry_errors), budget, fresh, known)
     source = await asyncio.to_thread(open_source, data, db, columns, sheet, encoding)
-    app = None if target is None else await asyncio.to_thread(Target, target, timeout=timeout, input_key=input_key)
+    app = None
+    if target is not None:
+        app = await asyncio.to_thread(Target, target, timeout=timeout, input_key=input_key, prices=_pair(app_prices))
+        check_conversations(source.cases, app)
     check_runnable(source.cases, app is not None, repeats)
-    plan = Plan(app, choose_metrics(metrics, pass_marks or {}, source.cases, app is not None), chosen_judge)
+    embedder = choose_embedder(embeddings, embeddings_base_url)
+    plan = Plan(app, choose_metrics(metrics, pass_marks or {}, source.cases, app is not None, embedder), chosen_judge)
     with Store(db, create=True) as store:
         project = Project(app.module_file if app else None, store.database.path)
         dataset = await asyncio.to_thread(source.version, store)
@@ -84,6 +100,16 @@ async def aevaluate(
 
 
 evaluate = blocking(aevaluate, "evaluate")
+
+
+def _pair(prices: Sequence[float] | None) -> tuple[float, float] | None:
+    if prices is None:
+        return None
+    if not isinstance(prices, Sequence) or len(prices) != 2:
+        raise ChiduError("--app-prices takes two numbers: the price of a million tokens in, and of a million out.")
+    for price in prices:
+        check_range("An app's price", price, 0, 1e9)
+    return prices[0], prices[1]
 
 
 def load_report(name: str, *, db: Db = None, lang: str | None = None) -> Report:

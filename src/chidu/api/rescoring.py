@@ -12,6 +12,7 @@ from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment
 from chidu.core.loops import blocking
 from chidu.judges.choice import KEYLESS, choose_judge
+from chidu.judges.embeddings import choose_embedder
 from chidu.metrics.catalogue import MetricSpec
 from chidu.report.locale import choose_language
 from chidu.report.progress import progress_display
@@ -32,6 +33,8 @@ async def arescore(
     judge: Any = None,
     judge_base_url: str | None = None,
     judge_model_dir: str | os.PathLike[str] | None = None,
+    embeddings: Any = None,
+    embeddings_base_url: str | None = None,
     budget: float | None = None,
     fresh: bool = False,
     concurrency: int = 8,
@@ -51,7 +54,8 @@ async def arescore(
     with opened.store as store:
         stored = opened.experiment
         chosen_judge = choose_judge(judge_for(stored, judge), judge_base_url, judge_model_dir)
-        wanted, plan = plan_rescoring(store, stored, name, chosen_judge, metrics, pass_marks or {})
+        embedder = choose_embedder(embeddings, embeddings_base_url)
+        wanted, plan = plan_rescoring(store, stored, name, chosen_judge, metrics, pass_marks or {}, embedder)
         experiment = await run(store, wanted, plan, terms)
         return await asyncio.to_thread(Report, StoredRun(store, experiment), language)
 

@@ -14,7 +14,8 @@ _JUDGE_OPTIONS = inspect.signature(JudgeOptions).parameters
 _DESCRIBED_BY = {
     "judge": [name for name in _JUDGE_OPTIONS if name != "judge_model_dir"],
     "dataset": ["columns", "sheet", "encoding"],
-    "target": ["input_key"],
+    "embeddings": ["embeddings_base_url"],
+    "target": ["input_key", "app_prices"],
 }
 """Settings that belong to another. Naming another judge must not send its key to the address in the file."""
 _MERGED = {"minimums": "--min", "pass_marks": "--pass-mark"}

@@ -28,6 +28,7 @@ _PAIRS = _Kind("a table", (dict,), lambda table: [f"{key}={value}" for key, valu
 _KEYS = {
     **dict.fromkeys(["dataset", "target", "input_key", "sheet", "encoding", "db", "lang", "currency"], _TEXT),
     **dict.fromkeys(["judge", "judge_base_url", "judge_model_dir", "judge_prompts", "baseline", "primary"], _TEXT),
+    **dict.fromkeys(["embeddings", "embeddings_base_url"], _TEXT),
     **dict.fromkeys(["repeats", "concurrency", "judge_attempts", "max_regressions", "max_failed"], _WHOLE),
     **dict.fromkeys(
         ["timeout", "judge_timeout", "requests_per_minute", "tokens_per_minute", "budget", "retention_days"], _NUMBER
@@ -36,6 +37,7 @@ _KEYS = {
     **dict.fromkeys(["pass_marks", "columns", "judge_headers", "minimums"], _PAIRS),
     "judge_extra_body": _Kind("a table", (dict,), lambda table: json.dumps(table, default=str)),
     "metrics": _Kind("a list of names", (list, str), lambda names: ",".join(_listed(names))),
+    "app_prices": _Kind("a list of two numbers", (list, str), lambda prices: ",".join(_listed(prices))),
     "tags": _Kind("a list of labels", (list, str), _listed),
 }
 _OTHER_NAMES = {"data": "dataset", "pass_mark": "pass_marks", "column": "columns", "tag": "tags", "min": "minimums"}

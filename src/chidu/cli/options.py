@@ -51,6 +51,13 @@ ScoreFilters = Annotated[
 WithError = Annotated[
     bool | None, typer.Option("--error/--no-error", help="Only those in which a step failed, or none did.")
 ]
+Embeddings = Annotated[
+    str | None,
+    typer.Option("--embeddings", metavar="PROVIDER/MODEL", help="For semantic_similarity and response_relevancy."),
+]
+EmbeddingsBaseUrl = Annotated[
+    str | None, typer.Option("--embeddings-base-url", metavar="URL", help="Any OpenAI-compatible endpoint, up to /v1.")
+]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Judge afresh, setting stored verdicts aside.")]
 
 
@@ -66,6 +73,13 @@ def pairs(option: str, given: Sequence[str] | None, *, secret: bool = False) -> 
                 f"{option} gives {key} twice" + ("." if secret else f", as {parsed[key]!r} and as {value!r}.")
             )
     return parsed
+
+
+def prices(option: str, given: str | None) -> list[float] | None:
+    try:
+        return [float(part) for part in given.replace("，", ",").split(",")] if given else None
+    except ValueError:
+        raise ChiduError(f"{option} takes two numbers, as in 0.8,2, not {given!r}.") from None
 
 
 def numbers(option: str, given: Sequence[str] | None) -> dict[str, float]:

@@ -33,6 +33,9 @@ def run(
     input_key: Annotated[
         str | None, typer.Option(metavar="KEY", help="Pass the question as {KEY: question}; `messages` for a chat.")
     ] = None,
+    app_prices: Annotated[
+        str | None, typer.Option(metavar="IN,OUT", help="Of a million of the app's own tokens, for cost_budget.")
+    ] = None,
     columns: options.Columns = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -43,6 +46,8 @@ def run(
     ] = False,
     retry_errors: Annotated[bool, typer.Option("--retry-errors", help="Call the app again where it failed.")] = False,
     judging: JudgeOptions,
+    embeddings: options.Embeddings = None,
+    embeddings_base_url: options.EmbeddingsBaseUrl = None,
     budget: options.Budget = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the cost, calling nothing.")] = False,
     fresh: options.Fresh = False,
@@ -72,6 +77,8 @@ def run(
     shared = {
         "metrics": metrics,
         "judge": judging.chosen(),
+        "embeddings": embeddings,
+        "embeddings_base_url": embeddings_base_url,
         "fresh": fresh,
         "baseline": baseline or None,
         "repeats": repeats,
@@ -96,6 +103,7 @@ def run(
         concurrency=concurrency,
         timeout=timeout,
         input_key=input_key,
+        app_prices=options.prices("--app-prices", app_prices),
         tags=tags or (),
         replace=replace,
         resume=resume,

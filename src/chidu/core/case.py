@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from chidu.core.language import Phrase
 from chidu.core.record import Record, digest
+from chidu.core.tools import ExpectedCall, ToolCall
 
 ID_LENGTH = 12
 
@@ -55,6 +56,17 @@ class Case(Record):
     group: str | None = None
     """Cases of one group are correlated, and intervals allow for it."""
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    script: tuple[str, ...] = ()
+    """What the user says before the question. The app answers each, in one conversation."""
+    expected_tools: tuple[ExpectedCall, ...] | None = None
+    """None when the case does not say; () when no tool should be called."""
+    forbidden_tools: tuple[str, ...] = ()
+    goal: str = ""
+    """What the conversation should bring about."""
+    tool_calls: tuple[ToolCall, ...] | None = None
+    """Calls recorded in the data, like `answer`."""
+    transcript: tuple[Message, ...] = ()
+    """A conversation recorded in the data."""
 
     def answer_as_reference(self) -> "Case":
         return self.model_copy(update={"references": (self.answer,) if self.answer else (), "answer": None})

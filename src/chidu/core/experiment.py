@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import AwareDatetime, Field
 
 from chidu.core.case import Case
-from chidu.core.findings import Coverage, Grading, Grounding, Ruling
+from chidu.core.findings import Coverage, Grading, Grounding, Questions, Ruling
 from chidu.core.language import Phrase
 from chidu.core.metric import Rubric
 from chidu.core.record import Record
@@ -102,12 +102,13 @@ class Findings(Record):
     grounding: Grounding | Failure | None = None
     coverage: Coverage | Failure | None = None
     grading: Grading | Failure | None = None
+    questions: Questions | Failure | None = None
     rulings: dict[str, Ruling | Failure] = Field(default_factory=dict)
     """By the rubric's name."""
 
     def by_name(self) -> dict[str, Record]:
         """A rubric's ruling is named `rubric:NAME`."""
-        shared = {"grounding": self.grounding, "coverage": self.coverage, "grading": self.grading}
+        shared = {name: getattr(self, name) for name in ("grounding", "coverage", "grading", "questions")}
         rulings = {f"rubric:{name}": ruling for name, ruling in self.rulings.items()}
         return {name: finding for name, finding in {**shared, **rulings}.items() if finding}
 

@@ -58,6 +58,14 @@ class PreferenceInquiry(Inquiry):
     references: tuple[str, ...] = ()
 
 
+class QuestionsInquiry(Inquiry):
+    """Which questions would this answer? The real one is withheld. Only an LLM can say."""
+
+    kind = "questions"
+    question: str = ""
+    answer: str
+
+
 class Claim(Record):
     text: str
     verdict: Literal["supported", "contradicted", "unsupported"]
@@ -104,12 +112,18 @@ class Ruling(Record):
     reason: str
 
 
+class Questions(Record):
+    questions: tuple[str, ...]
+    evasive: bool
+
+
 FINDINGS: dict[str, type[Record]] = {
     "grounding": Grounding,
     "coverage": Coverage,
     "grading": Grading,
     "rubric": Ruling,
     "preference": Ruling,
+    "questions": Questions,
 }
 """By the inquiry's kind."""
 

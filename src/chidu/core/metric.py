@@ -1,9 +1,10 @@
 """A metric, and the seam through which it reaches the judge."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from chidu.core.errors import ChiduError
 from chidu.core.findings import (
     Coverage,
     CoverageInquiry,
@@ -11,6 +12,8 @@ from chidu.core.findings import (
     GradingInquiry,
     Grounding,
     GroundingInquiry,
+    Questions,
+    QuestionsInquiry,
     RubricInquiry,
     Ruling,
 )
@@ -28,11 +31,25 @@ class Ask(Protocol):
 
     async def grading(self, inquiry: GradingInquiry) -> Grading: ...
 
+    async def questions(self, inquiry: QuestionsInquiry) -> Questions: ...
+
     async def rubric(self, name: str, inquiry: RubricInquiry) -> Ruling: ...
 
     @property
     def grading_at_hand(self) -> Grading | None:
         """What another metric's inquiry has already found."""
+
+
+Measure = Callable[[Trial, Ask], Awaitable[Score]]
+
+
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """Tells one model's vectors from another's."""
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """Raises `JudgeError` for these texts, `JudgeUnavailableError` for the run."""
 
 
 class Rubric(Record):
@@ -49,13 +66,19 @@ class Metric:
     """A value from 0 to 1 for each trial; higher is better."""
 
     name: str
-    measure: Callable[[Trial, Ask], Awaitable[Score]]
+    measure: Measure
     pass_mark: float | None = None
     uses_judge: Literal["always", "without ids", "never"] = "never"
     definition: str = ""
     """Whatever else shapes the value, such as the source of a user's function."""
     rubric: Rubric | None = None
+    needs_an_llm: bool = False
 
     def fingerprint(self, judge_fingerprint: str) -> str:
         judge = None if self.uses_judge == "never" else judge_fingerprint
         return digest(self.name, self.definition, self.pass_mark, judge)
+
+
+def check_metric_name(name: object, sort: str = "metric") -> None:
+    if not isinstance(name, str) or not name.strip() or not name.isprintable() or set(name) & set(",:="):
+        raise ChiduError(f"A {sort}'s name is one line without a comma, a colon or an equals sign, not {name!r:.80}.")

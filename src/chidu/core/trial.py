@@ -3,23 +3,21 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
-from chidu.core.case import Case, Context
+from chidu.core.case import Case, Context, Message
 from chidu.core.record import Record
+from chidu.core.tools import ToolCall
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
 
-class ToolCall(Record):
-    name: str
-    arguments: dict[str, JsonValue] = Field(default_factory=dict)
-
-
 class Usage(Record):
     input_tokens: int = 0
     output_tokens: int = 0
+    cost: float | None = Field(default=None, ge=0)
+    """What the answer cost the app, in the user's own currency. None is unknown, not zero."""
 
 
 class Output(Record):
@@ -30,6 +28,10 @@ class Output(Record):
     contexts: tuple[Context, ...] | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
+    transcript: tuple[Message, ...] = ()
+    """Where there was more than one question and its answer: all that was said, and each call with its result."""
+    first_token: float | None = Field(default=None, ge=0)
+    """Seconds until a streamed answer began."""
 
     if TYPE_CHECKING:  # Validation takes more forms than the fields hold.
 
@@ -39,14 +41,27 @@ class Output(Record):
             answer: str | None = None,
             contexts: Iterable[Context | str | Mapping[str, Any]] | None = None,
             tool_calls: Iterable[ToolCall | Mapping[str, Any]] = (),
-            usage: Usage | Mapping[str, int] | None = None,
+            usage: Usage | Mapping[str, float] | None = None,
+            transcript: Iterable[Message | Mapping[str, str]] = (),
+            first_token: float | None = None,
         ) -> None: ...
+
+    def transcript_after(self, question: str) -> tuple[Message, ...]:
+        """With the question and the answer, and the calls where no transcript was kept."""
+        said = list(self.transcript or (Message(role="tool", content=str(call)) for call in self.tool_calls))
+        if not any(message.role == "user" for message in said):
+            said.insert(0, Message(role="user", content=question))
+        if self.answer and (answer := Message(role="assistant", content=self.answer)) not in said:
+            said.append(answer)
+        return tuple(said)
 
 
 class AppError(Record):
     kind: str
     message: str
     traceback: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    """Those made before the error."""
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}" if self.message else self.kind
@@ -67,11 +82,30 @@ class Trial:
     @classmethod
     def recorded(cls, case: Case, repeat: int = 0) -> "Trial":
         """From the answer and contexts that came with the data."""
-        return cls(case, repeat, Output(answer=case.answer, contexts=case.contexts))
+        calls = case.tool_calls or ()
+        return cls(
+            case,
+            repeat,
+            Output(answer=case.answer, contexts=case.contexts, tool_calls=calls, transcript=case.transcript),
+        )
 
     @property
     def question(self) -> str:
         return self.case.question
+
+    @property
+    def history(self) -> tuple[Message, ...]:
+        """What was said before the question: the case's own turns, then those that were played."""
+        if not self.case.script or not self.output:
+            return self.case.history
+        spoken = [message for message in self.output.transcript if message.role != "tool"]
+        asked = max((index for index, message in enumerate(spoken) if message.role == "user"), default=0)
+        return (*self.case.history, *spoken[:asked])
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        """In order, over the whole conversation; after an error, those that came before it."""
+        return self.output.tool_calls if self.output else self.error.tool_calls if self.error else ()
 
     @property
     def references(self) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from chidu.core.trial import Trial
 from chidu.text import language_of
 
 APP_FAILED = Phrase("The app failed.", "应用出错。")
+_APP_ERROR = Phrase("The app failed: {error}", "应用出错：{error}")
 NO_ANSWER = Phrase("No answer was reported.", "没有提供回答。")
 EMPTY_ANSWER = Phrase("The answer is empty.", "回答为空。")
 NO_QUESTION = Phrase("The case has no question.", "用例没有问题。")
@@ -47,6 +48,21 @@ def require_an_answer(trial: Trial) -> None:
     require(trial.error is None, APP_FAILED)
     require_an_attempt(trial)
     require(trial.answer.strip(), EMPTY_ANSWER)
+
+
+def require_a_reference(trial: Trial) -> None:
+    """An unanswerable case's reference is a model refusal, and not something to match."""
+    require_an_attempt(trial)
+    require(trial.case.answerable, UNANSWERABLE)
+    require(trial.references, NO_REFERENCE)
+
+
+def zero_for_an_error(trial: Trial) -> Score | None:
+    return scored(trial, 0, _APP_ERROR, error=trial.error) if trial.error else None
+
+
+def zero_for_silence(trial: Trial) -> Score | None:
+    return zero_for_an_error(trial) or (None if trial.answer.strip() else scored(trial, 0, EMPTY_ANSWER))
 
 
 def texts_of(contexts: Sequence[Context]) -> tuple[str, ...]:

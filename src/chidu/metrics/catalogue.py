@@ -2,44 +2,75 @@
 
 import dataclasses
 import difflib
+import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
-from chidu.core.case import Case
 from chidu.core.errors import ChiduError
-from chidu.core.metric import Metric
+from chidu.core.experiment import MetricIdentity
+from chidu.core.metric import Embedder, Measure, Metric
+from chidu.core.record import digest
 from chidu.core.trial import Trial
-from chidu.metrics import generation, retrieval
-from chidu.metrics.applicability import ids_only
+from chidu.metrics import budgets, form, generation, goal, retrieval, similarity, tool_use, wording
 from chidu.metrics.custom import from_function
 from chidu.stats import ranking
 
 MetricSpec = str | Metric | Callable[[Trial], Any]
 
-_BUILT_IN = {
-    metric.name: metric
-    for metric in (
-        Metric("correctness", generation.correctness, 1.0, "always"),
-        Metric("faithfulness", generation.faithfulness, 1.0, "always"),
-        Metric("answer_relevancy", generation.answer_relevancy, 1.0, "always"),
-        Metric("answer_rate", generation.answer_rate, 1.0, "always"),
-        Metric("context_recall", retrieval.context_recall, 1.0, "always"),
-        Metric("context_precision", retrieval.context_precision, 0.5, "always"),
-        Metric("hit_rate", retrieval.hit_rate, 1.0, "without ids"),
-        retrieval.by_ids("mrr", lambda hits, relevant: ranking.reciprocal_rank(hits)),
-    )
-}
+_OURS = "built in"
+"""Opens the definition of a metric whose name a user's function may take, to tell the two apart in the store."""
+
+
+def _open(
+    name: str, measure: Measure, pass_mark: float | None = 1.0, judge: Literal["always", "never"] = "never"
+) -> Metric:
+    return Metric(name, measure, pass_mark, judge, _OURS)
+
+
+_RESERVED = (
+    Metric("correctness", generation.correctness, 1.0, "always"),
+    Metric("faithfulness", generation.faithfulness, 1.0, "always"),
+    Metric("answer_relevancy", generation.answer_relevancy, 1.0, "always"),
+    Metric("answer_rate", generation.answer_rate, 1.0, "always"),
+    Metric("context_recall", retrieval.context_recall, 1.0, "always"),
+    Metric("context_precision", retrieval.context_precision, 0.5, "always"),
+    Metric("hit_rate", retrieval.hit_rate, 1.0, "without ids"),
+    retrieval.by_ids("mrr", lambda hits, relevant: ranking.reciprocal_rank(hits)),
+)
+_OPEN = (
+    _open("tool_precision", tool_use.precision),
+    _open("tool_recall", tool_use.recall),
+    _open("tool_arguments", tool_use.arguments),
+    *(_open(f"trajectory_{mode}", tool_use.trajectory(mode)) for mode in get_args(tool_use.Mode)),
+    _open("forbidden_tools", tool_use.forbidden()),
+    Metric(goal.NAME, goal.goal_reached, 1.0, "always", f"{_OURS} {digest(repr(goal.CRITERIA))}", needs_an_llm=True),
+    _open("exact_match", wording.exact_match),
+    _open("contains", wording.contains),
+    _open("token_f1", wording.token_f1, None),
+    _open("regex", form.regex_by_case),
+    _open("json_schema", form.json_schema_by_case),
+    _open("right_abstention", generation.right_abstention, judge="always"),
+    _open("no_wrong_abstention", generation.no_wrong_abstention, judge="always"),
+)
+_BY_NAME = {metric.name: metric for metric in (*_RESERVED, *_OPEN)}
 _AT_RANK: dict[str, Callable[[Sequence[bool], int, int], float]] = {
     "ndcg": ranking.ndcg_at,
     "recall": ranking.recall_at,
     "precision": lambda hits, k, relevant: ranking.precision_at(hits, k),
 }
+_BY_EMBEDDINGS = {
+    "semantic_similarity": similarity.semantic_similarity,
+    "response_relevancy": similarity.response_relevancy,
+}
+_KNOWN = [*_BY_NAME, *_BY_EMBEDDINGS, *(f"{it}@K" for it in _AT_RANK), *(f"{it}@LIMIT" for it in budgets.BUDGETS)]
 
 
-def choose(specs: Iterable[object], pass_marks: Mapping[str, float]) -> tuple[Metric, ...]:
+def choose(
+    specs: Iterable[object], pass_marks: Mapping[str, float], embedder: Embedder | None = None
+) -> tuple[Metric, ...]:
     metrics: dict[str, Metric] = {}
-    for metric in map(_resolve, specs):
+    for metric in (_resolve(spec, embedder) for spec in specs):
         if metrics.setdefault(metric.name, metric).definition != metric.definition:
             raise ChiduError(f"Two different metrics are named {metric.name}. Rename one.")
     if not metrics:
@@ -53,47 +84,52 @@ def choose(specs: Iterable[object], pass_marks: Mapping[str, float]) -> tuple[Me
     return tuple(metrics.values())
 
 
-def allowed_by(cases: Iterable[Case], live_target: bool) -> list[str]:
-    """The default metrics: those that can apply to at least one case. A live target may report anything."""
-    allowed: set[str] = set()
-    for case in cases:
-        answered = live_target or case.answer is not None
-        retrieved = case.answerable and (live_target or case.contexts is not None)
-        readable = live_target or (case.contexts is not None and not ids_only(case.contexts))
-        by_coverage = retrieved and readable and case.references
-        by_id = retrieved and case.relevant_ids
-        applies = {
-            "correctness": answered and (case.references or not case.answerable),
-            "faithfulness": answered and (readable or case.reference_contexts),
-            "answer_relevancy": answered and case.question,
-            "answer_rate": answered and case.question,
-            "context_recall": by_coverage,
-            "context_precision": by_coverage or by_id,
-            "hit_rate": by_coverage or by_id,
-            "mrr": by_id,
-        }
-        allowed.update(name for name, can in applies.items() if can)
-    return [name for name in _BUILT_IN if name in allowed]
+def is_built_in(name: str) -> bool:
+    return name in _BY_EMBEDDINGS or _built_in(name) is not None
 
 
-def _resolve(spec: object) -> Metric:
+def rebuilds(stored: MetricIdentity, embedder: Embedder | None) -> bool:
+    """Whether its name alone gives this stored metric again. If not, its stored scores are all there is."""
+    if stored.definition.startswith(_OURS):
+        return stored.name not in _BY_EMBEDDINGS or stored.uses_judge or embedder is not None
+    return _is_reserved(stored.name)
+
+
+def _resolve(spec: object, embedder: Embedder | None) -> Metric:
     if isinstance(spec, str):
-        if metric := built_in(spec):
+        if metric := _built_in(spec) or _by_embeddings(spec.strip().lower(), embedder):
             return metric
-        known = [*_BUILT_IN, *(f"{name}@K" for name in _AT_RANK)]
-        guess = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(spec, known, n=1))
-        raise ChiduError(f"There is no metric {spec!r}.{guess} Known: {', '.join(known)}, or your own FILE.py:NAME.")
+        guess = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(spec, _KNOWN, n=1))
+        raise ChiduError(f"There is no metric {spec!r}.{guess} Known: {', '.join(_KNOWN)}, or your own FILE.py:NAME.")
     if not isinstance(spec, Metric) and not callable(spec):
         raise ChiduError(f"A metric is a name or a function, not {spec!r:.80}.")
     metric = spec if isinstance(spec, Metric) else from_function(spec)
-    if built_in(metric.name):
+    if _is_reserved(metric.name):
         raise ChiduError(f"{metric.name} is the name of a built-in metric. Give yours another.")
     return metric
 
 
-def built_in(name: str) -> Metric | None:
-    name = name.strip().lower()
-    if (parts := re.fullmatch(r"(\w+)@([1-9][0-9]{0,5})", name)) and (formula := _AT_RANK.get(parts[1])):
-        k = int(parts[2])
-        return retrieval.by_ids(name, lambda hits, relevant: formula(hits, k, relevant))
-    return _BUILT_IN.get(name)
+def _is_reserved(name: str) -> bool:
+    return (metric := _built_in(name)) is not None and not metric.definition
+
+
+def _built_in(written: str) -> Metric | None:
+    base, _, given = written.strip().partition("@")
+    base = base.lower()
+    name = f"{base}@{given}"
+    if base in _AT_RANK and re.fullmatch("[1-9][0-9]{0,5}", given):
+        return retrieval.by_ids(name, lambda hits, relevant: _AT_RANK[base](hits, int(given), relevant))
+    if base in budgets.BUDGETS and re.fullmatch(r"[0-9]{1,9}(?:\.[0-9]{1,9})?", given):
+        return _open(name, budgets.within(base, float(given)))
+    if base == "forbidden_tools" and given:
+        return _open(name, tool_use.forbidden([tool.strip() for tool in given.split("+")]))
+    return _BY_NAME.get(written.strip().lower())
+
+
+def _by_embeddings(name: str, embedder: Embedder | None) -> Metric | None:
+    if name not in _BY_EMBEDDINGS:
+        return None
+    if embedder is None:
+        raise ChiduError(f"{name} needs an embedding model. Name one with --embeddings PROVIDER/MODEL.")
+    measure, asks = functools.partial(_BY_EMBEDDINGS[name], embedder), name == "response_relevancy"
+    return Metric(name, measure, None, "always" if asks else "never", f"{_OURS} {embedder.name}", needs_an_llm=asks)

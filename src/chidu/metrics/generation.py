@@ -6,7 +6,7 @@ from chidu.core.metric import Ask
 from chidu.core.score import Evidence, Score
 from chidu.core.trial import Trial
 from chidu.metrics.applicability import (
-    EMPTY_ANSWER,
+    APP_FAILED,
     NO_CONTEXTS,
     NO_QUESTION,
     NO_REFERENCE,
@@ -17,9 +17,10 @@ from chidu.metrics.applicability import (
     say,
     scored,
     texts_of,
+    zero_for_silence,
 )
 
-_APP_ERROR = Phrase("The app failed: {error}", "应用出错：{error}")
+_ANSWERABLE = Phrase("The case is answerable.", "该用例可以回答。")
 _ANSWERED = Phrase("The app answered.", "应用作了回答。")
 _DECLINED = Phrase("The app declined to answer.", "应用拒绝回答。")
 _RIGHTLY_DECLINED = Phrase("The question is unanswerable, and the app declined.", "该问题无法回答，应用拒答正确。")
@@ -37,7 +38,7 @@ _RELEVANCE = {"full": 1.0, "partial": 0.5, "none": 0.0}
 async def correctness(trial: Trial, ask: Ask) -> Score:
     require_an_attempt(trial)
     require(trial.references or not trial.case.answerable, NO_REFERENCE)
-    if silent := _zero_for_silence(trial):
+    if silent := zero_for_silence(trial):
         return silent
     grading = await _grade(trial, ask)
     if not trial.case.answerable:
@@ -51,10 +52,21 @@ async def answer_rate(trial: Trial, ask: Ask) -> Score:
     require_an_attempt(trial)
     require(trial.question, NO_QUESTION)
     require(trial.case.answerable, UNANSWERABLE)
-    if silent := _zero_for_silence(trial):
+    if silent := zero_for_silence(trial):
         return silent
     grading = await _grade(trial, ask)
     return scored(trial, 0, _DECLINED) if grading.declined else scored(trial, 1, _ANSWERED)
+
+
+async def right_abstention(trial: Trial, ask: Ask) -> Score:
+    require(not trial.case.answerable, _ANSWERABLE)
+    return await correctness(trial, ask)
+
+
+async def no_wrong_abstention(trial: Trial, ask: Ask) -> Score:
+    """Unlike `answer_rate`, it leaves crashes out."""
+    require(trial.error is None, APP_FAILED)
+    return await answer_rate(trial, ask)
 
 
 async def answer_relevancy(trial: Trial, ask: Ask) -> Score:
@@ -74,9 +86,7 @@ async def faithfulness(trial: Trial, ask: Ask) -> Score:
     if not any(map(str.strip, contexts)):
         # No judge reads the answer for this inquiry, so heed one that has already seen a refusal in it.
         require(not (ask.grading_at_hand and ask.grading_at_hand.declined), _NO_CLAIMS)
-    inquiry = GroundingInquiry(
-        contexts=contexts, question=trial.question, history=trial.case.history, answer=trial.answer
-    )
+    inquiry = GroundingInquiry(contexts=contexts, question=trial.question, history=trial.history, answer=trial.answer)
     claims = (await ask.grounding(inquiry)).claims
     require(claims, _NO_CLAIMS)
     flaws = [
@@ -88,17 +98,11 @@ async def faithfulness(trial: Trial, ask: Ask) -> Score:
     return Score.scored((len(claims) - len(flaws)) / len(claims), reason, tuple(map(_as_evidence, claims)))
 
 
-def _zero_for_silence(trial: Trial) -> Score | None:
-    if trial.error:
-        return scored(trial, 0, _APP_ERROR, error=trial.error)
-    return None if trial.answer.strip() else scored(trial, 0, EMPTY_ANSWER)
-
-
 async def _grade(trial: Trial, ask: Ask) -> Grading:
     # An unanswerable case's reference, if it has one, is a model refusal and not something to match.
     references = trial.references if trial.case.answerable else ()
     return await ask.grading(
-        GradingInquiry(question=trial.question, history=trial.case.history, answer=trial.answer, references=references)
+        GradingInquiry(question=trial.question, history=trial.history, answer=trial.answer, references=references)
     )
 
 

@@ -91,9 +91,7 @@ async def _cover(trial: Trial, ask: Ask) -> Coverage:
     contexts = texts_of(_retrieval(trial))
     require(trial.references, NO_REFERENCE)
     return await ask.coverage(
-        CoverageInquiry(
-            contexts=contexts, question=trial.question, history=trial.case.history, references=trial.references
-        )
+        CoverageInquiry(contexts=contexts, question=trial.question, history=trial.history, references=trial.references)
     )
 
 

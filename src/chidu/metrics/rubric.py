@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from chidu.core.errors import ChiduError
 from chidu.core.findings import RubricInquiry
-from chidu.core.metric import Ask, Metric, Rubric
+from chidu.core.metric import Ask, Metric, Rubric, check_metric_name
 from chidu.core.score import Score
 from chidu.core.trial import Trial
 from chidu.metrics.applicability import require_an_answer
@@ -25,8 +25,7 @@ def rubric(
 
     The values run from 0 to 1, and the highest passes. `sees` is what the judge is shown besides the answer.
     """
-    if not isinstance(name, str) or not name.strip() or not name.isprintable() or set(name) & set(",:="):
-        raise ChiduError(f"A rubric's name is one line without a comma, a colon or an equals sign, not {name!r:.80}.")
+    check_metric_name(name, "rubric")
     choices = {"yes": 1, "no": 0} if choices is None else choices
     if not isinstance(choices, Mapping):
         raise ChiduError(f"The choices of {name} map each label to its value, as in {_EXAMPLE}.")
@@ -52,11 +51,11 @@ def from_rubric(name: str, spec: Rubric) -> Metric:
             choices=tuple(spec.choices),
             answer=trial.answer,
             question=trial.question if "question" in spec.sees else "",
-            history=trial.case.history if "question" in spec.sees else (),
+            history=trial.history if "question" in spec.sees else (),
             references=trial.references if "reference" in spec.sees else (),
             contexts=tuple(context.text for context in trial.contexts or ()) if "contexts" in spec.sees else (),
         )
         ruling = await ask.rubric(name, inquiry)
         return Score.scored(spec.choices[ruling.choice], f"[{ruling.choice}] {ruling.reason}".strip())
 
-    return Metric(name, measure, max(spec.choices.values()), "always", spec.to_json(), spec)
+    return Metric(name, measure, max(spec.choices.values()), "always", spec.to_json(), spec, needs_an_llm=True)

@@ -13,6 +13,8 @@ from chidu.core.findings import (
     Grounding,
     GroundingInquiry,
     Inquiry,
+    Questions,
+    QuestionsInquiry,
     RubricInquiry,
     Ruling,
 )
@@ -43,6 +45,9 @@ class TrialInquirer:
 
     async def grading(self, inquiry: GradingInquiry) -> Grading:
         return cast(Grading, await self._ask(inquiry.kind, inquiry))
+
+    async def questions(self, inquiry: QuestionsInquiry) -> Questions:
+        return cast(Questions, await self._ask(inquiry.kind, inquiry))
 
     async def rubric(self, name: str, inquiry: RubricInquiry) -> Ruling:
         return cast(Ruling, await self._ask(f"{inquiry.kind}:{name}", inquiry))

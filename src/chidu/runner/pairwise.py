@@ -50,7 +50,7 @@ async def _preference(pair: Pair, before: Trial, after: Trial, desk: JudgeDesk, 
     winners, reason = set(), ""
     for first, second, meaning in ((new, old, _WITH_CANDIDATE_FIRST), (old, new, _WITH_BASELINE_FIRST)):
         inquiry = PreferenceInquiry(
-            question=after.question, history=after.case.history, references=after.references, first=first, second=second
+            question=after.question, history=after.history, references=after.references, first=first, second=second
         )
         ruling = (await desk.find(inquiry, writer)).finding
         if isinstance(ruling, Failure):

@@ -11,8 +11,9 @@ from chidu.core.errors import ChiduError
 from chidu.core.experiment import DatasetVersion, Experiment, JudgeIdentity, MetricIdentity
 from chidu.core.findings import Judge
 from chidu.core.language import Phrase
-from chidu.core.metric import Metric
-from chidu.metrics.catalogue import MetricSpec, allowed_by, choose
+from chidu.core.metric import Embedder, Metric
+from chidu.metrics.catalogue import MetricSpec, choose
+from chidu.metrics.defaults import allowed_by
 from chidu.store.names import check_name
 from chidu.targets.identity import Project
 from chidu.targets.loading import load
@@ -32,9 +33,10 @@ class Plan:
 
     def __post_init__(self) -> None:
         for metric in self.metrics:
-            if metric.rubric and not hasattr(self.judge, "rubric"):
+            if metric.needs_an_llm and not hasattr(self.judge, "rubric"):
+                sort = "rubric" if metric.rubric else "metric"
                 raise ChiduError(
-                    f"The rubric {metric.name} needs an LLM to judge it, which {self.judge.name} is not. "
+                    f"The {sort} {metric.name} needs an LLM to judge it, which {self.judge.name} is not. "
                     "Name one with --judge PROVIDER/MODEL."
                 )
 
@@ -85,14 +87,18 @@ def new_experiment(
 
 
 def choose_metrics(
-    specs: Iterable[MetricSpec] | None, pass_marks: Mapping[str, float], cases: CaseSet, live_target: bool
+    specs: Iterable[MetricSpec] | None,
+    pass_marks: Mapping[str, float],
+    cases: CaseSet,
+    live_target: bool,
+    embedder: Embedder | None = None,
 ) -> tuple[Metric, ...]:
     if specs is None:
         swap = live_target and cases.answers_may_be_references
         specs = allowed_by((case.answer_as_reference() if swap else case for case in cases.cases), live_target)
         if not specs:
             raise ChiduError("No metric applies: the data needs questions with answers, or contexts with a reference.")
-    return choose(load_metrics(specs), pass_marks)
+    return choose(load_metrics(specs), pass_marks, embedder)
 
 
 def load_metrics(specs: Iterable[MetricSpec]) -> list[object]:
@@ -110,10 +116,18 @@ def check_runnable(cases: CaseSet, live_target: bool, repeats: int) -> None:
     if live_target:
         if case := next((case for case in cases.cases if not case.question), None):
             raise ChiduError(f"The case {case.id!r} has no question to put to the target.")
-    elif not any(case.answer is not None or case.contexts is not None for case in cases.cases):
+    elif not any((case.answer, case.contexts, case.tool_calls) != (None, None, None) for case in cases.cases):
         raise ChiduError("The data holds no answers to score. Name your app with --target, or add an answer column.")
     elif repeats > 1:
         raise ChiduError("Repeats call the app several times, so they need a --target.")
+
+
+def check_conversations(cases: CaseSet, target: Target) -> None:
+    if not target.follows_conversations and (case := next((it for it in cases.cases if it.script), None)):
+        raise ChiduError(
+            f"The case {case.id!r} has several turns, but the target {target.name} takes one question alone. "
+            "Have it take the earlier turns as `history`, or a `conversation_id` to keep them under."
+        )
 
 
 def check_range(name: str, value: float, lowest: float, highest: float) -> None:

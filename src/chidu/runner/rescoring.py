@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment, MetricIdentity
 from chidu.core.findings import Judge
-from chidu.core.metric import Metric
+from chidu.core.metric import Embedder, Metric
 from chidu.core.record import digest
-from chidu.metrics.catalogue import MetricSpec, built_in, choose
+from chidu.metrics.catalogue import MetricSpec, choose, rebuilds
 from chidu.metrics.custom import carried_over
 from chidu.metrics.rubric import from_rubric
 from chidu.runner.planning import Plan, load_metrics
@@ -26,6 +26,7 @@ def plan_rescoring(
     judge: Judge,
     metrics: Iterable[MetricSpec] | None,
     pass_marks: Mapping[str, float],
+    embedder: Embedder | None = None,
 ) -> tuple[Experiment, Plan]:
     if name == source.name:
         raise ChiduError(f"Rescoring makes a new run and leaves {name!r} as it is. Give it another --name.")
@@ -40,8 +41,8 @@ def plan_rescoring(
         own = {}
     specs = list(own) if metrics is None else load_metrics(metrics)
     marks = {it: mark for it in specs if isinstance(it, str) and it in own and (mark := own[it].pass_mark) is not None}
-    rebuilt = [_rebuilt(own[it]) if isinstance(it, str) and it in own else it for it in specs]
-    plan = Plan(None, choose(rebuilt, {**marks, **pass_marks}), judge)
+    rebuilt = [_rebuilt(own[it], embedder) if isinstance(it, str) and it in own else it for it in specs]
+    plan = Plan(None, choose(rebuilt, {**marks, **pass_marks}, embedder), judge)
     changes = {"id": uuid.uuid4().hex, "name": name, "created_at": datetime.now(UTC), "answers_from": source.id}
     return source.model_copy(update=changes | {"judge": plan.judge_identity, "metrics": plan.metric_identities}), plan
 
@@ -50,7 +51,7 @@ async def score_alike(store: Store, source: Experiment, model: Experiment, judge
     """`source` as scored by this judge, with `model`'s definitions of its metrics. An earlier rescoring is reused."""
     wanted = {metric.name: metric for metric in model.metrics}
     for own in source.metrics:
-        if own.definition != wanted.get(own.name, own).definition and not built_in(own.name):
+        if own.definition != wanted.get(own.name, own).definition and not rebuilds(wanted[own.name], None):
             raise ChiduError(
                 f"The code of {own.name} differs between the runs, and the store does not hold it. "
                 f"Run: chidu rescore {shlex.quote(source.name)} --metrics FILE.py:{own.name},..."
@@ -67,7 +68,7 @@ async def score_alike(store: Store, source: Experiment, model: Experiment, judge
     return await run(store, experiment, plan, terms)
 
 
-def _rebuilt(stored: MetricIdentity) -> Metric | str:
+def _rebuilt(stored: MetricIdentity, embedder: Embedder | None = None) -> Metric | str:
     if stored.rubric:
         return from_rubric(stored.name, stored.rubric)
-    return stored.name if built_in(stored.name) else carried_over(stored.name, stored.definition)
+    return stored.name if rebuilds(stored, embedder) else carried_over(stored.name, stored.definition)

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from chidu.core.case import Message
+from chidu.shapes.fields import role_of, text_of
 from chidu.shapes.json_values import PLACEHOLDER
-from chidu.shapes.outputs import role_of, text_of
 
 _QUESTION_KEYS = ("question", "query", "input", "user_input", "问题", "q", "message", "prompt", "text", "messages")
 _WRAPPER_KEYS = ("inputs", "args", "kwargs", "request", "body", "state")

@@ -8,10 +8,11 @@ from typing import Any
 
 from chidu.core.case import Case, Context
 from chidu.core.span import CUT_SHORT, Span
-from chidu.core.trial import AppError, Output, ToolCall, Trial, Usage
+from chidu.core.trial import AppError, Output, Trial, Usage
 from chidu.shapes.inputs import Asked, read_input
 from chidu.shapes.json_values import PLACEHOLDER
 from chidu.shapes.outputs import UnreadableOutputError, contexts_in, read_contexts, read_output, read_usage
+from chidu.shapes.tool_spans import calls_of, steps_of
 
 _MALFORMED = (UnreadableOutputError, ValueError, TypeError, LookupError, AttributeError, OverflowError)
 _WRAPPERS = ("output", "outputs")
@@ -69,12 +70,12 @@ class TraceTree:
 
     def completed(self, output: Output) -> Output:
         """With whatever the app did not report taken from its steps."""
-        return Output(
-            answer=output.answer,
-            contexts=self._retrieved() if output.contexts is None else output.contexts,
-            tool_calls=output.tool_calls or tuple(map(_as_call, self._outermost(("tool",)))),
-            usage=output.usage or self.usage,
-        )
+        found: dict[str, object] = {"usage": output.usage or self.usage}
+        if output.contexts is None:
+            found["contexts"] = self._retrieved()
+        if not output.tool_calls and (tools := self._outermost(("tool",))):
+            found |= {"tool_calls": calls_of(tools, self._thinking()), "transcript": steps_of(tools)}
+        return output.model_copy(update=found)
 
     @cached_property
     def usage(self) -> Usage | None:
@@ -119,6 +120,15 @@ class TraceTree:
                     found.append(span)
                     inside = depth
         return sorted(found, key=lambda span: span.start or 0)
+
+    def _thinking(self) -> list[float]:
+        """When the agent's model was called. A model inside a tool does not begin a new turn."""
+        within_tools, inside = set(), None
+        for depth, span in self.walk:
+            inside = inside if inside is not None and depth > inside else depth if span.kind == "tool" else None
+            if inside is not None:
+                within_tools.add(span.id)
+        return sorted(span.start or 0 for span in self.spans if span.kind == "llm" and span.id not in within_tools)
 
     def _retrieved(self) -> tuple[Context, ...] | None:
         """Searches add up, in order. A reranker replaces what was found since the last one."""
@@ -184,8 +194,3 @@ def _unwrapped(value: Any) -> Any:
     while isinstance(value, dict) and len(value) == 1 and (key := next(iter(value))) in _WRAPPERS:
         value = value[key]
     return value
-
-
-def _as_call(span: Span) -> ToolCall:
-    arguments = span.input if isinstance(span.input, dict) else {} if span.input is None else {"input": span.input}
-    return ToolCall.model_construct(name=span.name or "tool", arguments=arguments)

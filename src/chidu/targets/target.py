@@ -15,6 +15,7 @@ from chidu.core.span import Span
 from chidu.core.trial import Output, Trial
 from chidu.core.user_code import call_user_code
 from chidu.shapes.outputs import join_stream, read_output
+from chidu.targets.conversation import Conversation, Turn
 from chidu.targets.inputs import caller_for
 from chidu.targets.loading import load
 from chidu.targets.trial_trace import TrialTrace
@@ -23,7 +24,10 @@ from chidu.targets.trial_trace import TrialTrace
 class Target:
     """`app` is a function, anything with `invoke`, or FILE.py:NAME or MODULE:NAME for one of them."""
 
-    def __init__(self, app: Any, *, timeout: float, input_key: str | None = None) -> None:
+    def __init__(
+        self, app: Any, *, timeout: float, input_key: str | None = None, prices: tuple[float, float] | None = None
+    ) -> None:
+        """`timeout` is for one turn. `prices` are the app's own, for a million tokens in and out."""
         if isinstance(app, str):
             if "://" in app:
                 raise ChiduError("A target is Python code, not a URL. Write a function that posts the question to it.")
@@ -39,15 +43,27 @@ class Target:
             source = source_digest(app)
         self.module_file = Path(file).resolve() if file else None
         self.source = source and digest(source, input_key)
-        self._call = caller_for(app, self.name, input_key)
-        self._timeout = timeout
+        self._call, self.follows_conversations = caller_for(app, self.name, input_key)
+        self._timeout, self._prices = timeout, prices
 
     async def try_case(self, case: Case, repeat: int, run_name: str) -> tuple[Trial, list[Span]]:
         """The trial, and its trace."""
+        conversation, error, seconds = Conversation(case), None, 0.0
         with TrialTrace(self.name, case, repeat, run_name) as trace:
-            outcome = await call_user_code(lambda: _read(self._call(case)), self._timeout)
-        output, spans = trace.finish(outcome.value if isinstance(outcome.value, Output) else None, outcome.error)
-        return Trial(case, repeat, output, outcome.error, outcome.seconds, spans[0].trace_id if spans else None), spans
+            while not error and (turn := conversation.next_turn()):
+                outcome = await call_user_code(functools.partial(self._answer, turn), self._timeout)
+                error, seconds = outcome.error, seconds + outcome.seconds
+                conversation.add(trace.completed(outcome.value if isinstance(outcome.value, Output) else Output()))
+        return trace.finish(self._priced(conversation.output), error, seconds)
+
+    def _answer(self, turn: Turn) -> Output | Awaitable[Output]:
+        return _read(self._call(turn))
+
+    def _priced(self, output: Output) -> Output:
+        if not self._prices or not (usage := output.usage) or usage.cost is not None:
+            return output
+        cost = (usage.input_tokens * self._prices[0] + usage.output_tokens * self._prices[1]) / 1e6
+        return output.model_copy(update={"usage": usage.model_copy(update={"cost": cost})})
 
 
 def name_of(app: Any) -> str:

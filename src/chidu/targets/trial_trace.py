@@ -7,7 +7,7 @@ from typing import Self
 
 from chidu.core.case import Case
 from chidu.core.span import EXPERIMENTS_PROJECT, Span
-from chidu.core.trial import AppError, Output
+from chidu.core.trial import AppError, Output, Trial
 from chidu.shapes.traces import TraceTree
 from chidu.tracing.finishing import Masking, finished
 from chidu.tracing.live_span import LiveSpan
@@ -22,6 +22,7 @@ class TrialTrace:
     def __init__(self, target: str, case: Case, repeat: int, run_name: str) -> None:
         if "langchain_core.runnables" in sys.modules and _LANGCHAIN_TRACER not in sys.modules:
             importlib.import_module(_LANGCHAIN_TRACER)
+        self._case, self._repeat, self._read = case, repeat, 0
         self._recorded: list[Recorded] = []
         self._root = LiveSpan(target, "chain", lambda: self._recorded.append, is_trial=True)
         asked = {"question": case.question, "history": case.history} if case.history else case.question
@@ -35,18 +36,23 @@ class TrialTrace:
     def __exit__(self, *exception: object) -> None:
         current.reset(self._token)
 
-    def finish(self, output: Output | None, error: AppError | None) -> tuple[Output | None, list[Span]]:
-        """The output, with what the app did not report taken from its steps, and the spans to store."""
-        self._root.set(output=output and output.answer)
+    def completed(self, output: Output) -> Output:
+        """With what the app did not report taken from its steps since the last call of this."""
+        spans = self._root.place.recording.so_far if self._root.place else []
+        new, self._read = spans[self._read :], len(spans)
+        return TraceTree(finished(span, EXPERIMENTS_PROJECT, None) for span in new).completed(output) if new else output
+
+    def finish(self, output: Output, error: AppError | None, latency: float) -> tuple[Trial, list[Span]]:
+        """The trial, and the spans to store. With an error, only the output's tool calls are kept."""
+        self._root.set(output=None if error else output.answer)
         self._root.end(f"{error}\n{error.traceback or ''}".strip() if error else None)
-        raw = self._recorded[0].spans if self._recorded else []
-        spans = [finished(span, EXPERIMENTS_PROJECT, None) for span in raw]
-        if output and len(spans) > 1:
-            output = TraceTree(spans).completed(output)
         try:
-            return output, [
-                finished(span, EXPERIMENTS_PROJECT, Masking.hook) for span in raw
-            ] if Masking.hook else spans
+            spans = [
+                finished(span, EXPERIMENTS_PROJECT, Masking.hook) for it in self._recorded[:1] for span in it.spans
+            ]
         except Exception as failure:
             logging.getLogger("chidu").warning("chidu dropped a trace: its mask raised %s", type(failure).__name__)
-            return output, []
+            spans = []
+        error = error and error.model_copy(update={"tool_calls": output.tool_calls})
+        trace_id = spans[0].trace_id if spans else None
+        return Trial(self._case, self._repeat, None if error else output, error, latency, trace_id), spans

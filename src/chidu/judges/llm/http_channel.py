@@ -1,15 +1,13 @@
 """OpenAI-style chat completions over HTTP."""
 
 import json
-import ssl
-import urllib.request
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 from pydantic_core import to_json
 
 from chidu.core.errors import JudgeUnavailableError
+from chidu.core.http import json_session
 from chidu.judges.llm.dialect import Dialect
 from chidu.judges.llm.exchange import Prompt, Reply, RequestError, Tokens
 from chidu.judges.llm.providers import Endpoint
@@ -17,9 +15,7 @@ from chidu.judges.llm.providers import Endpoint
 if TYPE_CHECKING:
     import aiohttp
 
-_CONNECT_SECONDS = 10
 _NOT_A_COMPLETION = 502
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class HttpChannel:
@@ -41,21 +37,9 @@ class HttpChannel:
             self._session = None
 
     async def send(self, prompt: Prompt, dialect: Dialect, room: int) -> Reply:
-        import aiohttp
-
-        self._session = self._session or _session_for(self._endpoint)
-        url, body = f"{self._endpoint.base_url}/chat/completions", to_json(self._body(prompt, dialect, room))
-        try:
-            # A redirect is not followed, since the headers may hold a key.
-            async with self._session.post(url, data=body, params=self._endpoint.query, allow_redirects=False) as reply:
-                content = await reply.read()
-        except aiohttp.ClientResponseError as error:  # Its own text would show a proxy's password.
-            raise RequestError(None, error.message) from None
-        except aiohttp.ClientError as error:
-            raise RequestError(None, str(error) or type(error).__name__) from None
-        if not 200 <= reply.status < 300:
-            raise RequestError.from_http(reply.status, _parsed(content), reply.headers)
-        return _read(content, streamed=reply.content_type == "text/event-stream")
+        self._session = self._session or session_for(self._endpoint)
+        content, kind = await post(self._session, self._endpoint, "chat/completions", self._body(prompt, dialect, room))
+        return _read(content, streamed=kind == "text/event-stream")
 
     def _body(self, prompt: Prompt, dialect: Dialect, room: int) -> dict[str, Any]:
         body: dict[str, Any] = {"model": self._endpoint.model, "messages": prompt.messages(dialect), **dialect.extras}
@@ -73,21 +57,27 @@ class HttpChannel:
         return {name: value for name, value in (body | self._extra_body).items() if value is not None}
 
 
-def _session_for(endpoint: Endpoint) -> "aiohttp.ClientSession":
+async def post(session: "aiohttp.ClientSession", endpoint: Endpoint, path: str, body: object) -> tuple[bytes, str]:
+    """The reply and its content type, or `RequestError`."""
     import aiohttp
-    import truststore
 
-    headers = {"content-type": "application/json", "user-agent": "chidu"}
-    headers |= {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-    place = urlsplit(endpoint.base_url)
-    # Read once. aiohttp's trust_env would do it for each request, and would add credentials from ~/.netrc.
-    direct = place.hostname in _LOOPBACK or urllib.request.proxy_bypass(place.netloc)
-    return aiohttp.ClientSession(
-        headers=headers | {name.lower(): value for name, value in endpoint.headers.items()},
-        proxy=None if direct else urllib.request.getproxies().get(place.scheme),
-        connector=aiohttp.TCPConnector(limit=0, ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
-        timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
-    )
+    url, query = f"{endpoint.base_url}/{path}", endpoint.query
+    try:
+        # A redirect is not followed, since the headers may hold a key.
+        async with session.post(url, data=to_json(body), params=query, allow_redirects=False) as reply:
+            content = await reply.read()
+    except aiohttp.ClientResponseError as error:  # Its own text would show a proxy's password.
+        raise RequestError(None, error.message) from None
+    except aiohttp.ClientError as error:
+        raise RequestError(None, str(error) or type(error).__name__) from None
+    if not 200 <= reply.status < 300:
+        raise RequestError.from_http(reply.status, _parsed(content), reply.headers)
+    return content, reply.content_type
+
+
+def session_for(endpoint: Endpoint) -> "aiohttp.ClientSession":
+    key = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    return json_session(endpoint.base_url, {**key, **endpoint.headers})
 
 
 def _parsed(content: bytes) -> Any:

@@ -1,9 +1,10 @@
 """The judge that puts each inquiry to an LLM, and asks again until the reply can be trusted."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import cast
+from typing import TypeVar, cast
 
 from chidu.core.errors import ChiduError, JudgeError
 from chidu.core.findings import (
@@ -16,10 +17,12 @@ from chidu.core.findings import (
     GroundingInquiry,
     Inquiry,
     PreferenceInquiry,
+    Questions,
+    QuestionsInquiry,
     RubricInquiry,
     Ruling,
 )
-from chidu.core.language import Phrase
+from chidu.core.language import Language, Phrase
 from chidu.core.record import Record, digest
 from chidu.core.spend import Spend
 from chidu.judges.llm import langchain_channel
@@ -31,6 +34,8 @@ from chidu.judges.llm.providers import SECRET_NAME, endpoint_of
 from chidu.judges.llm.replies import DoubtfulReplyError, UnusableReplyError, read_reply
 from chidu.judges.llm.schemas import SCHEMAS
 from chidu.judges.llm.settings import LLMJudge
+
+T = TypeVar("T")
 
 _MOST_ASKINGS = 6
 _STRUCTURED_ASKINGS = 4
@@ -77,7 +82,9 @@ class PromptedJudge:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self._model, self._wording)
+        # Kinds added since the first release count only once reworded, so that older baselines keep their judge.
+        counted = {kind: it for kind, it in self._wording.items() if kind != "questions" or self._prompts.rewords(kind)}
+        return digest(self._model, counted)
 
     def cache_scope(self, kind: str) -> str:
         """All that shapes a reply of this kind, so that editing one prompt leaves the others' verdicts standing."""
@@ -119,6 +126,9 @@ class PromptedJudge:
     async def preference(self, inquiry: PreferenceInquiry) -> Ruling:
         return cast(Ruling, await self._find(inquiry))
 
+    async def questions(self, inquiry: QuestionsInquiry) -> Questions:
+        return cast(Questions, await self._find(inquiry))
+
     @cached_property
     def _wording(self) -> dict[str, str]:
         return {kind: digest(self._prompts.texts_for(kind), SCHEMAS.get(kind)) for kind in FINDINGS}
@@ -128,7 +138,14 @@ class PromptedJudge:
         return {kind: digest(self._model, self._route, wording) for kind, wording in self._wording.items()}
 
     async def _find(self, inquiry: Inquiry) -> Record:
-        first = prompt = self._prompts.of(inquiry)
+        def read(text: str, challenged: bool) -> Record:
+            return read_reply(text, inquiry, challenged=challenged)
+
+        return await self.ask(self._prompts.of(inquiry), read, language_of_inquiry(inquiry))
+
+    async def ask(self, first: Prompt, read: Callable[[str, bool], T], language: Language) -> T:
+        """Asks until `read` raises no `UnusableReplyError`. It is told whether a doubtful reply was challenged."""
+        prompt = first
         room, challenged = min(max(self._least_room, 3 * prompt.expected_tokens), _MOST_ROOM), False
         for asking in range(min(self.settings.attempts, _MOST_ASKINGS)):
             reply = await self.caller.reply_to(prompt, room, plain=asking >= _STRUCTURED_ASKINGS)
@@ -143,12 +160,12 @@ class PromptedJudge:
                     self._least_room = max(self._least_room, room)
                 continue
             try:
-                finding = read_reply(text, inquiry, challenged=challenged)
+                finding = read(text, challenged)
             except UnusableReplyError as problem:
                 challenged |= isinstance(problem, DoubtfulReplyError)
                 said = text or self.caller.redacted(str(reply.refusal or ""))
                 failure = JudgeError("bad_reply", f"No usable reply in {asking + 1} request(s): {problem}.", said)
-                note = _ASK_AGAIN.say(language_of_inquiry(inquiry), problem=problem)
+                note = _ASK_AGAIN.say(language, problem=problem)
                 prompt = replace(first, user=f"{first.user}\n\n{note}")
             else:
                 self._failures_in_a_row = 0

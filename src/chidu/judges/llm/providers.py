@@ -69,14 +69,14 @@ class Endpoint:
         return hosted and not self.key and not self.headers
 
 
-def endpoint_of(settings: LLMJudge) -> Endpoint:
+def endpoint_of(settings: LLMJudge, own_variable: str = KEY_VARIABLE) -> Endpoint:
     name, model = _split(settings.model, settings.base_url)
     # A provider's own key goes only where the user has named that provider.
     provider = PROVIDERS[name] if name else Provider("")
     from_environment = os.environ.get("OPENAI_BASE_URL") if name == "openai" else None
     base_url, query = _address(settings.base_url or from_environment or provider.base_url)
     given = settings.api_key and settings.api_key.get_secret_value()
-    key = (given or os.environ.get(KEY_VARIABLE) or os.environ.get(provider.key_variable or "", "")).strip()
+    key = (given or os.environ.get(own_variable) or os.environ.get(provider.key_variable or "", "")).strip()
     headers = {header: value.get_secret_value().strip() for header, value in settings.headers.items()}
     for what, value in {"key": key, **{f"header {header!r}": value for header, value in headers.items()}}.items():
         if not (value.isascii() and value.isprintable()):
@@ -110,5 +110,5 @@ def _address(url: str) -> tuple[str, dict[str, str]]:
         raise ChiduError("The judge's base URL must look like http://HOST:PORT/v1 or https://HOST/v1.")
     if "@" in unquote(parts.netloc):
         raise ChiduError("The judge's base URL cannot hold a password. Pass it in --judge-header Authorization=...")
-    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
     return f"{parts.scheme}://{parts.netloc}{path}", dict(parse_qsl(parts.query))

@@ -14,6 +14,8 @@ from chidu.core.findings import (
     Grounding,
     GroundingInquiry,
     Inquiry,
+    Questions,
+    QuestionsInquiry,
     RubricInquiry,
     Ruling,
     Statement,
@@ -89,6 +91,11 @@ class _Ruling(BaseModel):
     choice: _Said
 
 
+class _Questions(BaseModel):
+    questions: list[_Said] = Field(min_length=3)
+    evasive: bool
+
+
 def read_reply(text: str, inquiry: Inquiry, *, challenged: bool = False) -> Record:
     """The finding, or `UnusableReplyError`. `challenged` says that a doubtful reply has been questioned already."""
     keys = schema_for(inquiry)["properties"].keys()
@@ -123,6 +130,9 @@ def _finding(value: dict[str, Any], inquiry: Inquiry, challenged: bool) -> Recor
         return Coverage(statements=tuple(_statement(it, inquiry.contexts) for it in statements))
     if isinstance(inquiry, GradingInquiry):
         return _grading(_Grading.model_validate(value), inquiry)
+    if isinstance(inquiry, QuestionsInquiry):
+        written = _Questions.model_validate(value)
+        return Questions(questions=tuple(written.questions[:3]), evasive=written.evasive)
     ruling, choices = (
         _Ruling.model_validate(value),
         inquiry.choices if isinstance(inquiry, RubricInquiry) else PREFERENCES,

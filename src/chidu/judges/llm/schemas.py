@@ -39,6 +39,7 @@ SCHEMAS = {
     "coverage": _object(statements=_list(_STATEMENT)),
     "grading": _grading(_FLAG),
     "preference": _object(reason=_TEXT, choice=_one_of(PREFERENCES)),
+    "questions": _object(questions=_list(_TEXT), evasive=_FLAG),
 }
 _GRADING_WITHOUT_A_REFERENCE = _grading({"type": ["boolean", "null"]})
 

@@ -70,8 +70,7 @@ class Sitting:
         trial, spans = Trial(self._slot.case, 0, output, error), list[Span]()
         if self._trace:
             latency = time.perf_counter() - self._start
-            output, spans = self._trace.finish(output, error)
-            trial = Trial(self._slot.case, 0, output, error, latency, spans[0].trace_id if spans else None)
+            trial, spans = self._trace.finish(self._trace.completed(output or Output()), error, latency)
             current.set(None)  # What the test does next is no part of the answer.
         try:
             return blocking(self.run.score)(self._slot, trial, spans, self.metrics)

@@ -1,0 +1,123 @@
+"""Vectors for texts, from an OpenAI-compatible endpoint or from LangChain embeddings."""
+
+import asyncio
+import contextlib
+import json
+import random
+from collections.abc import AsyncIterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from chidu.core.errors import ChiduError, JudgeError, JudgeUnavailableError
+from chidu.core.metric import Embedder
+from chidu.core.secrets import remember_secrets, without_secrets
+from chidu.core.user_code import call_user_code
+from chidu.judges.llm import caller
+from chidu.judges.llm.exchange import RequestError
+from chidu.judges.llm.http_channel import post, session_for
+from chidu.judges.llm.providers import endpoint_of
+from chidu.judges.llm.settings import LLMJudge
+from chidu.judges.llm.troubles import trouble_of
+
+if TYPE_CHECKING:
+    import aiohttp
+
+KEY_VARIABLE = "CHIDU_EMBEDDINGS_API_KEY"
+_MOST_TEXTS = 10
+"""In one request; DashScope takes no more."""
+_ATTEMPTS, _TIMEOUT_SECONDS, _LONGEST_WAIT_SECONDS = 6, 120, 60
+_STOPS = {
+    "key": f"refused the key. Set {KEY_VARIABLE}",
+    "model": "has no such model or path. Check --embeddings and --embeddings-base-url",
+    "balance": "reports an empty balance or a spent quota",
+    "unreachable": "cannot be reached",
+}
+
+
+def choose_embedder(embeddings: Any, base_url: str | None) -> Embedder | None:
+    """`embeddings` is PROVIDER/MODEL, MODEL, or anything with `embed_documents`."""
+    if embeddings is None:
+        if base_url:
+            raise ChiduError("--embeddings-base-url needs the model that it serves: add --embeddings MODEL.")
+        return None
+    if isinstance(embeddings, str):
+        return _Endpoint(embeddings, base_url)
+    if not callable(getattr(embeddings, "embed_documents", None)):
+        raise ChiduError(
+            f"Embeddings are a model's name or have embed_documents; a {type(embeddings).__name__} is neither."
+        )
+    return _Object(embeddings)
+
+
+class _Object:
+    def __init__(self, embeddings: Any) -> None:
+        self._embeddings = embeddings
+        models = (getattr(embeddings, name, None) for name in ("model", "model_name"))
+        self.name = next((it for it in models if isinstance(it, str)), type(embeddings).__name__)
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        def call() -> list[list[float]]:
+            return [list(map(float, vector)) for vector in self._embeddings.embed_documents(list(texts))]
+
+        outcome = await call_user_code(call, _TIMEOUT_SECONDS)
+        if outcome.error or not isinstance(outcome.value, list):
+            raise JudgeError("embeddings", str(outcome.error), outcome.error.traceback if outcome.error else None)
+        return outcome.value
+
+
+class _Endpoint:
+    def __init__(self, model: str, base_url: str | None) -> None:
+        try:
+            self._at = endpoint_of(LLMJudge(model, base_url=base_url), KEY_VARIABLE)
+        except ChiduError as error:
+            raise ChiduError(str(error).replace("--judge", "--embeddings").replace("judge's", "embeddings'")) from None
+        remember_secrets(self._at.secrets)
+        self.name = self._at.model
+        self._session: aiohttp.ClientSession | None = None
+        self._users = 0
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        if self._at.lacks_a_key:
+            raise JudgeUnavailableError(f"The embeddings {self.name} need {KEY_VARIABLE} or {self._at.key_variable}.")
+        async with self._connected() as session:
+            batches = (texts[start : start + _MOST_TEXTS] for start in range(0, len(texts), _MOST_TEXTS))
+            return [vector for batch in batches for vector in _vectors(await self._reply(session, batch))]
+
+    @contextlib.asynccontextmanager
+    async def _connected(self) -> AsyncIterator["aiohttp.ClientSession"]:
+        """Shared while calls overlap. A metric is never closed, so the last one out closes this."""
+        self._session, self._users = (session := self._session or session_for(self._at)), self._users + 1
+        try:
+            yield session
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._session = None
+                await session.close()
+
+    async def _reply(self, session: "aiohttp.ClientSession", texts: Sequence[str]) -> bytes:
+        body, attempt = {"model": self.name, "input": list(texts), "encoding_format": "float"}, 0
+        while True:
+            try:
+                async with asyncio.timeout(_TIMEOUT_SECONDS):
+                    return (await post(session, self._at, "embeddings", body))[0]
+            except (RequestError, TimeoutError) as raised:
+                error = raised if isinstance(raised, RequestError) else RequestError(None, "timed out", "timeout")
+            trouble, attempt = trouble_of(error, self._at.base_url), attempt + 1
+            if trouble not in ("unreachable", "timeout", "busy", "rate_limited") or attempt == _ATTEMPTS:
+                said = f"{without_secrets(str(error)):.500}"
+                if trouble in _STOPS:
+                    raise JudgeUnavailableError(
+                        f"The embeddings endpoint {self._at.base_url} {_STOPS[trouble]} ({said})."
+                    )
+                raise JudgeError(trouble, f"The embeddings endpoint failed ({said}).")
+            backing_off = caller.FIRST_WAIT_SECONDS * 2**attempt * random.uniform(0.5, 1.5)
+            await asyncio.sleep(min(error.retry_after or backing_off, _LONGEST_WAIT_SECONDS))
+
+
+def _vectors(reply: bytes) -> list[list[float]]:
+    try:
+        rows = sorted(json.loads(reply)["data"], key=lambda row: row.get("index", 0))
+        return [list(map(float, row["embedding"])) for row in rows]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raw = without_secrets(reply[:2000].decode(errors="replace"))
+        raise JudgeError("bad_reply", "The embeddings endpoint's reply holds no vectors.", raw) from None

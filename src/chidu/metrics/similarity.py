@@ -1,0 +1,63 @@
+"""Metrics from embeddings."""
+
+import math
+from collections.abc import Sequence
+
+from chidu.core.errors import JudgeError
+from chidu.core.findings import QuestionsInquiry
+from chidu.core.language import Phrase
+from chidu.core.metric import Ask, Embedder
+from chidu.core.score import Score
+from chidu.core.trial import Trial
+from chidu.metrics.applicability import (
+    NO_QUESTION,
+    require,
+    require_a_reference,
+    require_an_attempt,
+    scored,
+    zero_for_silence,
+)
+
+_NEAREST = Phrase("The cosine with “{reference}” is {cosine:.3f}.", "与“{reference}”的余弦相似度为 {cosine:.3f}。")
+_EVASIVE = Phrase("The answer is evasive.", "回答含糊回避。")
+_WOULD_ANSWER = Phrase("It would answer: {questions}", "该回答对应的问题：{questions}")
+
+
+async def semantic_similarity(embedder: Embedder, trial: Trial, ask: Ask) -> Score:
+    require_a_reference(trial)
+    if silent := zero_for_silence(trial):
+        return silent
+    cosine, reference = max(
+        zip(await _cosines(embedder, trial.answer, trial.references), trial.references, strict=True)
+    )
+    return scored(trial, _in_range(cosine), _NEAREST, reference=f"{reference:.200}", cosine=cosine)
+
+
+async def response_relevancy(embedder: Embedder, trial: Trial, ask: Ask) -> Score:
+    require_an_attempt(trial)
+    require(trial.question, NO_QUESTION)
+    if silent := zero_for_silence(trial):
+        return silent
+    found = await ask.questions(QuestionsInquiry(answer=trial.answer))
+    if found.evasive:
+        return scored(trial, 0, _EVASIVE)
+    cosines = await _cosines(embedder, trial.question, found.questions)
+    listed = " ".join(f"“{text}” ({cosine:.2f})" for text, cosine in zip(found.questions, cosines, strict=True))
+    return scored(trial, _in_range(math.fsum(cosines) / len(cosines)), _WOULD_ANSWER, questions=listed)
+
+
+async def _cosines(embedder: Embedder, text: str, others: Sequence[str]) -> list[float]:
+    vectors = await embedder.embed([text, *others])
+    lengths = [math.hypot(*vector) for vector in vectors]
+    is_whole = len(vectors) == 1 + len(others) and len(set(map(len, vectors))) == 1
+    if not is_whole or not all(0 < length < math.inf for length in lengths):
+        raise JudgeError("bad_reply", "The embeddings are not one finite, non-zero vector of the same size a text.")
+    return [
+        math.fsum(a * b for a, b in zip(vectors[0], vector, strict=True)) / lengths[0] / length
+        for vector, length in zip(vectors[1:], lengths[1:], strict=True)
+    ]
+
+
+def _in_range(cosine: float) -> float:
+    """Rounded, so that a text is exactly as similar as 1 to itself."""
+    return min(max(round(cosine, 12), 0.0), 1.0)
