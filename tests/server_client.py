@@ -1,7 +1,9 @@
 """Starting `chidu serve`, and talking to it."""
 
 import contextlib
+import functools
 import re
+import ssl
 import subprocess
 import time
 
@@ -12,12 +14,15 @@ from chidu.server import passwords
 from chidu.store import Store
 
 PASSWORD = "correct horse 电池"
+NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+"""Trusts no certificate. Plain HTTP needs none, and httpx would load them all for each client."""
+_hashed = functools.cache(passwords.hashed)
 
 
 def add_users(**roles):
     with Store(create=True) as store:
         for name, role in sorted(roles.items(), key=lambda user: user[1]):  # The admin first.
-            store.accounts.add_user(name, role, passwords.hashed(PASSWORD))
+            store.accounts.add_user(name, role, _hashed(PASSWORD))
 
 
 class Server(httpx.Client):
@@ -29,7 +34,7 @@ class Server(httpx.Client):
             try:
                 announced = re.search(r":(\d+),", process.stdout.readline())
                 assert announced, process.stderr.read()
-                with cls(base_url=f"http://127.0.0.1:{announced[1]}", timeout=60) as client:
+                with cls(base_url=f"http://127.0.0.1:{announced[1]}", timeout=60, verify=NO_TLS) as client:
                     client.url, client.port, client.process = f"http://127.0.0.1:{announced[1]}", announced[1], process
                     yield client
             finally:
@@ -38,7 +43,8 @@ class Server(httpx.Client):
 
     def logged_in(self, name):
         """The headers that this user's browser would send."""
-        token = httpx.post(f"{self.url}/login", json={"name": name, "password": PASSWORD}).cookies["chidu_login"]
+        reply = httpx.post(f"{self.url}/login", json={"name": name, "password": PASSWORD}, verify=NO_TLS)
+        token = reply.cookies["chidu_login"]
         headers = {"Cookie": f"chidu_login={token}"}
         page = self.get("/account", headers=headers).text
         return headers | {"X-CSRF-Token": re.search('csrf-token" content="(.*?)"', page)[1]}

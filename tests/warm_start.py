@@ -9,11 +9,12 @@ import os
 import signal
 import socket
 import sys
-from pathlib import Path
 
 IMPORTED = (
     *("chidu.cli", "chidu.api.evaluation", "chidu.server.serving", "chidu.store.on_postgres"),
-    *("aiohttp", "alembic.command", "chardet", "jinja2", "scipy.special"),
+    *("chidu.api.comparing", "chidu.judges.keyless", "chidu.judges.llm.judge", "chidu.report.terminal"),
+    *("aiohttp", "alembic.command", "alembic.config", "chardet", "cn2an", "jinja2.ext", "scipy.special", "xlsxwriter"),
+    *("anyio._backends._asyncio", "sqlalchemy.dialects.postgresql.psycopg", "uvicorn.protocols.http.auto", "uvloop"),
 )
 
 
@@ -21,12 +22,25 @@ def ask(address, arguments):
     with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rwb") as channel:
         connection.connect(address)
         socket.send_fds(connection, [b"."], [0, 1, 2])
-        marshal.dump((arguments, str(Path.cwd()), dict(os.environ)), channel)
+        marshal.dump((arguments, os.getcwd(), dict(os.environ)), channel)  # noqa: PTH109 - pathlib is slow to import
         channel.flush()
         pid = int(channel.readline())
         for forwarded in (signal.SIGINT, signal.SIGTERM):
             signal.signal(forwarded, lambda number, _: os.kill(pid, number))
         return int(channel.read() or 128)
+
+
+def compile_templates():
+    import contextlib
+
+    import jinja2
+
+    from chidu.server.web.rendering import _templates
+
+    for templates in map(_templates, ("en", "zh")):
+        for name in templates.list_templates(["html"]):
+            with contextlib.suppress(jinja2.TemplateError):  # Only the tests of that page should fail.
+                templates.get_template(name)
 
 
 def wait(address):
@@ -35,9 +49,11 @@ def wait(address):
     import importlib
     import select
 
+    gc.disable()
     for name in IMPORTED:
         importlib.import_module(name)
-    gc.freeze()
+    compile_templates()
+    gc.freeze(), gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
         print("ready", flush=True)
@@ -51,6 +67,7 @@ def wait(address):
 
 
 def run(connection):
+    import atexit
     import threading
 
     from chidu.cli import main
@@ -68,7 +85,9 @@ def run(connection):
         main()
     except SystemExit as end:
         os.write(caller, b"%d" % end.code)
-        raise
+        # As Python ends, but without freeing each imported object, for which a fork has to copy all its memory.
+        threading._shutdown(), atexit._run_exitfuncs(), sys.stdout.flush(), sys.stderr.flush()
+        os._exit(end.code)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Logins, keys and roles."""
 
 import asyncio
+import functools
 import re
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import httpx
 import langsmith
 import pytest
 from fastapi.routing import iter_route_contexts
-from server_client import PASSWORD, Server, add_users, answered
+from server_client import NO_TLS, PASSWORD, Server, add_users, answered
 from support import chidu_cli
 
 import chidu
@@ -23,6 +24,8 @@ FOR_SENDERS = {
 }
 FOR_READERS = {"POST /langsmith/runs/query", "POST /logout", "POST /account"}
 EDITORS_PAGES = {"GET /dataset/case", "GET /datasets/upload"}
+post = functools.partial(httpx.post, verify=NO_TLS)
+"""From a client that has no cookies."""
 
 
 def roles_for(route):
@@ -91,7 +94,7 @@ def test_the_cookie_and_where_a_login_leads(engine, server):
     assert (asked.status_code, asked.headers["location"]) == (303, "/login?next=%2Frun%3Fname%3Da%2520b")
 
     def log_in(next_page, **headers):
-        reply = httpx.post(
+        reply = post(
             f"{server.url}/login", json={"name": "李四", "password": PASSWORD, "next": next_page}, headers=headers
         )
         return reply.json()["location"], reply.headers["set-cookie"]
@@ -107,7 +110,7 @@ def test_guesses_are_throttled_without_locking_others_out(engine, server):
 
     def guess(name, password="wrong", address="192.0.2.1"):
         body, headers = {"name": name, "password": password}, {"X-Forwarded-For": address}
-        return httpx.post(f"{server.url}/login", json=body, headers=headers)
+        return post(f"{server.url}/login", json=body, headers=headers)
 
     assert guess("admin").text == guess("nobody").text
     assert [guess("admin").status_code for _ in range(5)] == [401] * 4 + [429]
@@ -123,9 +126,7 @@ def test_changes_to_an_account_take_effect_at_once(engine, server):
     assert server.get("/datasets/upload", headers=first).status_code == 403
     assert server.post("/account", json={"current": "wrong", "password": "x" * 10}, headers=first).status_code == 401
     assert server.post("/account", json={"current": PASSWORD, "password": "short"}, headers=first).status_code == 400
-    httpx.post(
-        f"{server.url}/account", json={"current": PASSWORD, "password": "x" * 10}, headers=first
-    ).raise_for_status()
+    post(f"{server.url}/account", json={"current": PASSWORD, "password": "x" * 10}, headers=first).raise_for_status()
     assert server.get("/", headers=second).status_code == 401
 
     admin = server.logged_in("admin")

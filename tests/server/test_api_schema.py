@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +9,13 @@ from support import run_of
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
-def test_schemathesis_finds_nothing(engine, server):
+def test_schemathesis_finds_nothing(engine, server, pytestconfig):
     server.export(*answered(1))
     run_of("a", range(3))
     options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "25", "--phases", "coverage,fuzzing", "--no-color"]
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/v1/openapi.json", *options]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    command += ["--generation-database", "none"]
+    # Hypothesis keeps its Unicode tables there, which take seconds to build.
+    variables = os.environ | {"HYPOTHESIS_STORAGE_DIRECTORY": str(pytestconfig.rootpath / ".hypothesis")}
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout[-5000:]
