@@ -1,6 +1,10 @@
+import asyncio
+import contextlib
+import gc
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,11 +15,32 @@ from server_client import Server
 from stand_in_client import StandIn
 
 import chidu
+from chidu.store import Store
+from chidu.store.on_sqlite import Sqlite
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
 _SETTINGS = ("CHIDU_", "LC_", "LANGUAGE", "OPENAI_", "DASHSCOPE_", "DEEPSEEK_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")
+_UNUSED_FEATURES = (
+    # Chromium draws its own toolbar as web pages, even when headless, and prepares a new frame for each address.
+    *("InitialWebUI", "PreloadTopChromeWebUI", "WebUIOmniboxAimPopup", "WebUIOmniboxPopup", "WebUIReloadButton"),
+    *("RenderDocument", "SpareRendererForSitePerProcess"),
+    # From Playwright's own list, which this one replaces.
+    *("AimEnabled", "AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "HttpsUpgrades"),
+    *("AvoidCorsURLLoaderRestartOnRedirect", "HttpsFirstBalancedModeAutoEnable", "LensOverlay", "MediaRouter"),
+    *("NetworkTimeServiceQuerying", "OptimizationHints", "PaintHolding", "PreconnectToSearch"),
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports a million objects that stay, which each full garbage collection would look through."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze(), gc.set_threshold(50_000), gc.enable()
 
 
 @pytest.fixture(scope="session")
@@ -98,20 +123,61 @@ def node(missing):
     return run
 
 
-@pytest.fixture
-def page(missing):
-    """A tab in headless Chromium. Any console error or dialog fails the test."""
+@pytest.fixture(scope="session")
+def _chromium(missing):
+    """The browser, and Playwright's event loop. That counts as running, which would stop any `asyncio.run`."""
     from playwright.sync_api import sync_playwright
 
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         missing("chromium is not on PATH")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+    flags = ["--disable-gpu", "--disable-software-rasterizer", f"--disable-features={','.join(_UNUSED_FEATURES)}"]
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as browser:
+        loop = asyncio.get_running_loop()
+        asyncio._set_running_loop(None)
+        yield browser, loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture
+def page(_chromium):
+    """A tab in headless Chromium, with cookies and storage of its own. Any console error or dialog fails the test."""
+    browser, loop = _chromium
+    asyncio._set_running_loop(loop)
+    try:
         tab, problems = browser.new_page(), []
         tab.on("console", lambda message: message.type == "error" and problems.append(message.text))
         tab.on("pageerror", problems.append), tab.on("dialog", problems.append)
         tab.problems = problems
         yield tab
         assert problems == []
+    finally:
+        for context in browser.contexts:
+            context.close()
+        asyncio._set_running_loop(None)
+
+
+@pytest.fixture(scope="session")
+def _empty_store(tmp_path_factory):
+    with Store(path := tmp_path_factory.mktemp("empty") / "chidu.db", create=True):
+        pass
+    return path.read_bytes()
+
+
+@pytest.fixture(autouse=True)
+def _copied_stores(request, _empty_store, monkeypatch):
+    """A new SQLite store starts as a copy of an empty one. Commands and the store's own tests run the migrations."""
+    make_folder = Sqlite._make_folder
+
+    def make_folder_and_file(database):
+        make_folder(database)
+        if not database.exists():
+            # A link appears whole, and never replaces a store that another thread has just made.
+            with contextlib.suppress(OSError), tempfile.NamedTemporaryFile(dir=database.path.parent) as draft:
+                draft.write(_empty_store), draft.flush()
+                database.path.hardlink_to(draft.name)
+
+    if request.path.parent.name != "store":
+        monkeypatch.setattr(Sqlite, "_make_folder", make_folder_and_file)
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,15 @@ PAGES = {
     *("/", "/run", "/compare", "/case", "/traces", "/traces/ID", "/monitor", "/rules", "/review", "/team", "/account"),
     *("/datasets", "/datasets/upload", "/dataset", "/dataset/case", "/dataset/history", "/api/v1/docs"),
 }
+# One call, since a locator first loads Playwright's large script into each page.
+LOOK = """({
+    images: document.querySelectorAll("img").length,
+    scripts: document.querySelectorAll("script").length,
+    language: document.documentElement.lang,
+    fits: document.documentElement.scrollWidth <= innerWidth,
+    text: document.body.textContent,
+    links: [...document.querySelectorAll("a")].map(it => new URL(it.getAttribute("href"), location).href),
+})"""
 
 
 def fill_with_markup(server):
@@ -65,14 +74,12 @@ def test_markup_stays_text_under_a_strict_policy(engine, server, page, language)
         reply = page.goto(address)
         assert reply.ok, address
         assert "unsafe" not in (policy := reply.headers["content-security-policy"]) and "default-src 'none'" in policy
-        assert (page.locator("img").count(), page.locator("script").count()) == (1, 1), address
-        assert page.get_attribute("html", "lang").startswith(language)
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address
-        assert MARKUP in page.text_content("body")
-        links = page.eval_on_selector_all(
-            "a", "links => links.map(it => new URL(it.getAttribute('href'), location).href)"
-        )
-        waiting += [it.partition("#")[0] for it in links if "/api/" not in it]
+        seen = page.evaluate(LOOK)
+        assert (seen["images"], seen["scripts"]) == (1, 1), address
+        assert seen["language"].startswith(language)
+        assert seen["fits"], address
+        assert MARKUP in seen["text"]
+        waiting += [it.partition("#")[0] for it in seen["links"] if "/api/" not in it]
     assert {path for path, _ in visits} == PAGES
 
 
