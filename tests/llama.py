@@ -1,6 +1,7 @@
 """A real llama-server with a tiny model."""
 
 import contextlib
+import os
 import shutil
 import socket
 import subprocess
@@ -11,6 +12,16 @@ from stand_in_client import TOOLS
 from support import wait_until
 
 MODEL = TOOLS.parent / ".tools/smollm2.gguf"
+
+
+def quickest_model():
+    """With 8-bit weights where they can be made: conda-forge's build writes three times as fast with them."""
+    smaller = MODEL.with_suffix(".q8.gguf")
+    if not smaller.exists() and (program := shutil.which("llama-quantize")):
+        draft = smaller.with_suffix(f".{os.getpid()}.part")  # Both workers may be making it.
+        subprocess.run([program, MODEL, draft, "Q8_0", "1"], capture_output=True, check=True)
+        draft.replace(smaller)
+    return smaller if smaller.exists() else MODEL
 
 
 @contextlib.contextmanager
@@ -31,7 +42,7 @@ def running_llama_server(missing):
         with contextlib.suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
             return True
 
-    with subprocess.Popen([program, "--model", MODEL, *flags], stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen([program, "--model", quickest_model(), *flags], stderr=subprocess.DEVNULL) as server:
         try:
             wait_until(is_ready)
             yield f"http://127.0.0.1:{port}/v1"

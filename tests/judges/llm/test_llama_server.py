@@ -7,8 +7,9 @@ import chidu
 
 def test_a_real_server_takes_our_schemas_and_reports_its_limits(llama_server):
     judge = chidu.LLMJudge("llama.cpp/tiny", base_url=llama_server, api_key="test", attempts=1, timeout=300)
-    short, long = answered_cases(2)
-    long["response"] = "Model 1 has a warranty. " * 2000
+    (short,) = answered_cases(1)
+    # Context recall does not read the answer, so one slow reply serves both cases.
+    long = short | {"id": "1", "response": "Model 1 has a warranty. " * 2000}
     polite = chidu.rubric("polite", "Is the answer polite?", sees=())
     report = chidu.evaluate(
         [short, long], judge=judge, metrics=["correctness", "faithfulness", "context_recall", polite]
