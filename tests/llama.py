@@ -25,7 +25,7 @@ def quickest_model():
 
 
 @contextlib.contextmanager
-def running_llama_server(missing):
+def running_llama_server(missing, *more_flags):
     if not (program := shutil.which("llama-server")):
         missing("llama-server is not on PATH; conda-forge's llama.cpp has it")
     if not MODEL.exists():
@@ -42,7 +42,9 @@ def running_llama_server(missing):
         with contextlib.suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
             return True
 
-    with subprocess.Popen([program, "--model", quickest_model(), *flags], stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        [program, "--model", quickest_model(), *flags, *more_flags], stderr=subprocess.DEVNULL
+    ) as server:
         try:
             wait_until(is_ready)
             yield f"http://127.0.0.1:{port}/v1"

@@ -5,30 +5,72 @@ import time
 
 import pytest
 from broken import assert_caught, names_of
+from word_vectors import HashedWords
 
 import chidu
 from chidu.core.metric import Metric
+from chidu.core.tools import ExpectedCall
 from chidu.testing import MetricTests
 from chidu.testing.shop import ENGLISH
 
 GOOD, BAD = ENGLISH.trial(good=True), ENGLISH.trial(good=False)
 REFUSING = dataclasses.replace(BAD, output=chidu.Output(answer=ENGLISH.refusal))
 BUILT_IN = [
-    *("correctness", "faithfulness", "answer_relevancy", "answer_rate", "context_recall", "context_precision"),
+    *("correctness", "faithfulness", "answer_relevancy", "context_recall", "context_precision"),
     *("hit_rate", "mrr", "ndcg@3", "recall@3", "precision@3"),
+    *("contains", "token_f1"),
 ]
 
 
-class TestBuiltInMetrics(MetricTests):
-    good = GOOD
+def changed(trial=GOOD, case=(), **output):
+    return chidu.Trial(
+        trial.case.model_copy(update=dict(case)), 0, chidu.Output(**dict(trial.output) | output), latency=1
+    )
 
-    @pytest.fixture(params=BUILT_IN)
+
+AGENT = {"expected_tools": (ExpectedCall(name="look", arguments={"order": 7}),), "forbidden_tools": ("pay",)}
+ACTING = (
+    changed(
+        case=AGENT,
+        tool_calls=[{"name": "look", "arguments": {"order": 7}}],
+        first_token=1,
+        usage={"input_tokens": 1, "cost": 1},
+    ),
+    changed(
+        case=AGENT, tool_calls=[{"name": "look"}, {"name": "pay"}], first_token=2, usage={"input_tokens": 2, "cost": 2}
+    ),
+)
+FORMED = changed(case={"metadata": {"pattern": "15", "json_schema": {"type": "integer"}}}, answer="15")
+UNANSWERABLE = changed(case={"answerable": False})
+EXAMPLES = {
+    **dict.fromkeys(BUILT_IN, (GOOD, BAD)),
+    **dict.fromkeys(["answer_rate", "no_wrong_abstention"], (GOOD, REFUSING)),
+    **dict.fromkeys(["regex", "json_schema"], (FORMED, changed(FORMED, answer="no"))),
+    **dict.fromkeys(["tool_precision", "tool_arguments", "forbidden_tools"], ACTING),
+    **dict.fromkeys([f"trajectory_{it}" for it in ("strict", "unordered", "subset", "superset")], ACTING),
+    **dict.fromkeys([f"{it}_budget@1" for it in ("step", "first_token", "token", "cost")], ACTING),
+    "exact_match": (changed(answer=ENGLISH.reference), BAD),
+    "tool_recall": (ACTING[0], changed(case=AGENT)),
+    "latency_budget@0.7": (GOOD, changed()),
+    "right_abstention": (changed(UNANSWERABLE, answer=ENGLISH.refusal), UNANSWERABLE),
+    "semantic_similarity": (GOOD, BAD),
+}
+
+
+class TestBuiltInMetrics(MetricTests):
+    embeddings = HashedWords()
+
+    @pytest.fixture(params=list(EXAMPLES))
     def metric(self, request):
         return request.param
 
     @pytest.fixture
+    def good(self, metric):
+        return EXAMPLES[metric][0]
+
+    @pytest.fixture
     def bad(self, metric):
-        return REFUSING if metric == "answer_rate" else BAD
+        return EXAMPLES[metric][1]
 
 
 class TestARubric(MetricTests):

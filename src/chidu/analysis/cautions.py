@@ -21,6 +21,12 @@ _NO_CONTEXTS = Phrase(
     "which stage is at fault.",
     '应用没有返回上下文，因此没有评估检索。返回 {"answer": ..., "contexts": [...]} 即可判断问题出在哪个环节。',
 )
+_NO_CALLS = Phrase(
+    "No tool call was seen in any trial. If the app did call tools, the tool metrics are wrong: return its "
+    '"messages" or "tool_calls", or trace its tools.',
+    '所有运行中都没有发现工具调用。如果应用确实调用了工具，工具类指标就不可信：请返回 "messages" 或 "tool_calls"，'
+    "或为工具添加链路追踪。",
+)
 _INPUT_KEY = Phrase(
     "Every call to the app failed. If it takes a dict, name the question's key with --input-key.",
     "对应用的每次调用都失败了。如果它接收的是字典，请用 --input-key 指明问题所在的键。",
@@ -35,12 +41,14 @@ _FAILED = Phrase(
     "{count} 项评分失败（{kind}），用例 {cases}：{reason}",
 )
 _CASES_NAMED = 10
+_BLIND_WITHOUT_CALLS = ("tool_recall", "tool_precision", "trajectory_", "forbidden_tools", "step_budget@")
 
 
 class Cautions:
     def __init__(self) -> None:
         self._unmatched_ids: tuple[str, str] | None = None
         self._ids_matched = self._contexts_reported = self._app_answered = self._may_want_a_mapping = False
+        self._minds_tools = self._called_tools = False
         self._judged_on_expected_evidence = 0
         self._groups: set[str | None] = set()
         self._failures: Counter[str | None] = Counter()
@@ -60,6 +68,10 @@ class Cautions:
         )
         self._contexts_reported |= trial.contexts is not None
         self._judged_on_expected_evidence += trial.contexts is None and result.findings.grounding is not None
+        self._called_tools |= bool(trial.tool_calls)
+        self._minds_tools = self._minds_tools or any(
+            name.startswith(_BLIND_WITHOUT_CALLS) and score.value is not None for name, score in result.scores.items()
+        )
         if len(self._groups) < 2:
             self._groups.add(trial.case.group)
         for score in result.scores.values():
@@ -80,7 +92,9 @@ class Cautions:
             notes.append(_EXPECTED_EVIDENCE.fill(count=self._judged_on_expected_evidence))
         if self._may_want_a_mapping and not self._app_answered:
             notes.append(_INPUT_KEY)
-        if self._app_answered and not self._contexts_reported:
+        if self._minds_tools and not self._called_tools:
+            notes.append(_NO_CALLS)
+        if self._app_answered and not self._contexts_reported and not self._minds_tools:
             notes.append(_NO_CONTEXTS)
         if len(self._groups) == 1 and None not in self._groups:
             notes.append(_ONE_GROUP)

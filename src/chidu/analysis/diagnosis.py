@@ -1,14 +1,18 @@
 """Which stage is at fault in a trial. It reads the findings and ids at hand, and asks the judge nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from chidu.core.experiment import Failure, Findings
 from chidu.core.findings import Coverage, Grading, Grounding
 from chidu.core.language import Phrase
+from chidu.core.score import Score
+from chidu.core.tools import loop_in
 from chidu.core.trial import Trial
 from chidu.stats.ranking import hits_by_id, precision_of_hits
 
 _WELL_RANKED = 0.5
+_AGENT_METRICS = ("tool_precision", "tool_recall", "tool_arguments", "trajectory_", "forbidden_tools", "goal_reached")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,10 @@ _RAISE_RECALL = Phrase(
 )
 
 DIAGNOSES = {
+    "looping": Explanation(
+        Phrase("Agent: the same calls were made three times running.", "智能体问题：同样的调用连续重复了三次。"),
+        Phrase("Have the tool say why it failed, and limit the steps.", "让工具返回失败原因，并限制最大步数。"),
+    ),
     "app_error": Explanation(
         Phrase("The app raised an error or timed out.", "应用报错或超时。"),
         Phrase("Read its traceback.", "查看报错堆栈。"),
@@ -33,6 +41,17 @@ DIAGNOSES = {
     "unknown": Explanation(
         Phrase("Judging failed or has not finished.", "评判失败或尚未完成。"),
         Phrase("Run again under the same name to resume.", "用同一名称再次运行即可续跑。"),
+    ),
+    "wrong_tool": Explanation(
+        Phrase(
+            "Agent: a call was missing, extra, forbidden or out of order.",
+            "智能体问题：工具调用有遗漏、多余、违禁或顺序不对。",
+        ),
+        Phrase("Say in each tool's description when to use it.", "在每个工具的描述中写清何时使用。"),
+    ),
+    "wrong_arguments": Explanation(
+        Phrase("Agent: the right tool, with wrong arguments.", "智能体问题：工具正确，参数错误。"),
+        Phrase("Describe each argument's format, with an example.", "写清每个参数的格式，并给出示例。"),
     ),
     "should_decline": Explanation(
         Phrase("An unanswerable question was not declined.", "无法回答的问题没有拒答。"),
@@ -79,12 +98,44 @@ DIAGNOSES = {
 }
 
 
-def diagnose(trial: Trial, findings: Findings, *, fully_scored: bool = True) -> str:
-    """The first of `DIAGNOSES` that applies."""
+def diagnose(
+    trial: Trial, findings: Findings, scores: Mapping[str, Score] | None = None, *, fully_scored: bool = True
+) -> str:
+    """The first of `DIAGNOSES` that applies. A loop is no fault where all else is well, since an agent may poll."""
     if trial.error:
-        return "app_error"
-    if not fully_scored or any(isinstance(finding, Failure) for _, finding in findings):
+        found = "app_error"
+    elif not fully_scored or any(isinstance(finding, Failure) for _, finding in findings):
         return "unknown"
+    else:
+        found = _with_the_agents_scores(_of_the_answer(trial, findings), scores or {})
+    is_well = found == "ok" and all(score.passed is not False for score in (scores or {}).values())
+    return "looping" if not is_well and _loops(trial) else found
+
+
+def _loops(trial: Trial) -> bool:
+    loop = loop_in(trial.tool_calls)
+    expected = [call.name for call in trial.case.expected_tools or ()] if loop else []
+    made = [call.name for call in trial.tool_calls] if loop else []
+    return any(made.count(call.name) > expected.count(call.name) for call in loop)
+
+
+def _with_the_agents_scores(of_the_answer: str, scores: Mapping[str, Score]) -> str:
+    """Only a metric that fell short counts: an extra call is no fault in a run that asks only for a superset."""
+    if not (of_the_agent := {name: it for name, it in scores.items() if name.startswith(_AGENT_METRICS)}):
+        return of_the_answer
+    faults = {item.verdict for score in of_the_agent.values() if score.passed is False for item in score.evidence}
+    if faults:
+        return "wrong_arguments" if faults == {"wrong_arguments"} else "wrong_tool"
+    if of_the_answer not in ("ok", "not_assessed"):
+        return of_the_answer
+    verdicts = {score.passed for score in of_the_agent.values()}
+    if False in verdicts or "failed" in {score.status for score in of_the_agent.values()}:
+        return "wrong_answer" if False in verdicts else "unknown"
+    did_the_job = any(it.passed for name, it in of_the_agent.items() if not name.startswith("forbidden_tools"))
+    return "ok" if did_the_job else of_the_answer
+
+
+def _of_the_answer(trial: Trial, findings: Findings) -> str:
     grading = findings.grading if isinstance(findings.grading, Grading) else None
     blank = trial.output is not None and trial.output.answer is not None and not trial.answer.strip()
     if not trial.case.answerable and (grading or blank):

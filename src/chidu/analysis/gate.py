@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from chidu.analysis.comparison import Changes, MetricChange
 from chidu.analysis.run import Run
+from chidu.analysis.summary import MetricSummary
 from chidu.core.language import Phrase
 from chidu.stats.paired import ALPHA, holm
 
@@ -49,7 +50,8 @@ def check_run(run: Run, minimums: Mapping[str, float], max_failed: int) -> Itera
     yield Check("finished", None, done == planned, _FINISHED.fill(done=done, planned=planned))
     yield Check("failed_scores", None, failed <= max_failed, _FAILED.fill(count=failed, most=max_failed))
     for name, least in minimums.items():
-        if name not in metrics or (mean := metrics[name].mean) is None:
+        mean, count = _figure(metrics, name)
+        if mean is None:
             yield Check("minimum", name, False, _NOTHING_SCORED)
             continue
         holds = mean >= least - _ROUNDING
@@ -57,7 +59,16 @@ def check_run(run: Run, minimums: Mapping[str, float], max_failed: int) -> Itera
         shown = next(
             f"{mean:.{places}f}" for places in range(3, 13) if (round(mean, places) >= least) == holds or holds
         )
-        yield Check("minimum", name, holds, _MINIMUM.fill(mean=shown, count=metrics[name].scored, least=least))
+        yield Check("minimum", name, holds, _MINIMUM.fill(mean=shown, count=count, least=least))
+
+
+def _figure(metrics: Mapping[str, MetricSummary], name: str) -> tuple[float | None, int]:
+    """A metric's mean, or for METRIC^K its pass^k, with what it rests on."""
+    if name in metrics:
+        return metrics[name].mean, metrics[name].scored
+    base, _, k = name.rpartition("^")
+    found = (it for it in (metrics[base].reliability if base in metrics else ()) if str(it.k) == k)
+    return next(((it.pass_all, it.cases) for it in found), (None, 0))
 
 
 def check_changes(changes: Changes, max_regressions: int | None) -> Iterator[Check]:

@@ -48,17 +48,17 @@ class Pairing:
     only_in_baseline: list[str]
     only_in_candidate: list[str]
     changed: list[str]
-    """Their question or reference differs."""
+    """Their question, reference or expected tools differ."""
 
 
 def pair_up(baseline: Run, candidate: Run) -> Pairing:
     before, after = _standings(baseline), _standings(candidate)
     joined = [(before[case], row) for case, row in after.items() if case in before]
     return Pairing(
-        pairs=[Pair.of(old, new) for old, new in joined if old.asks == new.asks],
+        pairs=[Pair.of(old, new) for old, new in joined if old.is_same_case(new)],
         only_in_baseline=[case for case in before if case not in after],
         only_in_candidate=[case for case in after if case not in before],
-        changed=[new.id for old, new in joined if old.asks != new.asks],
+        changed=[new.id for old, new in joined if not old.is_same_case(new)],
     )
 
 

@@ -23,5 +23,6 @@ def results_of(experiment: Experiment, slots: Iterable[Slot]) -> Iterator[Result
     """In the dataset's order, a case's repeats together. Trials that were never made are left out."""
     for slot in slots:
         if slot.trial:
-            diagnosis = diagnose(slot.trial, slot.findings, fully_scored=len(slot.scores) == len(experiment.metrics))
+            is_whole = len(slot.scores) == len(experiment.metrics)
+            diagnosis = diagnose(slot.trial, slot.findings, slot.scores, fully_scored=is_whole)
             yield Result(slot.trial, slot.scores, diagnosis, slot.findings, slot.position)

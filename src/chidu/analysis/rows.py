@@ -19,6 +19,8 @@ class Row(NamedTuple):
     tags: list[str]
     asks: str
     """A digest of the question and what counts as right."""
+    expects: str | None
+    """A digest of what an agent should do. None if the case does not say, as none did in the first release."""
     relevant_ids: list[str]
     diagnosis: str
     is_failure: bool
@@ -31,13 +33,17 @@ class Row(NamedTuple):
     def of(cls, result: Result) -> "Row":
         case, scores = result.trial.case, result.scores.items()
         turns = [turn.to_json() for turn in case.history]
+        says = case.expected_tools is not None or case.forbidden_tools or case.goal
         return cls(
             result.position,
             result.trial.repeat,
             case.id,
             case.group,
             list(case.tags),
-            digest(case.question, turns, sorted(set(case.references)), case.answerable),
+            digest(case.question, turns, sorted(set(case.references)), case.answerable, *case.script),
+            digest([it.to_json() for it in case.expected_tools or ()], sorted(case.forbidden_tools), case.goal)
+            if says
+            else None,
             sorted(set(case.relevant_ids)),
             result.diagnosis,
             is_failure(result),
@@ -45,6 +51,9 @@ class Row(NamedTuple):
             {name: score.value for name, score in scores if score.value is not None},
             {name: score.passed for name, score in scores if score.passed is not None},
         )
+
+    def is_same_case(self, other: "Row") -> bool:
+        return self.asks == other.asks and (self.expects == other.expects or None in (self.expects, other.expects))
 
     @property
     def cluster(self) -> Hashable:

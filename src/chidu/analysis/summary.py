@@ -17,6 +17,7 @@ from chidu.core.language import Phrase
 from chidu.core.score import Score
 from chidu.stats.agreement import Corrected
 from chidu.stats.intervals import mean_interval
+from chidu.stats.reliability import Reliability, Tries, reliability
 
 _NOT_FAILURES = ("ok", "not_assessed")
 _WORST_KEPT = 10
@@ -35,6 +36,8 @@ class MetricSummary:
     failed: int
     corrected: Corrected | None = None
     """Once people have labelled a random sample."""
+    reliability: tuple[Reliability, ...] = ()
+    """With repeats, for a metric that passes or fails."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,9 @@ class Summary:
     median_latency: float | None
     slow_latency: float | None
     """The 95th percentile."""
+    median_first_token: float | None
+    app_cost: float | None
+    """The mean over the trials whose cost is known."""
     app_tokens: tuple[float, float] | None
     """In and out, as a mean over the trials whose usage the app reported."""
 
@@ -81,7 +87,8 @@ def by_case(results: Iterable[Result]) -> Iterable[list[Result]]:
 
 
 class _Tally:
-    def __init__(self) -> None:
+    def __init__(self, repeats: int) -> None:
+        self.repeats, self.tries = repeats, list[Tries]()
         self.statuses: Counter[str] = Counter()
         self.values, self.passes = array("d"), array("d")
         self.clusters: list[Hashable] = []
@@ -94,19 +101,24 @@ class _Tally:
             self.clusters.append(cluster)
         if passed is not None:
             self.passes.append(passed)
+        if passed is not None and self.repeats > 1:
+            verdicts = [score.passed for score in scores if score.passed is not None]
+            self.tries.append(Tries(len(verdicts), sum(verdicts), cluster))
 
     def summary(self) -> MetricSummary:
         low, high = mean_interval(self.values, self.clusters) or (None, None)
         scored, skipped, failed = (self.statuses[status] for status in ("scored", "skipped", "failed"))
-        return MetricSummary(mean_of(self.values), mean_of(self.passes), low, high, scored, skipped, failed)
+        means, over_repeats = (mean_of(self.values), mean_of(self.passes)), reliability(self.tries, self.repeats)
+        return MetricSummary(*means, low, high, scored, skipped, failed, reliability=over_repeats)
 
 
 def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
-    tallies = {metric.name: _Tally() for metric in experiment.metrics}
+    tallies = {metric.name: _Tally(experiment.repeats) for metric in experiment.metrics}
     diagnoses: Counter[str] = Counter()
     used: Counter[str] = Counter()
     worst: defaultdict[str, list[tuple[float, int, Result]]] = defaultdict(list)
     cautions, latencies, judged = Cautions(), array("d"), False
+    first_tokens, costs = array("d"), array("d")
     for position, repeats in enumerate(by_case(results)):
         cluster = cluster_of(repeats[0].trial.case)
         for name, tally in tallies.items():
@@ -117,7 +129,10 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
             judged = judged or bool(result.findings.by_name())
             if result.trial.latency is not None:
                 latencies.append(result.trial.latency)
-            if usage := result.trial.output and result.trial.output.usage:
+            if (output := result.trial.output) and output.first_token is not None:
+                first_tokens.append(output.first_token)
+            if usage := output and output.usage:
+                costs.extend([] if usage.cost is None else [usage.cost])
                 used.update(trials=1, input=usage.input_tokens, output=usage.output_tokens)
         if failures := [result for result in repeats if is_failure(result)]:
             result = min(failures, key=_standing)
@@ -139,6 +154,8 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
         judged=judged,
         median_latency=statistics.median(latencies) if latencies else None,
         slow_latency=percentile_95(latencies) if latencies else None,
+        median_first_token=statistics.median(first_tokens) if first_tokens else None,
+        app_cost=mean_of(costs),
         app_tokens=(used["input"] / used["trials"], used["output"] / used["trials"]) if used else None,
     )
 

@@ -112,7 +112,12 @@ def gate(
     candidate = open_run(run, db)
     for name, least in minimums.items():
         check_range(f"The minimum of {name}", least, 0, 1)
-        if name not in candidate.summary.metrics and not is_built_in(name):
+        base, _, k = name.rpartition("^")
+        if name not in candidate.summary.metrics and (metric := candidate.summary.metrics.get(base)):
+            if k not in (known := [str(it.k) for it in metric.reliability]):
+                choices = f"K is one of {', '.join(known)}" if known else "it needs --repeats and a pass mark"
+                raise ChiduError(f"The run has no {name}, its pass^k: {choices}.")
+        elif name not in candidate.summary.metrics and not is_built_in(name):
             raise ChiduError(f"There is no metric {name!r}. The run has: {', '.join(candidate.summary.metrics)}.")
     checks, changes = list(check_run(candidate, minimums, max_failed)), None
     if baseline is not None:

@@ -44,6 +44,17 @@ _ALIASES = {
     "not_recorded": "",
 }
 
+_AGENT_ALIASES = {
+    "turns": "user_turns 多轮问题 多轮提问 多輪問題",
+    "messages": "conversation transcript 对话记录 對話記錄",
+    "tool_calls": "tools_called actual_tools actual_tool_calls 实际工具 实际工具调用 工具调用 實際工具 工具調用",
+    "expected_tools": "expected_tool expected_tool_calls expected_calls expected_actions reference_tool_calls "
+    "期望工具 预期工具 期望工具调用 预期工具调用 預期工具",
+    "forbidden_tools": "forbidden_tool 禁用工具 禁止工具",
+    "goal": "user_goal 目标 用户目标 目標",
+}
+
+AGENT_FIELDS = tuple(_AGENT_ALIASES)
 FIELDS = tuple(field for field in _ALIASES if field != "not_recorded")
 MAIN_FIELDS = frozenset({"question", "reference", "answer", "contexts"})
 
@@ -56,7 +67,11 @@ def fold(name: str) -> str:
     return _IGNORED.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
-_FIELD_BY_NAME = {fold(name): field for field, names in _ALIASES.items() for name in (field, *names.split())}
+def _by_name(aliases: dict[str, str]) -> dict[str, str]:
+    return {fold(name): field for field, names in aliases.items() for name in (field, *names.split())}
+
+
+_FIELD_BY_NAME, _AGENT_FIELD_BY_NAME = _by_name(_ALIASES), _by_name(_AGENT_ALIASES)
 NEUTRAL_ANSWER_NAMES = frozenset(map(fold, _NEUTRAL_ANSWERS.split()))
 UNANSWERABLE_NAMES = frozenset(map(fold, _UNANSWERABLE.split()))
 
@@ -64,3 +79,8 @@ UNANSWERABLE_NAMES = frozenset(map(fold, _UNANSWERABLE.split()))
 def field_named(name: str) -> str | None:
     # A search for the header passes whole paragraphs, which are not worth folding.
     return _FIELD_BY_NAME.get(fold(name)) if len(name) < 200 else None
+
+
+def agent_field_named(name: str) -> str | None:
+    """Also under a LangSmith example's `inputs.` or `outputs.`."""
+    return _AGENT_FIELD_BY_NAME.get(fold(name.rpartition(".")[2])) if len(name) < 200 else None

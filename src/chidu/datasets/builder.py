@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from chidu.core.case import ID_LENGTH, Case, question_id
+from chidu.core.case import ID_LENGTH, Case, Message, question_id
 from chidu.core.language import Phrase
 from chidu.core.record import digest
 from chidu.datasets import fields
+from chidu.datasets.agent_columns import OWN_FIELDS, AgentColumns
 from chidu.datasets.aliases import UNANSWERABLE_NAMES, fold
 from chidu.datasets.columns import Layout
 from chidu.datasets.history import to_history
@@ -71,6 +72,7 @@ class CaseBuilder:
     def __init__(self, layout: Layout, notes: Notes) -> None:
         self._layout = layout
         self._notes = notes
+        self._agent_columns = AgentColumns(layout.chosen_for_agents)
         self._uses_of_id: dict[str, int] = {}
         self._renamed = 0
         self._first_renamed = ""
@@ -81,14 +83,21 @@ class CaseBuilder:
         contexts = found.get("contexts")
         if "context_ids" in found:
             contexts = fields.with_ids(contexts, found["context_ids"])
-        question, answer, history = found.get("question", ""), found.get("answer"), found.get("history", ())
+        blanks = [column for column, value in values.items() if isinstance(value, str) and not value.strip()]
+        more = self._agent_columns.fields_of(metadata, found.get("question", ""), blanks) if metadata or blanks else {}
+        question, history = (
+            more.get("question") or found.get("question", ""),
+            found.get("history") or more.get("history", ()),
+        )
+        answer = found.get("answer", more.get("answer"))
         if not question and not (answer and contexts):
             raise BadInputError("there is no question. A row needs one, or else both an answer and contexts")
         if contexts is not None:
             self._contexts_seen.add(bool(contexts))
         if not (case_id := found.get("id")):
             chunks = [chunk.text or chunk.id for chunk in contexts or ()]
-            case_id = question_id(question, history) if question else digest("", answer, chunks)[:ID_LENGTH]
+            earlier = (*history, *(Message(role="user", content=turn) for turn in more.get("script", ())))
+            case_id = question_id(question, earlier) if question else digest("", answer, chunks)[:ID_LENGTH]
         return Case(
             id=self._unique(case_id),
             question=question,
@@ -102,10 +111,12 @@ class CaseBuilder:
             tags=found.get("tags", ()),
             group=found.get("group") or None,
             metadata=metadata,
+            **{name: more[name] for name in OWN_FIELDS if name in more},
         )
 
     def finish(self) -> None:
         """Add the notes that depend on every row."""
+        self._agent_columns.finish(self._notes)
         if self._renamed:
             self._notes.add(_REPEATED_IDS, count=self._renamed, example=excerpt(self._first_renamed))
         if self._contexts_seen == {False}:

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 from chidu.core.language import Phrase
 from chidu.datasets import langsmith
-from chidu.datasets.aliases import FIELDS, MAIN_FIELDS, NEUTRAL_ANSWER_NAMES, field_named, fold
+from chidu.datasets.aliases import (
+    AGENT_FIELDS,
+    FIELDS,
+    MAIN_FIELDS,
+    NEUTRAL_ANSWER_NAMES,
+    agent_field_named,
+    field_named,
+    fold,
+)
 from chidu.datasets.problems import BadInputError, Notes, excerpt, listing
 from chidu.datasets.values import to_text
 
@@ -33,9 +41,9 @@ class ColumnNames:
     def __init__(self, mapping: Mapping[str, str] | None = None) -> None:
         self.chosen: dict[str, str] = {}
         for name, column in (mapping or {}).items():
-            field = field_named(to_text(name))
-            if field not in FIELDS:
-                raise BadInputError(f"--column: there is no field {excerpt(name)}. The fields are {', '.join(FIELDS)}")
+            field, known = field_named(to_text(name)) or agent_field_named(to_text(name)), (*FIELDS, *AGENT_FIELDS)
+            if field not in known:
+                raise BadInputError(f"--column: there is no field {excerpt(name)}. The fields are {', '.join(known)}")
             if field in self.chosen or to_text(column) in self.chosen.values():
                 raise BadInputError(f"--column {name}={column}: a field or a column can be named only once")
             self.chosen[field] = to_text(column)
@@ -58,6 +66,8 @@ class Layout:
     """The field of each column that has one. Two columns share a field only if no row has both."""
     joined_by_bars: frozenset[str]
     answers_may_be_references: bool
+    chosen_for_agents: dict[str, str]
+    """By field, the columns that the user named. Like all of an agent's columns, they are metadata too."""
 
 
 def no_question_column(columns: Iterable[str]) -> BadInputError:
@@ -81,7 +91,13 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
         for column in (column for column in columns if fold(column) == "context"):
             bars.add(column)
             claims[column] = "reference_contexts"
-    claims |= chosen
+    for_agents = {field: column for column, field in chosen.items() if field in AGENT_FIELDS}
+    claims = {column: field for column, field in (claims | chosen).items() if field not in AGENT_FIELDS}
+    of_agents = {
+        column: it
+        for column in columns
+        if column not in claims and (it := chosen.get(column) or agent_field_named(column))
+    }
 
     def is_neutral(column: str) -> bool:
         return fold(column) in NEUTRAL_ANSWER_NAMES or (langsmith.main_field(column) == "answer" and not results)
@@ -97,7 +113,7 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
     for shape in shapes:
         _settle_rivals(shape, claims, chosen, notes)
 
-    found = set(claims.values())
+    found = set(claims.values()) | ({"question"} if {"turns", "messages"} & set(of_agents.values()) else set())
     if "question" not in found and not ("answer" in found and found & {"contexts", "context_ids"}):
         raise no_question_column(columns)
     for column in bars - chosen.keys():
@@ -105,12 +121,12 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
             notes.add(_GOLD_CONTEXT, column=excerpt(column))
     answers = [column for column, field in claims.items() if field == "answer"]
     may_be_references = "reference" not in found and bool(answers) and all(map(is_neutral, answers))
-    unknown = [column for column in columns if column not in claims]
+    unknown = [column for column in columns if column not in claims and column not in of_agents]
     if unknown and "question" not in found:
         notes.add(_FIELD_NOT_FOUND, field="question", columns=listing(unknown))
     if unknown and "reference" not in found and not may_be_references:
         notes.add(_FIELD_NOT_FOUND, field="reference", columns=listing(unknown))
-    return Layout(claims, frozenset(bars), may_be_references)
+    return Layout(claims, frozenset(bars), may_be_references, for_agents)
 
 
 def _is_deepeval(columns: Iterable[str]) -> bool:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from chidu.core.case import Case, Context
+from chidu.datasets.agent_columns import OWN_FIELDS, as_metadata
 
 APP_ANSWER = "response"
 """The name that keeps an answer from being taken for a reference."""
@@ -10,7 +11,9 @@ APP_ANSWER = "response"
 
 def case_record(case: Case, answer_name: str) -> dict[str, Any]:
     """JSON values, without the fields that are at their defaults."""
-    record = case.model_dump(mode="python", exclude_defaults=True)
+    record = case.model_dump(mode="python", exclude_defaults=True, exclude={"metadata", *OWN_FIELDS})
+    if metadata := as_metadata(case):
+        record["metadata"] = metadata
     if case.contexts is not None:
         record["contexts"] = [_chunk(context) for context in case.contexts]
     renamed = {"references": "reference", "answer": answer_name}

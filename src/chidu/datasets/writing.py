@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from chidu.core.case import CaseSet
 from chidu.datasets import fields
-from chidu.datasets.aliases import FIELDS
+from chidu.datasets.aliases import FIELDS, agent_field_named
 from chidu.datasets.atomic import replacing
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.problems import BadInputError
@@ -98,7 +98,8 @@ class _Table:
 
 
 def _suits_a_column(key: str, value: object) -> bool:
-    return isinstance(value, str) and bool(value and _PLAIN_NAME.fullmatch(key)) and not _USUAL_NAMES.field_of(key)
+    is_taken = _USUAL_NAMES.field_of(key) or agent_field_named(key) == "tool_calls"  # There, a blank means no calls.
+    return isinstance(value, str) and bool(value and _PLAIN_NAME.fullmatch(key)) and not is_taken
 
 
 def _cell(column: str, value: Any) -> str:

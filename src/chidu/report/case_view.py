@@ -7,6 +7,7 @@ from chidu.core.experiment import Experiment
 from chidu.core.language import Language, Phrase
 from chidu.core.score import Score
 from chidu.report import figures
+from chidu.report.agent_view import agent_fields
 from chidu.report.document import Card, Cell, Text, Tone
 
 QUESTION = Phrase("Question", "问题")
@@ -65,6 +66,7 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
     trial, longest = result.trial, None if in_full else BRIEF
     texts = [(QUESTION, trial.question), *((REFERENCE, text) for text in trial.references), (ANSWER, trial.answer)]
     yield from ((label.say(language), figures.shortened(text, longest)) for label, text in texts if text)
+    yield from agent_fields(trial, language, in_full)
     if trial.error:
         detail = (in_full and trial.error.traceback) or figures.shortened(str(trial.error), longest)
         yield _ERROR.say(language), Text(detail.strip(), "bad")
@@ -81,7 +83,7 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
 
 
 def _evidence(score: Score, language: Language) -> Iterator[tuple[str, Cell]]:
-    for item in score.evidence:
+    for item in (item for item in score.evidence if item.verdict in _MARKS or item.text not in score.reason):
         mark, tone = _MARKS.get(item.verdict, ("·", "plain"))
         where = f" ← {_CHUNK_NUMBERS.say(language, numbers=', '.join(map(str, item.chunks)))}" if item.chunks else ""
         yield "", Text(f"{mark} {item.text}{where}" + (f": “{item.quote}”" if item.quote else ""), tone)

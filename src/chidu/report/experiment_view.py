@@ -10,6 +10,7 @@ from chidu.analysis.summary import MetricSummary, Summary
 from chidu.core.experiment import PYTEST, Experiment
 from chidu.core.language import Language, Phrase
 from chidu.report import figures
+from chidu.report.agent_view import app_facts, reliability_blocks
 from chidu.report.case_view import case_card
 from chidu.report.cost_view import spend_line
 from chidu.report.document import Bar, Block, Card, Cell, Column, Document, Heading, Range, Shelf, Shelves, Table, Text
@@ -118,6 +119,7 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
         ],
         [_metric_row(name, metric, bool(labels), language) for name, metric in summary.metrics.items()],
     )
+    yield from reliability_blocks(summary, language)
     if labels:
         counted = ", ".join(_LABELS.say(language, count=count, metric=name) for name, count in labels.items())
         yield Text(_BY_LABELS.say(language, labels=counted), "quiet")
@@ -143,6 +145,7 @@ def _facts(experiment: Experiment, summary: Summary, language: Language) -> Iter
         yield _JUDGE.say(language, name=experiment.judge.name)
     if summary.median_latency is not None:
         yield _LATENCY.say(language, time=figures.duration(summary.median_latency))
+    yield from app_facts(summary, language)
     yield from (f"#{tag}" for tag in experiment.tags)
 
 

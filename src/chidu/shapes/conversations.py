@@ -34,6 +34,8 @@ def transcript_of(messages: Sequence[Any]) -> tuple[Message, ...]:
             # Ids may be missing, or used again later in the conversation.
             if found := waiting.pop(call_id if call_id in waiting else next(iter(waiting), None), None):
                 said[found[0]] = step(found[1], result)
+            else:
+                said.append(Message(role="tool", content=result))
         if role in ("user", "assistant") and (text := text_of(message)):
             said.append(Message(role=role, content=text))
         for raw in _raw_calls(message):

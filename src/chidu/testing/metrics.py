@@ -15,6 +15,7 @@ from chidu.core.score import Score
 from chidu.core.trial import AppError, Output, Trial
 from chidu.datasets import read_cases
 from chidu.judges.choice import choose_judge
+from chidu.judges.embeddings import choose_embedder
 from chidu.metrics.catalogue import choose
 from chidu.metrics.scoring import score_trial
 from chidu.runner.desk import JudgeDesk
@@ -34,6 +35,7 @@ _GUARD_THE_EDGE = (
 class MetricTests(BaseStandardTests):
     metric: Any
     judge: Any = "rules"
+    embeddings: Any = None
     good: Mapping[str, Any] | Trial | None = None
     """A dataset's row, with its answer, that the metric rates above `bad`. The edge cases are made from it."""
     bad: Mapping[str, Any] | Trial | None = None
@@ -42,7 +44,8 @@ class MetricTests(BaseStandardTests):
     @contextlib.asynccontextmanager
     async def _measuring(self) -> AsyncIterator[Measure]:
         """Each score that it gives is in range, and is no failure."""
-        plan = Plan(None, choose(load_metrics([self.setting("metric")]), {}), choose_judge(self.setting("judge")))
+        metrics = choose(load_metrics([self.setting("metric")]), {}, choose_embedder(self.setting("embeddings"), None))
+        plan = Plan(None, metrics, choose_judge(self.setting("judge")))
         desk = JudgeDesk(plan.judge, 4, None)
 
         async def find(name: str, inquiry: Inquiry) -> Record:

@@ -16,7 +16,7 @@ from chidu.runner.sources import Source, open_source
 from chidu.testing.plugin.options import Options
 from chidu.testing.plugin.tagging import OUTCOME
 
-_ARGUMENTS = ("data", "metrics", "pass_marks", "judge", "columns", "sheet", "encoding")
+_ARGUMENTS = ("data", "metrics", "pass_marks", "judge", "embeddings", "columns", "sheet", "encoding")
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Marked:
         if not (cases := [case.answer_as_reference() if swap else case for case in source.cases.cases]):
             raise ChiduError("The dataset is empty.")
 
-        names = given.get("metrics", file["metrics"])
-        chosen = {metric.name for metric in choose_metrics(names, {}, source.cases, live_target=True)}
+        names, embedder = given.get("metrics", file["metrics"]), options.embedder(given.get("embeddings"))
+        chosen = {metric.name for metric in choose_metrics(names, {}, source.cases, True, embedder)}
         if OUTCOME in chosen:
             raise ChiduError(f"{OUTCOME} is the name under which each test's outcome is stored. Rename your metric.")
         marks = {name: it for name, it in numbers("pass_marks", file["pass_marks"]).items() if name in chosen}
         marks |= given.get("pass_marks") or {}
-        return cls(source, cases, choose_metrics(names, marks, source.cases, live_target=True), given.get("judge"))
+        return cls(source, cases, choose_metrics(names, marks, source.cases, True, embedder), given.get("judge"))

@@ -12,8 +12,10 @@ from chidu.cli.command import settings_for
 from chidu.cli.judge_options import JudgeOptions
 from chidu.core.findings import Judge
 from chidu.core.language import Language
+from chidu.core.metric import Embedder
 from chidu.core.spend import Spend
 from chidu.judges.choice import choose_judge
+from chidu.judges.embeddings import choose_embedder
 from chidu.judges.llm.judge import PromptedJudge
 from chidu.report.locale import choose_language
 from chidu.store.location import DEFAULT_PATH
@@ -21,6 +23,7 @@ from chidu.store.location import DEFAULT_PATH
 _FLAGS = ("judge", "judge_base_url", "baseline")
 _JUDGING = tuple(field.name for field in dataclasses.fields(JudgeOptions))
 _ONLY_IN_THE_FILE = ("db", "lang", "budget", "tags", "dataset", "metrics", "pass_marks", "columns", "sheet", "encoding")
+_EMBEDDINGS = ("embeddings", "embeddings_base_url")
 _SHARED_BY_WORKERS = ("budget", "requests_per_minute", "tokens_per_minute")
 
 
@@ -37,7 +40,7 @@ class Options:
     @classmethod
     def of(cls, config: pytest.Config, environment: Mapping[str, str | None], workers: int) -> "Options":
         typed = {name: value for name in _FLAGS if (value := config.getoption(f"chidu_{name}")) is not None}
-        settings: dict[str, Any] = dict.fromkeys((*_JUDGING, *_FLAGS, *_ONLY_IN_THE_FILE)) | typed
+        settings: dict[str, Any] = dict.fromkeys((*_JUDGING, *_FLAGS, *_EMBEDDINGS, *_ONLY_IN_THE_FILE)) | typed
         settings |= settings_for(settings, set(typed))
         settings |= {name: settings[name] / workers for name in _SHARED_BY_WORKERS if settings[name]}
         db = environment["CHIDU_DB"] or settings["db"] or str(DEFAULT_PATH)
@@ -49,6 +52,11 @@ class Options:
             settings,
             "judge" in typed,
         )
+
+    def embedder(self, in_marker: Any) -> Embedder | None:
+        if in_marker is None or in_marker == self.settings["embeddings"]:
+            return choose_embedder(*(self.settings[name] for name in _EMBEDDINGS))
+        return choose_embedder(in_marker, None)
 
     def judge(self, in_marker: Any) -> Judge:
         """The command line outranks the marker, and the marker the file."""

@@ -77,7 +77,9 @@ class SharedRun:
         self._writer.spend(self._desk.spend)
         await self._writer.saved()
         (stored,) = self._store.experiments.slots(self.experiment, [slot.position])
-        return Result(trial, stored.scores, diagnose(trial, stored.findings), stored.findings, slot.position)
+        return Result(
+            trial, stored.scores, diagnose(trial, stored.findings, stored.scores), stored.findings, slot.position
+        )
 
     async def save(self, slot: Slot, scores: Mapping[str, Score]) -> None:
         for name, score in scores.items():
