@@ -1,17 +1,20 @@
-"""chidu dataset import | export | list | diff"""
+"""chidu dataset import | export | list | diff, and the group that generate and check join"""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from chidu.cli import options
+from chidu.cli import authoring, options
 from chidu.cli.command import command
 from chidu.cli.output import print_document, print_json, print_note
 from chidu.core.errors import ChiduError
 from chidu.core.language import Phrase
 
-app = typer.Typer(help="Keep question sets in the store, in immutable versions.", no_args_is_help=True)
+app = typer.Typer(help="Generate and check question sets, and keep them in immutable versions.", no_args_is_help=True)
+# The project's encoding is that of its question set, not of the documents.
+app.command("generate")(command(authoring.generate, ignoring=("dataset",)))
+app.command("check")(command(authoring.check))
 
 _Dataset = Annotated[str, typer.Argument(metavar="NAME[@VERSION]")]
 _File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, XLSX, JSON, JSONL or YAML.")]

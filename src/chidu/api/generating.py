@@ -1,0 +1,148 @@
+"""Writing a first evaluation set from documents."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import Progress
+
+from chidu.core.case import Case
+from chidu.core.errors import ChiduError
+from chidu.core.language import Language, Phrase
+from chidu.core.loops import blocking
+from chidu.core.record import digest
+from chidu.generate.asking import Asker
+from chidu.generate.corpus import Corpus, read_corpus
+from chidu.generate.kinds import choose_kinds
+from chidu.generate.rounds import Rounds
+from chidu.generate.saving import Destination
+from chidu.judges.choice import KEYLESS, choose_judge
+from chidu.judges.llm.judge import PromptedJudge
+from chidu.report import generation_words as words
+from chidu.report.generation import Generation
+from chidu.report.locale import choose_language
+from chidu.runner.planning import check_range
+from chidu.store import Store
+from chidu.store.location import Db
+
+_MOST_CASES = 10_000
+_NEEDS_AN_LLM = (
+    "Writing questions takes an LLM; the local and rules judges can only judge. Name one, as in "
+    "--judge dashscope/qwen-plus, or with no key, --judge ollama/MODEL or --judge MODEL --judge-base-url URL."
+)
+
+
+async def agenerate_dataset(
+    documents: Any,
+    *,
+    judge: Any = None,
+    judge_base_url: str | None = None,
+    cases: int = 30,
+    kinds: str | Iterable[str] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    save_chunks: str | os.PathLike[str] | None = None,
+    replace: bool = False,
+    budget: float | None = None,
+    concurrency: int = 8,
+    fresh: bool = False,
+    encoding: str | None = None,
+    db: Db = None,
+    lang: str | None = None,
+    progress: bool | None = None,
+) -> Generation:
+    """Have an LLM write cases from documents. Calling again pays only for the replies that are not yet stored.
+
+    `documents` is a file or folder, a list of them, or a list of the app's chunks: texts, dicts or LangChain
+    Documents. `judge` is a model's name, an `LLMJudge` or a LangChain chat model. Each other argument is the
+    `chidu dataset generate` option of the same name.
+    """
+    _check_numbers(cases, concurrency, budget)
+    language, chosen_kinds, model = choose_language(lang), choose_kinds(kinds), _writer(judge, judge_base_url)
+    destination = Destination(_path(output), name, _path(save_chunks), replace)
+    destination.check_names()
+    corpus = await asyncio.to_thread(read_corpus, documents, encoding, destination.files)
+    chunks = [dataclasses.replace(it, has_app_id=True) for it in corpus.chunks] if save_chunks else corpus.chunks
+    job = digest([chunk.text for chunk in chunks], chosen_kinds, cases)
+    with Store(db, create=True) as store:
+        destination.check_unedited(store)
+        rounds = await asyncio.to_thread(Rounds, chunks, chosen_kinds, cases)
+        async with store.verdict_writer() as writer, contextlib.AsyncExitStack() as closing:
+            asker = Asker(model, store.verdicts, writer, job, concurrency, fresh)
+            if budget is not None:
+                model.limit(budget, asker.spent_before)
+            await model.open()
+            closing.push_async_callback(model.close)
+            with _watching(corpus, cases, language, progress) as advance:
+                await rounds.write(asker, advance)
+        written, notes = _finished(rounds.cases, destination)
+        version = await asyncio.to_thread(destination.save, store, written, chunks) if written else None
+    result = Generation(
+        cases=written,
+        wanted=cases,
+        model=model.name,
+        file=str(destination.file) if written and destination.file else None,
+        dataset=str(version) if version else None,
+        unread=corpus.unread,
+        cost=asker.spend,
+        total_cost=asker.spent_before + model.spend,
+        _tallies=rounds.tallies,
+        _notes=[*corpus.notes, *notes],
+        _language=language,
+    )
+    if error := rounds.stopped_by:
+        raise type(error)(f"{error}\n{result.where_it_stopped()}") from error
+    return result
+
+
+generate_dataset = blocking(agenerate_dataset, "generate_dataset")
+
+
+def _check_numbers(cases: int, concurrency: int, budget: float | None) -> None:
+    check_range("cases", cases, 1, _MOST_CASES)
+    check_range("concurrency", concurrency, 1, 1000)
+    check_range("budget", budget or 0, 0, 1e9)
+    if not isinstance(cases, int):
+        raise ChiduError(f"cases must be a whole number, not {cases!r}.")
+
+
+def _writer(judge: Any, base_url: str | None) -> PromptedJudge:
+    is_keyless = judge is None or (isinstance(judge, str) and judge in KEYLESS)
+    if is_keyless or not isinstance(model := choose_judge(judge, base_url), PromptedJudge):
+        raise ChiduError(_NEEDS_AN_LLM)
+    return model
+
+
+def _path(given: str | os.PathLike[str] | None) -> Path | None:
+    return None if given is None else Path(os.path.expanduser(given))  # noqa: PTH111 - Path.expanduser can raise
+
+
+def _finished(cases: Sequence[Case], destination: Destination) -> tuple[list[Case], list[Phrase]]:
+    notes = []
+    if without_ids := sum(case.answerable and not case.relevant_ids for case in cases):
+        notes.append(words.NO_APP_IDS.fill(count=without_ids))
+    if cases and destination.chunk_file:
+        notes.append(words.INDEX_THESE.fill(file=destination.chunk_file))
+    if len(cases) > 1 and len({case.group for case in cases}) == 1:
+        return [case.model_copy(update={"group": case.id}) for case in cases], [*notes, words.ONE_PASSAGE]
+    return list(cases), notes
+
+
+@contextlib.contextmanager
+def _watching(corpus: Corpus, total: int, language: Language, enabled: bool | None) -> Iterator[Callable[[], None]]:
+    console = Console(stderr=True, force_jupyter=False, markup=False, highlight=False, soft_wrap=True)
+    has_bar = console.is_terminal and enabled is not False
+    if enabled or has_bar:
+        documents = len({chunk.document for chunk in corpus.chunks})
+        console.print(
+            words.READ.say(language, chunks=len(corpus.chunks), documents=documents, unread=len(corpus.unread))
+        )
+    bar = Progress(console=console, transient=True)
+    task = bar.add_task("", total=total)
+    with bar if has_bar else contextlib.nullcontext():
+        yield lambda: bar.advance(task)

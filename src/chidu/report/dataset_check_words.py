@@ -1,0 +1,122 @@
+"""The wording of a dataset's check."""
+
+from collections.abc import Iterator
+
+from chidu.analysis.dataset_check import Sensitivity
+from chidu.core.language import Phrase
+from chidu.report import figures
+from chidu.stats.paired import FLIPS_TO_SETTLE
+
+PROBLEMS = {
+    "conflict": (
+        Phrase("Conflicting references", "参考答案冲突"),
+        Phrase(
+            "One question expects different things. Fix one, or give one case both references.",
+            "同一个问题的预期不一致。请改正其一，或把两个参考答案并入一个用例。",
+        ),
+    ),
+    "duplicate": (
+        Phrase("Duplicates", "重复用例"),
+        Phrase(
+            "Copies count twice, and make intervals too narrow. Keep one.",
+            "重复用例会多次计分，使区间偏窄。请只留一个。",
+        ),
+    ),
+    "no_reference": (
+        Phrase("No reference", "缺少参考答案"),
+        Phrase("Correctness is skipped for these. Add a reference.", "这些用例不会评估正确性。请补充参考答案。"),
+    ),
+    "unknown_id": (
+        Phrase("Relevant ids that do not exist", "相关 id 不存在"),
+        Phrase("No retrieval can find these, so it is scored as a miss.", "这些 id 不可能被检索到，会被算作未命中。"),
+    ),
+    "near_conflict": (
+        Phrase("Near-duplicates with different references", "问题相近而参考答案不同"),
+        Phrase("If they do ask the same, one reference is wrong.", "如果问的确实是同一件事，其中一个参考答案有误。"),
+    ),
+    "near_duplicate": (
+        Phrase("Near-duplicates", "近似重复"),
+        Phrase("Keep one, or give them one group.", "请只留一个，或把它们归入同一分组。"),
+    ),
+    "no_question": (
+        Phrase("No question", "缺少问题"),
+        Phrase("These cannot be put to an app.", "这些用例无法向应用提问。"),
+    ),
+    "no_relevant_ids": (
+        Phrase("No relevant ids", "缺少相关 id"),
+        Phrase("Other cases have them. Ranking metrics skip these.", "其他用例有相关 id，排序指标会跳过这些用例。"),
+    ),
+    "unseen_id": (
+        Phrase("Relevant ids never seen in a retrieval", "相关 id 未在检索结果中出现"),
+        Phrase("Either the id is wrong or the app missed the chunk.", "可能是 id 有误，也可能是应用没有检索到。"),
+    ),
+    "never_passed": (
+        Phrase("Never passed", "从未通过"),
+        Phrase(
+            "Every run that scored these failed them. They are hard, or the reference is wrong.",
+            "评过这些用例的运行都没有通过：要么确实很难，要么参考答案有误。",
+        ),
+    ),
+    "unreviewed": (
+        Phrase("Model-written, not yet reviewed", "模型编写，尚未审核"),
+        Phrase("Read each, then remove its model-written tag.", "请逐条审核，然后去掉 model-written 标签。"),
+    ),
+}
+IDS = {
+    "no_ids": Phrase("No case has relevant ids, so none were checked.", "没有用例标注相关 id，因此未作检查。"),
+    "chunks": Phrase("Relevant ids were checked against the chunks given.", "已对照给定的片段检查相关 id。"),
+    "retrievals": Phrase(
+        "Relevant ids were checked only against those retrieved in the data and in the latest run. "
+        "Add --chunks FILE to learn which do not exist.",
+        "相关 id 只对照了数据和最近一次运行中的检索结果。加上 --chunks FILE 才能确定哪些不存在。",
+    ),
+    "nothing": Phrase(
+        "Relevant ids were not checked. Add --chunks FILE, with the app's chunks.",
+        "没有检查相关 id。请用 --chunks FILE 提供应用的片段。",
+    ),
+}
+RUNS = Phrase("{count:,} stored run(s) have scored these cases.", "库中有 {count:,} 次运行评过这些用例。")
+NO_RUNS = Phrase("No stored run has scored these cases.", "库中还没有运行评过这些用例。")
+FAULTS = Phrase("{faults:,} fault(s) in {size:,} case(s)", "{size:,} 个用例，发现 {faults:,} 处错误")
+SOUND = Phrase("No faults in {size:,} case(s)", "{size:,} 个用例，没有发现错误")
+FAULT, ADVICE = Phrase("fault", "错误"), Phrase("advice", "建议")
+MORE = Phrase("And {count:,} more, which --json lists.", "另有 {count:,} 处，可用 --json 查看全部。")
+UNANSWERABLE = Phrase("(unanswerable)", "（不可回答）")
+SENSITIVITY = Phrase("What this set can detect", "能检出多大的变化")
+_DETECTS = Phrase(
+    "A change of {points} points in a pass rate shows four times in five. Smaller ones are often inconclusive.",
+    "通过率变化达到 {points} 个百分点时，有八成把握检出；更小的变化常常没有定论。",
+)
+_TOO_FEW = Phrase(
+    "No change is sure to show: at least {flips} independent cases have to flip, and this set is worth {count}.",
+    "任何变化都没有把握检出：至少要有 {flips} 个独立用例翻转，而这个数据集只相当于 {count} 个。",
+)
+_GROUPS = Phrase(
+    "That takes each group's cases to move together, which leaves {count:,} independent one(s). "
+    "If they do not, {points} points would show.",
+    "这是按同组用例同进同退计算的，相当于 {count:,} 个独立用例；若各用例互不相关，可检出 {points} 个百分点。",
+)
+_ASSUMED = Phrase(
+    "This assumes that {share} of cases flip between two runs; too few stored runs show how many do.",
+    "库中的运行不足以估计，这里假设两次运行之间有 {share} 的用例翻转。",
+)
+_SEEN = Phrase("Between the stored runs, {share} of cases flipped.", "在库中的各次运行之间，有 {share} 的用例翻转。")
+_NEEDED = Phrase(
+    "A change of 5 points takes about {count} independent cases.", "要检出 5 个百分点的变化，约需 {count} 个独立用例。"
+)
+
+
+def about_sensitivity(found: Sensitivity) -> Iterator[Phrase]:
+    change, ungrouped = found.detectable_change, found.detectable_without_groups
+    if change is None:
+        yield _TOO_FEW.fill(flips=FLIPS_TO_SETTLE, count=found.independent_cases)
+    else:
+        yield _DETECTS.fill(points=_points(change))
+    if ungrouped is not None and ungrouped != change:
+        yield _GROUPS.fill(count=found.independent_cases, points=_points(ungrouped))
+    yield (_ASSUMED if found.disagreement_is_assumed else _SEEN).fill(share=figures.percent(found.disagreement))
+    yield _NEEDED.fill(count=figures.roughly(found.cases_for_five_points))
+
+
+def _points(change: float) -> str:
+    return f"{100 * change:.{0 if change >= 0.1 else 1}f}"
