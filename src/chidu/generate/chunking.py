@@ -65,7 +65,7 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[tuple[str, ...], str]]:
             if has_body:
                 yield tuple(trail.values()), "\n".join(lines)
                 lines = []
-            trail = {depth: it for depth, it in trail.items() if depth < level} | {level: text[:_LONGEST_TITLE]}
+            trail = {depth: it for depth, it in trail.items() if depth < level} | {level: text.strip()[:_LONGEST_TITLE]}
         has_body = not level
         lines.append(text.strip())
     if lines:

@@ -49,12 +49,13 @@ def read_corpus(documents: Any, encoding: str | None = None, outputs: Collection
     items = [Path(documents)] if isinstance(documents, str | os.PathLike) else list(documents)
     corpus, notes = Corpus(), Notes()
     roots = [Path(os.path.expanduser(item)) for item in items if _is_path(item)]  # noqa: PTH111 - Path's can raise
+    named = set(roots)
     for path, name in _files(roots, outputs).items():
         try:
-            _read(corpus, path, name, encoding, is_named=path in roots)
+            _read(corpus, path, name, encoding, is_named=path in named)
         except (BadInputError, OSError) as error:
             cause = f"cannot be read: {error.strerror or error}" if isinstance(error, OSError) else str(error)
-            if path in roots:
+            if path in named:
                 raise DatasetError(storable(f"{path}: {cause}")) from None
             corpus.unread[storable(str(path))] = cause
     corpus.add(chunks_in_memory((item for item in items if not _is_path(item)), notes), notes, "data")

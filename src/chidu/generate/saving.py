@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chidu.core.case import Case, CaseSet
-from chidu.core.errors import ChiduError
+from chidu.core.errors import ChiduError, DatasetError
 from chidu.core.experiment import DatasetVersion
 from chidu.core.record import Record, digest
 from chidu.datasets import SUFFIXES, write_cases
@@ -75,7 +75,10 @@ class Destination:
 def _write(store: Store, path: Path, fill: Callable[[Path], None]) -> None:
     """The mark comes first, so that no kill can leave a file of ours without one."""
     with replacing(path) as draft:
-        fill(draft)
+        try:
+            fill(draft)
+        except DatasetError as error:
+            raise DatasetError(str(error).replace(str(draft), str(path))) from None
         store.verdicts.keep(_key(_file_digest(draft)), _Ours())
 
 
