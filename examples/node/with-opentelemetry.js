@@ -6,7 +6,7 @@ import { read, retrieve } from "./bot.js";
 
 const format = process.env.OTEL_EXPORTER_OTLP_PROTOCOL === "http/json" ? "http" : "proto";
 const { OTLPTraceExporter } = await import(`@opentelemetry/exporter-trace-otlp-${format}`);
-const provider = new NodeTracerProvider({
+export const provider = new NodeTracerProvider({
   resource: resourceFromAttributes({ "service.name": "help-desk" }),
   spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())],
 });
@@ -24,7 +24,7 @@ function step(name, kind, input, work) {
   });
 }
 
-function answer(question) {
+export function answer(question) {
   return step("answer", "CHAIN", question, (root) => {
     const pages = step("retrieve", "RETRIEVER", question, (span) => {
       const found = retrieve(question);
@@ -37,9 +37,11 @@ function answer(question) {
     });
     const text = read(pages);
     root.setAttribute("output.value", text);
-    return text;
+    return { answer: text, contexts: pages };
   });
 }
 
-console.log(answer(process.argv[2]));
-await provider.shutdown();
+if (process.argv[2]) {
+  console.log(answer(process.argv[2]).answer);
+  await provider.shutdown();
+}

@@ -18,6 +18,8 @@ from chidu.runner.planning import Plan, check_range, check_runnable, choose_metr
 from chidu.runner.sources import open_source
 from chidu.store import Store
 from chidu.store.location import Db
+from chidu.targets.http.settings import as_http_target
+from chidu.targets.http.suitability import Suitability
 from chidu.targets.target import name_of
 
 
@@ -44,6 +46,9 @@ async def _estimate(
     language, live = choose_language(lang), target is not None
     source = open_source(data, db, columns, sheet, encoding)
     check_runnable(source.cases, live, repeats)
+    if over_http := as_http_target(target):
+        Suitability(over_http).check(source.cases.cases)
+        target = over_http.address.name
     embedder = choose_embedder(embeddings, embeddings_base_url)
     plan = Plan(None, choose_metrics(metrics, {}, source.cases, live, embedder), choose_judge(judge, judge_base_url))
     with Store(db) if Store.exists(db) else contextlib.nullcontext() as store:

@@ -68,9 +68,9 @@ async def aevaluate(
     """Put each case to `target`, score the answers, store everything, and return the report.
 
     `data` is a path, a stored dataset's name, a list of dicts or a DataFrame. `target` is a sync or async function,
-    or anything with `invoke`; without one, the answers in the data are scored. `judge` is a name, an `LLMJudge` or
-    a LangChain chat model. Each other argument is the `chidu run` option of the same name. `progress` defaults to
-    showing a bar on a terminal.
+    anything with `invoke`, a URL or an `HttpTarget`; without one, the answers in the data are scored. `judge` is a
+    name, an `LLMJudge` or a LangChain chat model. Each other argument is the `chidu run` option of the same name.
+    `progress` defaults to showing a bar on a terminal.
     """
     check_range("repeats", repeats, 1, 1000)
     check_range("timeout", timeout, 0.001, 604_800)
@@ -87,6 +87,8 @@ async def aevaluate(
     app = None
     if target is not None:
         app = await asyncio.to_thread(Target, target, timeout=timeout, input_key=input_key, prices=_pair(app_prices))
+        if app.http:
+            app.http.suitability.check(source.cases.cases)
         check_conversations(source.cases, app)
     check_runnable(source.cases, app is not None, repeats)
     embedder = choose_embedder(embeddings, embeddings_base_url)

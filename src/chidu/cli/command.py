@@ -1,4 +1,4 @@
-"""What every command gets: defaults from the project's settings, and the judge's options as one argument."""
+"""What every command gets: defaults from the project's settings, and each group of options as one argument."""
 
 import functools
 import inspect
@@ -9,13 +9,14 @@ import typer
 
 from chidu.cli.judge_options import JudgeOptions
 from chidu.cli.options import pairs
+from chidu.cli.target_options import TargetOptions
 
-_JUDGE_OPTIONS = inspect.signature(JudgeOptions).parameters
+_GROUPS = {group: inspect.signature(group).parameters for group in (JudgeOptions, TargetOptions)}
 _DESCRIBED_BY = {
-    "judge": [name for name in _JUDGE_OPTIONS if name != "judge_model_dir"],
+    "judge": [name for name in _GROUPS[JudgeOptions] if name != "judge_model_dir"],
     "dataset": ["columns", "sheet", "encoding"],
     "embeddings": ["embeddings_base_url"],
-    "target": ["input_key", "app_prices"],
+    "target": ["input_key", "app_prices", *_GROUPS[TargetOptions]],
 }
 """Settings that belong to another. Naming another judge must not send its key to the address in the file."""
 _MERGED = {"minimums": "--min", "pass_marks": "--pass-mark"}
@@ -25,8 +26,8 @@ _MERGED = {"minimums": "--min", "pass_marks": "--pass-mark"}
 def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) -> Callable[..., None]:
     """`ignoring` lists parameters that share a setting's name but not its meaning."""
     own = inspect.signature(function).parameters
-    group = next((name for name, it in own.items() if it.annotation is JudgeOptions), None)
-    shown = [it for name in own for it in (_JUDGE_OPTIONS.values() if name == group else [own[name]])]
+    groups = {name: group for name, it in own.items() for group in _GROUPS if it.annotation is group}
+    shown = [it for name in own for it in (_GROUPS[groups[name]].values() if name in groups else [own[name]])]
     context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
     parameters = [context, *(it.replace(kind=it.KEYWORD_ONLY) for it in shown)]
 
@@ -34,8 +35,8 @@ def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) ->
     def configured(context: typer.Context, **arguments: Any) -> None:
         typed = {name for name in arguments if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"}
         arguments |= settings_for(arguments, typed, ignoring)
-        if group:
-            arguments[group] = JudgeOptions(**{name: arguments.pop(name) for name in _JUDGE_OPTIONS})
+        for name, group in groups.items():
+            arguments[name] = group(**{member: arguments.pop(member) for member in _GROUPS[group]})
         function(**arguments)
 
     configured.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -36,6 +36,14 @@ _KEYS = {
     **dict.fromkeys(["input_price", "output_price", "cached_price"], _NUMBER),
     **dict.fromkeys(["pass_marks", "columns", "judge_headers", "minimums"], _PAIRS),
     "judge_extra_body": _Kind("a table", (dict,), lambda table: json.dumps(table, default=str)),
+    **dict.fromkeys(["target_preset", "target_answer", "target_contexts", "target_tool_calls"], _TEXT),
+    **dict.fromkeys(["target_usage", "target_error", "target_done"], _TEXT),
+    "target_request": _Kind(
+        "a table, or JSON in quotes", (dict, str), lambda it: it if isinstance(it, str) else json.dumps(it, default=str)
+    ),
+    "target_headers": _PAIRS,
+    "target_stream": _Kind("true or false", (bool,)),
+    "target_wait_for_spans": _NUMBER,
     "metrics": _Kind("a list of names", (list, str), lambda names: ",".join(_listed(names))),
     "app_prices": _Kind("a list of two numbers", (list, str), lambda prices: ",".join(_listed(prices))),
     "tags": _Kind("a list of labels", (list, str), _listed),
@@ -69,7 +77,8 @@ def _setting(path: Path, written: str, value: object) -> tuple[str, object]:
     key = written.lower().replace("-", "_")
     key = _OTHER_NAMES.get(key, key)
     if key.endswith("api_key"):
-        raise ChiduError(f"{path} is no place for a key, since it gets committed. Set CHIDU_JUDGE_API_KEY instead.")
+        variable = "CHIDU_TARGET_API_KEY" if key.startswith("target") else "CHIDU_JUDGE_API_KEY"
+        raise ChiduError(f"{path} is no place for a key, since it gets committed. Set {variable} instead.")
     if key not in _KEYS:
         guesses = [f"Did you mean {close}?" for close in difflib.get_close_matches(key, _KEYS, n=1)]
         raise ChiduError(f"{path} has an unknown setting, {written}. {''.join(guesses) or ', '.join(sorted(_KEYS))}")

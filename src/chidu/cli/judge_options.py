@@ -1,8 +1,6 @@
 """The options that choose a judge, shared by every command that judges."""
 
 import json
-import os
-import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -10,34 +8,33 @@ import typer
 
 from chidu.cli.options import pairs
 from chidu.core.errors import ChiduError
+from chidu.core.secrets import with_variables
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
-
-def _option(metavar: str, text: str, *names: str) -> Any:
+def option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text)
 
 
 @dataclass(frozen=True)
 class JudgeOptions:
     judge: Annotated[
-        str | None, _option("JUDGE", "local, rules, PROVIDER/MODEL or MODEL. [default: local]", "--judge")
+        str | None, option("JUDGE", "local, rules, PROVIDER/MODEL or MODEL. [default: local]", "--judge")
     ] = None
-    judge_base_url: Annotated[str | None, _option("URL", "Any OpenAI-compatible endpoint, up to /v1.")] = None
-    judge_model_dir: Annotated[str | None, _option("FOLDER", "A folder with the local judge's model.")] = None
-    judge_extra_body: Annotated[str | None, _option("JSON", "Fields to add to each request; null removes one.")] = None
+    judge_base_url: Annotated[str | None, option("URL", "Any OpenAI-compatible endpoint, up to /v1.")] = None
+    judge_model_dir: Annotated[str | None, option("FOLDER", "A folder with the local judge's model.")] = None
+    judge_extra_body: Annotated[str | None, option("JSON", "Fields to add to each request; null removes one.")] = None
     judge_headers: Annotated[
-        list[str] | None, _option("NAME=VALUE", "A header; ${VARIABLE} reads the environment.", "--judge-header")
+        list[str] | None, option("NAME=VALUE", "A header; ${VARIABLE} reads the environment.", "--judge-header")
     ] = None
-    judge_prompts: Annotated[str | None, _option("FOLDER", "Your own prompt files; see `chidu judge prompts`.")] = None
-    judge_attempts: Annotated[int | None, _option("N", "Tries for one request. [default: 8]")] = None
-    judge_timeout: Annotated[float | None, _option("SECONDS", "For one request. [default: 120]")] = None
-    requests_per_minute: Annotated[float | None, _option("N", "The most to send to the judge.")] = None
-    tokens_per_minute: Annotated[float | None, _option("N", "The most to send to the judge.")] = None
-    input_price: Annotated[float | None, _option("PRICE", "For a million tokens.")] = None
-    output_price: Annotated[float | None, _option("PRICE", "For a million tokens.")] = None
-    cached_price: Annotated[float | None, _option("PRICE", "For a million input tokens cached by the provider.")] = None
-    currency: Annotated[str | None, _option("CNY|USD", "Of the prices and the budget.")] = None
+    judge_prompts: Annotated[str | None, option("FOLDER", "Your own prompt files; see `chidu judge prompts`.")] = None
+    judge_attempts: Annotated[int | None, option("N", "Tries for one request. [default: 8]")] = None
+    judge_timeout: Annotated[float | None, option("SECONDS", "For one request. [default: 120]")] = None
+    requests_per_minute: Annotated[float | None, option("N", "The most to send to the judge.")] = None
+    tokens_per_minute: Annotated[float | None, option("N", "The most to send to the judge.")] = None
+    input_price: Annotated[float | None, option("PRICE", "For a million tokens.")] = None
+    output_price: Annotated[float | None, option("PRICE", "For a million tokens.")] = None
+    cached_price: Annotated[float | None, option("PRICE", "For a million input tokens cached by the provider.")] = None
+    currency: Annotated[str | None, option("CNY|USD", "Of the prices and the budget.")] = None
 
     def chosen(self, default: str | None = "local") -> Any:
         """The judge, for a function's `judge` argument. None if none is named and there is no default."""
@@ -68,10 +65,5 @@ class JudgeOptions:
             raise ChiduError(f'--judge-extra-body takes a JSON object, such as {{"top_p": 1}}: {error}.') from None
 
     def _headers(self) -> dict[str, str] | None:
-        def from_environment(found: re.Match[str]) -> str:
-            if found[1] not in os.environ:
-                raise ChiduError(f"A judge header needs the environment variable {found[1]}, which is not set.")
-            return os.environ[found[1]]
-
         written = pairs("--judge-header", self.judge_headers, secret=True)
-        return {name: _VARIABLE.sub(from_environment, value) for name, value in written.items()} or None
+        return {name: with_variables(value, "A judge header") for name, value in written.items()} or None

@@ -7,6 +7,7 @@ import typer
 from chidu.cli import options
 from chidu.cli.judge_options import JudgeOptions
 from chidu.cli.output import check_reports, finish_with, print_json, reserve_stdout
+from chidu.cli.target_options import TargetOptions
 from chidu.core.errors import ChiduError
 
 
@@ -21,7 +22,7 @@ def run(
     target: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE.py:NAME", help="Your app, also as MODULE:NAME. Without it, DATA's answers are scored."
+            metavar="FILE.py:NAME|URL", help="Your app, also as MODULE:NAME. Without it, DATA's answers are scored."
         ),
     ] = None,
     name: options.NewName = None,
@@ -36,6 +37,7 @@ def run(
     app_prices: Annotated[
         str | None, typer.Option(metavar="IN,OUT", help="Of a million of the app's own tokens, for cost_budget.")
     ] = None,
+    over_http: TargetOptions,
     columns: options.Columns = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -73,7 +75,7 @@ def run(
             'Name the questions, as in `chidu run cases.xlsx`, or put dataset = "cases.xlsx" in chidu.toml.'
         )
     check_reports(reports)
-    stdout, target = reserve_stdout(), target or None
+    stdout, app = reserve_stdout(), over_http.applied_to(target)
     shared = {
         "metrics": metrics,
         "judge": judging.chosen(),
@@ -89,14 +91,14 @@ def run(
         "lang": lang,
     }
     if dry_run:
-        cost = estimate(dataset, target, **shared)
+        cost = estimate(dataset, app, **shared)
         print_json(cost.to_dict(), stdout) if as_json else print(cost, file=stdout, flush=True)
         return
-    if target and "://" not in target:
-        load(target)  # On the main thread, where an app's module may set signal handlers or call asyncio.run.
+    if isinstance(app, str):
+        load(app)  # On the main thread, where an app's module may set signal handlers or call asyncio.run.
     report = evaluate(
         dataset,
-        target,
+        app,
         name=name,
         pass_marks=options.numbers("--pass-mark", pass_marks),
         budget=budget,

@@ -1,19 +1,34 @@
 """One way to open an HTTP session for JSON requests."""
 
+import re
 import ssl
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+
+from chidu.core.errors import ChiduError
 
 if TYPE_CHECKING:
     import aiohttp
 
 _CONNECT_SECONDS = 10
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
-def json_session(url: str, headers: Mapping[str, str]) -> "aiohttp.ClientSession":
+def check_headers(owner: str, key: str, headers: Mapping[str, str]) -> None:
+    """No message repeats a value, or a name that may have one stuck to it."""
+    if not all(map(_HEADER_NAME.fullmatch, headers)):
+        raise ChiduError(f"A {owner} header's name has a space or a sign that HTTP does not allow. Write NAME=VALUE.")
+    for what, value in {"key": key, **{f"header {header!r}": value for header, value in headers.items()}}.items():
+        if not (value.isascii() and value.isprintable()):
+            raise ChiduError(f"The {owner}'s {what} has a line break or a character outside ASCII. Copy it again.")
+
+
+def json_session(
+    url: str, headers: Mapping[str, str], watchers: Sequence["aiohttp.TraceConfig"] = ()
+) -> "aiohttp.ClientSession":
     """It trusts the system's certificates, and takes the environment's proxy for this URL."""
     import aiohttp
     import truststore
@@ -27,4 +42,5 @@ def json_session(url: str, headers: Mapping[str, str]) -> "aiohttp.ClientSession
         proxy=None if direct else urllib.request.getproxies().get(place.scheme),
         connector=aiohttp.TCPConnector(limit=0, ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
         timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+        trace_configs=list(watchers),
     )

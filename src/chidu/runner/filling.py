@@ -33,6 +33,9 @@ async def fill(store: Store, job: Job, advance: Callable[[], None]) -> None:
     app_slots, backlog = asyncio.Semaphore(job.concurrency), asyncio.Lock()
     # Twice as many as either limit, so that the app and the judge are busy at the same time.
     workers = Workers(min(2 * job.concurrency, job.experiment.planned_trials))
+    if job.target and job.target.http:
+        progress = store.experiments.progress(job.experiment)
+        job.target.http.has_answered_before = progress.trials > progress.app_errors
 
     async def make_trial(slot: Slot) -> Trial | None:
         if job.target is None:
@@ -41,7 +44,7 @@ async def fill(store: Store, job: Job, advance: Callable[[], None]) -> None:
         async with app_slots:
             if workers.stopping:
                 return None
-            trial, trace = await job.target.try_case(slot.case, slot.repeat, job.experiment.name)
+            trial, trace = await job.target.try_case(slot.case, slot.repeat, job.experiment.name, store.traces.spans_of)
             writer.trial(slot, trial, trace)
             await writer.saved()  # Before the next call starts: a kill then costs only the calls in flight.
         return trial

@@ -7,7 +7,7 @@ from chidu.core.experiment import Experiment
 from chidu.core.language import Phrase
 from chidu.runner.planning import Plan
 from chidu.store import Store
-from chidu.targets.identity import Change, Project
+from chidu.targets.identity import Change, Project, is_remote
 
 _WAYS_FORWARD = "Choose another --name, or pass --replace to discard it."
 _MOVED = Phrase(
@@ -40,7 +40,10 @@ def resumed(
             f"`chidu rescore` judges stored answers anew. Otherwise: {_WAYS_FORWARD}"
         )
     change = _change(stored, wanted, plan)
-    if not change and project and stored.target and wanted.target:
+    if not progress.trials and stored.target and is_remote(stored.target.name):
+        # Until it has given an answer a URL target may still be corrected too, as after a wrong port or key.
+        stored = stored.model_copy(update={"target": wanted.target, "git_commit": wanted.git_commit})
+    elif not change and project and stored.target and wanted.target:
         change = project.change_since(stored.target, wanted.target, store.experiments.last_saved(stored))
     if change and change.certain:
         raise ChiduError(f"The run {name} cannot be resumed: {change.description}. {_WAYS_FORWARD}")

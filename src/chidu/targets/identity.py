@@ -42,6 +42,8 @@ class Project:
 
     def identify(self, name: str, source: str | None) -> TargetIdentity:
         """`source` is the digest of the target itself, or None if it has none."""
+        if is_remote(name):  # The files here say nothing about it.
+            return TargetIdentity(name=name, code=source)
         main = getattr(sys.modules.get("__main__"), "__file__", None)
         # The calling script is edited between attempts, if only to add retry_errors=True.
         script = set(self._relative([Path(main)] if main else []))
@@ -60,6 +62,10 @@ class Project:
     def change_since(self, before: TargetIdentity, now: TargetIdentity, last_saved: float) -> Change | None:
         if before.name != now.name:
             return Change(True, f"its target was {before.name}")
+        if is_remote(now.name):
+            if before.code != now.code:
+                return Change(True, "the target's preset, request, expressions or other settings differ")
+            return Change(False, "a change to an app behind a URL cannot be seen")
         if module := self._first_changed(before.modules):
             return Change(True, f"{module} has changed")
         if before.code != now.code:
@@ -107,6 +113,10 @@ class Project:
             and not _receives_our_output(path)
             and str(path).isprintable()
         ]
+
+
+def is_remote(target_name: str) -> bool:
+    return "://" in target_name
 
 
 def _file_of(module: object) -> str | None:

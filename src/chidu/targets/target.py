@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import AsyncIterator, Awaitable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chidu.core.case import Case
 from chidu.core.errors import ChiduError
@@ -13,26 +13,39 @@ from chidu.core.record import digest
 from chidu.core.source import source_digest
 from chidu.core.span import Span
 from chidu.core.trial import Output, Trial
-from chidu.core.user_code import call_user_code
+from chidu.core.user_code import Outcome, call_user_code
 from chidu.shapes.outputs import join_stream, read_output
 from chidu.targets.conversation import Conversation, Turn
+from chidu.targets.http.remote_spans import FindSpans, RemoteSpans
+from chidu.targets.http.settings import HttpTarget, as_http_target
 from chidu.targets.inputs import caller_for
 from chidu.targets.loading import load
 from chidu.targets.trial_trace import TrialTrace
 
+if TYPE_CHECKING:
+    from chidu.targets.http.app import HttpApp
+
 
 class Target:
-    """`app` is a function, anything with `invoke`, or FILE.py:NAME or MODULE:NAME for one of them."""
+    """`app` is a function, anything with `invoke`, an `HttpTarget`, FILE.py:NAME or MODULE:NAME for one, or a URL."""
 
     def __init__(
         self, app: Any, *, timeout: float, input_key: str | None = None, prices: tuple[float, float] | None = None
     ) -> None:
         """`timeout` is for one turn. `prices` are the app's own, for a million tokens in and out."""
+        self._timeout, self._prices = timeout, prices
+        self.http: HttpApp | None = None
+        self.module_file: Path | None = None
+        self.source: str | None
+        if settings := as_http_target(app):
+            self._call_over_http(settings, input_key)
+            return
         if isinstance(app, str):
-            if "://" in app:
-                raise ChiduError("A target is Python code, not a URL. Write a function that posts the question to it.")
             attribute = app.rpartition(":")[2]
             app, module = load(app)
+            if isinstance(app, HttpTarget):
+                self._call_over_http(app, input_key)
+                return
             file = getattr(module, "__file__", None)
             self.name = f"{Path(file).name if file else module.__name__}:{attribute}"
             source: str | None = attribute  # Made by importing its module, so the files say everything about it.
@@ -44,17 +57,36 @@ class Target:
         self.module_file = Path(file).resolve() if file else None
         self.source = source and digest(source, input_key)
         self._call, self.follows_conversations = caller_for(app, self.name, input_key)
-        self._timeout, self._prices = timeout, prices
 
-    async def try_case(self, case: Case, repeat: int, run_name: str) -> tuple[Trial, list[Span]]:
-        """The trial, and its trace."""
+    def _call_over_http(self, settings: HttpTarget, input_key: str | None) -> None:
+        from chidu.targets.http.app import HttpApp  # aiohttp is slow to import.
+
+        if input_key:
+            raise ChiduError(
+                """--input-key is for Python code. A URL takes --target-request '{"KEY": "{{question}}"}'."""
+            )
+        self.http = HttpApp(settings, self._timeout)
+        self.name, self.source = self.http.name, self.http.fingerprint
+        self.follows_conversations = self.http.suitability.follows_conversations
+
+    async def try_case(
+        self, case: Case, repeat: int, run_name: str, find_spans: FindSpans | None = None
+    ) -> tuple[Trial, list[Span]]:
+        """The trial, and its trace. `find_spans` looks in the store for those that the app sent by itself."""
         conversation, error, seconds = Conversation(case), None, 0.0
         with TrialTrace(self.name, case, repeat, run_name) as trace:
+            wait = self.http.wait_for_spans if self.http else 0
+            spans = RemoteSpans(find_spans, trace.traceparent, wait) if wait and find_spans else None
             while not error and (turn := conversation.next_turn()):
-                outcome = await call_user_code(functools.partial(self._answer, turn), self._timeout)
+                outcome = await self._ask(turn, trace.traceparent, spans)
                 error, seconds = outcome.error, seconds + outcome.seconds
                 conversation.add(trace.completed(outcome.value if isinstance(outcome.value, Output) else Output()))
         return trace.finish(self._priced(conversation.output), error, seconds)
+
+    async def _ask(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> Outcome:
+        if self.http:
+            return await self.http.answer(turn, traceparent, spans)
+        return await call_user_code(functools.partial(self._answer, turn), self._timeout)
 
     def _answer(self, turn: Turn) -> Output | Awaitable[Output]:
         return _read(self._call(turn))

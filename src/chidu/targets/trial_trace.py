@@ -36,6 +36,12 @@ class TrialTrace:
     def __exit__(self, *exception: object) -> None:
         current.reset(self._token)
 
+    @property
+    def traceparent(self) -> str | None:
+        """The W3C header by which another process's spans join it. None where tracing is off."""
+        place = self._root.place
+        return f"00-{place.recording.trace_id}-{place.span_id}-01" if place else None
+
     def completed(self, output: Output) -> Output:
         """With what the app did not report taken from its steps since the last call of this."""
         spans = self._root.place.recording.so_far if self._root.place else []

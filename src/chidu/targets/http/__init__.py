@@ -1,0 +1,1 @@
+"""Calling an app behind HTTP."""

@@ -1,0 +1,56 @@
+"""JMESPath expressions that pick the parts of a reply."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+
+from chidu.core.errors import ChiduError
+from chidu.targets.http.errors import ReplyError
+from chidu.targets.http.events import Event
+
+PARTS = ("answer", "contexts", "tool_calls", "usage", "error", "done")
+
+
+class Expression:
+    def __init__(self, part: str, text: str) -> None:
+        self.label = f"The {part} expression {text!r}"
+        try:
+            self._compiled = jmespath.compile(text)
+            _check_functions(self._compiled.parsed)
+        except (ValueError, RecursionError) as error:
+            hint = "" if text.isascii() else ' A key outside ASCII goes in double quotes, as in data."回答".'
+            reason = str(error).partition("\n")[0].removesuffix(", for expression:").rstrip(":. ")
+            raise ChiduError(f"{self.label} is not JMESPath: {reason}.{hint}") from None
+
+    def find(self, event: Event) -> Any:
+        """None for nothing, which is also what `false` means: a condition that did not hold."""
+        try:
+            found = self._compiled.search(_with_its_name(event))
+        except JMESPathError as error:
+            if event.is_whole:
+                raise ReplyError(f"{self.label} failed: {error}") from None
+            return None  # It was written for another kind of event.
+        return None if found is False else found
+
+
+def _with_its_name(event: Event) -> Any:
+    if event.name is None:
+        return event.data
+    return {"event": event.name, **(event.data if isinstance(event.data, dict) else {"data": event.data})}
+
+
+def _check_functions(node: Any) -> None:
+    """The library looks a function up only when it is called, which would be after the app was."""
+    if not isinstance(node, Mapping):
+        return
+    if node["type"] == "function_expression":
+        if not (function := Functions.FUNCTION_TABLE.get(node["value"])):
+            raise ValueError(f"there is no function {node['value']}()")
+        takes, given = function["signature"], len(node["children"])
+        if given < len(takes) or (given > len(takes) and not takes[-1].get("variadic")):
+            raise ValueError(f"{node['value']}() takes {len(takes)} argument(s), not {given}")
+    for child in node["children"]:
+        _check_functions(child)
