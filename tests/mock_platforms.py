@@ -80,10 +80,15 @@ class MockApp(ThreadingHTTPServer):
     """`reply` is a reply, or a function from the request to one."""
 
     request_queue_size = 64
+    tls = None
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.requests, self.reply = f"http://127.0.0.1:{self.server_port}", [], {"answer": ANSWER}
+
+    def get_request(self):
+        connection, address = super().get_request()
+        return self.tls.wrap_socket(connection, server_side=True) if self.tls else connection, address
 
     @property
     def bodies(self):

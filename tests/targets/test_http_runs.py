@@ -4,12 +4,14 @@ import functools
 import gc
 import json
 import socket
+import ssl
 import warnings
 from pathlib import Path
 from urllib.parse import quote
 
 import mock_platforms
 import pytest
+import trustme
 from mock_platforms import ANSWER, CHUNK, Reply, sse
 from support import LiteralJudge, chidu_cli, chidu_json, numbered_cases, write, write_rows
 
@@ -41,6 +43,16 @@ def test_a_url_is_a_target_and_nothing_is_left_open(mock_app):
     assert [str(it.message) for it in seen if "aiohttp" in str(it.message) or "transport" in str(it.message)] == []
     assert report.metrics["correctness"].mean == 1
     assert {(it.path, it.headers.get("cookie")) for it in mock_app.requests} == {("/ask?v=2", None)}
+
+
+def test_https_needs_a_trusted_certificate(mock_app, monkeypatch):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    mock_app.tls, mock_app.url = tls, mock_app.url.replace("http", "https")
+    with pytest.raises(chidu.ChiduError, match="certificate verify failed"):
+        mock_app.trial("ok")
+    monkeypatch.setenv("SSL_CERT_FILE", write("ca.pem", authority.cert_pem.bytes().decode()))
+    assert mock_app.trial("ok").answer == "ok"
 
 
 def test_a_dead_address_stops_the_run_and_can_be_corrected(mock_app):

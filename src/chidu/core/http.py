@@ -2,6 +2,7 @@
 
 import re
 import ssl
+import sys
 import urllib.request
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -26,8 +27,20 @@ def check_headers(owner: str, key: str, headers: Mapping[str, str]) -> None:
             raise ChiduError(f"The {owner}'s {what} has a line break or a character outside ASCII. Copy it again.")
 
 
+def system_trust() -> ssl.SSLContext:
+    """To be kept, for many connections. On Linux truststore would read every certificate again for each."""
+    import truststore
+
+    if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
+        return ssl.create_default_context()
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
 def json_session(
-    url: str, headers: Mapping[str, str], watchers: Sequence["aiohttp.TraceConfig"] = ()
+    url: str,
+    headers: Mapping[str, str],
+    watchers: Sequence["aiohttp.TraceConfig"] = (),
+    trust: ssl.SSLContext | None = None,
 ) -> "aiohttp.ClientSession":
     """It trusts the system's certificates, and takes the environment's proxy for this URL."""
     import aiohttp
@@ -40,7 +53,7 @@ def json_session(
     return aiohttp.ClientSession(
         headers=usual | {name.lower(): value for name, value in headers.items()},
         proxy=None if direct else urllib.request.getproxies().get(place.scheme),
-        connector=aiohttp.TCPConnector(limit=0, ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
+        connector=aiohttp.TCPConnector(limit=0, ssl=trust or truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
         timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
         trace_configs=list(watchers),
     )

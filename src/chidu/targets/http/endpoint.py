@@ -6,7 +6,7 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, urlsplit
 
-from chidu.core.http import check_headers
+from chidu.core.http import check_headers, system_trust
 from chidu.core.record import digest, storable
 from chidu.core.secrets import VARIABLE, hidden, remember_secrets, with_variables, without_secrets
 from chidu.judges.llm.providers import SECRET_NAME
@@ -29,6 +29,7 @@ class Endpoint:
         headers = {name: self.expand(value).strip() for name, value in settings.written_headers.items()}
         check_headers("target", key, headers)
         self.url = settings.address.url(self.expand)
+        self.trust = system_trust() if self.url.startswith("https") else None
         self.headers = {**({"authorization": f"Bearer {key}"} if key else {}), **headers}
 
         sent = [*headers.items(), *parse_qsl(urlsplit(self.url).query)]

@@ -62,7 +62,7 @@ class Posting:
         watch.on_connection_create_end.append(connected)
         url, body = self._endpoint.url, to_json(self._form.body())
         async with (
-            json_session(url, {**self._endpoint.headers, **self._headers}, [watch]) as session,
+            json_session(url, {**self._endpoint.headers, **self._headers}, [watch], self._endpoint.trust) as session,
             session.post(url, data=body, allow_redirects=False) as reply,  # The headers may hold a key.
         ):
             yield reply
