@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chidu.analysis.results import Result
+    from chidu.api.checking import check_dataset
     from chidu.api.comparing import acompare, compare, gate
     from chidu.api.estimation import estimate
     from chidu.api.evaluation import aevaluate, evaluate, load_report
+    from chidu.api.generating import agenerate_dataset, generate_dataset
     from chidu.api.rescoring import arescore, rescore
     from chidu.api.traces import add_to_dataset, get_trace, search_traces
     from chidu.api.tracing import configure_tracing, current_trace_id, dropped, feedback, flush, span, trace
@@ -20,12 +22,14 @@ if TYPE_CHECKING:
     from chidu.metrics.rubric import rubric
     from chidu.report.comparison import Comparison
     from chidu.report.report import Report
+    from chidu.targets.http.settings import HttpTarget
 
 __all__ = [
     "Case",
     "ChiduError",
     "Comparison",
     "Context",
+    "HttpTarget",
     "LLMJudge",
     "Output",
     "Report",
@@ -35,7 +39,9 @@ __all__ = [
     "acompare",
     "add_to_dataset",
     "aevaluate",
+    "agenerate_dataset",
     "arescore",
+    "check_dataset",
     "compare",
     "configure_tracing",
     "current_trace_id",
@@ -45,6 +51,7 @@ __all__ = [
     "feedback",
     "flush",
     "gate",
+    "generate_dataset",
     "get_trace",
     "json_schema",
     "load_report",
@@ -59,6 +66,8 @@ __all__ = [
 # Each name is imported on first use, so that `import chidu` costs an app next to nothing.
 _HOMES = {
     "analysis.results": ("Result",),
+    "api.checking": ("check_dataset",),
+    "api.generating": ("agenerate_dataset", "generate_dataset"),
     "api.comparing": ("acompare", "compare", "gate"),
     "api.estimation": ("estimate",),
     "api.evaluation": ("aevaluate", "evaluate", "load_report"),
@@ -74,6 +83,7 @@ _HOMES = {
     "metrics.rubric": ("rubric",),
     "report.comparison": ("Comparison",),
     "report.report": ("Report",),
+    "targets.http.settings": ("HttpTarget",),
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for a real one.

@@ -43,6 +43,8 @@ def cases_in(data, **options):
         "[{'name': 'look', 'kwargs': {'order': '007', 'n': 1.50}}, {'name': 'pay', 'input_parameters': None}]",
         [{"function": {"name": "look", "arguments": '{"order": "007", "n": 1.50}'}}, {"tool": "pay"}],
         ['look(order="007", n=1.50)', "pay"],
+        "look（order=“007”，n＝1.50）→ pay",
+        "【look(order=007, n=1.50) / pay】",
     ],
 )
 def test_calls_as_people_write_them(cell):
@@ -61,6 +63,14 @@ def test_calls_as_people_write_them(cell):
 def test_a_call_reads_back_as_it_is_shown(parts):
     calls = tuple(ExpectedCall(name=name, arguments=arguments) for name, arguments in parts)
     assert to_calls(", ".join(map(str, calls))) == calls
+
+
+def test_values_need_no_quotes_and_names_need_not_suit_python():
+    (call,) = to_calls("get-weather(from=北京, date=2024-11-15, on=TRUE, days=[1, 2], note=“晴，或多云”)")
+    assert call.name == "get-weather"
+    assert call.arguments == {"from": "北京", "date": "2024-11-15", "on": True, "days": [1, 2], "note": "晴，或多云"}
+    with pytest.raises(chidu.ChiduError, match="the argument '7' has no name"):
+        cases_in([{"question": "Q", "expected_tools": "look(7)"}])
 
 
 def test_what_each_column_becomes():
@@ -109,7 +119,7 @@ def test_a_column_that_means_something_else_stays_metadata_and_one_bad_cell_is_a
     assert (case.question, case.script, case.tool_calls, case.metadata["turns"]) == ("Q", (), None, 3)
     assert "kept as metadata only" in found.notes[0].en
 
-    rows = [{"question": "Good", "expected_tools": "look"}, {"question": "Bad", "expected_tools": "look(order=7"}]
+    rows = [{"question": "Good", "expected_tools": "look"}, {"question": "Bad", "expected_tools": "look it up"}]
     for data, place in ((rows, "item 2"), (rows[::-1], "question 'Bad'")):
         with pytest.raises(chidu.ChiduError, match=f"{place}.*expected_tools.*is not a tool call"):
             cases_in(data)

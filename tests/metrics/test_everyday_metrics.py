@@ -17,7 +17,15 @@ WORDING = [
     ("The Eiffel Tower!", "eiffel tower", [1, 1, 1]),
     ("category", "cat", [0, 0, 0]),
     ("It costs 1,000.", "1000", [0, 1, 0.5]),
-    ("-5", "5", [0, 1, 2 / 3]),
+    ("-5", "5", [0, 0, 2 / 3]),
+    ("3-5天", "5天", [0, 1, 0.8]),
+    (".5mg", "5mg", [0, 0, 0.8]),
+    ("5‰", "5", [0, 1, 2 / 3]),
+    ("第一，两年", "两年", [0, 1, 2 / 3]),
+    ("河北，京津", "北京", [0, 0, 2 / 3]),
+    ("北京，上海", "北京、上海", [1, 1, 1]),
+    ("三点五元", "五元", [0, 0, 2 / 3]),
+    ("100万", "100", [0, 0, 2 / 3]),
     ("1.5", "15", [0, 0, 0]),
     ("C", "C++", [0, 0, 0.5]),
     ("Vitamin A", "Vitamin", [0, 1, 2 / 3]),
@@ -42,7 +50,7 @@ def test_wording():
 
 @given(st.text("ab 天五1.,-%", min_size=1).filter(str.strip), st.text("ab 天五1.,-%", min_size=1).filter(str.strip))
 def test_a_text_matches_itself_and_overlap_is_symmetric(first, second):
-    first, second = wording._tokens(first), wording._tokens(second)
+    first, second = wording._Words.of(first), wording._Words.of(second)
     assert wording._f1(first, first) == 1 and wording._holds(first, first)
     assert 0 <= wording._f1(first, second) == wording._f1(second, first) <= 1
 

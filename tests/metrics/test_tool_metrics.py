@@ -159,9 +159,14 @@ def test_calls_that_cannot_be_seen_are_not_taken_for_none():
     assert live.metrics["tool_recall"].mean == 0 and "No tool call was seen" in "".join(live.notes)
 
 
+def test_names_that_the_app_never_uses_are_pointed_out():
+    rows = [{"question": "Q", "expected_tools": "Look", "forbidden_tools": "退款, drop", "tool_calls": "look, refund"}]
+    assert "name Look, 退款, which the app never called" in "".join(chidu.evaluate(rows, judge="rules").notes)
+
+
 def test_tools_can_be_forbidden_for_every_case():
     rows = [{"tool_calls": calls} for calls in ("look", "look, dropTable")]
-    found = results(rows, ["forbidden_tools@pay+dropTable"])
+    found = results(rows, ["forbidden_tools@pay+DropTable"])
     assert [(values(it), it.diagnosis) for it in found] == [([1], "not_assessed"), ([0], "wrong_tool")]
 
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from chidu.testing import BaseStandardTests
+from chidu.testing import AppTests, BaseStandardTests
 from chidu.testing.promises import BrokenPromiseError, expect, promise
 
 
@@ -59,6 +59,11 @@ def test_a_standard_test_cannot_be_dropped_by_a_class_or_its_mixin(replacement, 
 def test_only_an_xfail_with_a_reason_and_new_tests_are_allowed():
     instance = suite(test_number=override(pytest.mark.xfail(reason="The vendor rounds.")), test_own=override())
     assert instance.test_standard_tests_are_kept() is None
+
+
+def test_a_misspelt_flag_is_refused():
+    with pytest.raises(TypeError, match="Did you mean supports_history"):
+        type("Mine", (AppTests,), {"support_history": True})
 
 
 def test_the_guard_cannot_be_replaced():

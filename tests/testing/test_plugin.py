@@ -95,7 +95,7 @@ def test_a_run_is_an_experiment_to_compare_and_gate_with_or_without_xdist():
 
     assert "--chidu-replace" in run_pytest("--chidu-name", "bad", expect=4)
     assert "1 of the 3 cases" in run_pytest("--chidu-name", "bad", "--chidu-replace", "-k", "returns")
-    assert outcomes("bad") == {"returns": ("ok", 1)}
+    assert outcomes("bad") == {"returns": ("ok", 1)} and "ran a selection" in repr(chidu.gate("bad"))
 
 
 def test_a_run_that_is_cut_short_or_loses_a_worker_fails_the_gate():
@@ -108,6 +108,9 @@ def test_a_run_that_is_cut_short_or_loses_a_worker_fails_the_gate():
 
 
 EVERY_ENDING = """
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 def one(name, **more):
     case = {"id": name, "question": "How long is the warranty?", "reference": "2 years"}
     return pytest.mark.chidu([case], **{"metrics": ["correctness"], **more})
@@ -151,6 +154,14 @@ def test_teardown(case, bad_end): assert_metrics("2 years")
 @one("same")
 @pytest.mark.parametrize("answer", ["2 years", "two years"])
 def test_same(case, answer): assert_metrics(answer)
+@chidu.trace(kind="tool")
+def pay(): time.sleep(0.05)
+@pytest.fixture
+def reply(case):
+    ThreadPoolExecutor().submit(pay).result()
+    return "2 years"
+@one("fixture", metrics=["forbidden_tools@pay", "latency_budget@0.04"])
+def test_fixture(reply, case): assert_metrics(reply)
 def test_unmarked(): assert_metrics("x")
 """
 
@@ -160,16 +171,18 @@ def test_every_way_for_a_test_to_end_is_stored_for_what_it_is(monkeypatch):
     shown = run_pytest("--chidu-name", "all", expect=1)
     for message in (
         *("half (needs 0.6): 0.50", "half has no pass mark", "'faithfulness' is not among", "no licence"),
-        *("No asserted metric applies", "never handed the app's output", "already handed", "belongs in the body"),
+        *("Not measured: context_recall", "never handed the app's output", "already handed", "belongs in the body"),
     ):
         assert message in shown
     monkeypatch.setenv("CHIDU_DB", "own.db")
     results = {it.trial.case.id: it for it in chidu.load_report("all")}
     assert {name: it.scores["test_passed"].value for name, it in results.items()} == {
         **dict.fromkeys(["short", "blind", "unknown", "idle", "twice", "expected", "setup", "teardown"], 0),
+        "fixture": 0,
         **dict.fromkeys(["failed", "inapplicable", "skipped"]),
         **dict.fromkeys(["enough", *(f"checks/test_it.py::test_same[same-{it} years]" for it in ("2", "two"))], 1),
     }
+    assert [results["fixture"].scores[it].value for it in ("forbidden_tools@pay", "latency_budget@0.04")] == [0, 0]
     assert results["failed"].scores["test_passed"].status == "failed"
     assert (results["setup"].trial.error.message, results["setup"].scores["correctness"].value) == ("no index", 0)
     assert results["skipped"].scores["correctness"].status == results["enough"].scores["crashing"].status == "skipped"

@@ -18,6 +18,16 @@ class TestLookUp(ToolTests):
     arguments = ARGUMENTS
 
 
+async def look_up_later(order: str, fields: list[str]) -> str:
+    """Look up an order."""
+    return look_up(order, fields)
+
+
+class TestAnAsyncTool(ToolTests):
+    tool = StructuredTool.from_function(coroutine=look_up_later)
+    arguments = ARGUMENTS
+
+
 def changed(kind=StructuredTool, **fields):
     sound = StructuredTool.from_function(look_up)
     return kind(**{name: getattr(sound, name) for name in ("name", "description", "args_schema", "func")} | fields)

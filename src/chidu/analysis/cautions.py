@@ -27,6 +27,11 @@ _NO_CALLS = Phrase(
     '所有运行中都没有发现工具调用。如果应用确实调用了工具，工具类指标就不可信：请返回 "messages" 或 "tool_calls"，'
     "或为工具添加链路追踪。",
 )
+_STRANGE_TOOLS = Phrase(
+    "The cases name {names}, which the app never called; it called {called}. If those are not its names for the tools, "
+    "the tool metrics are wrong.",
+    "用例中的 {names} 从未被调用，应用调用的是 {called}。如果这些不是工具的真实名称，工具类指标就不可信。",
+)
 _INPUT_KEY = Phrase(
     "Every call to the app failed. If it takes a dict, name the question's key with --input-key.",
     "对应用的每次调用都失败了。如果它接收的是字典，请用 --input-key 指明问题所在的键。",
@@ -48,7 +53,8 @@ class Cautions:
     def __init__(self) -> None:
         self._unmatched_ids: tuple[str, str] | None = None
         self._ids_matched = self._contexts_reported = self._app_answered = self._may_want_a_mapping = False
-        self._minds_tools = self._called_tools = False
+        self._minds_tools = False
+        self._called, self._expected, self._forbidden = set[str](), set[str](), set[str]()
         self._judged_on_expected_evidence = 0
         self._groups: set[str | None] = set()
         self._failures: Counter[str | None] = Counter()
@@ -68,7 +74,9 @@ class Cautions:
         )
         self._contexts_reported |= trial.contexts is not None
         self._judged_on_expected_evidence += trial.contexts is None and result.findings.grounding is not None
-        self._called_tools |= bool(trial.tool_calls)
+        self._called.update(call.name for call in trial.tool_calls)
+        self._expected.update(call.name for call in trial.case.expected_tools or ())
+        self._forbidden.update(trial.case.forbidden_tools)
         self._minds_tools = self._minds_tools or any(
             name.startswith(_BLIND_WITHOUT_CALLS) and score.value is not None for name, score in result.scores.items()
         )
@@ -92,13 +100,21 @@ class Cautions:
             notes.append(_EXPECTED_EVIDENCE.fill(count=self._judged_on_expected_evidence))
         if self._may_want_a_mapping and not self._app_answered:
             notes.append(_INPUT_KEY)
-        if self._minds_tools and not self._called_tools:
+        if self._minds_tools and not self._called:
             notes.append(_NO_CALLS)
+        elif self._minds_tools and (strange := self._strange_tools()):
+            names, called = (", ".join(sorted(its)[:_CASES_NAMED]) for its in (strange, self._called))
+            notes.append(_STRANGE_TOOLS.fill(names=names, called=called))
         if self._app_answered and not self._contexts_reported and not self._minds_tools:
             notes.append(_NO_CONTEXTS)
         if len(self._groups) == 1 and None not in self._groups:
             notes.append(_ONE_GROUP)
         return notes
+
+    def _strange_tools(self) -> set[str]:
+        """A forbidden tool should never be called, so it is suspect only if it is in another script than the rest."""
+        described = {name for name in self._forbidden if not name.isascii() and all(map(str.isascii, self._called))}
+        return (self._expected | described) - self._called
 
     def _cases_of(self, kind: str | None) -> str:
         ids = list(self._failed_cases[kind])

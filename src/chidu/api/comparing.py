@@ -16,6 +16,7 @@ from chidu.analysis.run import Run, StoredRun
 from chidu.api.rescoring import judge_for
 from chidu.api.runs import RunName, in_a_store, open_run
 from chidu.core.errors import ChiduError
+from chidu.core.experiment import PYTEST
 from chidu.core.loops import blocking
 from chidu.core.spend import Spend
 from chidu.judges.choice import choose_judge
@@ -123,7 +124,9 @@ def gate(
     if baseline is not None:
         changes = Changes(_fit_baseline(baseline, candidate, db), candidate, primary)
         checks += check_changes(changes, max_regressions)
-    return GateResult(candidate.experiment.name, checks, changes, language)
+    experiment = candidate.experiment
+    of_the_selection = experiment.notes if experiment.target and experiment.target.name == PYTEST else ()
+    return GateResult(experiment.name, checks, changes, language, of_the_selection)
 
 
 def _fit_baseline(named: RunName, candidate: Run, db: Any) -> Run:

@@ -1,5 +1,6 @@
 """A case's turns, tools and goal. They are read from its metadata, where programs of the first release find them."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -18,6 +19,7 @@ from chidu.shapes.outputs import read_conversation
 Fields = dict[str, Any]
 """By the names of `Case`."""
 
+_BRACKET = re.compile(r"\w[(（]|^[\[【]")
 OWN_FIELDS = ("script", "expected_tools", "forbidden_tools", "goal", "tool_calls", "transcript")
 _ONLY_METADATA = Phrase("Column {column} is kept as metadata only: {cause}.", "{column} 列只保留为元数据：{cause}。")
 
@@ -90,7 +92,8 @@ class AgentColumns:
             try:
                 fields |= _READERS[field](value, fields.get("question", question))
             except BadInputError as error:
-                if column in self._read or not (question or fields.get("question")):
+                is_an_attempt = field.endswith("_tools") and isinstance(value, str) and _BRACKET.search(value)
+                if is_an_attempt or column in self._read or not (question or fields.get("question")):
                     raise error.at(f"column {excerpt(column)}") from None
                 self._problems.setdefault(column, (question, error))
             else:

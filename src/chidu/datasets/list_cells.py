@@ -48,28 +48,10 @@ def parse_object(cell: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def parse_calls(cell: str) -> list[Any] | None:
-    """Calls written as in Python, such as `search, refund(order="A7")`, as objects. None if it is anything else."""
-
-    def call(node: ast.expr) -> object:
-        match node:
-            case ast.List(elts=items):
-                return list(map(call, items))
-            case ast.Name() | ast.Attribute():
-                return ast.unparse(node)
-            case ast.Call(func=ast.Name() | ast.Attribute() as name, args=[], keywords=keywords):
-                return {"name": ast.unparse(name), "arguments": {it.arg: _literal(it.value, source) for it in keywords}}
-        raise ValueError("not a call")
-
-    lines = ",".join(filter(None, (line.strip().rstrip(",") for line in cell.splitlines())))
-    source = f"[{lines}]".encode()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            calls = call(ast.parse(source, mode="eval").body)
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        return None
-    assert isinstance(calls, list)
-    return calls[0] if len(calls) == 1 and isinstance(calls[0], list) else calls  # It had its own brackets.
+def parse_value(text: str) -> object:
+    """JSON or a Python literal; any other text stands for itself."""
+    value = _parse(f"[{text}]")
+    return value[0] if isinstance(value, list) and len(value) == 1 else text
 
 
 def elided(cell: str) -> BadInputError:

@@ -92,8 +92,8 @@ def trajectory(mode: Mode) -> Measure:
 
 def forbidden(everywhere: Iterable[str] = ()) -> Measure:
     async def measure(trial: Trial, ask: Ask) -> Score:
-        require(names := {*everywhere, *trial.case.forbidden_tools}, _NONE_FORBIDDEN)
-        faults = [_fault("forbidden", call) for call in calls_made(trial) if call.name in names]
+        require(names := {name.casefold() for name in (*everywhere, *trial.case.forbidden_tools)}, _NONE_FORBIDDEN)
+        faults = [_fault("forbidden", call) for call in calls_made(trial) if call.name.casefold() in names]
         require(faults or trial.error is None, APP_FAILED)
         return _verdict(trial, not faults, faults, _KEPT_OFF)
 

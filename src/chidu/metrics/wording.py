@@ -3,7 +3,8 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 from chidu.core.language import Phrase
 from chidu.core.metric import Ask, Measure
@@ -11,10 +12,14 @@ from chidu.core.score import Score
 from chidu.core.trial import Trial
 from chidu.metrics.applicability import require_a_reference, scored, zero_for_silence
 from chidu.text.numerals import HAN_DIGITS
-from chidu.text.words import TOKEN, fold
+from chidu.text.words import TOKEN, fold, is_han
 
-# Signs that change the meaning are tokens too: -5, 5%, C++, C#, $5, <5, 5:30.
-_TOKEN = re.compile(rf"(?<![\w%])-(?=\d)|{TOKEN.pattern}|[%+#$¥€£<>≤≥=]|(?<=\d)[:/](?=\d)")
+# Signs that change the meaning are tokens too: -5, .5, 5%, C++, C#, $5, <5, 5:30.
+_TOKEN = re.compile(rf"(?<![a-z\d%])-(?=\d)|(?<![a-z\d.])\.(?=\d)|{TOKEN.pattern}|[%‰+#$¥€£<>≤≥=]|(?<=\d)[:/](?=\d)")
+_INSIDE_A_NUMBER = re.compile(
+    rf"[-.][\d]|\d[百千万亿]|[{HAN_DIGITS}][{HAN_DIGITS}]|[{HAN_DIGITS}]点(?=[{HAN_DIGITS}])|(?<=[{HAN_DIGITS}])点[{HAN_DIGITS}]"
+)
+_PAUSE = re.compile(r"[,;:。、!?\n]")
 _ARTICLES = ("a", "an", "the")
 _NEAREST = Phrase("The nearest reference is “{reference}”.", "最接近的参考答案是“{reference}”。")
 _MATCHES = Phrase("It matches “{reference}”.", "与“{reference}”一致。")
@@ -23,41 +28,71 @@ _HAS = Phrase("It has “{reference}”.", "包含“{reference}”。")
 _LACKS = Phrase("It lacks “{reference}”.", "不包含“{reference}”。")
 
 
-def _tokens(text: str) -> list[str]:
-    """Articles go, as in SQuAD, but not a last A: it is an option or a vitamin. Bare signs or emoji stay whole."""
-    folded = fold(text)
-    found = [token.replace(",", "") for token in _TOKEN.findall(folded)]
-    kept = [it for it, after in itertools.pairwise(found) if it not in _ARTICLES or not after.isascii()]
-    return kept + found[-1:] or folded.split()
+class _Words(NamedTuple):
+    text: str
+    tokens: list[str]
+    spans: list[tuple[int, int]]
+
+    @classmethod
+    def of(cls, text: str) -> "_Words":
+        """Articles go, as in SQuAD, but not a last A: it is an option or a vitamin. Bare signs or emoji stay whole."""
+        found = list(_TOKEN.finditer(text := fold(text))) or list(re.finditer(r"\S+", text))
+        kept = [
+            it for it, after in itertools.pairwise(found) if it[0] not in _ARTICLES or not after[0].isascii()
+        ] + found[-1:]
+        return cls(text, [it[0].replace(",", "") for it in kept], [it.span() for it in kept])
+
+    def pauses(self, start: int, count: int) -> set[int]:
+        """After which of these tokens a mark or a line break stands."""
+        gaps = (
+            self.text[before[1] : after[0]] for before, after in itertools.pairwise(self.spans[start : start + count])
+        )
+        return {place for place, gap in enumerate(gaps) if _PAUSE.search(gap)}
 
 
-def _holds(answer: Sequence[str], reference: Sequence[str]) -> bool:
-    """As whole tokens, so 5 is not in 15. Nor is 五天 in 十五天."""
-
-    def splits_a_numeral(at: int) -> bool:
-        return 0 < at < len(answer) and answer[at - 1] in HAN_DIGITS and answer[at] in HAN_DIGITS
-
-    starts = (at for at in range(len(answer)) if answer[at : at + len(reference)] == reference)
-    return any(not splits_a_numeral(at) and not splits_a_numeral(at + len(reference)) for at in starts)
+def _is_exact(answer: _Words, reference: _Words) -> bool:
+    return answer.tokens == reference.tokens
 
 
-def _f1(answer: Sequence[str], reference: Sequence[str]) -> float:
-    return 2 * (Counter(answer) & Counter(reference)).total() / (len(answer) + len(reference) or 1)
+def _holds(answer: _Words, reference: _Words) -> bool:
+    """As whole tokens and whole numbers, so 5 is not in 15 or -5, nor 五天 in 十五天. Nor is 北京 in 河北，京津."""
+    count = len(reference.tokens)
+
+    def stands_alone(at: int) -> bool:
+        edges = (answer.spans[at][0], answer.spans[at + count - 1][1])
+        if any(edge and _INSIDE_A_NUMBER.match(answer.text, edge - 1) and _is_a_part(answer, edge) for edge in edges):
+            return False
+        broken = answer.pauses(at, count) - reference.pauses(0, count)
+        return not any(is_han(reference.tokens[place]) and is_han(reference.tokens[place + 1]) for place in broken)
+
+    return any(
+        answer.tokens[at : at + count] == reference.tokens and stands_alone(at) for at in range(len(answer.tokens))
+    )
 
 
-def _best_of_references(likeness: Callable[[list[str], list[str]], float], yes: Phrase, no: Phrase) -> Measure:
+def _is_a_part(words: _Words, edge: int) -> bool:
+    """A hyphen or a full stop before a number is part of it only if it was read as a token."""
+    return any(end == edge for _, end in words.spans)
+
+
+def _f1(answer: _Words, reference: _Words) -> float:
+    shared = (Counter(answer.tokens) & Counter(reference.tokens)).total()
+    return 2 * shared / (len(answer.tokens) + len(reference.tokens) or 1)
+
+
+def _best_of_references(likeness: Callable[[_Words, _Words], float], yes: Phrase, no: Phrase) -> Measure:
     async def measure(trial: Trial, ask: Ask) -> Score:
         require_a_reference(trial)
         if silent := zero_for_silence(trial):
             return silent
-        said = _tokens(trial.answer)
-        values = {reference: likeness(said, _tokens(reference)) for reference in trial.references}
+        said = _Words.of(trial.answer)
+        values = {reference: likeness(said, _Words.of(reference)) for reference in trial.references}
         reference = max(values, key=values.__getitem__)
         return scored(trial, values[reference], yes if values[reference] else no, reference=f"{reference:.200}")
 
     return measure
 
 
-exact_match = _best_of_references(list.__eq__, _MATCHES, _DIFFERS)
+exact_match = _best_of_references(_is_exact, _MATCHES, _DIFFERS)
 contains = _best_of_references(_holds, _HAS, _LACKS)
 token_f1 = _best_of_references(_f1, _NEAREST, _DIFFERS)

@@ -31,7 +31,15 @@ _NO_CRITERIA = Phrase(
 class GateResult(PresentableDict):
     """True if the gate passed."""
 
-    def __init__(self, name: str, checks: Sequence[Check], changes: Changes | None, language: Language) -> None:
+    def __init__(
+        self,
+        name: str,
+        checks: Sequence[Check],
+        changes: Changes | None,
+        language: Language,
+        notes: Sequence[Phrase] = (),
+    ) -> None:
+        self._notes = notes
         self._checks, self._changes, self._language = checks, changes, language
         self.name = name
         self.passed: bool = all(check.passed for check in checks)
@@ -70,6 +78,7 @@ class GateResult(PresentableDict):
             Heading(_PASSED.say(language), "good") if self.passed else Heading(_FAILED.say(language), "bad"),
             Table([Column(""), Column(""), Column("", "prose")], rows),
         ]
+        blocks += [Text(note.say(language), "warning") for note in self._notes]
         if changes:
             blocks += self._about_changes(changes, detail)
         elif not any(check.metric for check in self._checks):

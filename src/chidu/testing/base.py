@@ -1,5 +1,6 @@
 """The root of the suites: settings, and the rule that no standard test goes missing."""
 
+import difflib
 import inspect
 from typing import Any
 
@@ -8,6 +9,7 @@ import pytest
 from chidu.testing.promises import expect, promise
 
 _FIXTURE = type(pytest.fixture(lambda: None))
+_FLAGS = ("has_", "is_", "supports_", "reports_", "returns_", "answers_", "explains_")
 _GUARD = "test_standard_tests_are_kept"
 
 
@@ -19,6 +21,10 @@ class BaseStandardTests:
     def __init_subclass__(cls) -> None:
         if inspect.getattr_static(cls, _GUARD) is not vars(BaseStandardTests)[_GUARD]:
             raise TypeError(f"{cls.__name__} replaces {_GUARD}, which keeps the other standard tests in place.")
+        known = [name for base in cls.__bases__ for name in dir(base) if name.startswith(_FLAGS)]
+        for name in (name for name, it in vars(cls).items() if isinstance(it, bool) and name not in known):
+            if meant := difflib.get_close_matches(name, known, n=1, cutoff=0.9):
+                raise TypeError(f"{cls.__name__}.{name} is no flag. Did you mean {meant[0]}?")
         # Asked for up front, so that a fixture with `params` multiplies the tests.
         if fixtures := [
             name for name in _settings_of(cls) if isinstance(inspect.getattr_static(cls, name, 0), _FIXTURE)

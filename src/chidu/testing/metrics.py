@@ -7,6 +7,8 @@ import dataclasses
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
+import pytest
+
 from chidu.core.case import Context
 from chidu.core.experiment import Findings
 from chidu.core.findings import Inquiry
@@ -72,6 +74,8 @@ class MetricTests(BaseStandardTests):
             return ENGLISH.trial(good=name == "good")
         if isinstance(given, Trial):
             return copy.deepcopy(given)
+        if not isinstance(given, Mapping):
+            pytest.fail(f'{name} is one row, such as {{"question": "…", "response": "…"}}.', pytrace=False)
         (case,) = read_cases([given]).cases
         return Trial.recorded(case)
 

@@ -11,7 +11,7 @@ from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from chidu.testing.base import BaseStandardTests
-from chidu.testing.promises import expect, promise
+from chidu.testing.promises import expect, promise, run_async
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _DEFAULT_REPR = re.compile(r"<[\w. <>]+ at 0x[0-9a-fA-F]+>")
@@ -26,6 +26,14 @@ class ToolTests(BaseStandardTests):
     @property
     def has_required_arguments(self) -> bool:
         return bool(self._parameters().get("required"))
+
+    @property
+    def supports_sync(self) -> bool:
+        return getattr(self.setting("tool"), "func", True) is not None
+
+    def _invoke(self, *arguments: Any) -> Any:
+        tool = self.setting("tool")
+        return tool.invoke(*arguments) if self.setting("supports_sync") else run_async(tool.ainvoke(*arguments))
 
     def _parameters(self) -> dict[str, Any]:
         parameters: dict[str, Any] = convert_to_openai_tool(self.setting("tool"))["function"]["parameters"]
@@ -70,7 +78,9 @@ class ToolTests(BaseStandardTests):
         expect(not (missing := set(parameters.get("required", ())) - given), f"the schema requires {sorted(missing)}")
 
     @promise(
-        "invoke with plain arguments returns the result itself.", fix="Return the result from _run; do not print it."
+        "invoke with plain arguments returns the result itself.",
+        fix="Return the result from _run; do not print it.",
+        needs="supports_sync",
     )
     def test_invoke(self) -> None:
         _expect_result(self.setting("tool").invoke(self._arguments()))
@@ -84,6 +94,7 @@ class ToolTests(BaseStandardTests):
     @promise(
         "A model's tool call gets a ToolMessage with the call's id and content that a model can read.",
         fix="Override _run rather than invoke, and return text or JSON values.",
+        needs="supports_sync",
     )
     def test_tool_call(self) -> None:
         _expect_reply(self.setting("tool").invoke(self._call(self._arguments())))
@@ -102,7 +113,7 @@ class ToolTests(BaseStandardTests):
     )
     def test_missing_arguments(self) -> None:
         try:
-            reply = self.setting("tool").invoke(self._call({}))
+            reply = self._invoke(self._call({}))
         except Exception:
             return
         expect(reply.status == "error", f"with no arguments it replied {reply.content!r:.200}")
@@ -110,7 +121,7 @@ class ToolTests(BaseStandardTests):
     @promise("A call leaves its arguments as they were: they belong to the conversation.", fix="Change a copy.")
     def test_arguments_are_left_alone(self) -> None:
         arguments = self._arguments()
-        self.setting("tool").invoke(self._call(arguments))
+        self._invoke(self._call(arguments))
         expect(arguments == self._arguments(), f"the arguments became {arguments!r:.200}")
 
     @promise(
@@ -118,7 +129,7 @@ class ToolTests(BaseStandardTests):
     )
     def test_callbacks(self) -> None:
         tool, collector = self.setting("tool"), RunCollectorCallbackHandler()
-        tool.invoke(self._arguments(), {"callbacks": [collector]})
+        self._invoke(self._arguments(), {"callbacks": [collector]})
         runs = [(run.run_type, run.name) for run in collector.traced_runs]
         expect(runs == [("tool", tool.name)], f"the runs were {runs!r}")
 

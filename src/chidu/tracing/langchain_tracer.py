@@ -10,7 +10,7 @@ from langchain_core.tracers.context import register_configure_hook
 from langchain_core.tracers.schemas import Run
 
 from chidu.shapes.langchain_runs import kind_of, session_in, users_tags
-from chidu.tracing.recording import Place, RawSpan, Recording, current, other_places, place_now
+from chidu.tracing.recording import Place, RawSpan, Recording, current, other_places, place_in_context, place_now
 from chidu.tracing.snapshot import Snapshot
 
 
@@ -89,7 +89,7 @@ class _InsideASpan:
         self._tracer = SpanTracer()
 
     def get(self) -> SpanTracer | None:
-        return self._tracer if current.get() else None
+        return self._tracer if place_in_context() else None
 
 
 def _current_run() -> Place | None:

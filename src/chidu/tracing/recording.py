@@ -79,8 +79,18 @@ other_places: list[Callable[[], Place | None]] = []
 """Frameworks that keep their own idea of the current step."""
 
 
+class Ambient:
+    """A span that takes in the steps of every thread and task, as while one test runs."""
+
+    place: Place | None = None
+
+
+def place_in_context() -> Place | None:
+    return current.get() or (None if is_judging.get() else Ambient.place)
+
+
 def place_now() -> Place | None:
-    place = current.get()
+    place = place_in_context()
     for find in other_places:
         if (other := find()) and (place is None or other.start >= place.start):
             place = other

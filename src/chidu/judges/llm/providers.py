@@ -9,12 +9,12 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from pydantic import JsonValue
 
 from chidu.core.errors import ChiduError
+from chidu.core.http import check_headers
 from chidu.judges.llm.dialect import Dialect
 from chidu.judges.llm.settings import LLMJudge
 
 KEY_VARIABLE = "CHIDU_JUDGE_API_KEY"
 SECRET_NAME = re.compile(r"auth|key|token(?!s)|secret|cookie|password|signature|credential", re.IGNORECASE)
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _NO_TEMPLATE_THINKING: dict[str, JsonValue] = {"chat_template_kwargs": {"enable_thinking": False}}
 
 
@@ -78,11 +78,7 @@ def endpoint_of(settings: LLMJudge, own_variable: str = KEY_VARIABLE) -> Endpoin
     given = settings.api_key and settings.api_key.get_secret_value()
     key = (given or os.environ.get(own_variable) or os.environ.get(provider.key_variable or "", "")).strip()
     headers = {header: value.get_secret_value().strip() for header, value in settings.headers.items()}
-    for what, value in {"key": key, **{f"header {header!r}": value for header, value in headers.items()}}.items():
-        if not (value.isascii() and value.isprintable()):
-            raise ChiduError(f"The judge's {what} has a line break or a character outside ASCII. Copy it again.")
-    if not all(map(_HEADER_NAME.fullmatch, headers)):
-        raise ChiduError("A judge header's name has a space or a sign that HTTP does not allow. Write NAME=VALUE.")
+    check_headers("judge", key, headers)
     return Endpoint(name, model, base_url, provider.dialect, provider.key_variable, key or None, query, headers)
 
 

@@ -46,9 +46,9 @@ def assert_metrics(output: object, /, *metrics: str, **at_least: float) -> Resul
 
     if short := {name: score for name, score in scores.items() if _falls_short(score, marks[name])}:
         raise AssertionError(_explanation(result, short, marks, sitting.language))
-    if not any(score.status == "scored" for name, score in scores.items() if name not in blind):
-        reasons = (f"{name}: {score.reason}" for name, score in scores.items() if name not in blind)
-        pytest.skip(f"No asserted metric applies to this case. {' '.join(reasons)}")
+    unmeasured = {name: score.reason for name, score in scores.items() if score.status == "skipped"}
+    if unmeasured and (named or len(unmeasured) + len(blind) == len(scores)):
+        pytest.skip("Not measured: " + " ".join(f"{name}: {reason}" for name, reason in unmeasured.items()))
     return result
 
 
@@ -73,7 +73,9 @@ def _explanation(result: Result, short: Mapping[str, Score], marks: Mapping[str,
     ]
     explanation, trial = DIAGNOSES[result.diagnosis], result.trial
     lines.append((_DIAGNOSIS.say(lang), f"{result.diagnosis}  {explanation.meaning.say(lang)}"))
-    lines += [(_TRY.say(lang), explanation.fix.say(lang))] if explanation.fix else []
+    lines += (
+        [(_TRY.say(lang), explanation.fix.say(lang))] if explanation.fix and result.diagnosis != "not_assessed" else []
+    )
     texts = [(QUESTION, trial.question), *((REFERENCE, it) for it in trial.references), (ANSWER, trial.answer)]
     lines += [(label.say(lang), figures.shortened(text, _LONGEST)) for label, text in texts]
     return printable("\n".join(f"{label}: {text}" for label, text in lines))

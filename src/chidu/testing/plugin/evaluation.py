@@ -67,6 +67,8 @@ class Evaluation:
 
     def start(self, item: pytest.Item) -> Sitting:
         """The judge is opened first, so that the app is not paid for an answer that nothing could score."""
+        if self._sitting:
+            return self._sitting
         sitting = self._new_sitting(item)
         if any(metric.uses_judge == "always" for metric in sitting.metrics):
             try:
@@ -75,15 +77,19 @@ class Evaluation:
                 self._obstacle = error
                 raise
         self._sitting = sitting
+        sitting.begin()
         return sitting
+
+    def forget_the_last_test(self) -> None:
+        self._sitting = None
 
     def record(
         self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None, test: RunningTest
     ) -> str | None:
         """Called after each phase. Gives the run's name, once it is stored."""
-        if report.when == "setup":
-            self._sitting = None if report.passed else self._new_sitting(item)
-        if self._sitting and (report.when != "teardown" or report.failed):
+        if report.when == "setup" and not report.passed:
+            self._sitting = self._sitting or self._new_sitting(item)
+        if self._sitting and (report.when == "call" or not report.passed):
             self._sitting.finish(test.outcome, error)
         return self._run.experiment.name if self._run else None
 

@@ -83,6 +83,18 @@ class Session:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         Process.occasion = self._test = RunningTest(item.nodeid, self._surroundings)
+        if evaluation := self._evaluating():
+            evaluation.forget_the_last_test()
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(
+        self, fixturedef: pytest.FixtureDef[object], request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
+        """A fixture that takes the case may be what calls the app."""
+        if CASE in fixturedef.argnames and (evaluation := self._evaluating(request.node)):
+            with _as_failure():
+                evaluation.start(request.node)
         return (yield)
 
     @pytest.hookimpl(wrapper=True)

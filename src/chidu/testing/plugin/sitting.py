@@ -1,7 +1,9 @@
 """One marked test while it runs."""
 
+import importlib
 import time
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import ClassVar, Self
 
 import pytest
@@ -18,13 +20,13 @@ from chidu.core.user_code import describe
 from chidu.targets.trial_trace import TrialTrace
 from chidu.testing.plugin.shared_run import SharedRun
 from chidu.testing.plugin.tagging import OUTCOME
-from chidu.tracing.recording import current
+from chidu.tracing.recording import Ambient, current
 
 _NOTHING_ASSERTED = "This test is marked chidu, but never handed the app's output to chidu.testing.assert_metrics."
 
 
 class Sitting:
-    """Entered around the test's body, whose steps up to the assertion are the trial's trace."""
+    """Entered around the test's body. All that the process does from `begin` to the assertion is the trial."""
 
     running: ClassVar["Sitting | None"] = None
 
@@ -36,15 +38,18 @@ class Sitting:
         self._result: Result | None = None
         self._stopped = False
 
+    def begin(self) -> None:
+        if find_spec("langchain_core"):  # The test may be the first to import it.
+            importlib.import_module("chidu.tracing.langchain_tracer")
+        with TrialTrace(self._name, self._slot.case, 0, self.run.experiment.name) as self._trace:
+            Ambient.place, self._start = current.get(), time.perf_counter()
+
     def __enter__(self) -> Self:
-        self._trace = TrialTrace(self._name, self._slot.case, 0, self.run.experiment.name).__enter__()
-        Sitting.running, self._start = self, time.perf_counter()
+        Sitting.running = self
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, stack: object) -> None:
-        assert self._trace
-        self._trace.__exit__()
-        Sitting.running = None
+        Sitting.running = Ambient.place = None
         if not error and not self._result and not self._stopped:
             pytest.fail(_NOTHING_ASSERTED, pytrace=False)
 
@@ -56,6 +61,7 @@ class Sitting:
 
     def finish(self, outcome: Score, error: BaseException | None) -> None:
         """A test that broke before its assertion is the app's error. Left out, it would raise the means."""
+        Ambient.place = None
         if self._stopped:
             return
         if not self._result and outcome.status == "skipped":
@@ -66,12 +72,12 @@ class Sitting:
         blocking(self.run.save)(self._slot, {OUTCOME: failure if failure and not outcome.passed else outcome})
 
     def _score(self, output: Output | None, raised: BaseException | None) -> Result:
+        Ambient.place = None  # What the test does next is no part of the answer.
         error = describe(raised) if raised else None
         trial, spans = Trial(self._slot.case, 0, output, error), list[Span]()
         if self._trace:
             latency = time.perf_counter() - self._start
             trial, spans = self._trace.finish(self._trace.completed(output or Output()), error, latency)
-            current.set(None)  # What the test does next is no part of the answer.
         try:
             return blocking(self.run.score)(self._slot, trial, spans, self.metrics)
         except ChiduError:  # The judge, the budget or the store: not the app's fault, so the scores stay missing.
