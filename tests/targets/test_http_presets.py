@@ -73,6 +73,7 @@ def dify_says(*said):
         (ragflow_events({"answer": ANSWER, "final": True, "reference": {"chunks": []}}), RAGFLOW, None),
         (ragflow_events({"answer": ANSWER, "final": False}, {"answer": ANSWER, "final": True}), RAGFLOW, None),
         ({"code": 0, "data": {"answer": ANSWER, "reference": {"total": 0, "chunks": []}}}, RAGFLOW, ()),
+        (completion(f"{ANSWER[:2]}[6807eb6a5a1d2f0b3c4d5e6f](CITE){ANSWER[2:]}"), FASTGPT, None),
         (functools.partial(platforms.fastgpt, details_come_last=False), FASTGPT, CHUNKS),
         (
             completion(ANSWER) | {"responseData": [{"moduleType": "chatNode"}], "usage": {"prompt_tokens": 1}},
@@ -176,6 +177,8 @@ PARTIAL = {"event": "message", "answer": "整机"}
         (sse(delta(content="整")), OPENAI, "CutShortError", "before its last event"),
         (sse(delta(content="整"), '{"choices": [', "[DONE]"), OPENAI, "ReplyError", "broken JSON"),
         ({"answer": "x"}, OPENAI, "ReplyError", "The reply has: answer. Is the preset right?"),
+        (sse(delta(content="整"), delta("content_filter"), "[DONE]"), OPENAI, "ReportedError", "content filter"),
+        (completion(None), OPENAI, "ReplyError", "The answer was null"),
         ({"choices": "x"}, OPENAI, "ReplyError", "cannot be read"),
         (
             sse(PARTIAL, {"event": "error", "code": "quota", "message": "额度不足"}),
@@ -235,6 +238,22 @@ def test_a_script_stays_in_the_platforms_conversation(mock_app, reply, settings,
     for _ in range(2):
         assert mock_app.trial(reply, {"script": ["你好", "在吗"]}, **settings).answer == ANSWER
     assert [body.get(field) for body in mock_app.bodies] == expected * 2
+
+
+@pytest.mark.parametrize("blank", ["", None])
+@pytest.mark.parametrize(
+    ("reply", "settings", "field"),
+    [
+        (platforms.dify, DIFY, "conversation_id"),
+        (platforms.ragflow, RAGFLOW, "session_id"),
+        (platforms.ragflow_0_23, OLD_RAGFLOW, "session_id"),
+        (platforms.fastgpt, FASTGPT, "chatId"),
+    ],
+)
+def test_a_blank_id_in_the_request_does_not_lose_the_conversation(mock_app, reply, settings, field, blank):
+    request = settings.get("request", {}) | {field: blank}
+    assert mock_app.trial(reply, {"script": ["你好"]}, **settings | {"request": request}).answer == ANSWER
+    assert mock_app.bodies[-1][field]
 
 
 def test_a_conversation_that_was_given_no_id_cannot_go_on(mock_app):

@@ -128,9 +128,9 @@ def test_what_cannot_be_sent_is_refused_before_any_call(mock_app, settings, case
 def test_echoed_secrets_reach_nothing(mock_app, monkeypatch, caplog):
     secrets = {
         "CHIDU_TARGET_API_KEY": "hush-bearer",
-        "IN_HEADER": "hush-header",
-        "IN_BODY": 'hush-"body"',
-        "IN_URL": "hush/a+b&c",
+        "TEAM_KEY": "hush-header",
+        "BODY_SECRET": 'hush-"body"',
+        "URL_TOKEN": "hush/a+b&c",
     }
     for name, value in secrets.items():
         monkeypatch.setenv(name, value)
@@ -141,23 +141,78 @@ def test_echoed_secrets_reach_nothing(mock_app, monkeypatch, caplog):
             "0": {"answer": heard, "contexts": [heard], "tool_calls": [{"name": "f", "arguments": {heard: heard}}]},
             "1": sse(*({"answer": it} for it in heard)),
             "2": Reply({"detail": heard}, 500),
-            "3": {"answer": "x", "contexts": [{"odd": "." * 63 + secrets["IN_HEADER"]}]},
+            "3": {"answer": "x", "contexts": [{"odd": "." * 63 + secrets["TEAM_KEY"]}]},
         }[request.body["q"][-2]]
 
     mock_app.reply = echo
     target = HttpTarget(
-        mock_app.url + "/ask?topic=warranty&sig=hush-query&v=${IN_URL}",
-        headers={"X-Team": "Team ${IN_HEADER}", "X-Token": "hush-literal"},
-        request={"q": "{{question}}", "who": "${IN_BODY}"},
+        mock_app.url + "/ask?topic=warranty&sig=hush-query&v=${URL_TOKEN}",
+        headers={"X-Team": "Team ${TEAM_KEY}", "X-Token": "hush-literal"},
+        request={"q": "{{question}}", "who": "${BODY_SECRET}"},
     )
     report = evaluate(numbered_cases(4), target)
     sent = mock_app.requests[0]
-    assert (sent.headers["x-team"], sent.body["who"]) == ("Team hush-header", secrets["IN_BODY"])
-    assert sent.path.replace("/a", "%2Fa").endswith(quote(secrets["IN_URL"], safe=""))
+    assert (sent.headers["x-team"], sent.body["who"]) == ("Team hush-header", secrets["BODY_SECRET"])
+    assert sent.path.replace("/a", "%2Fa").endswith(quote(secrets["URL_TOKEN"], safe=""))
     assert [it.trial.answer[:8] for it in report] == ["warranty", "warranty", "", ""]
     assert all("***" in (it.trial.answer or it.trial.error.message) for it in report)
     stored = b"".join(path.read_bytes() for path in Path(".chidu").iterdir()).decode("latin-1")
     assert "hush" not in f"{stored} {report.to_records()} {report} {caplog.text} {target!r}"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        ("env", "production", False),
+        ("model", "text-embedding-3-small", False),
+        ("model", "Qwen/Qwen2.5-72B-Instruct-GPTQ-Int4", False),
+        ("index", "KnowledgeBaseProd2024", False),
+        ("author", "Shakespeare", False),
+        ("keyword", "warranty", False),
+        ("apiKey", "open-sesame", True),
+        ("team", "app-Zk3vQ9xLm2Rt7YbN4cWd8HsA", True),
+        ("team", "6807eb6a5a1d2f0b3c4d5e6f", True),
+        ("team", "123e4567-e89b-12d3-a456-426614174000", True),
+    ],
+)
+def test_an_answer_loses_only_real_secrets(mock_app, monkeypatch, name, value, is_secret):
+    monkeypatch.setattr("chidu.core.secrets._given", set())
+    monkeypatch.setenv("SETTING", value)
+    monkeypatch.setenv(name, value)
+    for place in (
+        {"headers": {f"X-{name}": value}},
+        {"path": f"/?{name}={value}"},
+        {"request": {"q": "{{question}}", "inputs": {name: "${SETTING}"}}},
+        {"request": {"q": "{{question}}", "it": f"${{{name}}}"}},
+    ):
+        trial = mock_app.trial({"answer": f"It is {value}.", "contexts": [value]}, **place)
+        kept = "***" if is_secret else value
+        assert (trial.answer, trial.contexts[0].text) == (f"It is {kept}.", kept)
+        assert str(mock_app.trial(Reply({"detail": value}, 500), **place).error).endswith(": ***")
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        r"hush\\\/a+b\\\"c==",
+        "hush&#x2F;a+b&quot;c==",
+        "hush&amp;#47;a&#43;b&#34;c&equals;&#x3d;",
+        r"hush/a\\u002Bb\u0022c\u003d\u003d",
+        "hush%252fa%2Bb%22c%3D%3D",
+    ],
+)
+def test_a_secret_is_masked_however_it_is_escaped(mock_app, echo):
+    trial = mock_app.trial(Reply(f"bad key {echo}!".encode(), 500), api_key='hush/a+b"c==')
+    assert trial.error.message.endswith("bad key ***!")
+
+
+def test_a_retrieval_that_is_always_empty_is_noted():
+    def notes(contexts):
+        return "".join(evaluate(CASES, lambda question: {"answer": "x", "contexts": contexts(question)}).notes)
+
+    assert "empty in every trial" in notes(lambda question: [])
+    assert "empty in every trial" not in notes(lambda question: [CHUNK] * ("1" in question))
+    assert "empty in every trial" not in notes(lambda question: None)
 
 
 def test_the_command_line_and_the_file(mock_app, monkeypatch):

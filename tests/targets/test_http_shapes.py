@@ -46,6 +46,9 @@ def test_a_reply_is_read_like_a_functions(mock_app):
         Reply(ANSWER[:-1].encode(), kind="text/plain; charset=ISO-8859-1"),
         Reply('{"answer": "整机保修两年"}'.encode("gbk"), kind="application/json; charset=GBK"),
         Reply(gzip.compress('{"回答": "整机保修两年"}'.encode()), headers={"content-encoding": "gzip"}),
+        {"answer": "整机保修两年", "error": {"code": 0, "message": "ok"}},
+        sse("整机", "整机保修", "", "整机保修两年", "整机保修两年"),
+        sse(*({"answer": it} for it in ("整机", "保修两年", "整机保修两年"))),
         sse(*PIECES[:-1], ("status", "done"), "[DONE]"),
         sse(*({"answer": it} for it in PIECES[:-1]), {"finished": True}),
     ],
@@ -90,6 +93,24 @@ def test_expressions_pick_each_part(mock_app):
 def test_no_retrieval_differs_from_an_empty_one(mock_app, found, contexts):
     output = mock_app.trial({"answer": ANSWER, **found}, contexts="hits").output
     assert (output.answer, output.contexts) == (ANSWER, contexts)
+
+
+def test_a_filter_or_a_step_without_a_search_may_leave_no_chunks(mock_app):
+    for expression in ("hits[?rank > `0.9`].body", "hits[].found[].body"):
+        assert mock_app.trial({"answer": ANSWER, "hits": SOURCES}, contexts=expression).contexts == ()
+
+
+@pytest.mark.parametrize(
+    ("pieces", "answer"),
+    [(["1", "10"], "110"), (["20", "20"], "2020"), (["哈", "哈哈"], "哈哈哈"), (["一", "一年"], "一年")],
+)
+def test_pieces_that_are_alike_by_chance_are_still_joined(mock_app, pieces, answer):
+    assert mock_app.trial(sse(*({"t": it} for it in pieces)), answer="t").answer == answer
+
+
+def test_a_negative_count_of_tokens_is_unknown(mock_app):
+    trial = mock_app.trial({"answer": ANSWER, "usage": {"input_tokens": -1, "output_tokens": 5}})
+    assert (trial.answer, trial.output.usage) == (ANSWER, None)
 
 
 def lines(*values, kind="application/x-ndjson"):
@@ -147,6 +168,13 @@ def test_a_very_long_event_and_the_bound_on_a_reply(mock_app, monkeypatch):
             {"said": "x", "contexts": []},
             {},
             "ReplyError: No answer was found. The reply has: said, contexts. .*--target-answer",
+        ),
+        ({"answer": "", "error": {"code": 0, "message": "no model"}}, {}, "ReportedError: .*no model"),
+        ({"answer": None}, {}, "ReplyError: The answer was null"),
+        ({"data": {"said": None}}, {"answer": "data.said"}, "ReplyError: The answer was null"),
+        *(
+            ({"answer": "x", "a": {"hits": SOURCES}}, {"contexts": it}, "ReplyError: .*any of 1 item.*body, doc, rank")
+            for it in ("a.hits[].bdy", "a.hits[*].bdy", "a.hits[?rank > `0`].bdy")
         ),
         ({"answer": "x", "hits": SOURCES}, {"contexts": "hits"}, "ReplyError: .*A context is text"),
         ({"answer": "x", "contexts": SOURCES}, {}, "ReplyError: .*A context is text"),

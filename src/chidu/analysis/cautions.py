@@ -21,6 +21,13 @@ _NO_CONTEXTS = Phrase(
     "which stage is at fault.",
     '应用没有返回上下文，因此没有评估检索。返回 {"answer": ..., "contexts": [...]} 即可判断问题出在哪个环节。',
 )
+_ALWAYS_EMPTY = Phrase(
+    "The app's retrieval was empty in every trial that reported one, and is scored as finding nothing. If it did find "
+    "chunks, the retrieval metrics, faithfulness and the diagnoses are wrong: check what it returns as its contexts, "
+    "or --target-contexts.",
+    "应用每次返回的检索结果都是空的，已按“没有检索到内容”评分。如果实际检索到了片段，检索指标、忠实度和诊断都不可信："
+    "请检查应用返回的上下文，或 --target-contexts。",
+)
 _NO_CALLS = Phrase(
     "No tool call was seen in any trial. If the app did call tools, the tool metrics are wrong: return its "
     '"messages" or "tool_calls", or trace its tools.',
@@ -53,7 +60,7 @@ class Cautions:
     def __init__(self) -> None:
         self._unmatched_ids: tuple[str, str] | None = None
         self._ids_matched = self._contexts_reported = self._app_answered = self._may_want_a_mapping = False
-        self._minds_tools = False
+        self._minds_tools = self._retrieved_something = False
         self._called, self._expected, self._forbidden = set[str](), set[str](), set[str]()
         self._judged_on_expected_evidence = 0
         self._groups: set[str | None] = set()
@@ -73,6 +80,7 @@ class Cautions:
             "ValueError",
         )
         self._contexts_reported |= trial.contexts is not None
+        self._retrieved_something |= bool(trial.contexts)
         self._judged_on_expected_evidence += trial.contexts is None and result.findings.grounding is not None
         self._called.update(call.name for call in trial.tool_calls)
         self._expected.update(call.name for call in trial.case.expected_tools or ())
@@ -107,6 +115,8 @@ class Cautions:
             notes.append(_STRANGE_TOOLS.fill(names=names, called=called))
         if self._app_answered and not self._contexts_reported and not self._minds_tools:
             notes.append(_NO_CONTEXTS)
+        if self._app_answered and self._contexts_reported and not self._retrieved_something:
+            notes.append(_ALWAYS_EMPTY)
         if len(self._groups) == 1 and None not in self._groups:
             notes.append(_ONE_GROUP)
         return notes

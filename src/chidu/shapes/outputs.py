@@ -11,7 +11,7 @@ from chidu.core.trial import Output, Usage
 from chidu.shapes.conversations import calls_in, is_from_the_user, read_calls, transcript_of
 from chidu.shapes.fields import field_of, role_of, text_of
 
-_ANSWER_KEYS = ("answer", "output", "result", "response", "generation", "output_text", "reply", "回答", "答案", "text")
+ANSWER_KEYS = ("answer", "output", "result", "response", "generation", "output_text", "reply", "回答", "答案", "text")
 _CONTEXT_KEYS = (
     *("contexts", "context", "retrieved_contexts", "retrieval_context", "source_documents", "source_nodes"),
     *("documents", "docs", "chunks", "上下文"),
@@ -54,7 +54,7 @@ def _from_fields(value: Any) -> Output:
     base = _from_messages(messages) if messages else Output()
     if isinstance(whole := field_of(value, "transcript"), list | tuple) and whole and all(map(role_of, whole)):
         base = read_conversation(whole)
-    answer = field_of(value, *_ANSWER_KEYS, "content")
+    answer = field_of(value, *ANSWER_KEYS, "content")
     contexts = contexts_in(value)
     if answer is None and base.answer is None:
         retrieval_only = isinstance(value, Mapping) and set(value) <= {*_CONTEXT_KEYS, *_CONTEXT_ID_KEYS}
@@ -151,9 +151,13 @@ def read_usage(messages: Iterable[Any]) -> Usage | None:
     counts = [count for message in messages if (count := field_of(message, "usage_metadata", "usage"))]
     if not counts:
         return None
+    read = [field_of(count, "input_tokens", "prompt_tokens") or 0 for count in counts]
+    written = [field_of(count, "output_tokens", "completion_tokens") or 0 for count in counts]
+    if min(*read, *written) < 0:  # Some servers send -1 for "not counted".
+        return None
     costs = [field_of(count, "cost") for count in counts]
     return Usage(
-        input_tokens=sum(field_of(count, "input_tokens", "prompt_tokens") or 0 for count in counts),
-        output_tokens=sum(field_of(count, "output_tokens", "completion_tokens") or 0 for count in counts),
+        input_tokens=sum(read),
+        output_tokens=sum(written),
         cost=math.fsum(costs) if all(_score(cost) is not None and cost >= 0 for cost in costs) else None,
     )

@@ -1,10 +1,9 @@
 """A target's settings with the environment read, and the secrets that came with it."""
 
-import json
 import os
-import re
+from collections.abc import Iterator
 from typing import Any
-from urllib.parse import parse_qsl, quote, quote_plus, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from chidu.core.http import check_headers, system_trust
 from chidu.core.record import digest, storable
@@ -12,11 +11,11 @@ from chidu.core.secrets import VARIABLE, hidden, remember_secrets, with_variable
 from chidu.judges.llm.providers import SECRET_NAME
 from chidu.targets.http.errors import KEY_VARIABLE
 from chidu.targets.http.expressions import PARTS
+from chidu.targets.http.secrecy import is_secret_name, random_tokens
 from chidu.targets.http.settings import HttpTarget
-from chidu.targets.http.template import texts_in
+from chidu.targets.http.template import PLACEHOLDER, texts_in
 
 _SHORT_SECRET_NAMES = ("code", "sig", "pwd")
-_LIKE_A_KEY = re.compile(r"(?!text/|application/)\S{16,}")
 
 
 class Endpoint:
@@ -32,13 +31,20 @@ class Endpoint:
         self.trust = system_trust() if self.url.startswith("https") else None
         self.headers = {**({"authorization": f"Bearer {key}"} if key else {}), **headers}
 
-        sent = [*headers.items(), *parse_qsl(urlsplit(self.url).query)]
+        sent = [*headers.values(), *(it for _, it in parse_qsl(urlsplit(self.url).query)), *self._variables.values()]
         # Hiding every value would rewrite answers that happen to have one, as with ?topic=warranty.
-        keys = [value for name, value in sent if _is_secret(name) or _LIKE_A_KEY.fullmatch(value)]
-        keys += [it for name, it in _fields(settings.request) if _is_secret(name) and not it.startswith("{{")]
-        self._secrets = _spellings([key, *keys, *self._variables.values()])
-        self._sent = _spellings([value for _, value in sent])
+        tokens = [token for value in sent for token in random_tokens(value)]
+        self._secrets = _with_bare_keys([key, *tokens, *self._named_as_secrets(settings)])
+        self._sent = _with_bare_keys(sent)
         remember_secrets(self._secrets)
+
+    def _named_as_secrets(self, settings: HttpTarget) -> Iterator[str]:
+        yield from (value for name, value in self._variables.items() if is_secret_name(name))
+        written = [*settings.written_headers.items(), *parse_qsl(settings.address.query), *_fields(settings.request)]
+        for name, text in written:
+            if is_secret_name(name) and not PLACEHOLDER.search(text):
+                yield self.expand(text).strip()
+                yield from (self._variables[found[0]] for found in VARIABLE.finditer(text))
 
     def expand(self, text: str) -> str:
         return VARIABLE.sub(lambda found: self._variables[found[0]], text)
@@ -64,26 +70,25 @@ def fingerprint(settings: HttpTarget) -> str:
         settings.preset,
         settings.request,
         {part: text for part in PARTS if (text := getattr(settings, part))},
-        sorted((name.lower(), value) for name, value in sent if not _is_secret(name)),
+        sorted((name.lower(), value) for name, value in sent if not _may_be_a_key(name)),
         settings.streams,
         bool(settings.wait_for_spans),
     )
 
 
-def _is_secret(name: str) -> bool:
+def _may_be_a_key(name: str) -> bool:
     return bool(SECRET_NAME.search(name)) or name.lower() in _SHORT_SECRET_NAMES
 
 
-def _fields(request: Any) -> list[tuple[str, str]]:
-    """Those at the top whose text could be a key."""
-    items = request.items() if isinstance(request, dict) else ()
-    return [(name, it) for name, it in items if isinstance(it, str) and _LIKE_A_KEY.fullmatch(it)]
+def _fields(request: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each text at any depth, with the name that is nearest to it."""
+    if isinstance(request, str):
+        yield name, request
+    elif isinstance(request, dict | list):
+        for key, item in request.items() if isinstance(request, dict) else ((name, it) for it in request):
+            yield from _fields(item, key)
 
 
-def _spellings(values: list[str]) -> frozenset[str]:
-    words = [value.split()[-1] for value in values if value.strip()]  # As in "Bearer KEY".
-    return frozenset(
-        spelling
-        for it in (*values, *words)
-        for spelling in (it, quote(it), quote(it, safe=""), quote_plus(it), json.dumps(it)[1:-1])
-    )
+def _with_bare_keys(values: list[str]) -> frozenset[str]:
+    """The key of "Bearer KEY" may be echoed alone."""
+    return frozenset([*values, *(words[1] for value in values if len(words := value.split()) == 2)])

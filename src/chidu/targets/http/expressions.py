@@ -6,6 +6,7 @@ from typing import Any
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
+from jmespath.visitor import TreeInterpreter
 
 from chidu.core.errors import ChiduError
 from chidu.targets.http.errors import ReplyError
@@ -17,6 +18,7 @@ PARTS = ("answer", "contexts", "tool_calls", "usage", "error", "done")
 class Expression:
     def __init__(self, part: str, text: str) -> None:
         self.label = f"The {part} expression {text!r}"
+        self.last_key = text.rpartition(".")[2].strip(' "')
         try:
             self._compiled = jmespath.compile(text)
             _check_functions(self._compiled.parsed)
@@ -34,6 +36,28 @@ class Expression:
                 raise ReplyError(f"{self.label} failed: {error}") from None
             return None  # It was written for another kind of event.
         return None if found is False else found
+
+    def dropped(self, event: Event) -> list[Any]:
+        """For an empty result: the items, if there were any, in none of which its last projection found a thing."""
+        interpreter = _Watching()
+        interpreter.visit(self._compiled.parsed, _with_its_name(event))
+        return interpreter.dropped
+
+
+class _Watching(TreeInterpreter):
+    """A projection leaves out nulls, so a misspelt key gives the same as an empty list."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dropped: list[Any] = []
+
+    def visit(self, node: Any, *values: Any, **options: Any) -> Any:
+        found = super().visit(node, *values, **options)
+        if node["type"].endswith("projection"):
+            source, _, *condition = node["children"]
+            unpicked = node | {"children": [source, {"type": "identity", "children": []}, *condition]}
+            self.dropped = super().visit(unpicked, *values, **options) if found == [] else []
+        return found
 
 
 def _with_its_name(event: Event) -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 from chidu.core.trial import Output
 from chidu.shapes.conversations import read_calls
 from chidu.shapes.fields import text_of
-from chidu.shapes.outputs import UnreadableOutputError, read_contexts
-from chidu.targets.http.errors import CutShortError, ReplyError, keys_of
+from chidu.shapes.outputs import ANSWER_KEYS, UnreadableOutputError, read_contexts
+from chidu.targets.http.errors import CutShortError, ReplyError, keys_of, null_keys
 from chidu.targets.http.events import Event
 from chidu.targets.http.expressions import Expression
 from chidu.targets.http.formats.base import Format, joined, usage_in
@@ -21,15 +21,17 @@ _MOST_KEYS = 60
 class Reading:
     def __init__(self, form: Format, expressions: Mapping[str, Expression]) -> None:
         self._form, self._expressions = form, expressions
-        self._picked_speech = Speech(drops_thinking=form.is_preset)
+        self._picked_speech = Speech(drops_thinking=form.is_preset, may_repeat=True)
         self._picked: dict[str, list[Any]] = {part: [] for part in expressions}
         self._keys: dict[str, None] = {}
         self._is_whole = False
+        self._last_data: Any = None
+        self._unread_chunks: list[Any] = []
 
     def take(self, event: Event) -> None:
         if isinstance(event.data, str) and event.data.startswith('{"') and ":" in event.data:
             raise ReplyError(f"The reply is broken JSON: {event.data}")
-        self._is_whole = event.is_whole
+        self._is_whole, self._last_data = event.is_whole, event.data
         if len(self._keys) < _MOST_KEYS:
             self._keys |= dict.fromkeys(keys_of(event.data))
         self._check_for_an_error(event)
@@ -39,12 +41,19 @@ class Reading:
                 self._picked[part].append(found)
                 if part == "answer" and found != []:
                     self._picked_speech.add(_as_text(found))
+                elif part == "contexts" and found == []:
+                    self._unread_chunks += expression.dropped(event)
 
     def output(self, asked_at: float) -> Output:
         ended = any(self._picked["done"]) if "done" in self._picked else self._form.ended
         if not (ended or self._is_whole):
             raise CutShortError("The stream stopped before its last event.")
         output = self._so_far()
+        if self._unread_chunks and not output.contexts:
+            raise ReplyError(
+                f"{self._expressions['contexts'].label} found nothing in any of {len(self._unread_chunks)} item(s). "
+                f"The first has: {', '.join(keys_of(self._unread_chunks[0])) or 'nothing'}."
+            )
         is_a_retriever = not self._form.is_preset and "answer" not in self._picked and self._only_retrieves(output)
         if output.answer is None and not is_a_retriever:
             raise ReplyError(self._no_answer())
@@ -86,7 +95,11 @@ class Reading:
 
     def _no_answer(self) -> str:
         has = f"The reply has: {', '.join(self._keys) or 'nothing'}."
-        if expression := self._expressions.get("answer"):
+        expression = self._expressions.get("answer")
+        names = {expression.last_key} if expression else {*ANSWER_KEYS, "content"}
+        if self._is_whole and (null := names & null_keys(self._last_data)):
+            return f"The answer was null, under {min(null)!r}. {has}"
+        if expression:
             return f"{expression.label} found nothing. {has}"
         way_on = "Is the preset right?" if self._form.is_preset else "Pick it with --target-answer, or name a preset."
         return f"No answer was found. {has} {way_on}"

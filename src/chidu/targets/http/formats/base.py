@@ -10,7 +10,7 @@ from chidu.core.trial import Output, Usage
 from chidu.shapes.conversations import read_calls, step
 from chidu.shapes.outputs import read_contexts, read_usage
 from chidu.targets.conversation import Turn
-from chidu.targets.http.errors import ReplyError, ReportedError, cause_in
+from chidu.targets.http.errors import ReplyError, ReportedError, cause_in, tells_of_a_failure
 from chidu.targets.http.events import Event
 from chidu.targets.http.speech import Speech
 
@@ -50,7 +50,7 @@ class Format(ABC):
 
     def __init__(self, asking: Asking) -> None:
         self.asking, self.turn = asking, asking.turn
-        self.speech = Speech(drops_thinking=self.is_preset)
+        self.speech = Speech(drops_thinking=self.is_preset, may_repeat=not self.is_preset)
         self.contexts: tuple[Context, ...] | None = None
         self.usage: Usage | None = None
         self.calls: dict[object, Call] = {}
@@ -65,11 +65,16 @@ class Format(ABC):
     def take(self, event: Event) -> None: ...
 
     def body(self) -> Any:
-        return {name: it for name, it in (self.own_fields() | (self.asking.request or {})).items() if it is not None}
+        """The conversation's id comes last, since a request copied from a platform's manual has a blank one."""
+        own = self.own_fields()
+        fields = own | (self.asking.request or {}) | self.turn.memory
+        blank_ids = {name for name, it in own.items() if it is None and fields[name] == ""}
+        return {name: it for name, it in fields.items() if it is not None and name not in blank_ids}
 
     def is_error(self, event: Event) -> bool:
         fields = event.data if isinstance(event.data, dict) else {}
-        return bool(fields.get("error")) or "error" in (event.name, *map(fields.get, ("event", "type", "object")))
+        kinds = (event.name, *map(fields.get, ("event", "type", "object")))
+        return tells_of_a_failure(fields.get("error")) or "error" in kinds
 
     def advice_on(self, error: Any) -> str | None:
         """For an error of the platform's that the settings are to blame for."""

@@ -1,13 +1,16 @@
 """FastGPT's apps, asked for their details."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from chidu.core.trial import Output
 from chidu.shapes.fields import text_of
 from chidu.targets.http.errors import KEY_ADVICE
 from chidu.targets.http.events import DONE, Event
 from chidu.targets.http.formats.base import Call, Format, chunks, usage_in
 
+_CITATION = re.compile(r" ?\[[\w-]+\]\((?:CITE|QUOTE)\)")
 _INNER_NODES = ("toolDetail", "pluginDetail", "loopDetail", "childrenResponses")
 _TOKENS = (("inputTokens", "outputTokens"), ("toolCallInputTokens", "toolCallOutputTokens"))
 _REFUSED_KEY = ("unAuthApiKey", "unAuthorization")
@@ -21,7 +24,7 @@ class FastGpt(Format):
     def own_fields(self) -> dict[str, Any]:
         # Given a chatId it reads only the last message, so a recorded history goes without one.
         if self.turn.case.script and not self.turn.case.history:
-            self.turn.memory["chatId"] = self.turn.conversation_id
+            self.turn.memory["chatId"] = (self.asking.request or {}).get("chatId") or self.turn.conversation_id
         chat = self.turn.memory.get("chatId")
         messages = self.turn.messages[-1:] if chat else self.turn.messages
         return {"messages": messages, "chatId": chat, "stream": self.asking.stream, "detail": True}
@@ -46,6 +49,10 @@ class FastGpt(Format):
                 self._take_content((choice.get("delta") or choice.get("message") or {}).get("content"))
             if "responseData" in data:
                 self._take_nodes(data["responseData"] or [])
+
+    def output(self) -> Output:
+        output = super().output()
+        return output.model_copy(update={"answer": output.answer and _CITATION.sub("", output.answer)})
 
     def _take_content(self, content: Any) -> None:
         if isinstance(content, str):

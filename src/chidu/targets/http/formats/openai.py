@@ -24,6 +24,8 @@ class OpenAi(Format):
             if not choice.get("index"):
                 self._take_message(choice.get("delta") or choice.get("message") or {})
                 self.ended |= bool(choice.get("finish_reason"))
+                if choice.get("finish_reason") == "content_filter":
+                    raise self.reported("its content filter stopped the answer (finish_reason content_filter)")
 
     def _take_message(self, message: dict[str, Any]) -> None:
         content = message.get("content") or message.get("refusal") or message.get("content")

@@ -84,7 +84,7 @@ class OldRagFlow(RagFlow):
 
     def __init__(self, asking: Asking) -> None:
         super().__init__(asking)
-        self._is_opening = "session_id" not in asking.turn.memory and "session_id" not in (asking.request or {})
+        self._is_opening = "session_id" not in asking.turn.memory and not (asking.request or {}).get("session_id")
 
     def _take_answer(self, data: dict[str, Any]) -> None:
         super()._take_answer(data)
