@@ -7,9 +7,10 @@ import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from langchain_core.documents import Document
-from support import write, write_rows
+from support import chidu_cli, write, write_rows
 
 from chidu.core.errors import DatasetError
+from chidu.generate import pdf_files
 from chidu.generate.corpus import read_corpus
 
 CHINESE = "# 售后\n\n退货期限是七天，运费由买家承担。\n\n保修\n----\n\n整机保修一年，电池保修六个月。\n"
@@ -64,6 +65,18 @@ def test_a_printed_pdf_reads_as_it_was_typed(page):
     assert [note.en for note in read_corpus("mixed.pdf").notes] == [
         "mixed.pdf: 1 page(s) have no readable text, and may be scans: 2."
     ]
+
+
+def test_a_word_broken_over_two_lines_is_joined(monkeypatch):
+    pages = ["The router, a long line of which sets the margin, has a wire-\nless and well-\nknown rou-", "ter mode."]
+    monkeypatch.setattr(pdf_files, "_extract", lambda path: (pages, set()))
+    assert texts(write("a.pdf", "x"))[0].endswith("has a wireless and well-known router mode.")
+
+
+def test_a_damaged_pdf_is_named_without_the_librarys_remarks(stand_in):
+    command = ["dataset", "generate", write("a.pdf", "%PDF-1.4 words"), "-o", "a.csv"]
+    (said,) = chidu_cli(*command, *stand_in.flags, expect=2).stderr.splitlines()
+    assert "a.pdf: the PDF is damaged" in said
 
 
 def test_every_file_that_is_not_read_is_named_with_its_cause():

@@ -13,6 +13,7 @@ from chidu.api.generating import generate_dataset
 from chidu.core.errors import BudgetError, ChiduError
 from chidu.datasets import read_cases
 from chidu.generate.corpus import read_corpus
+from chidu.runner.sources import open_source
 from chidu.text import language_of
 
 PRICES = {"input_price": 1000, "output_price": 1000, "currency": "CNY"}
@@ -168,6 +169,34 @@ def test_what_a_person_has_edited_is_kept_until_told(stand_in, docs):
     assert (Path(edited).read_text(), stand_in.counts["requests"]) == ("question\nMine?\n", 3)
     assert generate(3, output=edited, replace=True, fresh=True).cost.requests == 3
     assert len(list(read_cases(edited).cases)) == 3
+
+
+@pytest.mark.parametrize("place", [{"output": "cases.jsonl"}, {"name": "set"}])
+def test_generated_cases_are_not_lost_until_told(stand_in, docs, place):
+    def generate(**options):
+        usual = {"documents": docs, "judge": stand_in.judge(**PRICES), "cases": 2, "kinds": "direct"}
+        return generate_dataset(**usual | {"concurrency": 1, "save_chunks": "chunks.jsonl"} | place | options)
+
+    stand_in.set(script=["false-quote"])
+    first = generate()
+    for cause, change in {
+        "other documents": {"documents": "docs/风扇.md"},
+        "another model": {"judge": stand_in.judge("other")},
+        "other --kinds": {"kinds": "reworded"},
+        "--fresh": {"fresh": True},
+        "more than the 1": {"cases": 1},
+        "without --save-chunks": {"save_chunks": None},
+        "just these chunks": {"documents": "docs/风扇.md", "output": "other.csv", "name": None},
+    }.items():
+        with pytest.raises(ChiduError, match=f"{cause}.*--replace"):
+            generate(**change)
+    assert stand_in.counts["requests"] == 3
+
+    generate(fresh=True, output=None, name=None)  # Now the stored replies give other cases.
+    with pytest.raises(ChiduError, match=r"left as it was.*lack 1 of its 2.*--replace"):
+        generate()
+    assert list(open_source(*place.values(), None, None, None, None).cases.cases) == first.cases
+    assert generate(replace=True).cost.requests == 0
 
 
 @pytest.mark.parametrize(

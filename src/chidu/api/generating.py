@@ -20,7 +20,7 @@ from chidu.generate.asking import Asker
 from chidu.generate.corpus import Corpus, read_corpus
 from chidu.generate.kinds import choose_kinds
 from chidu.generate.rounds import Rounds
-from chidu.generate.saving import Destination
+from chidu.generate.saving import Destination, Job, WouldLoseError
 from chidu.judges.choice import KEYLESS, choose_judge
 from chidu.judges.llm.judge import PromptedJudge
 from chidu.report import generation_words as words
@@ -68,12 +68,13 @@ async def agenerate_dataset(
     destination.check_names()
     corpus = await asyncio.to_thread(read_corpus, documents, encoding, destination.files)
     chunks = [dataclasses.replace(it, has_app_id=True) for it in corpus.chunks] if save_chunks else corpus.chunks
-    job = digest([chunk.text for chunk in chunks], chosen_kinds, cases)
+    job = Job(chunks, chosen_kinds, model.cache_scope("questions"), cases, fresh)
+    ledger = digest([chunk.text for chunk in chunks], chosen_kinds, cases)
     with Store(db, create=True) as store:
-        destination.check_unedited(store)
+        destination.check_nothing_is_lost(store, job)
         rounds = await asyncio.to_thread(Rounds, chunks, chosen_kinds, cases)
         async with store.verdict_writer() as writer, contextlib.AsyncExitStack() as closing:
-            asker = Asker(model, store.verdicts, writer, job, concurrency, fresh)
+            asker = Asker(model, store.verdicts, writer, ledger, concurrency, fresh)
             if budget is not None:
                 model.limit(budget, asker.spent_before)
             await model.open()
@@ -81,7 +82,12 @@ async def agenerate_dataset(
             with _watching(corpus, cases, language, progress) as advance:
                 await rounds.write(asker, advance)
         written, notes = _finished(rounds.cases, destination)
-        version = await asyncio.to_thread(destination.save, store, written, chunks) if written else None
+        try:
+            version = await asyncio.to_thread(destination.save, store, job, written) if written else None
+        except WouldLoseError as refusal:
+            if stop := rounds.stopped_by:
+                raise type(stop)(f"{stop}\n{refusal}") from stop
+            raise
     result = Generation(
         cases=written,
         wanted=cases,

@@ -32,7 +32,9 @@ def generate(
         Path | None,
         typer.Option(metavar="FILE.jsonl", help="Write the chunks for your app to index, and use their ids."),
     ] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a file or dataset that was edited.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a file or dataset even if cases or edits are lost.")
+    ] = False,
     encoding: options.Encoding = None,
     judging: JudgeOptions,
     budget: options.Budget = None,

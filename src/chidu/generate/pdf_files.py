@@ -1,8 +1,9 @@
 """The text layer of a PDF."""
 
+import logging
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,9 @@ _SOME_PAGES = Phrase(
 )
 _GARBLED = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _ENDS_A_SENTENCE = re.compile(r"[。！？.!?][\"”’）)]?$")
+_BROKEN_WORD = re.compile(r"(?<![A-Za-z])([A-Za-z]+)([-\u2010\xad])$")
+_WORD = re.compile(r"[a-z]+")
+_ONLY_AN_ENDING = re.compile(r"(?:[st]ion|ment|ing|ness|less|ful|[ai]ble|[ae]nce|ity|ties|ture|tive|ly|ed|er)s?")
 # Fonts share a glyph between a character and the radical that looks like it, and PDFs often name the radical.
 _LOOK_ALIKES = {
     code: unicodedata.normalize("NFKC", chr(code)) for code in (*range(0x2F00, 0x2FD6), *range(0xFB00, 0xFB07))
@@ -33,6 +37,8 @@ _LOOK_ALIKES = {
     "⺟⺠⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻬⻮⻰⻳⼾",
     "母民虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟卤麦黄齐齿龙龟户",
 )
+# Without a handler, Python prints pypdf's remarks bare. A file that cannot be read is named with its cause.
+logging.getLogger("pypdf").addHandler(logging.NullHandler())
 
 
 def pdf_blocks(path: Path, notes: Notes) -> Iterator[Block]:
@@ -43,7 +49,7 @@ def pdf_blocks(path: Path, notes: Notes) -> Iterator[Block]:
     if unread:
         named = [*map(str, unread[:_PAGES_NAMED]), *["…"] * (len(unread) > _PAGES_NAMED)]
         notes.add(_SOME_PAGES, count=len(unread), pages=", ".join(named))
-    readable = (_GARBLED.sub("", text) for number, text in enumerate(pages, 1) if number not in unread)
+    readable = [_GARBLED.sub("", text) for number, text in enumerate(pages, 1) if number not in unread]
     return plain_blocks(_unwrapped(readable, titles), titles)
 
 
@@ -69,9 +75,10 @@ def _titles(outline: list[Any]) -> Iterator[str]:
         yield from _titles(item) if isinstance(item, list) else ["".join((item.title or "").split())]
 
 
-def _unwrapped(pages: Iterable[str], titles: Collection[str]) -> Iterator[str]:
+def _unwrapped(pages: Sequence[str], titles: Collection[str]) -> Iterator[str]:
     """A line that reaches the margin in mid-sentence goes on in the next, even on another page."""
     held: list[str] = []
+    words = {word for page in pages for word in _WORD.findall(page.lower())}
     for page in pages:
         lines = [line.strip() for line in page.split("\n") if line.strip()]
         margin = _FULL_LINE * max(map(cell_len, lines), default=0)
@@ -80,9 +87,19 @@ def _unwrapped(pages: Iterable[str], titles: Collection[str]) -> Iterator[str]:
             if held and is_heading:
                 yield "".join(held)
                 held = []
-            spaced = held and cell_len(held[-1][-1]) == cell_len(line[0]) == 1 and held[-1][-1] != "-"
+            broken = _BROKEN_WORD.search(held[-1]) if held else None
+            spaced = held and cell_len(held[-1][-1]) == cell_len(line[0]) == 1 and held[-1][-1] != "-" and not broken
+            if broken and _is_one_word(broken, line, words):
+                held[-1] = held[-1][:-1]
             held.append(f" {line}" if spaced else line)
-            if is_heading or cell_len(line) < margin or _ENDS_A_SENTENCE.search(line):
+            stops_short = cell_len(line) < margin and not _BROKEN_WORD.search(line)
+            if is_heading or stops_short or _ENDS_A_SENTENCE.search(line):
                 yield "".join(held)
                 held = []
     yield "".join(held)
+
+
+def _is_one_word(broken: re.Match[str], next_line: str, words: Collection[str]) -> bool:
+    """Where nothing shows that the hyphen is the typesetter's, it stays: it may be that of "well-known"."""
+    rest = found[0] if (found := _WORD.match(next_line)) else ""
+    return broken[2] == "\xad" or bool(rest and (broken[1].lower() + rest in words or _ONLY_AN_ENDING.fullmatch(rest)))
