@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from support import LiteralJudge, chidu_cli, chidu_json, numbered_cases, run_of, write_rows
+from support import LiteralJudge, chidu_cli, chidu_json, numbered_cases, run_of, write, write_rows
 
+import chidu
 from chidu.analysis import dataset_faults, likeness
 from chidu.api.checking import check_dataset
 from chidu.core.case import Case
@@ -57,6 +58,9 @@ def test_questions_are_the_same_alike_or_different(one, other, kind):
         ("How long is the warranty?", ["12 months"], ["One year."], False),
         ("How long is the warranty?", ["12 months"], ["12 days"], True),
         ("Where is it made?", ["Leeds"], ["It is made in Leeds."], False),
+        ("What is the fee?", ["5%"], ["5"], True),
+        ("手续费是百分之几？", ["5%"], ["5"], False),
+        ("手续费是多少？", ["5%"], ["百分之五"], False),
         ("总部在哪里？", ["北京"], ["南京"], True),
         ("可以退货吗？", ["可以"], ["是的，可以退货。"], False),
         ("可以退货吗？", ["7天内可以退货"], ["7天内禁止退货"], True),
@@ -99,6 +103,43 @@ def test_a_missing_reference_is_a_fault_only_where_one_is_needed():
     ]
     assert found([{"id": "1", "question": "Why?"}]) == [("no_reference", False, "1")]
     assert found([{"question": "Why?", "answer": "So."}]) == []
+
+
+def test_blank_questions_and_repeated_ids_are_listed_with_the_rest():
+    file = write("cases.csv", "id,question,reference\n1,Who?,A\n2,,B\n1,Why?,C\n,,D\n5,When?,\n")
+    assert found(file) == [
+        ("blank_question", True, "2"),
+        ("blank_question", True, "row 5"),
+        ("repeated_id", True, "1", "1~2"),
+        ("no_reference", True, "5"),
+    ]
+    assert "4 fault(s) in 5 case(s)" in repr(check_dataset(file))
+    with pytest.raises(DatasetError, match="row 3: there is no question"):
+        chidu.evaluate(file, str, judge="rules")
+    with pytest.raises(DatasetError, match="no row has a question"):
+        check_dataset(write("cases.csv", "question,reference\n,A\n"))
+
+
+def test_an_unanswerable_case_may_have_only_a_refusal_for_a_reference():
+    references = ["Two years.", "I don't know.", "抱歉，文档中没有相关信息。", "N/A"]
+    cases = [
+        case | {"reference": it, "answerable": False} for case, it in zip(numbered_cases(4), references, strict=True)
+    ]
+    assert found(cases) == [("unanswerable_with_answer", False, "0")]
+
+
+def test_an_apps_error_is_not_held_against_the_case():
+    def app(question):
+        return "Nothing." if "0" in question else 1 / 0
+
+    chidu.evaluate(numbered_cases(2), app, judge=LiteralJudge())
+    assert found(numbered_cases(2)) == [("never_passed", False, "0")]
+
+
+def test_a_change_is_not_said_to_rest_on_fewer_flips_than_it_needs():
+    small, large = (" ".join(repr(check_dataset(numbered_cases(size))).split()) for size in (12, 100))
+    assert ("going the same way" in small, "This assumes that 20%" in small) == (True, False)
+    assert ("going the same way" in large, "This assumes that 20%" in large) == (False, True)
 
 
 def test_relevant_ids_are_checked_against_what_there_is():

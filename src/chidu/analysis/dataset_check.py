@@ -4,9 +4,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from chidu.analysis.dataset_faults import Problem, missing_fields, repeats, unknown_ids, unreviewed
+from chidu.analysis.dataset_faults import (
+    Problem,
+    answered_anyway,
+    faults_of_rows,
+    missing_fields,
+    repeats,
+    unknown_ids,
+    unreviewed,
+)
 from chidu.analysis.track_record import TrackRecord
 from chidu.core.case import Case
+from chidu.datasets.row_faults import RowFaults
 from chidu.stats.power import cases_to_detect, detectable_change, independent_cases
 
 ASSUMED_DISAGREEMENT = 0.2
@@ -33,14 +42,17 @@ class Examination:
     sensitivity: Sensitivity
 
 
-def examine(cases: Sequence[Case], record: TrackRecord, chunk_ids: Collection[str] | None) -> Examination:
-    problems = [*repeats(cases), *missing_fields(cases), *record.never_passed(), *unreviewed(cases)]
+def examine(
+    cases: Sequence[Case], record: TrackRecord, chunk_ids: Collection[str] | None, rows: RowFaults
+) -> Examination:
+    problems = [*faults_of_rows(rows), *repeats(cases), *missing_fields(cases), *answered_anyway(cases)]
+    problems += [*record.never_passed(), *unreviewed(cases)]
     retrieved = record.retrieved_ids.union(chunk.id for case in cases for chunk in case.contexts or () if chunk.id)
     if known := chunk_ids or retrieved:
         problems += unknown_ids(cases, known, is_complete=bool(chunk_ids))
     has_ids = any(case.relevant_ids for case in cases)
     return Examination(
-        len(cases),
+        len(cases) + len(rows.without_question),
         problems,
         record.runs,
         "no_ids" if not has_ids else "chunks" if chunk_ids else "retrievals" if retrieved else "nothing",

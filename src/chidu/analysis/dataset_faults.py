@@ -1,5 +1,6 @@
 """What is wrong with a set of cases, as far as the cases alone can show."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,8 +9,14 @@ from chidu.analysis.agreeing import conflict
 from chidu.analysis.likeness import Likeness, plain
 from chidu.core.case import Case
 from chidu.core.record import digest
+from chidu.datasets.row_faults import RowFaults
+from chidu.text import declines
 
 MODEL_WRITTEN = "model-written"
+_STANDS_FOR_NO_ANSWER = re.compile(
+    r"\W*(?:n/?a|none|null|unknown|unanswerable|no answer|refuse|暂?无|未知|无答案|拒答|不可回答|未提及)?\W*",
+    re.IGNORECASE,
+)
 _BESIDE_THE_QUESTION = {"answer", "contexts", "tool_calls", "transcript", "goal", "expected_tools", "forbidden_tools"}
 
 
@@ -25,6 +32,13 @@ class Problem:
 def setting_of(case: Case) -> tuple[str, ...]:
     """What comes before the question, and so is part of it."""
     return (*(f"{turn.role}: {plain(turn.content)}" for turn in case.history), *map(plain, case.script))
+
+
+def faults_of_rows(rows: RowFaults) -> Iterator[Problem]:
+    for place, rest in rows.without_question:
+        named = rest if rest.id else rest.model_copy(update={"id": place})
+        yield Problem("blank_question", [named], is_fault=True, details=[place] if rest.id else [])
+    yield from (Problem("repeated_id", its, is_fault=True) for its in rows.by_given_id.values() if len(its) > 1)
 
 
 def repeats(cases: Sequence[Case]) -> Iterator[Problem]:
@@ -74,6 +88,14 @@ def missing_fields(cases: Sequence[Case]) -> Iterator[Problem]:
     for case in cases:
         if not case.question and not _judged_by_deeds(case):
             yield Problem("no_question", [case], is_fault=False)
+
+
+def answered_anyway(cases: Sequence[Case]) -> Iterator[Problem]:
+    """Only advice, since a refusal can be worded in a way that is not known for one."""
+    for case in cases:
+        references = () if case.answerable else case.references
+        if answers := [it for it in references if not (declines(it) or _STANDS_FOR_NO_ANSWER.fullmatch(it))]:
+            yield Problem("unanswerable_with_answer", [case], is_fault=False, details=answers)
 
 
 def _judged_by_deeds(case: Case) -> bool:

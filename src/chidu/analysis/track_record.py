@@ -68,7 +68,13 @@ class TrackRecord:
         correct: _Outcomes = defaultdict(list)
         others: _Outcomes = defaultdict(list)
         rows = [row for row in run.rows if row.position in positions]
+        # An app's error says nothing about the case. A loop takes its place as the diagnosis, so those are looked up.
+        looping = {row.position for row in rows if row.diagnosis == "looping"}
+        trials = (slot.trial for slot in (run.slots(looping) if looping else ()) if slot.trial)
+        broken = {(trial.case.id, trial.repeat) for trial in trials if trial.error}
         for row in rows:
+            if row.diagnosis == "app_error" or (row.id, row.repeat) in broken:
+                continue
             if "correctness" in row.passed:
                 correct[row.id].append(row.passed["correctness"])
             elif row.passed and row.diagnosis != "unknown":

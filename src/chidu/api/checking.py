@@ -8,6 +8,7 @@ from chidu.analysis.dataset_check import examine
 from chidu.analysis.track_record import TrackRecord
 from chidu.core.errors import DatasetError
 from chidu.datasets.problems import Notes
+from chidu.datasets.row_faults import RowFaults
 from chidu.generate.app_chunks import chunks_in_file, chunks_in_memory
 from chidu.report.dataset_check import DatasetCheck
 from chidu.report.locale import choose_language
@@ -31,8 +32,8 @@ def check_dataset(
     `data` is what `evaluate` takes. `chunks` is the app's own, to check relevant ids against: a file, or a list of
     dicts or LangChain Documents.
     """
-    language, notes = choose_language(lang), Notes()
-    source = open_source(data, db, columns, sheet, encoding)
+    language, notes, faults = choose_language(lang), Notes(), RowFaults()
+    source = open_source(data, db, columns, sheet, encoding, faults)
     neutral = source.cases.answers_may_be_references
     cases = [case.answer_as_reference() if neutral else case for case in source.cases.cases]
     chunk_ids = None if chunks is None else _ids_of(chunks, notes)
@@ -40,7 +41,7 @@ def check_dataset(
     if Store.exists(db):
         with Store(db) as store:
             record = TrackRecord(cases, store)
-    found = examine(cases, record, chunk_ids)
+    found = examine(cases, record, chunk_ids, faults)
     return DatasetCheck(str(source.stored or source.name), found, [*source.cases.notes, *notes.phrases()], language)
 
 

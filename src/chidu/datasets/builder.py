@@ -14,6 +14,7 @@ from chidu.datasets.columns import Layout
 from chidu.datasets.history import to_history
 from chidu.datasets.list_cells import parse_object
 from chidu.datasets.problems import BadInputError, Notes, excerpt
+from chidu.datasets.row_faults import RowFaults
 from chidu.datasets.values import to_json_value, to_text
 
 _REPEATED_IDS = Phrase(
@@ -68,8 +69,15 @@ _CONVERTERS: dict[str, Callable[[object], Any]] = {
 }
 
 
+class NoQuestionError(BadInputError):
+    def __init__(self, rest: Case) -> None:
+        super().__init__("there is no question. A row needs one, or else both an answer and contexts")
+        self.rest = rest
+
+
 class CaseBuilder:
-    def __init__(self, layout: Layout, notes: Notes) -> None:
+    def __init__(self, layout: Layout, notes: Notes, faults: RowFaults | None = None) -> None:
+        self._faults = faults
         self._layout = layout
         self._notes = notes
         self._agent_columns = AgentColumns(layout.chosen_for_agents)
@@ -91,14 +99,14 @@ class CaseBuilder:
         )
         answer = found.get("answer", more.get("answer"))
         if not question and not (answer and contexts):
-            raise BadInputError("there is no question. A row needs one, or else both an answer and contexts")
+            raise NoQuestionError(Case(id=found.get("id", ""), references=found.get("reference", ()), answer=answer))
         if contexts is not None:
             self._contexts_seen.add(bool(contexts))
         if not (case_id := found.get("id")):
             chunks = [chunk.text or chunk.id for chunk in contexts or ()]
             earlier = (*history, *(Message(role="user", content=turn) for turn in more.get("script", ())))
             case_id = question_id(question, earlier) if question else digest("", answer, chunks)[:ID_LENGTH]
-        return Case(
+        case = Case(
             id=self._unique(case_id),
             question=question,
             references=found.get("reference", ()),
@@ -113,6 +121,9 @@ class CaseBuilder:
             metadata=metadata,
             **{name: more[name] for name in OWN_FIELDS if name in more},
         )
+        if self._faults and found.get("id"):
+            self._faults.by_given_id[case_id].append(case)
+        return case
 
     def finish(self) -> None:
         """Add the notes that depend on every row."""

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from chidu.core.case import Case, CaseSet
 from chidu.core.errors import DatasetError
 from chidu.datasets import langsmith, limits
-from chidu.datasets.builder import CaseBuilder
+from chidu.datasets.builder import CaseBuilder, NoQuestionError
 from chidu.datasets.columns import ColumnNames, Layout, plan_layout
 from chidu.datasets.formats import format_of
 from chidu.datasets.in_memory import is_frame, memory_rows
 from chidu.datasets.problems import BadInputError, Notes
+from chidu.datasets.row_faults import RowFaults
 from chidu.datasets.rows import Row, Rows
 from chidu.datasets.spool import SpooledCases
 from chidu.datasets.values import is_blank
@@ -23,11 +24,17 @@ _ROWS_SAMPLED, _COLUMNS_SAMPLED = 50, 200
 
 
 def read_cases(
-    source: object, *, columns: Mapping[str, str] | None = None, sheet: str | None = None, encoding: str | None = None
+    source: object,
+    *,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    faults: RowFaults | None = None,
 ) -> CaseSet:
     """Read and validate all of a file, a list of dicts or cases, a dict of columns or a DataFrame.
 
-    `columns` maps a field to the column that holds it. Any bad input raises `DatasetError`.
+    `columns` maps a field to the column that holds it. Any bad input raises `DatasetError`, but with `faults`, rows
+    that have no question are put there.
     """
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
     label = path if path is not None else "DataFrame" if is_frame(source) else "data"
@@ -36,7 +43,9 @@ def read_cases(
         names = ColumnNames(columns)
         rows = memory_rows(source, names, notes) if path is None else _file_rows(path, names, notes, sheet, encoding)
         layout = _survey(rows, names, notes)
-        cases = SpooledCases(_cases(rows, CaseBuilder(layout, notes)))
+        cases = SpooledCases(_cases(rows, CaseBuilder(layout, notes, faults), faults))
+        if not len(cases):
+            raise BadInputError("no row has a question")
     return CaseSet(cases, layout.answers_may_be_references, notes.phrases())
 
 
@@ -132,10 +141,12 @@ def _survey(rows: Rows, names: ColumnNames, notes: Notes) -> Layout:
     return plan_layout(shapes, names, notes, nested=nested)
 
 
-def _cases(rows: Rows, builder: CaseBuilder) -> Iterator[Case]:
+def _cases(rows: Rows, builder: CaseBuilder, faults: RowFaults | None) -> Iterator[Case]:
     for place, values in rows():
         try:
             yield builder.build(langsmith.unnest(values) or values)
         except BadInputError as error:
-            raise error.at(place) from None
+            if not (faults and isinstance(error, NoQuestionError)):
+                raise error.at(place) from None
+            faults.without_question.append((place, error.rest))
     builder.finish()

@@ -8,6 +8,20 @@ from chidu.report import figures
 from chidu.stats.paired import FLIPS_TO_SETTLE
 
 PROBLEMS = {
+    "blank_question": (
+        Phrase("Rows with no question", "没有问题的行"),
+        Phrase(
+            "Other commands refuse the file. Give each a question, or remove it.",
+            "其他命令会拒绝这个文件。请补上问题，或删除这些行。",
+        ),
+    ),
+    "repeated_id": (
+        Phrase("Repeated ids", "id 重复"),
+        Phrase(
+            "Runs are compared by id, and these are told apart only by their order. Give each its own.",
+            "对比运行时按 id 配对，而这些用例只能靠先后顺序区分。请各给一个 id。",
+        ),
+    ),
     "conflict": (
         Phrase("Conflicting references", "参考答案冲突"),
         Phrase(
@@ -37,6 +51,13 @@ PROBLEMS = {
     "near_duplicate": (
         Phrase("Near-duplicates", "近似重复"),
         Phrase("Keep one, or give them one group.", "请只留一个，或把它们归入同一分组。"),
+    ),
+    "unanswerable_with_answer": (
+        Phrase("Unanswerable, yet with an answer", "标为不可回答，却有参考答案"),
+        Phrase(
+            "Only a refusal passes these. If the reference is right, mark the case answerable.",
+            "这些用例只有拒答才算通过。如果参考答案无误，请改为可回答。",
+        ),
     ),
     "no_question": (
         Phrase("No question", "缺少问题"),
@@ -100,6 +121,13 @@ _ASSUMED = Phrase(
     "This assumes that {share} of cases flip between two runs; too few stored runs show how many do.",
     "库中的运行不足以估计，这里假设两次运行之间有 {share} 的用例翻转。",
 )
+_ONE_WAY = Phrase(
+    "That is at best, with every case that flips going the same way.", "这是最理想的情形：翻转的用例都朝同一个方向。"
+)
+_ASSUMED_IF_SMALLER = Phrase(
+    "For smaller changes, {share} of cases are taken to flip between two runs; too few stored runs show how many do.",
+    "对于更小的变化，库中的运行不足以估计，这里假设两次运行之间有 {share} 的用例翻转。",
+)
 _SEEN = Phrase("Between the stored runs, {share} of cases flipped.", "在库中的各次运行之间，有 {share} 的用例翻转。")
 _NEEDED = Phrase(
     "A change of 5 points takes about {count} independent cases.", "要检出 5 个百分点的变化，约需 {count} 个独立用例。"
@@ -112,9 +140,14 @@ def about_sensitivity(found: Sensitivity) -> Iterator[Phrase]:
         yield _TOO_FEW.fill(flips=FLIPS_TO_SETTLE, count=found.independent_cases)
     else:
         yield _DETECTS.fill(points=_points(change))
+    # No change can be larger than the share of cases that flip, so such a figure does not rest on that share.
+    outgrows_the_flips = change is not None and change > found.disagreement
+    if outgrows_the_flips:
+        yield _ONE_WAY
     if ungrouped is not None and ungrouped != change:
         yield _GROUPS.fill(count=found.independent_cases, points=_points(ungrouped))
-    yield (_ASSUMED if found.disagreement_is_assumed else _SEEN).fill(share=figures.percent(found.disagreement))
+    assumed = _ASSUMED_IF_SMALLER if outgrows_the_flips else _ASSUMED
+    yield (assumed if found.disagreement_is_assumed else _SEEN).fill(share=figures.percent(found.disagreement))
     yield _NEEDED.fill(count=figures.roughly(found.cases_for_five_points))
 
 

@@ -12,6 +12,7 @@ from chidu.core.experiment import DatasetVersion
 from chidu.core.language import Phrase
 from chidu.core.record import storable
 from chidu.datasets import SUFFIXES, read_cases
+from chidu.datasets.row_faults import RowFaults
 from chidu.store import Store
 from chidu.store.datasets import content_digest
 from chidu.store.location import Db
@@ -53,6 +54,7 @@ def open_source(
     columns: Mapping[str, str] | None,
     sheet: str | None,
     encoding: str | None,
+    faults: RowFaults | None = None,
 ) -> Source:
     # A missing file is an error even if an earlier copy of it is stored.
     if isinstance(data, str) and Path(data).suffix.lower() not in SUFFIXES and not os.path.isfile(data):  # noqa: PTH113
@@ -65,4 +67,4 @@ def open_source(
         except ChiduError as error:
             raise ChiduError(f"{data!r} is neither a file nor a stored dataset. {error}") from error
     name = storable(Path(data).name) if isinstance(data, str | os.PathLike) else _IN_MEMORY
-    return Source(read_cases(data, columns=columns, sheet=sheet, encoding=encoding), name)
+    return Source(read_cases(data, columns=columns, sheet=sheet, encoding=encoding, faults=faults), name)
