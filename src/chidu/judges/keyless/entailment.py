@@ -1,19 +1,19 @@
-"""The entailment model: our weightless ONNX graph, filled with the publisher's weights."""
+"""Asking an entailment model about a pair of texts of any length."""
 
+import hashlib
+import math
+import os
 import threading
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from chidu.judges.keyless.model_files import TOKENIZER, WEIGHTS, identity, locate, unavailable
+from chidu.judges.keyless.batching import Batcher, cores
+from chidu.judges.keyless.model_files import GRAPH, identity, locate, unavailable
+from chidu.judges.keyless.runtime import CPU, Network
 from chidu.text.segments import windows
 
-GRAPH = Path(__file__).with_name("entailment.onnx")
-TRANSPOSED = ":transposed"
-"""Follows the name of a weight that the graph takes transposed."""
-_WORD_VECTORS = "deberta.embeddings.word_embeddings.weight"
-_MOST_TOKENS = 512
 _REMEMBERED_PAIRS = 8192
 
 
@@ -28,47 +28,22 @@ Infer = Callable[[str, str], Odds]
 
 
 class EntailmentModel:
-    """Thread-safe. A pair runs alone on one thread, so its odds cannot depend on what else is being asked."""
+    """Thread-safe. Concurrent calls share batches, which on a CPU leaves each pair's odds exactly as they are alone."""
 
-    def __init__(self, folder: Path) -> None:
-        import numpy as np
-        import onnxruntime
-        from safetensors import safe_open
-        from tokenizers import Tokenizer
-
-        onnxruntime.disable_telemetry_events()
-        tokenizer: Any = Tokenizer.from_file(str(folder / TOKENIZER))
-        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # Needed from 1.0 on.
-        graph = GRAPH.read_bytes()
-        names, values = [], []
-        with safe_open(folder / WEIGHTS, framework="numpy") as weights:
-            for name in weights.keys():  # noqa: SIM118
-                if name.encode() in graph:
-                    tensor, transposed = weights.get_tensor(name), (name + TRANSPOSED).encode() in graph
-                    array = np.ascontiguousarray(tensor.T if transposed else tensor, dtype=np.float32)
-                    names.append(name + TRANSPOSED if transposed else name)
-                    values.append(onnxruntime.OrtValue.ortvalue_from_numpy(array))
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        options.enable_cpu_mem_arena = False
-        options.add_external_initializers(names, values)
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        # Mapped, not loaded: a text touches a few dozen of the table's 251,000 rows.
-        mapped: Any = safe_open(folder / WEIGHTS, framework="numpy")
-        self._word_vectors = mapped.get_slice(_WORD_VECTORS)
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        # A GPU takes one batch at a time; DirectML allows no more.
+        lanes = cores() if network.session.get_providers() == [CPU] else 1
+        self._batcher = Batcher(network.logits, lambda pair: len(pair.ids), lanes, network.batch_tokens)
         self.infer: Infer = lru_cache(_REMEMBERED_PAIRS)(self._infer)
 
     def _infer(self, premise: str, hypothesis: str) -> Odds:
-        import numpy as np
-
-        # Each side comes back as [CLS] ... [SEP]; a pair has one [CLS].
-        ids = [*self._tokenizer.encode(premise).ids, *self._tokenizer.encode(hypothesis).ids[1:]]
-        if len(ids) >= _MOST_TOKENS:
+        pair = self._network.encode(premise, hypothesis)
+        if len(pair.ids) >= self._network.most_tokens:
             return self._infer_in_pieces(premise, hypothesis)
-        vectors = np.concatenate([self._word_vectors[row : row + 1] for row in ids]).astype(np.float32)
-        (probabilities,) = self._session.run(None, {"embeddings": vectors[None]})
-        return Odds(*probabilities[0].tolist())
+        logits = self._batcher.ask(pair)
+        shares = {label: math.exp(x - max(logits)) for label, x in zip(self._network.labels, logits, strict=True)}
+        return Odds(*(shares.get(label, 0) / sum(shares.values()) for label in Odds._fields))
 
     def _infer_in_pieces(self, premise: str, hypothesis: str) -> Odds:
         """Some piece of a long premise has to entail every piece of a long hypothesis."""
@@ -87,7 +62,29 @@ def load(folder: Path | None) -> EntailmentModel:
         found, key = locate(folder), identity(folder)
         if key not in _loaded:
             try:
-                _loaded[key] = EntailmentModel(found)
+                _loaded[key] = EntailmentModel(_network(found))
             except Exception as error:  # Three native libraries, none with a common base for its errors.
                 raise unavailable(f"the files in {found} cannot be loaded ({str(error)[:300]}).") from error
         return _loaded[key]
+
+
+def fingerprint(folder: Path | None) -> str:
+    """Changes with the graph or the model's files. Nothing is loaded or downloaded for it."""
+    return hashlib.sha256(identity(folder).encode() + GRAPH.read_bytes()).hexdigest()
+
+
+def _network(folder: Path) -> Network:
+    # Imported late: the rules judge needs no numerical library.
+    from chidu.judges.keyless.deberta import Deberta
+
+    return Deberta(folder)
+
+
+def _unlock() -> None:
+    """A forked child lacks the thread that was loading."""
+    global _loading
+    _loading = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock)

@@ -8,6 +8,7 @@ from chidu.core.errors import JudgeUnavailableError
 
 REPOSITORY = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 REVISION = "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"
+GRAPH = Path(__file__).with_name("entailment.onnx")
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "model.safetensors"
 _PINNED_SHA256 = {
