@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from chidu.judges.keyless.model_files import GRAPH, TOKENIZER, WEIGHTS
-from chidu.judges.keyless.runtime import Tokens, open_session, open_tokenizer
+from chidu.judges.keyless.runtime import Tokens, open_session, pair_encoder
 
 LAYERS, HEADS, HEAD_WIDTH = 12, 12, 64
 MOST_TOKENS = 512
@@ -33,14 +33,10 @@ class Deberta:
     def __init__(self, folder: Path) -> None:
         self.session = open_session(GRAPH.read_bytes(), _weights(folder / WEIGHTS))
         # After the session, whose loading briefly holds the weights twice.
-        self._tokenizer = open_tokenizer(folder / TOKENIZER)
+        self.encode = pair_encoder(folder / TOKENIZER)
         # Mapped, not loaded: a text touches a few dozen of the table's 251,000 rows.
         mapped: Any = safe_open(folder / WEIGHTS, framework="numpy")
         self._word_vectors = mapped.get_slice(_WORD_VECTORS)
-
-    def encode(self, premise: str, hypothesis: str) -> Tokens:
-        # Each side comes back as [CLS] ... [SEP]; a pair has one [CLS].
-        return Tokens((*self._tokenizer.encode(premise).ids, *self._tokenizer.encode(hypothesis).ids[1:]))
 
     def logits(self, batch: Sequence[Tokens]) -> list[list[float]]:
         rows = [self._word_vectors[row : row + 1] for pair in batch for row in pair.ids]

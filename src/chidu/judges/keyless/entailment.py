@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chidu.judges.keyless.batching import Batcher, cores
-from chidu.judges.keyless.model_files import GRAPH, identity, locate, unavailable
+from chidu.judges.keyless.model_files import GRAPH, exported_graph, identity, locate, unavailable
 from chidu.judges.keyless.runtime import CPU, Network
 from chidu.text.segments import windows
 
@@ -39,7 +39,7 @@ class EntailmentModel:
 
     def _infer(self, premise: str, hypothesis: str) -> Odds:
         pair = self._network.encode(premise, hypothesis)
-        if len(pair.ids) >= self._network.most_tokens:
+        if len(pair.ids) > self._network.most_tokens:
             return self._infer_in_pieces(premise, hypothesis)
         logits = self._batcher.ask(pair)
         shares = {label: math.exp(x - max(logits)) for label, x in zip(self._network.labels, logits, strict=True)}
@@ -76,8 +76,10 @@ def fingerprint(folder: Path | None) -> str:
 def _network(folder: Path) -> Network:
     # Imported late: the rules judge needs no numerical library.
     from chidu.judges.keyless.deberta import Deberta
+    from chidu.judges.keyless.exported import Exported
 
-    return Deberta(folder)
+    graph = exported_graph(folder)
+    return Deberta(folder) if graph is None else Exported(folder, graph)
 
 
 def _unlock() -> None:
