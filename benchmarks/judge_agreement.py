@@ -9,65 +9,48 @@ FOLDER holds correctness-*.jsonl and faithfulness-*.jsonl, whose rows have `ques
 import argparse
 import asyncio
 import contextlib
-import json
 import random
+import resource
 import time
 from pathlib import Path
 
-import numpy as np
+from labelled_sets import TASKS, Verdict, agreement, inquiry_of, print_cascade, print_confidence, read_sets
+from measuring import print_table
+from minimal_pairs import pairs
 
 from chidu.core.errors import ChiduError, JudgeError
-from chidu.core.findings import GradingInquiry, GroundingInquiry, Judge
+from chidu.core.findings import Judge
 from chidu.judges.choice import choose_judge
 
-RESAMPLES = 2000
+
+async def verdict_on(judge: Judge, row: dict) -> Verdict:
+    inquiry = inquiry_of(row)
+    found = await getattr(judge, inquiry.kind)(inquiry)
+    passed = found.correct if inquiry.kind == "grading" else all(it.verdict == "supported" for it in found.claims)
+    return Verdict(row, bool(passed), found.confidence)
 
 
-async def verdict(judge: Judge, row: dict) -> bool:
-    asked = {"question": row.get("question") or "", "answer": row["answer"]}
-    if "reference" in row:
-        return bool((await judge.grading(GradingInquiry(**asked, references=row["reference"]))).correct)
-    grounding = await judge.grounding(GroundingInquiry(**asked, contexts=row["contexts"]))
-    return all(claim.verdict == "supported" for claim in grounding.claims)
+async def measure(judge: Judge, sets: dict[str, list[dict]], concurrency: int) -> None:
+    slots, table, lines = asyncio.Semaphore(concurrency), {}, []
 
-
-def agreement(rows: list[dict], verdicts: list[bool], seed: int) -> tuple[float, float, float]:
-    """Balanced accuracy and its 95% interval, resampling whole groups because their rows are correlated."""
-    groups = {name: index for index, name in enumerate(dict.fromkeys(row["group"] for row in rows))}
-    counts = np.zeros((len(groups), 2, 2))  # group, label, verdict
-    for row, found in zip(rows, verdicts, strict=True):
-        counts[groups[row["group"]], int(row["label"]), int(found)] += 1
-
-    def balanced(table: np.ndarray) -> float:
-        totals = table.sum(axis=1)
-        return float((table.diagonal() / totals).mean()) if totals.all() else float("nan")
-
-    draws = np.random.default_rng(seed).integers(len(groups), size=(RESAMPLES, len(groups)))
-    low, high = np.nanpercentile([balanced(counts[draw].sum(axis=0)) for draw in draws], [2.5, 97.5])
-    return balanced(counts.sum(axis=0)), low, high
-
-
-async def measure(judge: Judge, files: list[Path], sample: int | None, seed: int, concurrency: int) -> None:
-    slots = asyncio.Semaphore(concurrency)
-
-    async def judged(row: dict) -> tuple[dict, bool] | None:
+    async def judged(row: dict) -> Verdict | None:
         async with slots:
             with contextlib.suppress(JudgeError):
-                return row, await verdict(judge, row)
+                return await verdict_on(judge, row)
 
     await judge.open()
-    print(f"{'set':32}{'rows':>6}{'failed':>8}  {'balanced accuracy (95%)':26}{'verdicts/s':>10}")
-    for path in files:
-        with path.open(encoding="utf-8") as file:
-            rows = [json.loads(line) for line in file]
-        if sample and sample < len(rows):
-            rows = random.Random(seed).sample(rows, sample)
+    for name, rows in sets.items():
         started = time.perf_counter()
-        pairs = list(filter(None, await asyncio.gather(*map(judged, rows))))
+        table[name] = verdicts = list(filter(None, await asyncio.gather(*map(judged, rows))))
         rate = len(rows) / (time.perf_counter() - started)
-        figure = "{:.1%} ({:.1%} to {:.1%})".format(*agreement(*zip(*pairs, strict=True), seed)) if pairs else "-"
-        print(f"{path.stem:32}{len(rows):6}{len(rows) - len(pairs):8}  {figure:26}{rate:10.1f}", flush=True)
+        lines.append(
+            [name, len(rows), len(rows) - len(verdicts), agreement(verdicts) if verdicts else "", f"{rate:.1f}"]
+        )
     await judge.close()
+    print_table([judge.name, "Rows", "Failed", "Balanced accuracy", "Verdicts a second"], lines)
+    print_confidence(table)
+    print_cascade(table)
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
 
 
 def main() -> None:
@@ -79,12 +62,13 @@ def main() -> None:
     parser.add_argument("--sample", type=int, help="rows a set (default: all)")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    files = [path for kind in ("correctness", "faithfulness") for path in sorted(args.folder.glob(f"{kind}-*.jsonl"))]
-    if not files:
+    if not (sets := {name: rows for task in TASKS for name, rows in read_sets(args.folder, task).items()}):
         parser.error(f"{args.folder} has no correctness-*.jsonl or faithfulness-*.jsonl")
+    if args.sample:
+        sets = {name: random.Random(args.seed).sample(its, min(args.sample, len(its))) for name, its in sets.items()}
+    sets |= {f"{task}, unseen minimal pairs": pairs(f"{task}-unseen") for task in TASKS}
     try:
-        judge = choose_judge(args.judge, args.judge_base_url)
-        asyncio.run(measure(judge, files, args.sample, args.seed, args.concurrency))
+        asyncio.run(measure(choose_judge(args.judge, args.judge_base_url), sets, args.concurrency))
     except ChiduError as error:
         raise SystemExit(str(error)) from None
 

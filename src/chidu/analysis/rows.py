@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from chidu.analysis.results import Result
-from chidu.analysis.summary import is_failure
+from chidu.analysis.summary import is_failure, is_unsure
 from chidu.core.record import digest
 
 
@@ -24,6 +24,7 @@ class Row(NamedTuple):
     relevant_ids: list[str]
     diagnosis: str
     is_failure: bool
+    is_unsure: bool
     scores: int
     """How many it has, of any status."""
     values: dict[str, float]
@@ -47,6 +48,7 @@ class Row(NamedTuple):
             sorted(set(case.relevant_ids)),
             result.diagnosis,
             is_failure(result),
+            is_unsure(result),
             len(scores),
             {name: score.value for name, score in scores if score.value is not None},
             {name: score.passed for name, score in scores if score.passed is not None},

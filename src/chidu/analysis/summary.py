@@ -38,6 +38,8 @@ class MetricSummary:
     """Once people have labelled a random sample."""
     reliability: tuple[Reliability, ...] = ()
     """With repeats, for a metric that passes or fails."""
+    unsure: int = 0
+    """Of the scored, those that the judge doubts."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class _Tally:
 
     def add(self, scores: Sequence[Score], cluster: Hashable) -> None:
         self.statuses.update([score.status for score in scores])
+        self.statuses["unsure"] += sum(score.is_unsure for score in scores)
         value, passed = per_case(scores)
         if value is not None:
             self.values.append(value)
@@ -109,7 +112,9 @@ class _Tally:
         low, high = mean_interval(self.values, self.clusters) or (None, None)
         scored, skipped, failed = (self.statuses[status] for status in ("scored", "skipped", "failed"))
         means, over_repeats = (mean_of(self.values), mean_of(self.passes)), reliability(self.tries, self.repeats)
-        return MetricSummary(*means, low, high, scored, skipped, failed, reliability=over_repeats)
+        return MetricSummary(
+            *means, low, high, scored, skipped, failed, reliability=over_repeats, unsure=self.statuses["unsure"]
+        )
 
 
 def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
@@ -164,6 +169,10 @@ def is_failure(result: Result) -> bool:
     return result.diagnosis not in _NOT_FAILURES or any(
         score.passed is False or score.status == "failed" for score in result.scores.values()
     )
+
+
+def is_unsure(result: Result) -> bool:
+    return any(score.is_unsure for score in result.scores.values())
 
 
 def _standing(result: Result) -> float:

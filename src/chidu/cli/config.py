@@ -33,7 +33,7 @@ _KEYS = {
     **dict.fromkeys(
         ["timeout", "judge_timeout", "requests_per_minute", "tokens_per_minute", "budget", "retention_days"], _NUMBER
     ),
-    **dict.fromkeys(["input_price", "output_price", "cached_price"], _NUMBER),
+    **dict.fromkeys(["judge_cascade", "input_price", "output_price", "cached_price"], _NUMBER),
     **dict.fromkeys(["pass_marks", "columns", "judge_headers", "minimums"], _PAIRS),
     "judge_extra_body": _Kind("a table", (dict,), lambda table: json.dumps(table, default=str)),
     **dict.fromkeys(["target_preset", "target_answer", "target_contexts", "target_tool_calls"], _TEXT),

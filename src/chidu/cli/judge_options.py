@@ -27,6 +27,9 @@ class JudgeOptions:
         list[str] | None, option("NAME=VALUE", "A header; ${VARIABLE} reads the environment.", "--judge-header")
     ] = None
     judge_prompts: Annotated[str | None, option("FOLDER", "Your own prompt files; see `chidu judge prompts`.")] = None
+    judge_cascade: Annotated[
+        float | None, option("RATE", "Ask the LLM only where `local` may be wrong more often than this.")
+    ] = None
     judge_attempts: Annotated[int | None, option("N", "Tries for one request. [default: 8]")] = None
     judge_timeout: Annotated[float | None, option("SECONDS", "For one request. [default: 120]")] = None
     requests_per_minute: Annotated[float | None, option("N", "The most to send to the judge.")] = None
@@ -46,13 +49,15 @@ class JudgeOptions:
             "extra_body": self._extra_body(),
             "headers": self._headers(),
             "prompts": self.judge_prompts,
+            "cascade": self.judge_cascade,
             "attempts": self.judge_attempts,
             "timeout": self.judge_timeout,
             **{name: getattr(self, name) for name in LLMJudge.model_fields if hasattr(self, name)},
         }
         given = {name: value for name, value in settings.items() if value is not None}
         if self.judge is not None and self.judge not in KEYLESS:
-            return LLMJudge(self.judge, **given)
+            llm = LLMJudge(self.judge, **given)
+            return choose_judge(llm, model_dir=self.judge_model_dir) if llm.cascade and self.judge_model_dir else llm
         if given and self.judge is None:
             raise ChiduError(f"There is a {next(iter(given))} for an LLM judge, but none is named. Add --judge MODEL.")
         name = self.judge or default

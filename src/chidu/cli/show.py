@@ -16,6 +16,7 @@ def show(
         str | None, typer.Option(metavar="ID", help="One case in full, with its evidence, chunks and trace.")
     ] = None,
     failures: Annotated[bool, typer.Option("--failures", help="Every case that failed.")] = False,
+    unsure: Annotated[bool, typer.Option("--unsure", help="Every case with a verdict that the judge doubts.")] = False,
     diagnosis: Annotated[str | None, typer.Option(metavar="NAME", help="Every case with this diagnosis.")] = None,
     reports: options.Reports = None,
     db: options.Db = None,
@@ -25,7 +26,7 @@ def show(
     """Show a stored run."""
     from chidu.analysis.diagnosis import DIAGNOSES
     from chidu.analysis.run import StoredRun
-    from chidu.analysis.summary import is_failure
+    from chidu.analysis.summary import is_failure, is_unsure
     from chidu.report.experiment_view import case_list
     from chidu.report.locale import choose_language
     from chidu.report.records import describe_result, describe_run
@@ -36,16 +37,17 @@ def show(
         raise ChiduError(f"There is no diagnosis {diagnosis!r}. Known: {', '.join(DIAGNOSES)}.")
     language, run = choose_language(lang), StoredRun.named(Store(db), name)
     check_reports(reports)
-    if case is None and not failures and not diagnosis:
+    if case is None and not (failures or unsure or diagnosis):
         with saving(report := Report(run, language), reports):
             print_report(report, as_json, sys.stdout)
         return
     if reports:
-        raise ChiduError("A --report covers the whole run, so it takes no --case, --failures or --diagnosis.")
+        raise ChiduError("A --report covers the whole run, so it takes no --case, --failures, --unsure or --diagnosis.")
     results = [result for result in run.results() if case in (None, result.trial.case.id)]
     if case is not None and not results:
         raise ChiduError(f"The run {name!r} has no trial of a case {case!r}.")
     chosen = [it for it in results if diagnosis in (None, it.diagnosis) and (is_failure(it) or not failures)]
+    chosen = [it for it in chosen if is_unsure(it) or not unsure]
     if as_json:
         print_json(describe_run(run, language) | {"cases": list(map(describe_result, chosen))})
     else:

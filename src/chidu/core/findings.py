@@ -1,5 +1,6 @@
 """The inquiries, what a judge finds for each, and the judge's protocol. Chunks are numbered from 1."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Literal, Protocol
 
 from chidu.core.case import Message
@@ -66,6 +67,14 @@ class QuestionsInquiry(Inquiry):
     answer: str
 
 
+def _confidence_in_all(verdicts: Sequence[tuple[bool, float | None]]) -> float | None:
+    """That of the surest failure or, if all hold, of the least sure. The keyless judges are calibrated this way."""
+    known = [(holds, confidence) for holds, confidence in verdicts if confidence is not None]
+    if not known or len(known) < len(verdicts):
+        return None
+    return max((it for holds, it in known if not holds), default=min(it for _, it in known))
+
+
 class Claim(Record):
     text: str
     verdict: Literal["supported", "contradicted", "unsupported"]
@@ -73,11 +82,18 @@ class Claim(Record):
     chunk: int | None = None
     quote: str | None = None
     """Words that really stand in that chunk."""
+    confidence: float | None = None
+    """The chance that the verdict is right, from a judge that can tell."""
 
 
 class Grounding(Record):
     claims: tuple[Claim, ...]
     """Empty for a refusal or a greeting."""
+
+    @property
+    def confidence(self) -> float | None:
+        """The chance that the answer is rightly found wholly supported, or rightly not."""
+        return _confidence_in_all([(claim.verdict == "supported", claim.confidence) for claim in self.claims])
 
 
 class Statement(Record):
@@ -86,11 +102,16 @@ class Statement(Record):
     """Every chunk that supports the statement."""
     quote: str | None = None
     """Words that really stand in one of those chunks."""
+    confidence: float | None = None
 
 
 class Coverage(Record):
     statements: tuple[Statement, ...]
     """Those of the best covered reference; at least one."""
+
+    @property
+    def confidence(self) -> float | None:
+        return _confidence_in_all([(bool(it.chunks), it.confidence) for it in self.statements])
 
     def useful(self, chunks: int) -> list[bool]:
         """Rank by rank, whether the chunk supports a statement."""
@@ -105,6 +126,8 @@ class Grading(Record):
     correct: bool | None
     """None when there is no reference."""
     reason: str
+    confidence: float | None = None
+    """The chance that `correct` is right."""
 
 
 class Ruling(Record):

@@ -4,6 +4,8 @@ from typing import Literal, Self
 
 from chidu.core.record import Record
 
+SURE_ENOUGH = 0.7
+
 
 class Evidence(Record):
     """A claim or statement, whether the contexts back it, and where."""
@@ -26,10 +28,18 @@ class Score(Record):
     """The sort of failure."""
     raw: str | None = None
     """The judge's reply, or the traceback, behind a failure."""
+    confidence: float | None = None
+    """The chance that the verdict is right, from a judge that can tell."""
+
+    @property
+    def is_unsure(self) -> bool:
+        return self.confidence is not None and self.confidence < SURE_ENOUGH
 
     @classmethod
-    def scored(cls, value: float, reason: str = "", evidence: tuple[Evidence, ...] = ()) -> Self:
-        return cls(status="scored", value=value, reason=reason, evidence=evidence)
+    def scored(
+        cls, value: float, reason: str = "", evidence: tuple[Evidence, ...] = (), *, confidence: float | None = None
+    ) -> Self:
+        return cls(status="scored", value=value, reason=reason, evidence=evidence, confidence=confidence)
 
     @classmethod
     def skipped(cls, reason: str) -> Self:

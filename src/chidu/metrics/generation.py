@@ -45,7 +45,7 @@ async def correctness(trial: Trial, ask: Ask) -> Score:
         return scored(trial, 1, _RIGHTLY_DECLINED) if grading.declined else scored(trial, 0, _WRONGLY_ANSWERED)
     if grading.declined:
         return scored(trial, 0, _DECLINED)
-    return Score.scored(1 if grading.correct else 0, grading.reason)
+    return Score.scored(1 if grading.correct else 0, grading.reason, confidence=grading.confidence)
 
 
 async def answer_rate(trial: Trial, ask: Ask) -> Score:
@@ -87,15 +87,16 @@ async def faithfulness(trial: Trial, ask: Ask) -> Score:
         # No judge reads the answer for this inquiry, so heed one that has already seen a refusal in it.
         require(not (ask.grading_at_hand and ask.grading_at_hand.declined), _NO_CLAIMS)
     inquiry = GroundingInquiry(contexts=contexts, question=trial.question, history=trial.history, answer=trial.answer)
-    claims = (await ask.grounding(inquiry)).claims
-    require(claims, _NO_CLAIMS)
+    grounding = await ask.grounding(inquiry)
+    require(claims := grounding.claims, _NO_CLAIMS)
     flaws = [
         say(trial, _FLAWS[claim.verdict], text=claim.text, reason=claim.reason).strip()
         for claim in claims
         if claim.verdict != "supported"
     ]
     reason = "\n".join(flaws) or say(trial, _ALL_SUPPORTED, count=len(claims))
-    return Score.scored((len(claims) - len(flaws)) / len(claims), reason, tuple(map(_as_evidence, claims)))
+    value, evidence = (len(claims) - len(flaws)) / len(claims), tuple(map(_as_evidence, claims))
+    return Score.scored(value, reason, evidence, confidence=grounding.confidence)
 
 
 async def _grade(trial: Trial, ask: Ask) -> Grading:

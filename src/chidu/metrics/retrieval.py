@@ -32,14 +32,17 @@ _NOT_COVERED = Phrase("Not in the contexts: “{text}”", "上下文中没有�
 
 
 async def context_recall(trial: Trial, ask: Ask) -> Score:
-    statements = (await _cover(trial, ask)).statements
+    coverage = await _cover(trial, ask)
+    statements = coverage.statements
     gaps = [say(trial, _NOT_COVERED, text=statement.text) for statement in statements if not statement.chunks]
     evidence = tuple(
         Evidence(text=it.text, verdict="supported" if it.chunks else "unsupported", chunks=it.chunks, quote=it.quote)
         for it in statements
     )
     reason = "\n".join(gaps) or say(trial, _ALL_COVERED)
-    return Score.scored((len(statements) - len(gaps)) / len(statements), reason, evidence)
+    return Score.scored(
+        (len(statements) - len(gaps)) / len(statements), reason, evidence, confidence=coverage.confidence
+    )
 
 
 async def context_precision(trial: Trial, ask: Ask) -> Score:

@@ -19,6 +19,7 @@ _CHUNK_NUMBERS = Phrase("chunk {numbers}", "片段 {numbers}")
 _REPEAT = Phrase("{case}, repeat {number}", "{case}，第 {number} 次")
 _SKIPPED = Phrase("skipped", "跳过")
 _FAILED = Phrase("failed ({kind})", "失败（{kind}）")
+_UNSURE = Phrase(" (unsure: {confidence:.0%})", "（存疑，把握 {confidence:.0%}）")
 _RAW = Phrase("Raw", "原始内容")
 _MARKS: dict[str, tuple[str, Tone]] = {
     "supported": ("✓", "good"),
@@ -59,7 +60,10 @@ def score_line(score: Score, language: Language, longest: int | None) -> Text:
         return Text(f"{_SKIPPED.say(language)}  {reason}", "quiet")
     if score.status == "failed":
         return Text(f"{_FAILED.say(language, kind=score.kind)}  {reason}", "warning")
-    return Text(f"{figures.fraction(score.value)}  {reason}".strip(), "bad" if score.passed is False else "plain")
+    doubt = _UNSURE.say(language, confidence=score.confidence) if score.is_unsure else ""
+    return Text(
+        f"{figures.fraction(score.value)}{doubt}  {reason}".strip(), "bad" if score.passed is False else "plain"
+    )
 
 
 def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple[str, Cell]]:
@@ -72,7 +76,7 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
         yield _ERROR.say(language), Text(detail.strip(), "bad")
     said = set()
     for name, score in result.scores.items():
-        worth_a_look = (score.passed is False or score.status == "failed") and not trial.error
+        worth_a_look = (score.passed is False or score.status == "failed" or score.is_unsure) and not trial.error
         if in_full or (worth_a_look and (score.reason or name) not in said):
             said.add(score.reason or name)
             yield name, score_line(score, language, longest)

@@ -27,6 +27,11 @@ _UNFINISHED = Phrase(
     "Unfinished: {done} of {planned} scores are in, so these figures are partial. {advice}",
     "尚未完成：{planned} 项评分中只有 {done} 项，以下数字并不完整。{advice}",
 )
+_UNSURE = Phrase("{count} unsure", "{count} 存疑")
+_SEE_THE_UNSURE = Phrase(
+    "Where the judge is unsure, read its reasons: chidu show {name} --unsure",
+    "评判器没有把握的用例，请查看理由：chidu show {name} --unsure",
+)
 _RESUME = Phrase("Run again with --name {name}.", "请加 --name {name} 再次运行。")
 _RUN_PYTEST_AGAIN = Phrase("Run pytest again.", "请重新运行 pytest。")
 METRIC = Phrase("Metric", "指标")
@@ -119,6 +124,8 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
         ],
         [_metric_row(name, metric, bool(labels), language) for name, metric in summary.metrics.items()],
     )
+    if any(metric.unsure for metric in summary.metrics.values()):
+        yield Text(_SEE_THE_UNSURE.say(language, name=shlex.quote(experiment.name)), "quiet")
     yield from reliability_blocks(summary, language)
     if labels:
         counted = ", ".join(_LABELS.say(language, count=count, metric=name) for name, count in labels.items())
@@ -152,6 +159,7 @@ def _facts(experiment: Experiment, summary: Summary, language: Language) -> Iter
 def _metric_row(name: str, metric: MetricSummary, with_corrected: bool, language: Language) -> list[Cell]:
     counts = zip(_STATUSES, (metric.scored, metric.skipped, metric.failed), strict=True)
     shown = [phrase.say(language, count=count) for phrase, count in counts if count or phrase is _STATUSES[0]]
+    shown += [_UNSURE.say(language, count=metric.unsure)] if metric.unsure else []
     chart: Cell = ""
     if metric.mean is not None and metric.low is not None and metric.high is not None:
         chart = Range(metric.mean, metric.low, metric.high)

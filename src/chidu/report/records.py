@@ -68,6 +68,8 @@ def describe_result(result: Result) -> dict[str, Any]:
 
 def _describe_score(score: Score) -> dict[str, Any]:
     always = {"status": score.status, "value": score.value, "passed": score.passed, "reason": score.reason}
+    if score.confidence is not None:
+        always |= {"confidence": score.confidence, "unsure": score.is_unsure}
     if score.status == "failed":
         return always | {"kind": score.kind, "raw": score.raw}
     return (

@@ -74,7 +74,7 @@ _REFUSAL = re.compile(
     rf"|{_SOURCE_ZH}[中里内]?(?:并|也|均|都|暂时?){{0,2}}(?:没有?|未|不)(?:明确|直接|具体)?(?:{_TELLS}|提供|找到)"
     rf"|{_SOURCE_ZH}[中里内](?:并|也|暂时?)?(?:没有|无|不包含)|未在.{{0,14}}{_TELLS}"
     r"|(?:没有|暂无|无|缺少|缺乏)(?:足够|相关|关于|有关|这方面).{0,30}(?:信息|资料|内容|记录|说明|答案)"
-    r"|答不[上出了]|帮不[上了]"
+    r"|答不[上出了]|帮不[上了]|無法(?:回答|作答|確定|得知)|(?:沒有|找不到)相關(?:的)?(?:資[訊料]|信息|內容)"
     r"|(?:信息|资料)不足|超出了?我的|^我(?:无法|不能|没法)"
     r"|\b(?:I|we) (?:really |still )?(?:do not|don't) know|\bI(?:'m| am) (?:not (?:sure|certain|able)|unable|unsure)"
     r"|\bI (?:cannot|can't|can not|could not|couldn't|was unable to|wasn't able to|did not|didn't|do not|don't) "

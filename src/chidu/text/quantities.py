@@ -31,6 +31,8 @@ _AMOUNT = (
     rf"(?:(?:st|nd|rd|th)\b|[ -]?[多余]?个?(?P<half>半|and a half )?(?P<unit>{_UNIT})(?P<and_half>半| and a half)?"
     rf"| ?(?P<counter>[{COUNTERS}]))?"
 )
+_KIND_OF_TIME = re.compile(r" [a-z]{4,12}(?<!s) (days|hours|weeks|months)\b")
+"""As in "10 vacation days"."""
 _SAYS_A_NUMBER_FOLLOWS = "是为有共约达:"
 _MIN = (
     "至少|最少|最低|起码|不少于|不低于|不小于|超过|超出|大于|高于|多于|年?满|at least"
@@ -54,7 +56,8 @@ def _amount(match: re.Match[str]) -> Iterator[Quantity]:
     number = value_of(written)
     if number is None or not (name or _is_a_number(match)):
         return
-    unit = None if match["rank"] else _unit(name)
+    of_a_kind = None if name else _KIND_OF_TIME.match(match.string, match.end())
+    unit = None if match["rank"] else _unit(of_a_kind[1] if of_a_kind else name)
     number = number * (1000 if match["k"] else 1) + (0.5 if match["half"] or match["and_half"] else 0)
     low = value_of(match["low"]) if match["low"] else None
     sign = -1 if match["sign"] else 1

@@ -32,6 +32,8 @@ class Quantity:
 
     def equals(self, other: "Quantity") -> bool:
         if self.kind != other.kind:
+            if {self.kind, other.kind} == {"number", "percent"} and self._as_a_share() == other._as_a_share():
+                return True
             return "number" in (self.kind, other.kind) and self.number is not None and self.number == other.number
         if isinstance(self.value, str) or isinstance(other.value, str):
             return self.value == other.value
@@ -44,6 +46,17 @@ class Quantity:
         if self.kind == "clock":  # Only an hour with no part of day has a second reading.
             return self.also == other.value or other.also == self.value
         return self.also is not None and other.also is not None and math.isclose(self.also, other.also)
+
+    def rounds(self, other: "Quantity") -> bool:
+        """Whether this is the other with fewer decimals, and within a hundredth of it."""
+        if self.kind != other.kind or self.kind == "code" or not self.number or not other.number:
+            return False
+        same_unit = math.isclose(float(self.value) / self.number, float(other.value) / other.number)
+        is_rounded = any(round(other.number, places) == self.number != other.number for places in range(6))
+        return same_unit and is_rounded and abs(self.number / other.number - 1) < 0.01
+
+    def _as_a_share(self) -> float:
+        return round(float(self.value) / (100 if self.kind == "percent" else 1), 12)
 
     def rivals(self, other: "Quantity") -> bool:
         """Whether the other could stand in this one's place, and says something else."""

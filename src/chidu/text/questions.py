@@ -13,6 +13,7 @@ _ASKS_QUANTITY = re.compile(
     r"|fee|period|deadline|limit|window|number|weight|hours)\b",
     re.I,
 )
+_ASKS_FOR_THE_DAY = re.compile(r"哪一?[天日]|几[号月]|日期|\b(?:date|day|month|deadline)\b", re.I)
 _ASKED_KINDS = [
     (re.compile(pattern, re.I), kinds.split())
     for pattern, kinds in (
@@ -37,17 +38,27 @@ _STATEMENT_FORMS = [
         (r"(?:who|what|which \w+|how many) (?P<rest>.+)", "{answer} {rest}"),
     )
 ]
-_YES_OR_NO = re.compile(rf"吗[?\s]*$|是否|能否|可否|(.)[不没]\1|^\W*(?:{_AUXILIARY})(?:n't)? ", re.I)
-_CHOICE = re.compile(r"还是|\bor\b(?! not)|\b(?:tell|know|explain)\b", re.I)
+_YES_OR_NO = re.compile(
+    rf"吗[?\s]*$|是否|能否|可否|(.)[不没]\1|^\W*(?:判断|true or false)|^\W*(?:{_AUXILIARY})(?:n't)? ", re.I
+)
+_CHOICE = re.compile(r"还是|\bor\b(?! not| false)|\b(?:tell|know|explain)\b", re.I)
 _STANCES = (
-    (False, "不是的?|不可以|不能|不行|不支持|不需要|不用|不会|不对|不可|没有|不|否|无|错误?|no|nope|false|incorrect"),
+    (
+        False,
+        "不是的?|不可以|不能|不行|不支持|不需要|不用|不会|不对|不可|不一定|未必|不(?:完全)?正确|没有|不|否|无|错误?"
+        "|[×✗]|f$|no|nope|false|incorrect",
+    ),
     (
         True,
         "是的?|对的?|可以的?|能|行|支持|需要|会的?|有的?|正确"
-        "|当然(?:可以)?|没错|yes|yeah|yep|true|correct|sure|of course",
+        "|当然(?:可以)?|没错|[√✓]|t$|yes|yeah|yep|true|correct|sure|of course",
     ),
 )
-_STANCE = [(side, re.compile(rf"\W*(?:{words})(?:\s*[,.。!;:—]|\s+-|\s*$)", re.I)) for side, words in _STANCES]
+_AS_A_RULE = "(?:typically|usually|generally),? |(?:一般|通常)(?:来说)?,? ?"
+_STANCE = [
+    (side, re.compile(rf"[^\w×✗√✓]*(?:{_AS_A_RULE})?(?:{words})(?:\s*[,.。!;:—]|\s+-|\s*$)", re.I))
+    for side, words in _STANCES
+]
 
 
 def asks_quantity(question: str) -> bool:
@@ -58,6 +69,14 @@ def fits_kind(question: str, kind: str) -> bool:
     """Whether a quantity of this kind could be what a question asks for."""
     asked = [kinds for pattern, kinds in _ASKED_KINDS if pattern.search(question)]
     return not asked or any(kind.partition(":")[0] in kinds for kinds in asked)
+
+
+def asks_for_the_day(question: str) -> bool:
+    return _ASKS_FOR_THE_DAY.search(question) is not None
+
+
+def offers_choices(question: str) -> bool:
+    return re.search(r"还是|\bor\b(?! not)", question) is not None
 
 
 def asks_yes_or_no(question: str) -> bool:

@@ -21,7 +21,17 @@ _LANGUAGE_SAMPLE = 1000
 
 # Plain NFKC would read 10² as 102, 1½ as 11⁄2 and the list 3，500 as one number.
 _BEFORE_NFKC = str.maketrans(
-    {"，": ", ", "’": "'", "‘": "'", "−": "-", "–": "-", "½": " 1/2", "¼": " 1/4", "¾": " 3/4", "²": "^2", "³": "^3"}
+    {
+        "，": ", ",
+        "’": "'",
+        "‘": "'",
+        "−": "-",
+        "–": "-",
+        "½": " 1/2",
+        "¼": " 1/4",
+        "¾": " 3/4",
+    }
+    | {raised: f"^{digit}" for digit, raised in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
     | dict.fromkeys("\u200b\u200c\u200d\ufeff\u00ad", "")
 )
 _QUOTE_UNIT = re.compile(r"[^\W_]|(?<=\d)[.．:：/](?=\d)|(?<![\w%])[-−](?=\d)|[%％]")

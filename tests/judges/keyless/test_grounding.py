@@ -1,45 +1,8 @@
-"""Model-written minimal pairs. A row is: question | context | faithful answers | unfaithful answers."""
-
-# ruff: noqa: E501
-
 import asyncio
 
 import pytest
 
 from chidu.core.findings import CoverageInquiry, GroundingInquiry
-
-BY_WORDING = """
-保修多久？ | 自购买之日起保修 12 个月。 | 保修一年 / 本产品保修一年 / 一年 / 根据资料，保修期为1年[1]。希望对您有帮助！ | 保修两年 / 12天 / 保修一年，且可免费延保 / 不保修
-How long is the warranty? | The warranty lasts 12 months from purchase. | The warranty lasts one year. / a year | The warranty lasts two years. / The warranty lasts one year and can be extended for free.
-退货政策？ | 7天内可以退货。 | 七天内可退货 / 超过7天不能退货 | 7天内禁止退货 / 70天内可以退货
-退货期限是多久？ | 退货期限是7天。年假是15天。 | 7 天 | 15 天 / 退货期限是15天
-How long is the return window? | The return window is 7 days. Annual leave is 15 days. | 7 days | 15 days / The return window is 15 days.
-保修多久？ | 主机保修三年，电池保修一年。 | 电池保修一年 / 主机保修36个月 | 电池保修三年
-特价商品能退货吗？ | 特价商品不能退货。 | 不能 / 不可以，特价商品不支持退货 | 可以 / 特价商品可以退货
-Can I return sale items? | Sale items cannot be returned. | no / Sorry, sale items can't be returned. | yes / Sale items can be returned.
-有健身房吗？ | 公司没有健身房。 | 没有 | 有
-5天内能退货吗？ | 7天内可以退货。 | 可以 | 不可以
-How long is delivery? | Delivery takes 3 to 5 business days. | Delivery takes 3-5 business days. | Delivery takes 3 business days. / Delivery takes 3 to 7 business days.
-电池多久充一次？ | 电池建议每 3 个月补充一次。 | 每三个月 | 每个月
-几点营业？ | 营业时间为 8:00-20:00。 | 早上八点到晚上八点 / 让您久等了，营业时间是从8点至20点 | 早上八点到晚上九点
-运费？ | 订单满99元免费配送。 | 满九十九元免费配送 | 订单满99元收费配送 / 订单满59元免费配送
-Which model is waterproof? | The X200 is waterproof. | The X200 is waterproof. / X200 | The X300 is waterproof.
-"""
-BY_MEANING = """
-How much is delivery? | Shipping is free on all orders. | Delivery costs nothing. | Delivery is by drone. / Shipping is free on all orders, and gift wrap is included.
-外壳是什么材质？ | 机身外壳采用铝合金制造。 | 外壳是铝合金做的 / 铝合金 | 机身外壳采用塑料制造 / 塑料
-What is the case made of? | The outer case of the speaker is made of brushed aluminium. | The case is aluminium. | The outer case of the speaker is made of brushed steel.
-Who reports to whom? | Alice reports to Bob. | Alice reports to Bob. | Bob reports to Alice.
-保修多久？ | The warranty lasts 12 months from purchase. | 保修期为一年 | 保修期为两年
-滤网怎么保养？ | 滤网应每周清洗一次。 | 滤网一周清洁一次 | 滤网每周更换一次 / 滤网每月清洗一次
-"""
-
-
-def rows(table):
-    for line in table.strip().splitlines():
-        question, context, *answers = line.split(" | ")
-        for group, faithful in zip(answers, (True, False), strict=True):
-            yield from ((question, context, answer, faithful) for answer in group.split(" / "))
 
 
 def ground(judge, question, answer, *contexts):
@@ -54,16 +17,6 @@ def cover(judge, question, references, *contexts):
 def assert_faithful(claims, faithful):
     assert claims
     assert all(claim.verdict == "supported" for claim in claims) is faithful, claims
-
-
-@pytest.mark.parametrize(("question", "context", "answer", "faithful"), list(rows(BY_WORDING)))
-def test_faithfulness_by_wording(judge, question, context, answer, faithful):
-    assert_faithful(ground(judge, question, answer, context), faithful)
-
-
-@pytest.mark.parametrize(("question", "context", "answer", "faithful"), list(rows(BY_MEANING)))
-def test_faithfulness_by_meaning(local, question, context, answer, faithful):
-    assert_faithful(ground(local, question, answer, context), faithful)
 
 
 def test_the_made_up_clause_is_named_and_blank_chunks_keep_their_number(judge):

@@ -13,8 +13,10 @@ _CONCLUSION = re.compile(
     rf"|option|choice)(?: is|:))[\s:*(\"“]{{0,4}}(?:选项)?({_LETTERS})"
 )
 _OPENING = re.compile(rf"\W{{0,4}}(?:选项)?({_LETTERS})(?! [a-z])")
+_SMALL_LETTER = re.compile(r"^\(?[a-h](?=[.、)](?!\w\.)|$)")
 _OR = re.compile(r"或者?是?|还是|也可能是?|也许是?|\bor(?: (?:maybe|perhaps|possibly))?\b|\b(?:maybe|perhaps)\b", re.I)
 _ALIAS = re.compile(r"或(?:称|叫|者说|以上|以下)|\bor (?:simply|just|more|less|so)\b", re.I)
+_NAMING = re.compile(r"[又也亦][称叫]|\b(?:called|known as|referred to as|termed)\b", re.I)
 _RIGHT_AFTER = 12
 _BREAK = re.compile(r"[;。!?\n]|\. ")
 _GUESSING = re.compile(
@@ -26,14 +28,14 @@ def reference_letters(question: str, reference: str) -> frozenset[str]:
     """The options that a reference picks, if it is an answer to a multiple-choice question."""
     reference = narrow(reference).strip()
     match = _OPENING.match(reference)
-    if match and (len(_OPTION.findall(narrow(question))) > 1 or re.fullmatch(r"\W*[A-H]\W*", reference)):
+    if match and (len(_OPTION.findall(narrow(question))) > 1 or re.fullmatch(r"\W*[A-EGH]\W*", reference)):
         return frozenset(re.findall("[A-H]", match[1]))
     return frozenset()
 
 
 def answer_letters(question: str, answer: str) -> frozenset[str]:
     """The options that an answer concludes with, opens with, or quotes."""
-    answer = narrow(answer).strip()
+    answer = _SMALL_LETTER.sub(lambda letter: letter[0].upper(), narrow(answer).strip())
     concluded = _CONCLUSION.findall(answer)
     if concluded:
         return frozenset(re.findall("[A-H]", concluded[-1]))
@@ -52,7 +54,7 @@ def hedge(answer: str, reference: Reading, question: Reading) -> str | None:
     terms = reference.terms - question.terms
     for sentence in _BREAK.split(narrow(answer)):
         offered = _OR.split(_ALIAS.sub(" ", sentence))
-        if len(offered) < 2:
+        if len(offered) < 2 or (_NAMING.search(sentence) and not _GUESSING.search(sentence)):
             continue
         sides = [read(side) for side in offered]
         if _rival_quantities(sides, reference) if measured else _rival_phrases(sides, terms, question, sentence):

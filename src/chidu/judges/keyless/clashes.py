@@ -1,16 +1,21 @@
 """Differences that wording alone can show: another quantity, a negation, an opposite."""
 
+import itertools
+import re
 from dataclasses import dataclass
 
 from chidu.core.language import Phrase
 from chidu.judges.keyless import reasons
-from chidu.text.lexicon import OPPOSITES
+from chidu.text.lexicon import COMPLEMENTS, OPPOSITES
 from chidu.text.quantity import Quantity
 from chidu.text.reading import Part, Reading, share, weight
 
 _SAME_POINT = 0.5
 """The share of a part's terms that another must have before their polarity is compared."""
 _ENOUGH_TO_ABRIDGE = 1.5
+_PASSIVE = re.compile(r"被|\b(?:is|are|was|were|been) \w+ by\b")
+_ROUTE = re.compile(r"(?:从|\bfrom (?:the )?)(\w+?)(?:到|至| to (?:the )?)(\w+)")
+_LONGEST_SWAP = 12
 _DATE_PARTS = ("year", "month", "day")
 
 
@@ -152,6 +157,19 @@ def _opposites(one: Part, other: Part) -> list[tuple[str, str]]:
     ]
 
 
+def denies_the_opposite(claim: Reading, evidence: Reading) -> bool:
+    """Whether a claim of one word, such as "free", is put the other way round: "no fee"."""
+    return any(
+        this.fullmatch(claim.parts[0].text.strip())
+        and part.negator
+        and that.search(part.text)
+        and not this.search(part.text)
+        for pair in COMPLEMENTS
+        for this, that in (pair, pair[::-1])
+        for part in evidence.parts
+    )
+
+
 def aligned(premise: Reading, hypothesis: Reading) -> str:
     """The premise with equal quantities worded as in the hypothesis, since the model cannot convert units."""
     pieces, place = [], 0
@@ -169,3 +187,18 @@ def aligned(premise: Reading, hypothesis: Reading) -> str:
                 place = quantity.end
                 break
     return "".join([*pieces, premise.text[place:]])
+
+
+def swapped(claim: Reading, evidence: Reading) -> bool:
+    """Whether the same words have other roles, as in "A pays B" against "B pays A" or "A is paid by B"."""
+    if len(claim.parts) > 1 or "、" in claim.text or not claim.terms <= evidence.terms:
+        return False
+    routes = [_ROUTE.search(it.text) for it in (claim, evidence)]
+    if routes[0] and routes[1] and routes[0].groups() == routes[1].groups()[::-1] != routes[1].groups():
+        return True
+    own = [stem for stem in claim.stems if claim.stems.count(stem) == 1 == evidence.stems.count(stem)]
+    places = [evidence.stems.index(stem) for stem in own[:_LONGEST_SWAP]]
+    is_reversed = any(first > middle > last for first, middle, last in itertools.combinations(places, 3))
+    if bool(_PASSIVE.search(claim.text)) == bool(_PASSIVE.search(evidence.text)):
+        return is_reversed
+    return len(places) > 2 and places == sorted(places) and claim.terms == evidence.terms

@@ -1,201 +1,180 @@
-"""Whether an answer means what a reference means. The reference is the claim here, and the answer its evidence."""
+"""Whether an answer means what a reference means: the rules' outcome, the wording and the model, weighed together."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from chidu.core.language import Phrase
 from chidu.judges.keyless import beliefs, reasons
-from chidu.judges.keyless.choices import answer_letters, hedge, reference_letters
-from chidu.judges.keyless.clashes import Clash, absent_quantities, aligned, find_clash
+from chidu.judges.keyless.clashes import aligned
 from chidu.judges.keyless.entailment import Infer
-from chidu.judges.keyless.evidence import Library, joined, likeness
-from chidu.judges.keyless.fragments import check_yes_or_no
-from chidu.judges.keyless.statements import Sources
-from chidu.judges.keyless.support import digestible, is_fragment
-from chidu.text import claims, find_quote, tokens
-from chidu.text.quantity import Quantity
-from chidu.text.questions import affirmed, answered, asks_quantity, asks_yes_or_no, stance
-from chidu.text.reading import Reading, read, share, weight
-from chidu.text.words import size
+from chidu.judges.keyless.evidence import within_budget
+from chidu.judges.keyless.matching import Answer, Outcome
+from chidu.judges.keyless.overlap import Wording, share_of_runs, substance
+from chidu.judges.keyless.support import is_fragment
+from chidu.judges.keyless.weighing import Weighing, ramp, shortlist, weigh, weights_for
+from chidu.text.conclusions import conclusion_of, without_the_outdated
+from chidu.text.questions import answered, asks_quantity, offers_choices
+from chidu.text.reading import Reading, read
+from chidu.text.words import is_han, narrow, size
 
-ENOUGH_WORDING = 0.65
-"""The share of what a reference adds to its question that makes an answer correct when there is no model."""
-_LONG_REFERENCE = 24
-_LONGEST_QUESTION = 30
-_WORDS_AROUND_A_QUANTITY = 3
-_IN_ORDER = 0.8
+_BRIEF = 16
+"""In words. Where the answer and the reference are no longer than this, a rule that settles the matter is final."""
+_LONGEST_FOR_THE_MODEL = 30
+_ALIAS = re.compile(r"(?P<name>[^()]{2,60}?) ?\((?P<alias>[^()]{2,40})\)\W*")
 _A_LIST = re.compile(r"[、,和与及&/]|\band\b")
-_ASKS_SEVERAL = re.compile(r"\?.*\?|分别|各|和| and ")
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    correct: bool
-    reason: Phrase
-    closeness: float = 0
-    """Ranks wrong outcomes, so that the reason speaks of the nearest reference."""
-    open: bool = False
-    """Wording did not settle it, so a model might."""
+class Candidate:
+    reference: str
+    outcome: Outcome
+    weighing: Weighing
 
 
-class Answer:
-    def __init__(self, question: str, text: str, stated: list[str]) -> None:
-        self.question, self.text, self.stated = question, text, stated
-        self.asked = read(question)
-        self.library = Library([(1, text)])
+def judge_correctness(question: str, answer: str, references: list[str], infer: Infer | None) -> tuple[float, Phrase]:
+    """The log odds that it is correct, and why. Any one reference may match."""
+    weights = weights_for("correctness", infer is not None)
+    found = candidates(question, answer, references, infer)
+    nearest = (found[index] for index in shortlist([it.weighing for it in found], weights))
+    best, weighed = max(((it, weigh(it.weighing, weights, infer)) for it in nearest), key=lambda it: it[1].log_odds)
+    shown = reasons.excerpt(best.reference)
+    if weighed.holds == best.outcome.correct:
+        return weighed.log_odds, best.outcome.reason
+    if not weighed.holds:
+        return weighed.log_odds, reasons.IN_PASSING.fill(text=shown)
+    is_entailed = any(odds.entailed > 0.5 for odds in weighed.answers.values())
+    return weighed.log_odds, (reasons.MEANS if is_entailed else reasons.MOSTLY).fill(text=shown)
 
-    def against(self, references: list[str], infer: Infer | None) -> Outcome:
-        """Any one reference may match. All are tried by wording before the model is asked about any."""
-        outcomes = [(self._compare(reference, None, infer is not None), reference) for reference in references]
-        outcomes.sort(key=lambda pair: (not pair[0].correct, -pair[0].closeness))
-        if infer and not outcomes[0][0].correct:
-            for outcome, reference in outcomes:
-                if outcome.open and (second := self._compare(reference, infer, True)).correct:
-                    return second
-        return outcomes[0][0]
 
-    def _compare(self, reference: str, infer: Infer | None, has_model: bool) -> Outcome:
-        shown = reasons.excerpt(reference)
-        if expected := reference_letters(self.question, reference):
-            given = answer_letters(self.question, self.text)
-            if given or len(tokens(reference)) == 1:
-                return _same(given == expected, shown)
-        side, rest = stance(reference)
-        if side is not None and (not rest or asks_yes_or_no(self.question)):
-            return self._yes_or_no(side, rest, shown, infer)
-        if wavering := hedge(self.text, read(reference), self.asked):
-            return Outcome(False, reasons.HEDGES.fill(text=reasons.excerpt(wavering)), 1)
-        side = self._side_of(reference, infer) if asks_yes_or_no(self.question) else None
-        if side is not None and self._side_of(self.text, infer) is not None:
-            return self._yes_or_no(side, reference, shown, infer)
-        outcomes = [(self._statement(read(text), infer, has_model), size(text)) for text in self._essentials(reference)]
-        wrong = [outcome for outcome, _ in outcomes if not outcome.correct]
-        total = sum(length for _, length in outcomes)
-        met = sum(length for outcome, length in outcomes if outcome.correct)
-        # A long reference explains as well as answers, so most of it will do, provided that nothing clashes.
-        mostly = total > _LONG_REFERENCE and met >= total / 2 and all(outcome.open for outcome in wrong)
-        if not wrong or mostly:
-            return Outcome(True, (reasons.MEANS if infer else reasons.MATCHES).fill(text=shown))
-        return min(wrong, key=lambda outcome: outcome.open)
+def candidates(question: str, answer: str, references: list[str], infer: Infer | None) -> list[Candidate]:
+    reader = _Reader(Answer(question, without_the_outdated(answer, question), infer))
+    return [reader.against(name) for name in dict.fromkeys(it for reference in references for it in _names(reference))]
 
-    def _essentials(self, reference: str) -> list[str]:
-        """The reference's statements; for a question that asks for a quantity, those that give it."""
-        statements = [piece for text in claims(reference) or [reference] for piece in digestible(text)]
-        measured = [text for text in statements if self._new_quantities(read(text))]
-        if not measured or not asks_quantity(self.question):
-            return statements
-        if _ASKS_SEVERAL.search(self.asked.text):
-            return measured
-        nearest = max(share(self.asked.terms, read(text).terms) for text in measured)
-        return [text for text in measured if share(self.asked.terms, read(text).terms) == nearest]
 
-    def _new_quantities(self, claim: Reading) -> bool:
-        found = claim.firm_quantities or (() if claim.terms - self.asked.terms else claim.quantities)
-        return any(not self.asked.states(quantity) for quantity in found)
+def _names(reference: str) -> Iterator[str]:
+    """Either half of "copper (Cu)" will do."""
+    yield reference
+    if (parts := _ALIAS.fullmatch(narrow(reference))) and not read(parts["alias"]).firm_quantities:
+        yield parts["name"]
+        if re.fullmatch(r"[A-Z][A-Za-z]{1,7}", parts["alias"]) and size(parts["name"]) <= 8:
+            yield parts["alias"]
 
-    def _statement(self, claim: Reading, infer: Infer | None, has_model: bool) -> Outcome:
-        if not claim.terms and not claim.quantities:
-            return _same(
-                find_quote(self.text, claim.text) is not None and set(tokens(claim.text)) <= set(tokens(self.text)),
-                claim.text,
+
+class _Reader:
+    def __init__(self, answer: Answer) -> None:
+        self._answer, self._asked = answer, answer.asked
+        self._passages = [passage.reading for passage in answer.library.passages]
+        self._said, self._in_question = Wording(self._passages), Wording([answer.asked])
+        self._own = self._said.terms - self._asked.terms
+        self._size, self._conclusion = size(answer.text), conclusion_of(answer.text)
+
+    def against(self, reference: str) -> Candidate:
+        outcome, claim = self._answer.compare(reference), read(reference)
+        length, is_long = size(reference), ramp(self._size, _BRIEF, 8 * _BRIEF)
+        explains = ramp(length, 6, 30)
+        wording = self._wording(claim)
+        verdict = f"{outcome.ground}{' agree' * outcome.correct}"
+        signals = {"base": 1.0, "long answer": is_long, "long reference": explains, "both long": is_long * explains}
+        signals |= {"in Chinese": float(any(map(is_han, claim.stems + self._asked.stems)))}
+        is_brief = max(length, self._size) <= _BRIEF
+        signals |= {verdict: 1, f"{verdict}, long answer": is_long, f"{verdict}, long reference": explains}
+        signals |= {f"{name}, brief": it * is_brief for name, it in ((verdict, 1), *wording.items())}
+        signals |= wording | {f"{name}, long reference": wording[name] * explains for name in ("words", "pairs")}
+        signals |= self._quantities(claim) | self._standing(reference, outcome)
+        is_final = not outcome.is_open and (is_brief or outcome.ground == "letters")
+        settings = {"brief answer": 1 - is_long, "phrase": ramp(length, 2, 6)}
+        if is_final or length > _LONGEST_FOR_THE_MODEL:
+            return Candidate(reference, outcome, Weighing(signals, {}, settings, outcome.correct if is_final else None))
+
+        evidence = within_budget(
+            self._answer.library.evidence(claim, self._asked) or self._answer.library.passages[:1], claim
+        )
+        is_suspect = is_brief and outcome.ground in ("doubtful clash", "swap")
+        is_altered = is_brief and not outcome.correct and (wording["word replaced"] or wording["list left short"])
+        turns_away = (
+            signals.get("other conclusion on the question", 0) >= beliefs.SAME_SUBJECT
+            and length <= beliefs.SHORT_ANSWER
+        )
+        if turns_away:
+            evidence = read(self._conclusion or "")
+        proof = beliefs.SURE if is_suspect else beliefs.LIKELY if is_altered or turns_away else 0
+        questions = self._questions(claim, evidence, in_full=is_suspect)
+        return Candidate(reference, outcome, Weighing(signals, questions, settings, needs_proof=proof))
+
+    def _wording(self, claim: Reading) -> dict[str, float]:
+        new = claim.terms - self._asked.terms or claim.terms
+        plain = substance(claim).terms & new or new
+        found = self._said.share(plain) if plain else 0.0
+        last = next((stem for stem in reversed(claim.stems) if stem in new), None)
+        kept = Wording([claim]).share(self._own) if self._own else 0.0
+        is_a_list = sum(bool(read(item).terms) for item in _A_LIST.split(claim.text)) > 1 and not claim.firm_quantities
+        return {
+            "words": found,
+            "any word": float(found > 0),
+            "every word": float(found == 1),
+            "pairs": share_of_runs(claim.text, [self._answer.text], 2),
+            "last word": float(last is not None and not is_han(last) and self._said.has(last)),
+            "answer within reference": kept,
+            "shorter name": float(kept == 1 and not is_a_list),
+            "list left short": float(is_a_list and found < 1 and size(claim.text) <= _BRIEF),
+            "word replaced": float(
+                0 < found < 1 and size(claim.text) <= _LONGEST_FOR_THE_MODEL and self._replaces_a_word(claim)
+            ),
+        }
+
+    def _replaces_a_word(self, claim: Reading) -> bool:
+        """Maria Chen for Maria Lopez: a word of the reference is missing, and a new one stands in its place."""
+        theirs = Wording([claim])
+        for first, second in claim.pairs:
+            for before, after in self._said.pairs:
+                for kept, lost, same, new in ((first, second, before, after), (second, first, after, before)):
+                    if kept == same and not (self._said.has(lost) or theirs.has(new) or self._in_question.has(new)):
+                        return True
+        return False
+
+    def _quantities(self, claim: Reading) -> dict[str, float]:
+        wanted = [quantity for quantity in claim.firm_quantities if not self._asked.states(quantity)]
+        given = [quantity for passage in self._passages for quantity in passage.firm_quantities]
+        if not wanted:
+            return {}
+        met = [any(map(quantity.equals, given)) for quantity in wanted]
+        return {
+            "has quantities": 1.0,
+            "quantities": sum(met) / len(met),
+            "asks a quantity": float(asks_quantity(self._asked.text) and all(met)),
+        }
+
+    def _standing(self, reference: str, outcome: Outcome) -> dict[str, float]:
+        """Whether what matches is the answer's point, or only turns up in it."""
+        if not outcome.correct or outcome.ground != "words" or len(self._passages) < 2:
+            return {
+                "one of the choices": float(
+                    outcome.correct and offers_choices(self._asked.text) and read(reference).terms <= self._asked.terms
+                )
+                * ramp(self._size, 6, 30)
+            }
+
+        def agrees(text: str) -> bool:
+            return Answer(self._answer.question, text, None).compare(reference).correct
+
+        signals = {"not at the start": float(not agrees(self._passages[0].text))}
+        signals["only in the question"] = float(
+            read(reference).terms <= self._asked.terms and all(map(self._asked.states, read(reference).quantities))
+        )
+        if self._conclusion and not agrees(self._conclusion):
+            signals["other conclusion"] = 1.0
+            signals["other conclusion on the question"] = Wording([read(self._conclusion)]).share(self._asked.terms)
+            signals["concludes another quantity"] = float(
+                bool(read(reference).quantities and read(self._conclusion).quantities)
             )
-        evidence = joined(self.library.evidence(claim, self.asked) or self.library.passages[:1])
-        measured = self._new_quantities(claim)
-        new = claim.terms - self.asked.terms or (frozenset() if measured else claim.terms)
-        wording = share(new, evidence.terms)
-        clash = find_clash(claim, evidence, self.asked) or (self._misplaced(claim) if measured else None)
-        if clash and (clash.certain or infer is None):
-            return Outcome(False, clash.against_reference(), wording + 0.5, open=not clash.certain)
-        if absent := self._absent(claim, evidence):
-            return Outcome(False, reasons.LACKS.fill(words=reasons.listed(q.text for q in absent)), wording / 2)
-        if clash is None and not _swapped(claim, evidence):
-            same_words = wording == 1 and likeness(claim, evidence, self.asked) >= _IN_ORDER
-            same_amount = measured and asks_quantity(self.question) and weight(new) <= _WORDS_AROUND_A_QUANTITY
-            if same_words or same_amount or (not has_model and wording >= ENOUGH_WORDING):
-                return _same(True, claim.text)
-        if infer and self._entails(claim, evidence, infer, wording, doubted=clash is not None):
-            return _same(True, claim.text)
-        if clash:
-            return Outcome(False, clash.against_reference(), wording + 0.5)
-        if lacking := claim.words_outside(evidence.terms | (claim.terms - new)):
-            return Outcome(False, reasons.LACKS.fill(words=reasons.listed(lacking)), wording, open=True)
-        return _same(False, claim.text, open=True)
+        return signals
 
-    def _misplaced(self, claim: Reading) -> Clash | None:
-        """A bare quantity has to be said of what was asked, not merely appear somewhere in the answer."""
-        if claim.terms or size(self.question) > _LONGEST_QUESTION:
-            return None
-        statement = read(answered(self.question, claim.text))
-        passages = {*self.library.evidence(claim, self.asked), *self.library.evidence(self.asked, claim)[:1]}
-        clash = find_clash(statement, joined(passages), self.asked)
-        return replace(clash, certain=False) if clash and clash.claimed in claim.text else None
-
-    def _absent(self, claim: Reading, evidence: Reading) -> list[Quantity]:
-        if not claim.firm_quantities and self._new_quantities(claim):
-            return [quantity for quantity in claim.quantities if not evidence.states(quantity)]
-        has_day = any(quantity.kind == "day" and evidence.states(quantity) for quantity in claim.quantities)
-        absent = absent_quantities(claim, evidence, self.asked)
-        return [quantity for quantity in absent if not (has_day and quantity.kind == "year")]
-
-    def _entails(self, claim: Reading, evidence: Reading, infer: Infer, wording: float, *, doubted: bool) -> bool:
+    def _questions(self, claim: Reading, evidence: Reading, *, in_full: bool) -> dict[str, tuple[str, str]]:
         premise = aligned(evidence, claim)
-        in_full = self._in_full(read(premise)), self._in_full(claim)
-        if doubted:
-            return infer(*in_full).entailed >= beliefs.SURE
-        if size(claim.text) > beliefs.SHORT_ANSWER or _swapped(claim, evidence):
-            odds = infer(*in_full)
-            if _A_LIST.search(claim.text) and wording < beliefs.SOME_WORDING:
-                return False  # The model takes any list for any other.
-            return beliefs.follows(odds, wording, weight(claim.terms))
-        # A shorter name for the same thing keeps the last word: "Obama" for "US President Barack Obama".
-        own = evidence.terms - self.asked.terms
-        if own and own < claim.terms and claim.stems[-1] in own and not _A_LIST.search(claim.text):
-            return infer(*in_full).contradicted < beliefs.LIKELY
-        return beliefs.fragment_follows(infer, premise, claim.text, *in_full)
-
-    def _in_full(self, text: Reading) -> str:
-        """A fragment means little to the model until it is put into its question."""
-        if size(self.question) <= _LONGEST_QUESTION and is_fragment(text, self.asked):
-            return answered(self.question, text.text)
-        return text.text
-
-    def _yes_or_no(self, expected: bool, rest: str, shown: str, infer: Infer | None) -> Outcome:
-        side = self._side_of(self.text, infer)
-        if side is None and rest:
-            return self._compare(rest, infer, infer is not None)
-        if side == expected and rest:
-            claim = read(rest)
-            clash = find_clash(claim, joined(self.library.evidence(claim, self.asked)), self.asked)
-            if clash and (clash.certain or (clash.claimed and clash.found)):
-                return Outcome(False, clash.against_reference(), 1)
-        return _same(side == expected, shown, open=side is None)
-
-    def _side_of(self, text: str, infer: Infer | None) -> bool | None:
-        """The yes or no that a text gives, outright or by affirming or denying the question."""
-        stated = claims(text, self.question) or [text]
-        side = next((side for opening in (text, stated[0]) if (side := stance(opening)[0]) is not None), None)
-        if side is not None or not self.question:
-            return side
-        found = check_yes_or_no(True, Sources(Library([(1, text)]), self.asked, infer))
-        if found.verdict != "unsupported":
-            return found.holds
-        opening = read(stated[0]).parts[0]
-        if opening.terms <= read(affirmed(self.question)).terms and (opening.terms or not opening.quantities):
-            return not opening.negator
-        return None
-
-
-def _same(correct: bool, reference: str, *, open: bool = False) -> Outcome:
-    return Outcome(
-        correct, (reasons.MATCHES if correct else reasons.DIFFERS).fill(text=reasons.excerpt(reference)), open=open
-    )
-
-
-def _swapped(claim: Reading, evidence: Reading) -> bool:
-    """Whether the claim's first and last terms have changed places, as in "A reports to B" and "B reports to A"."""
-    if len(claim.stems) < 3 or len(claim.parts) > 1 or "、" in claim.text:
-        return False
-    first, middle, last = claim.stems[0], claim.stems[len(claim.stems) // 2], claim.stems[-1]
-    if not {first, middle, last} <= evidence.terms:
-        return False
-    return evidence.stems.index(first) > evidence.stems.index(middle) and claim.terms == evidence.terms
+        if in_full and is_fragment(claim, self._asked):
+            return {"statement": (premise, answered(self._answer.question, claim.text))}
+        # The question is left out: with it a short answer is mostly question, which the model is too ready to accept.
+        is_bare = is_fragment(claim, self._asked) or is_fragment(evidence, self._asked)
+        questions = {"fragment" if is_bare else "statement": (premise, claim.text)}
+        return questions | ({"backward": (claim.text, premise)} if is_fragment(evidence, self._asked) else {})

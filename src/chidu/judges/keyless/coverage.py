@@ -4,9 +4,11 @@ from chidu.core.findings import Coverage, CoverageInquiry, Statement
 from chidu.judges.keyless.entailment import Infer
 from chidu.judges.keyless.evidence import Library
 from chidu.judges.keyless.statements import Sources
-from chidu.judges.keyless.support import check, is_fragment
+from chidu.judges.keyless.support import check, is_fragment, log_odds_of
+from chidu.judges.keyless.weighing import confidence
 from chidu.text.answers import claims_by_sentence
 from chidu.text.reading import read
+from chidu.text.words import size
 
 
 def cover(inquiry: CoverageInquiry, infer: Infer | None) -> Coverage:
@@ -25,19 +27,21 @@ def _merit(statements: tuple[Statement, ...]) -> tuple[float, int]:
 
 def _statements(reference: str, each: list[Sources], together: Sources) -> tuple[Statement, ...]:
     groups = claims_by_sentence(reference) or [[reference.strip()]]
-    alone = sum(map(len, groups)) == 1
-    return tuple(_statement(text, group[0], alone, each, together) for group in groups for text in group)
+    length = sum(size(text) for group in groups for text in group)
+    return tuple(_statement(text, group, length, each, together) for group in groups for text in group)
 
 
-def _statement(text: str, subject: str, alone: bool, each: list[Sources], together: Sources) -> Statement:
+def _statement(text: str, sentence: list[str], length: float, each: list[Sources], together: Sources) -> Statement:
     if not text:
         return Statement(text=text)
-    checks = (check(text, sources, subject, alone=alone) for sources in each)
+    checks = [check(text, sources, sentence, length) for sources in each]
     passages = [found.passage for found in checks if found.holds and found.passage]
-    if not passages and not (alone and is_fragment(read(text), together.question)):
+    if not passages and not (size(text) == length and is_fragment(read(text), together.question)):
         # Chunking may have cut the evidence in two; then each chunk that holds a piece of it is useful.
         spread = together.library.evidence(read(text), together.question)
-        if len({passage.chunk for passage in spread}) > 1 and check(text, together, subject, alone=alone).holds:
-            passages = spread
+        if len({passage.chunk for passage in spread}) > 1 and (pieced := check(text, together, sentence, length)).holds:
+            passages, checks = spread, [pieced]
     chunks = tuple(sorted({passage.chunk for passage in passages}))
-    return Statement(text=text, chunks=chunks, quote=passages[0].text if passages else None)
+    odds = [log_odds_of(found, together.infer is not None) for found in checks]
+    sure = confidence(max(odds)) if odds else None
+    return Statement(text=text, chunks=chunks, quote=passages[0].text if passages else None, confidence=sure)

@@ -1,18 +1,25 @@
 """Choosing the few sentences of a long text that bear on a claim."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from chidu.text import sentences
+from chidu.core.language import Language
+from chidu.judges.keyless.overlap import Wording
+from chidu.text import language_of, sentences
 from chidu.text.reading import Reading, read, share, weight
 from chidu.text.segments import windows
-from chidu.text.words import is_han
+from chidu.text.words import is_han, size
 
 _WIDEST = {"han": 160, "other": 420}
 """Characters in a passage: about a hundred of the model's tokens in either script."""
 _MOST_PASSAGES = 3
 _SHORTLIST = 40
+_PREMISE = 18
+"""Words, beyond the claim's own length. The model's time goes by the token."""
+_PHRASE = re.compile(r"(?:[^，；,;]|,(?=\d))+[，；,;]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,18 +54,52 @@ def joined(passages: Iterable[Passage]) -> Reading:
     return read("\n".join(passage.text for passage in sorted(passages, key=lambda passage: passage.place)))
 
 
+def within_budget(passages: Sequence[Passage], claim: Reading) -> Reading:
+    """A premise: the passages or, if they would cost the model too much, their phrases that bear most on the claim."""
+    if size((whole := joined(passages)).text) <= (budget := _PREMISE + size(claim.text)):
+        return whole
+    phrases = [it for passage in sorted(passages, key=lambda it: it.place) for it in _PHRASE.findall(passage.text)]
+    readings, kept, wanted = list(map(read, phrases)), set[int](), claim.terms
+
+    def merit(index: int) -> tuple[float, float]:
+        it, beside = readings[index], bool(kept & {index - 1, index + 1})
+        gain = weight(wanted & it.terms) + len(claim.pairs & it.pairs) / 4 + sum(map(it.states, claim.firm_quantities))
+        return gain + beside / 2, -index
+
+    while budget > 0 and len(kept) < len(phrases):
+        kept.add(best := max(set(range(len(phrases))) - kept, key=merit))
+        budget, wanted = budget - size(phrases[best]), wanted - readings[best].terms
+    return read(" ".join(phrases[index].strip() for index in sorted(kept)))
+
+
 class Library:
     """The passages of numbered chunks, indexed by term."""
 
     def __init__(self, chunks: Iterable[tuple[int, str]]) -> None:
         self.passages: list[Passage] = []
         self._places: dict[object, list[int]] = defaultdict(list)
-        for number, chunk in chunks:
+        self._chunks = dict(chunks)
+        for number, chunk in self._chunks.items():
             for text in dict.fromkeys(pieces(chunk)):
                 passage = Passage(number, len(self.passages), text, read(text))
                 self.passages.append(passage)
                 for key in _keys(passage.reading):
                     self._places[key].append(passage.place)
+
+    @property
+    def texts(self) -> list[str]:
+        return list(self._chunks.values())
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(passage.reading for passage in self.passages)
+
+    @cached_property
+    def size(self) -> float:
+        return sum(map(size, self._chunks.values()))
+
+    def chunks_in(self, language: Language) -> set[int]:
+        return {number for number, text in self._chunks.items() if language_of(text) == language}
 
     def before(self, passage: Passage) -> list[Passage]:
         """The previous passage of the same chunk, if any, which often names the subject."""

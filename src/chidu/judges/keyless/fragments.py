@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from chidu.judges.keyless import beliefs, reasons
+from chidu.judges.keyless.claim_signals import Setting
 from chidu.judges.keyless.clashes import absent_quantities, aligned, find_clash
 from chidu.judges.keyless.evidence import Library, Passage, joined, likeness
 from chidu.judges.keyless.statements import (
@@ -26,9 +27,11 @@ _SAME_PHRASE = 0.85
 def check_yes_or_no(yes: bool, sources: Sources) -> Support:
     claim = read(affirmed(sources.question.text))
     # The question is now the claim, so none of its words or quantities can be taken as given.
-    found = check_statement(_within_limits(claim, sources.library), claim, replace(sources, question=read("")))
+    found = check_statement(
+        _within_limits(claim, sources.library), Setting(claim, None, claim.text, 0), replace(sources, question=read(""))
+    )
     if found.passage is None:
-        return found
+        return Support(found.verdict, found.reason)
     return (
         Support("supported", reasons.ENTAILED, found.passage) if found.holds == yes else contradicted_by(found.passage)
     )

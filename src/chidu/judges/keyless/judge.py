@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
@@ -11,7 +10,8 @@ from typing import TypeVar
 
 import chidu.text
 from chidu.core.findings import Coverage, CoverageInquiry, Grading, GradingInquiry, Grounding, GroundingInquiry
-from chidu.judges.keyless import entailment, model_files
+from chidu.judges.keyless import entailment
+from chidu.judges.keyless.batching import cores
 from chidu.judges.keyless.coverage import cover
 from chidu.judges.keyless.entailment import Infer
 from chidu.judges.keyless.grading import grade
@@ -19,6 +19,9 @@ from chidu.judges.keyless.grounding import ground
 
 _Inquiry = TypeVar("_Inquiry")
 _Finding = TypeVar("_Finding")
+
+_THREADS_A_CORE = 8
+"""Most wait for the model, whose batches they fill."""
 
 
 class RulesJudge:
@@ -51,10 +54,9 @@ class RulesJudge:
         return await self._decide(grade, inquiry)
 
     async def _decide(self, decide: Callable[[_Inquiry, Infer | None], _Finding], inquiry: _Inquiry) -> _Finding:
-        # Threads of our own, one a core: the loop's default pool may be full of calls to the app.
+        # Threads of our own: the loop's default pool may be full of calls to the app.
         if self._workers is None:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-            self._workers = ThreadPoolExecutor(cores or 1, thread_name_prefix="chidu-judge")
+            self._workers = ThreadPoolExecutor(_THREADS_A_CORE * cores(), thread_name_prefix="chidu-judge")
         return await asyncio.get_running_loop().run_in_executor(self._workers, lambda: decide(inquiry, self._model()))
 
     def _model(self) -> Infer | None:
@@ -80,7 +82,7 @@ class LocalJudge(RulesJudge):
         return self._infer
 
     def _model_identity(self) -> str:
-        return f"{model_files.identity(self._folder)} {hashlib.sha256(entailment.GRAPH.read_bytes()).hexdigest()}"
+        return entailment.fingerprint(self._folder)
 
 
 @cache
@@ -88,6 +90,6 @@ def _source_digest() -> str:
     """Of all the code that shapes a finding. Reading it as text evens out line endings."""
     digest = hashlib.sha256()
     for folder in (Path(chidu.text.__file__).parent, Path(__file__).parent):
-        for name in sorted(path.name for path in folder.glob("*.py")):
+        for name in sorted(path.name for path in folder.iterdir() if path.suffix in (".py", ".json")):
             digest.update(f"{name}\0{(folder / name).read_text(encoding='utf-8')}\0".encode())
     return digest.hexdigest()

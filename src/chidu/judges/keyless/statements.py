@@ -1,21 +1,20 @@
 """Whether some chunks support a claim that is a statement in its own right."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
 from chidu.core.language import Phrase
 from chidu.judges.keyless import beliefs, reasons
-from chidu.judges.keyless.clashes import absent_quantities, aligned, find_clash
+from chidu.judges.keyless.claim_signals import Examined, Setting, examine
+from chidu.judges.keyless.clashes import absent_quantities, aligned
 from chidu.judges.keyless.entailment import Infer
-from chidu.judges.keyless.evidence import Library, Passage, joined, likeness
+from chidu.judges.keyless.evidence import Library, Passage
+from chidu.judges.keyless.weighing import Weighed, Weighing, weigh, weights_for
 from chidu.text import language_of
-from chidu.text.reading import Reading, read, weight
-from chidu.text.words import size
+from chidu.text.reading import Reading, weight
 
-_LIST_JOINT = re.compile(r"[、,和及]|\band\b")
 _FEW_PASSAGES = 8
-_NEEDS_A_SUBJECT = 12
+_A_FOREIGN_SENTENCE = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +22,9 @@ class Support:
     verdict: Literal["supported", "contradicted", "unsupported"]
     reason: Phrase
     passage: Passage | None = None
+    weighing: Weighing | None = None
+    """None where a rule for bare answers or other languages decided."""
+    log_odds: float | None = None
 
     @property
     def holds(self) -> bool:
@@ -49,58 +51,33 @@ def contradicted_by(passage: Passage) -> Support:
     return Support("contradicted", reasons.CONTRADICTED.fill(text=reasons.excerpt(passage.text)), passage)
 
 
-def check_statement(claim: Reading, setting: Reading, sources: Sources) -> Support:
-    """The setting is what the claim is said of: the question, and the opening of its sentence."""
-    passages = sources.library.evidence(claim, setting)
-    found = _weigh(claim, passages, setting, sources) if passages else Support("unsupported", reasons.NO_CONTEXT)
-    if found.verdict == "unsupported":
-        return search_by_meaning(claim, sources, anywhere=not passages) or found
-    return found
+def check_statement(claim: Reading, setting: Setting, sources: Sources) -> Support:
+    examined = examine(claim, setting, sources.library, sources.question)
+    if examined is None:
+        return search_by_meaning(claim, sources, anywhere=True) or Support("unsupported", reasons.NO_CONTEXT)
+    infer = sources.infer if examined.is_related or not sources.thrifty else None
+    weighed = weigh(examined.weighing, weights_for("faithfulness", infer is not None), infer)
+    found = _explained(claim, examined, weighed)
+    if found.verdict == "unsupported" and (elsewhere := search_by_meaning(claim, sources)):
+        return elsewhere
+    return Support(found.verdict, found.reason, found.passage, examined.weighing, weighed.log_odds)
 
 
-def _weigh(claim: Reading, passages: list[Passage], setting: Reading, sources: Sources) -> Support:
-    best, evidence, asked, infer = passages[0], joined(passages), sources.question, sources.infer
-    # A claim may take its subject from the question, but not all of its words.
-    wording = likeness(claim, evidence, asked) if claim.terms & evidence.terms else likeness(claim, evidence)
-    related = wording >= beliefs.SOME_WORDING
-    clash = find_clash(claim, evidence, asked)
-    if clash and related and (clash.certain or not infer):
-        return Support("contradicted", clash.against_context(), best)
-    if absent := absent_quantities(claim, evidence, asked):
-        return not_mentioned([quantity.text for quantity in absent])
-    verbatim = claim.terms <= best.reading.terms and claim.pairs <= best.reading.pairs
-    if verbatim and not clash and all(map(best.reading.states, claim.firm_quantities)):
-        return Support("supported", reasons.SAME_WORDS, best)
-    lacking = claim.words_outside(evidence.terms)
-    if infer is None or (sources.thrifty and not related and likeness(setting, evidence) < beliefs.SAME_SUBJECT):
-        enough = wording >= beliefs.ENOUGH_WORDING
-        return Support("supported", reasons.SAME_WORDS, best) if enough else not_mentioned(lacking)
-    if len(passages) == 1 and lacking and size(best.text) < _NEEDS_A_SUBJECT:
-        evidence = joined([*sources.library.before(best), best])
-    if len(passages) > 1 and weight(claim.terms) < beliefs.LONG_CLAIM and _stitched(claim, passages, infer):
-        return not_mentioned(claim.words_outside(best.reading.terms))
-    odds = infer(aligned(evidence, claim), claim.text)
-    if _has_new_item(claim, evidence):
-        wording = min(wording, beliefs.SOME_WORDING)
-    if odds.entailed >= beliefs.SURE if clash else beliefs.follows(odds, wording, weight(claim.terms)):
-        return Support("supported", reasons.ENTAILED if odds.entailed >= beliefs.LIKELY else reasons.SAME_WORDS, best)
-    if clash and related:
-        return Support("contradicted", clash.against_context(), best)
-    if odds.contradicted >= beliefs.SURE and wording >= beliefs.SAME_SUBJECT:
+def _explained(claim: Reading, examined: Examined, weighed: Weighed) -> Support:
+    best, odds = examined.best, next(iter(weighed.answers.values()), None)
+    if weighed.holds:
+        return Support(
+            "supported", reasons.ENTAILED if odds and odds.entailed >= beliefs.LIKELY else reasons.SAME_WORDS, best
+        )
+    if examined.clash:
+        return Support("contradicted", examined.clash.against_context(), best)
+    if examined.absent:
+        return not_mentioned([quantity.text for quantity in examined.absent])
+    if odds and odds.contradicted >= beliefs.SURE and examined.is_related:
         return contradicted_by(best)
-    return not_mentioned(lacking)
-
-
-def _stitched(claim: Reading, passages: list[Passage], infer: Infer) -> bool:
-    """Whether a short claim takes its words from several sentences, one of which says otherwise while none agrees."""
-    each = [infer(aligned(passage.reading, claim), claim.text) for passage in passages]
-    return max(odds.contradicted for odds in each) >= beliefs.SURE and max(each).entailed < beliefs.LIKELY
-
-
-def _has_new_item(claim: Reading, evidence: Reading) -> bool:
-    """One made-up item hardly shows in the wording of a long list."""
-    items = _LIST_JOINT.split(claim.text)
-    return len(items) > 2 and any(terms and not terms & evidence.terms for terms in (read(i).terms for i in items[1:]))
+    if examined.weighing.signals.get("swap"):
+        return Support("unsupported", reasons.SWAPPED)
+    return not_mentioned(examined.lacking) if examined.lacking or odds else Support("unsupported", reasons.PIECED)
 
 
 def search_by_meaning(claim: Reading, sources: Sources, *, anywhere: bool = False) -> Support | None:
@@ -109,8 +86,11 @@ def search_by_meaning(claim: Reading, sources: Sources, *, anywhere: bool = Fals
         return None
     passages, language = sources.library.passages, language_of(claim.text)
     anywhere = anywhere and not sources.thrifty and len(passages) <= _FEW_PASSAGES
+    others = {it.chunk for it in passages} - sources.library.chunks_in(language)
     for passage in passages:
-        foreign = language_of(passage.text) != language and weight(passage.reading.terms) >= 2
+        # In a chunk of the claim's own language, a few foreign words are only a name or an address.
+        least = 2 if passage.chunk in others else _A_FOREIGN_SENTENCE
+        foreign = weight(passage.reading.terms) >= least and language_of(passage.text) != language
         if not (anywhere or foreign) or absent_quantities(claim, passage.reading, sources.question):
             continue
         if sources.infer(aligned(passage.reading, claim), claim.text).entailed >= beliefs.SURE:

@@ -37,6 +37,8 @@ class LLMJudge(BaseModel):
     headers: dict[str, SecretStr] = Field(default_factory=dict)
     prompts: Path | None = None
     """A folder whose files take the place of the built-in prompts of the same name."""
+    cascade: Annotated[float, Field(ge=0.01, le=0.5)] | None = None
+    """The local judge keeps each verdict whose chance of being wrong is at most this, and the LLM is asked the rest."""
     requests_per_minute: _Positive | None = None
     tokens_per_minute: _Positive | None = None
     attempts: int = Field(default=8, ge=1, le=100)

@@ -64,7 +64,11 @@ def _matching(run: StoredRun, diagnosis: str, tag: str, score: str, text: str) -
     if words := text.casefold().split():
         rows = [row for row, its in zip(rows, run.outline.texts(), strict=True) if all(it in its for it in words)]
     if diagnosis:
-        rows = [row for row in rows if row.diagnosis == diagnosis or (diagnosis == "failures" and row.is_failure)]
+        rows = [
+            it
+            for it in rows
+            if {"failures": it.is_failure, "unsure": it.is_unsure}.get(diagnosis, it.diagnosis == diagnosis)
+        ]
     if tag:
         rows = [row for row in rows if tag in row.tags]
     if score:
