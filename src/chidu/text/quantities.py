@@ -76,13 +76,14 @@ def _amount(match: re.Match[str]) -> Iterator[Quantity]:
 
 
 def _is_a_number(match: re.Match[str]) -> bool:
-    """Chinese numerals also spell words (一般, 十分, 四川), and digits also start codes (5G)."""
+    """Chinese numerals also spell words (一般, 十分, 零件), and digits also start codes (5G)."""
     before, after = match.string[match.start() - 1 : match.start()], match.string[match.end() : match.end() + 1]
     if match["number"][0] not in HAN_DIGITS:
         return not (after.isascii() and after.isalpha())
     stands_apart = not is_han(after) and (not is_han(before) or before in _SAYS_A_NUMBER_FOLLOWS)
     has_places = len(match["number"]) > 1 and re.search("[十百千万亿]", match["number"])
-    return bool(match["rank"] or match["counter"] or stands_apart or has_places)
+    counts = match["counter"] and match["number"] != "零"
+    return bool(match["rank"] or counts or stands_apart or has_places)
 
 
 def _unit(name: str | None) -> Unit | None:
@@ -150,6 +151,9 @@ def _rule(pattern: str, reader: _Reader) -> tuple[re.Pattern[str], _Reader]:
     return re.compile(pattern, re.I), reader
 
 
+_ONCE = r"(?<!\bat )once(?! (?:again|more|you|your|the|it|they|we)\b)"
+"""The count, and not "at once" or "once you have paid"."""
+
 # In order: each rule sees only what those before it left.
 _RULES: list[tuple[re.Pattern[str], _Reader]] = [
     _rule(r"(?a:https?://[\w./%?=&#-]{0,300}[\w/]|(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{1,64}\.[a-z]{2,10})", _code),
@@ -169,7 +173,7 @@ _RULES: list[tuple[re.Pattern[str], _Reader]] = [
         rf"(?P<unit>{_TIME})(?P<half> and a half)?",
         _period,
     ),
-    _rule(rf"(?<![a-z])(?:{'|'.join([*PERIODS, *ORDINALS])}|noon|midnight|once|twice|half|半价)(?![a-z])", _named),
+    _rule(rf"(?<![a-z])(?:{'|'.join([*PERIODS, *ORDINALS])}|noon|midnight|{_ONCE}|twice|half|半价)(?![a-z])", _named),
     _rule(r"(?<![a-z\d])\d++[a-z][a-z\d]*+", _code),
 ]
 

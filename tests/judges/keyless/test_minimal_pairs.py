@@ -28,6 +28,10 @@ def test_every_pair_that_wording_decides(judge):
     assert all(it.relevance != "none" and not it.declined for it in gradings)
 
 
+def test_one_change_in_a_long_copy_is_never_outweighed(judge):
+    assert missed(judge, of_kind("plain, one change in a long copy")) == []
+
+
 def test_every_plain_pair_that_needs_the_model(local):
     assert missed(local, of_kind("plain, by meaning")) == []
 

@@ -20,7 +20,7 @@ _NEEDS_A_SUBJECT = 12
 _MOST_ABOUT_A_SUBJECT = 3
 _A_COUNT = 10
 _BRIEF = 12
-"""In words. In so short an answer another quantity or a missing one is final, and any other clash needs disproof."""
+"""In words. In so short an answer any missing quantity is final, and even a doubtful clash needs disproof."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +75,12 @@ def examine(claim: Reading, setting: Setting, library: Library, asked: Reading) 
     settings |= {"Chinese prose": is_chinese * (1 - is_brief), "English prose": (1 - is_chinese) * (1 - is_brief)}
     signals |= {f"{name}, {when}": it * share for name, it in signals.items() for when, share in settings.items()}
 
-    ruled, proof = None, 0.0
-    is_plain = verbatim and (claim.firm_quantities or find_quote(best.text, claim.text))
+    # The labelled sets have too few altered copies for the weights to learn these, so they are rules at any length.
+    ruled = False if signals["other quantity"] or signals["new quantity"] else None
+    proof = beliefs.LIKELY if signals["reversal"] else 0.0
     if setting.answer_size <= _BRIEF:
-        ruled = False if absent or signals["other quantity"] else True if is_plain else None
+        is_plain = verbatim and (claim.firm_quantities or find_quote(best.text, claim.text))
+        ruled = False if absent or ruled is False else True if is_plain else None
         proof = beliefs.SURE if clash or signals["swap"] else 0
     if len(passages) == 1 and size(best.text) < _NEEDS_A_SUBJECT:
         passages = [best, *library.before(best)]

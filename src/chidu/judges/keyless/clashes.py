@@ -13,6 +13,7 @@ from chidu.text.reading import Part, Reading, share, weight
 _SAME_POINT = 0.5
 """The share of a part's terms that another must have before their polarity is compared."""
 _ENOUGH_TO_ABRIDGE = 1.5
+_A_COPY = 0.8
 _PASSIVE = re.compile(r"被|\b(?:is|are|was|were|been) \w+ by\b")
 _ROUTE = re.compile(r"(?:从|\bfrom (?:the )?)(\w+?)(?:到|至| to (?:the )?)(\w+)")
 _LONGEST_SWAP = 12
@@ -91,8 +92,15 @@ def _other_quantity(part: Part, claim: Reading, evidence: Reading, question: Rea
         # The quantity is there, but a rival stands closer to the claim's words: "A lasts 1 year, B lasts 2".
         own = max(share(part.terms, place.terms) for place in evidence.parts if set(same) & set(place.quantities))
         if closeness > max(own, _SAME_POINT):
-            return Clash(quantity.text, rival.text, certain=False)
+            is_edited = any(rival in place.quantities and _is_a_copy(part, place) for place in evidence.parts)
+            return Clash(quantity.text, rival.text, certain=is_edited)
     return None
+
+
+def _is_a_copy(one: Part, other: Part) -> bool:
+    """So nearly the same words that both are about the same thing."""
+    shared = min(share(one.terms, other.terms), share(other.terms, one.terms))
+    return shared >= _A_COPY and weight(one.terms) >= _ENOUGH_TO_ABRIDGE
 
 
 def _other_polarity(part: Part, claim: Reading, evidence: Reading) -> Clash | None:
@@ -114,7 +122,8 @@ def _other_polarity(part: Part, claim: Reading, evidence: Reading) -> Clash | No
     if not all(reversals) or (first := reversals[0]) is None:
         return None
     same_amount = any(quantity.equals(other) for quantity in part.quantities for other in nearest[0].quantities)
-    return Clash(*first, certain=(best == 1 or same_amount) and len(claim.parts) <= 2)
+    is_plain = (best == 1 or same_amount) and len(claim.parts) <= 2
+    return Clash(*first, certain=is_plain or _is_a_copy(part, nearest[0]))
 
 
 def _reversal(one: Part, other: Part) -> tuple[str, str] | None:

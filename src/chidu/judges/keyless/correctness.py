@@ -20,6 +20,8 @@ from chidu.text.words import is_han, narrow, size
 
 _BRIEF = 16
 """In words. Where the answer and the reference are no longer than this, a rule that settles the matter is final."""
+_A_COPY = 0.7
+"""The share of a reference's word pairs from which a difference in the answer is an edit, and no paraphrase."""
 _LONGEST_FOR_THE_MODEL = 30
 _ALIAS = re.compile(r"(?P<name>[^()]{2,60}?) ?\((?P<alias>[^()]{2,40})\)\W*")
 _A_LIST = re.compile(r"[、,和与及&/]|\band\b")
@@ -82,7 +84,9 @@ class _Reader:
         signals |= {f"{name}, brief": it * is_brief for name, it in ((verdict, 1), *wording.items())}
         signals |= wording | {f"{name}, long reference": wording[name] * explains for name in ("words", "pairs")}
         signals |= self._quantities(claim) | self._standing(reference, outcome)
-        is_final = not outcome.is_open and (is_brief or outcome.ground == "letters")
+        is_edited = outcome.ground in ("doubtful clash", "absent quantity") and wording["pairs"] >= _A_COPY
+        is_final = outcome.ground in ("letters", "clash") or (is_brief and not outcome.is_open)
+        is_final = is_final or (is_edited and not is_brief)
         settings = {"brief answer": 1 - is_long, "phrase": ramp(length, 2, 6)}
         if is_final or length > _LONGEST_FOR_THE_MODEL:
             return Candidate(reference, outcome, Weighing(signals, {}, settings, outcome.correct if is_final else None))
@@ -147,27 +151,22 @@ class _Reader:
 
     def _standing(self, reference: str, outcome: Outcome) -> dict[str, float]:
         """Whether what matches is the answer's point, or only turns up in it."""
+        claim = read(reference)
+        was_asked = claim.terms <= self._asked.terms
         if not outcome.correct or outcome.ground != "words" or len(self._passages) < 2:
-            return {
-                "one of the choices": float(
-                    outcome.correct and offers_choices(self._asked.text) and read(reference).terms <= self._asked.terms
-                )
-                * ramp(self._size, 6, 30)
-            }
+            is_a_choice = outcome.correct and was_asked and offers_choices(self._asked.text)
+            return {"one of the choices": is_a_choice * ramp(self._size, 6, 30)}
 
         def agrees(text: str) -> bool:
             return Answer(self._answer.question, text, None).compare(reference).correct
 
         signals = {"not at the start": float(not agrees(self._passages[0].text))}
-        signals["only in the question"] = float(
-            read(reference).terms <= self._asked.terms and all(map(self._asked.states, read(reference).quantities))
-        )
+        signals["only in the question"] = float(was_asked and all(map(self._asked.states, claim.quantities)))
         if self._conclusion and not agrees(self._conclusion):
+            conclusion = read(self._conclusion)
             signals["other conclusion"] = 1.0
-            signals["other conclusion on the question"] = Wording([read(self._conclusion)]).share(self._asked.terms)
-            signals["concludes another quantity"] = float(
-                bool(read(reference).quantities and read(self._conclusion).quantities)
-            )
+            signals["other conclusion on the question"] = Wording([conclusion]).share(self._asked.terms)
+            signals["concludes another quantity"] = float(bool(claim.quantities and conclusion.quantities))
         return signals
 
     def _questions(self, claim: Reading, evidence: Reading, *, in_full: bool) -> dict[str, tuple[str, str]]:
