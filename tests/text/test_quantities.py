@@ -92,3 +92,8 @@ def test_heavy_libraries_wait_until_they_are_needed():
     heavy = {"cn2an", "numpy", "onnxruntime", "tokenizers", "huggingface_hub"}
     code = f"import sys, chidu.judges.keyless as k; k.LocalJudge().fingerprint; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("text", ["Pay at once.", "Once you sign in, it opens.", "更换零件"])
+def test_an_idiom_holds_no_quantity_at_all(text):
+    assert read(text).quantities == ()

@@ -11,7 +11,8 @@ from chidu.text.quantity import Quantity
 from chidu.text.words import TOKEN, fold, is_han, narrow
 
 _PAUSE = re.compile(
-    r"[,;。!?()\n]|(?<![Nn]o)\. |\. (?!\0)|: |\b(?:but|while|whereas|and)\b|但|(?<![\0同随及按准暂小])时(?=[可就才应需])"
+    r"[,;。!?()\n]|(?<![Nn]o)\. |\. (?!\0)|: |\b(?:but|while|whereas|and)\b|但"
+    r"|(?<![\0同随及按准暂小])时(?=[可就才应需])"
 )
 _SUFFIX = re.compile(r"(?<=\w{3})(?:ies|ied|ings?|ations?|ions?|ments?|ed|es|ly|(?<![su])s)$")
 
