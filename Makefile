@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-EVERYTHING := '.[dev,langchain,postgres,server]'
+EVERYTHING := '.[dask,dev,langchain,postgres,server]'
 
 .PHONY: demo test lint format constraints
 
