@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from chidu.core.extras import missing_extra
+
 try:
     from langchain_core.tracers.schemas import Run
-except ImportError as error:
-    raise ImportError(
-        'chidu.langchain needs the langchain extra. In chidu\'s folder: pip install ".[langchain]"'
-    ) from error
+except ImportError:
+    raise ImportError(missing_extra("chidu.langchain", "langchain")) from None
 
 from chidu.api.tracing import process_pipeline
 from chidu.core.span import DEFAULT_PROJECT

@@ -136,7 +136,7 @@ def _role(written: str, allowed: Sequence[Role]) -> Role:
 
 def _new_password() -> str:
     """Hashed. It is never an argument, which other users of the machine could read."""
-    with server_extra():
+    with server_extra("Setting a password"):
         from chidu.server.passwords import hashed
     if sys.stdin.isatty():
         return hashed(typer.prompt("Password", hide_input=True, confirmation_prompt=True))

@@ -9,6 +9,7 @@ import typer
 from chidu.cli import options
 from chidu.cli.judge_options import JudgeOptions
 from chidu.core.errors import ChiduError
+from chidu.core.extras import missing_extra
 from chidu.core.language import Phrase
 
 if TYPE_CHECKING:
@@ -29,11 +30,11 @@ _NO_USERS = Phrase(
 
 
 @contextlib.contextmanager
-def server_extra() -> Iterator[None]:
+def server_extra(what: str) -> Iterator[None]:
     try:
         yield
-    except ModuleNotFoundError as error:
-        raise ChiduError(f'The server needs {error.name}. In chidu\'s folder, run: pip install ".[server]"') from None
+    except ModuleNotFoundError:
+        raise ChiduError(missing_extra(what, "server")) from None
 
 
 def serve(
@@ -54,7 +55,7 @@ def serve(
     """Serve the workbench, take traces from any language, and score them by the online rules, with this judge."""
     from chidu.report.locale import choose_language
 
-    with server_extra():
+    with server_extra("chidu serve"):
         from chidu.server import app, guard, serving
 
     def new_judge() -> Any:

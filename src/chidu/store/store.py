@@ -7,6 +7,7 @@ from typing import Self
 
 from chidu.core.errors import StoreError
 from chidu.core.experiment import Experiment
+from chidu.core.extras import missing_extra
 from chidu.store.accounts import Accounts
 from chidu.store.activity import Activity
 from chidu.store.database import Database
@@ -76,5 +77,5 @@ def database_at(location: Db, folder: Path | None = None) -> Database:
     try:
         from chidu.store.on_postgres import Postgres
     except ImportError:
-        raise StoreError('PostgreSQL needs psycopg. In chidu\'s folder, run: pip install ".[postgres]"') from None
+        raise StoreError(missing_extra("PostgreSQL", "postgres")) from None
     return Postgres(place)

@@ -53,9 +53,9 @@ if not TYPE_CHECKING:
         except ModuleNotFoundError as error:
             if not (extra := _EXTRAS.get((error.name or "").partition(".")[0])):
                 raise
-            raise ImportError(
-                f'{name} needs the {extra} extra. In chidu\'s folder: pip install ".[{extra}]"'
-            ) from error
+            from chidu.core.extras import missing_extra
+
+            raise ImportError(missing_extra(name, extra)) from None
 
 
 def __dir__() -> list[str]:

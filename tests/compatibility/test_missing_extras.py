@@ -1,0 +1,54 @@
+"""The message for a missing extra. `make check-wheel` runs its command in environments that really lack one."""
+
+import shlex
+import subprocess
+import sys
+import tomllib
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+from chidu.core.extras import missing_extra
+
+EXTRAS = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+
+
+@pytest.mark.parametrize("extra", sorted(EXTRAS.keys() - {"dev"}))
+def test_the_command_installs_the_extras_libraries_for_this_interpreter(extra):
+    said, command = missing_extra("This", extra).split(" Run: ")
+    assert said == f"This needs the {extra} extra."
+    assert shlex.split(command) == [sys.executable, "-m", "pip", "install", *EXTRAS[extra]]
+
+
+@pytest.mark.parametrize(
+    ("uv", "start"), [("uv", "uv pip install --python PYTHON"), (None, "PYTHON -m ensurepip && PYTHON -m pip install")]
+)
+def test_an_environment_without_pip_gets_another_command(uv, start, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pip", None)
+    monkeypatch.setattr(sys, "executable", "/my app/python")
+    monkeypatch.setattr("shutil.which", lambda name: uv)
+    command = missing_extra("This", "testing").partition("Run: ")[2]
+    assert command == f'{start} "{EXTRAS["testing"][0]}"'.replace("PYTHON", "'/my app/python'")
+
+
+def test_source_that_is_not_installed_is_told_to_install_its_folder(monkeypatch):
+    def not_installed(name):
+        raise metadata.PackageNotFoundError(name)
+
+    monkeypatch.setattr(metadata, "requires", not_installed)
+    assert missing_extra("This", "server").endswith('In chidu\'s folder, run: pip install ".[server]"')
+
+
+@pytest.mark.parametrize(
+    ("module", "use", "what", "extra"),
+    [
+        ("langchain_core", "import chidu.langchain", "chidu.langchain", "langchain"),
+        ("pytest", "from chidu.testing import AppTests", "AppTests", "testing"),
+    ],
+)
+def test_an_import_names_its_extra(module, use, what, extra):
+    script = f"import sys; sys.modules[{module!r}] = None; {use}"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stderr.endswith(f"ImportError: {missing_extra(what, extra)}\n")
+    assert done.stderr.count("Traceback") == 1
