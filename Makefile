@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 EVERYTHING := '.[dask,dev,langchain,postgres,server]'
 
-.PHONY: demo test lint format constraints
+.PHONY: demo test check-wheel lint format constraints
 
 demo: $(INSTALLED)
 	$(BIN)/chidu demo
@@ -11,6 +11,10 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# Installs the wheel into new environments, bare and with each extra, and runs its jobs there.
+check-wheel: $(INSTALLED)
+	$(BIN)/python tools/check_wheel.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -36,7 +36,8 @@ class Cluster:
                 shutil.chown(folder, user)
 
             def run(program, *arguments):
-                subprocess.run([programs / program, "-D", "data", *arguments], cwd=folder, user=user, check=True)
+                command = [programs / program, "-D", "data", *arguments]
+                subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
             # A linguistic collation, as most servers have, would show up any reliance on byte order.
             linguistic = ["--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en-US"]
