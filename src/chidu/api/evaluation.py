@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from chidu.analysis.run import StoredRun
+from chidu.api.placing import choose_executor
 from chidu.api.runs import RunName, baseline_findings
 from chidu.core.errors import ChiduError
 from chidu.core.loops import blocking
@@ -51,6 +52,7 @@ async def aevaluate(
     baseline: RunName | None = None,
     repeats: int = 1,
     concurrency: int = 8,
+    cluster: str | None = None,
     timeout: float = 120,
     input_key: str | None = None,
     app_prices: Sequence[float] | None = None,
@@ -82,7 +84,8 @@ async def aevaluate(
     watch = functools.partial(progress_display, language=language, enabled=progress)
     chosen_judge = choose_judge(judge, judge_base_url, judge_model_dir)
     known = await asyncio.to_thread(baseline_findings, baseline, chosen_judge, db)
-    terms = Terms(concurrency, watch, Rerun(replace, resume, retry_errors), budget, fresh, known)
+    executor = choose_executor(cluster, concurrency)
+    terms = Terms(concurrency, watch, Rerun(replace, resume, retry_errors), budget, fresh, known, executor)
     source = await asyncio.to_thread(open_source, data, db, columns, sheet, encoding)
     app = None
     if target is not None:

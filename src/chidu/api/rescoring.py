@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from chidu.analysis.run import StoredRun
+from chidu.api.placing import choose_executor
 from chidu.api.runs import RunName, in_a_store, open_run
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment
@@ -38,6 +39,7 @@ async def arescore(
     budget: float | None = None,
     fresh: bool = False,
     concurrency: int = 8,
+    cluster: str | None = None,
     replace: bool = False,
     db: Db = None,
     lang: str | None = None,
@@ -49,7 +51,7 @@ async def arescore(
     """
     name, language = run_name(name), choose_language(lang)
     watch = functools.partial(progress_display, language=language, enabled=progress)
-    terms = Terms(concurrency, watch, Rerun(replace), budget, fresh)
+    terms = Terms(concurrency, watch, Rerun(replace), budget, fresh, executor=choose_executor(cluster, concurrency))
     opened = await in_a_store(await asyncio.to_thread(open_run, source, db), db)
     with opened.store as store:
         stored = opened.experiment

@@ -28,7 +28,7 @@ _PAIRS = _Kind("a table", (dict,), lambda table: [f"{key}={value}" for key, valu
 _KEYS = {
     **dict.fromkeys(["dataset", "target", "input_key", "sheet", "encoding", "db", "lang", "currency"], _TEXT),
     **dict.fromkeys(["judge", "judge_base_url", "judge_model_dir", "judge_prompts", "baseline", "primary"], _TEXT),
-    **dict.fromkeys(["embeddings", "embeddings_base_url"], _TEXT),
+    **dict.fromkeys(["embeddings", "embeddings_base_url", "cluster"], _TEXT),
     **dict.fromkeys(["repeats", "concurrency", "judge_attempts", "max_regressions", "max_failed"], _WHOLE),
     **dict.fromkeys(
         ["timeout", "judge_timeout", "requests_per_minute", "tokens_per_minute", "budget", "retention_days"], _NUMBER

@@ -36,6 +36,9 @@ PassMarks = Annotated[
 Concurrency = Annotated[
     int, typer.Option("--concurrency", metavar="N", help="Calls in flight to the app, and to the judge.")
 ]
+Cluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="ADDRESS", help="A dask scheduler, whose workers do the heavy work.")
+]
 Replace = Annotated[bool, typer.Option("--replace", help="Discard the stored run of this name.")]
 Budget = Annotated[
     float | None, typer.Option("--budget", metavar="MONEY", help="Stop before judging costs more. Needs the prices.")

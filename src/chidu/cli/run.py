@@ -30,6 +30,7 @@ def run(
     pass_marks: options.PassMarks = None,
     repeats: Annotated[int, typer.Option(metavar="K", help="Calls to the app for each case.")] = 1,
     concurrency: options.Concurrency = 8,
+    cluster: options.Cluster = None,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For one call to the app.")] = 120,
     input_key: Annotated[
         str | None, typer.Option(metavar="KEY", help="Pass the question as {KEY: question}; `messages` for a chat.")
@@ -103,6 +104,7 @@ def run(
         pass_marks=options.numbers("--pass-mark", pass_marks),
         budget=budget,
         concurrency=concurrency,
+        cluster=cluster,
         timeout=timeout,
         input_key=input_key,
         app_prices=options.prices("--app-prices", app_prices),

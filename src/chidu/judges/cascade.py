@@ -18,7 +18,7 @@ def settles(confidence: float | None, error_rate: float) -> bool:
 class CascadeJudge(PromptedJudge):
     def __init__(self, settings: LLMJudge, first: Judge, error_rate: float) -> None:
         super().__init__(settings)
-        self._first, self._error_rate = first, error_rate
+        self.first, self._error_rate = first, error_rate
         self.name = f"{first.name}, then {self.name}"
 
     @cached_property
@@ -31,20 +31,20 @@ class CascadeJudge(PromptedJudge):
 
     async def open(self) -> None:
         await super().open()
-        await self._first.open()
+        await self.first.open()
 
     async def close(self) -> None:
-        await self._first.close()
+        await self.first.close()
         await super().close()
 
     async def grading(self, inquiry: GradingInquiry) -> Grading:
-        if inquiry.references and settles((found := await self._first.grading(inquiry)).confidence, self._error_rate):
+        if inquiry.references and settles((found := await self.first.grading(inquiry)).confidence, self._error_rate):
             return found
         return await super().grading(inquiry)
 
     async def grounding(self, inquiry: GroundingInquiry) -> Grounding:
-        found = await self._first.grounding(inquiry)
+        found = await self.first.grounding(inquiry)
         return found if settles(found.confidence, self._error_rate) else await super().grounding(inquiry)
 
     def _with_the_first(self, identity: str) -> str:
-        return digest(identity, self._first.fingerprint, self._error_rate)
+        return digest(identity, self.first.fingerprint, self._error_rate)

@@ -9,6 +9,7 @@ from chidu.core.experiment import Experiment, Slot
 from chidu.core.metric import Metric
 from chidu.core.trial import Trial
 from chidu.runner.desk import JudgeDesk
+from chidu.runner.executor import TryCase
 from chidu.runner.slot_scoring import score_slot
 from chidu.runner.workers import Workers
 from chidu.store import Store
@@ -22,6 +23,7 @@ _SAVE_BACKLOG = 500
 class Job:
     experiment: Experiment
     target: Target | None
+    try_case: TryCase | None
     metrics: Sequence[Metric]
     desk: JudgeDesk
     concurrency: int
@@ -38,13 +40,13 @@ async def fill(store: Store, job: Job, advance: Callable[[], None]) -> None:
         job.target.http.has_answered_before = progress.trials > progress.app_errors
 
     async def make_trial(slot: Slot) -> Trial | None:
-        if job.target is None:
+        if job.try_case is None:
             writer.trial(slot, trial := Trial.recorded(slot.case, slot.repeat))
             return trial
         async with app_slots:
             if workers.stopping:
                 return None
-            trial, trace = await job.target.try_case(slot.case, slot.repeat, job.experiment.name, store.traces.spans_of)
+            trial, trace = await job.try_case(slot.case, slot.repeat, job.experiment.name, store.traces.spans_of)
             writer.trial(slot, trial, trace)
             await writer.saved()  # Before the next call starts: a kill then costs only the calls in flight.
         return trial

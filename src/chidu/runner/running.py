@@ -1,8 +1,8 @@
 """Starting or resuming an experiment, and seeing it through."""
 
+import contextlib
 import shlex
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from chidu.core.errors import ChiduError
@@ -11,13 +11,14 @@ from chidu.core.record import Record
 from chidu.core.spend import Spend
 from chidu.judges.llm.judge import PromptedJudge
 from chidu.runner.desk import JudgeDesk
+from chidu.runner.executor import Executor, in_this_process
 from chidu.runner.filling import Job, fill
 from chidu.runner.planning import Plan, check_range
 from chidu.runner.resuming import Rerun, resumed
 from chidu.store import Store
 from chidu.targets.identity import Project
 
-Watcher = Callable[[Experiment], AbstractContextManager[Callable[[], None]]]
+Watcher = Callable[[Experiment], contextlib.AbstractContextManager[Callable[[], None]]]
 """Entered when work begins; gives the function to call after each trial."""
 
 
@@ -31,6 +32,7 @@ class Terms:
     budget: float | None = None
     fresh: bool = False
     known: Mapping[str, Record] | None = None
+    executor: Executor = in_this_process
 
     def __post_init__(self) -> None:
         check_range("concurrency", self.concurrency, 1, 1000)
@@ -47,8 +49,10 @@ async def run(store: Store, wanted: Experiment, plan: Plan, terms: Terms, projec
     if terms.budget is not None and isinstance(plan.judge, PromptedJudge):
         plan.judge.limit(terms.budget, store.experiments.spend(stored) if stored else Spend())
 
-    desk = JudgeDesk(plan.judge, terms.concurrency, store.verdicts, fresh=terms.fresh, known=terms.known)
-    try:
+    async with terms.executor(plan, project) as placed, contextlib.AsyncExitStack() as undo:
+        experiment = experiment.model_copy(update={"notes": tuple(dict.fromkeys([*experiment.notes, *placed.notes]))})
+        desk = JudgeDesk(placed.judge, terms.concurrency, store.verdicts, fresh=terms.fresh, known=terms.known)
+        undo.push_async_callback(desk.close)
         if any(metric.uses_judge == "always" for metric in plan.metrics):
             await desk.open()  # Before the app is paid for answers that nothing could score.
         if not stored:
@@ -57,13 +61,12 @@ async def run(store: Store, wanted: Experiment, plan: Plan, terms: Terms, projec
             store.experiments.update(experiment)
         if stored and rerun.retry_errors:
             store.experiments.forget_app_errors(experiment)
+        job = Job(experiment, plan.target, placed.try_case, plan.metrics, desk, terms.concurrency)
         try:
             with terms.watch(experiment) as advance:
-                await fill(store, Job(experiment, plan.target, plan.metrics, desk, terms.concurrency), advance)
+                await fill(store, job, advance)
         except ChiduError as error:
             raise type(error)(
                 f"{error}\nWhat was done is saved. To go on, run again with --name {shlex.quote(wanted.name)}."
             ) from error
-    finally:
-        await desk.close()
     return experiment

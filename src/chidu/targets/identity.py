@@ -44,14 +44,11 @@ class Project:
         """`source` is the digest of the target itself, or None if it has none."""
         if is_remote(name):  # The files here say nothing about it.
             return TargetIdentity(name=name, code=source)
-        main = getattr(sys.modules.get("__main__"), "__file__", None)
-        # The calling script is edited between attempts, if only to add retry_errors=True.
-        script = set(self._relative([Path(main)] if main else []))
-        loaded = [Path(file) for module in list(sys.modules.values()) if (file := _file_of(module))]
-        modules = set(self._relative([*loaded, *self._folder.glob("*.py")])) - script
+        script = self._script()  # It is edited between attempts, if only to add retry_errors=True.
+        modules = self._modules() - script
         edited = self._from_git("diff", "HEAD", "--name-only", "-z") - script
         tracked = set(git(self._root, "ls-files", "-z").split("\0"))
-        elsewhere = self._module_file and not self._relative([self._module_file]) and _digest_of(self._module_file)
+        elsewhere = self._module_file and not self._relative([self._module_file]) and file_digest(self._module_file)
         return TargetIdentity(
             name=name,
             code=source and digest(source, self.commit, self._digests(edited), elsewhere),
@@ -80,8 +77,28 @@ class Project:
             return Change(False, f"{file} has changed, and may be part of the app")
         return None
 
+    def holds(self, path: Path) -> bool:
+        return bool(self._relative([path]))
+
+    def files_to_compare(self) -> tuple[list[Path], list[Path]]:
+        """With another machine's copy: the app's modules, and the other files that are known by their content."""
+        script = self._script()
+        modules = self._modules() - script
+        others = itertools.islice(self._others(modules | script), _MOST_SIDE_FILES)
+        paths = ([self._root / file for file in files] for files in (sorted(modules), others))
+        comparable_modules, comparable_others = (list(filter(_is_hashed, it)) for it in paths)
+        return comparable_modules, comparable_others
+
+    def _script(self) -> set[str]:
+        main = getattr(sys.modules.get("__main__"), "__file__", None)
+        return set(self._relative([Path(main)] if main else []))
+
+    def _modules(self) -> set[str]:
+        loaded = [Path(file) for module in list(sys.modules.values()) if (file := _file_of(module))]
+        return set(self._relative([*loaded, *self._folder.glob("*.py")]))
+
     def _others(self, known: set[str]) -> Iterator[str]:
-        """Files that git does not track, such as a prompt, an index or .env, nearest the top first."""
+        """Files other than those `known`, such as a prompt, an index or .env, nearest the top first."""
         folders = deque([self._root])
         for _ in range(_MOST_FOLDERS):
             with contextlib.suppress(OSError, IndexError), os.scandir(folders.popleft()) as listing:
@@ -92,10 +109,10 @@ class Project:
                     yield from self._relative(it for it in files if it.relative_to(self._root).as_posix() not in known)
 
     def _first_changed(self, digests: dict[str, str]) -> str | None:
-        return next((file for file, old in digests.items() if _digest_of(self._root / file) != old), None)
+        return next((file for file, old in digests.items() if file_digest(self._root / file) != old), None)
 
     def _digests(self, files: Iterable[str]) -> dict[str, str]:
-        return {file: _digest_of(self._root / file) for file in sorted(files)}
+        return {file: file_digest(self._root / file) for file in sorted(files)}
 
     def _from_git(self, *arguments: str) -> set[str]:
         listed = git(self._root, *arguments).split("\0")
@@ -143,11 +160,18 @@ def _receives_our_output(path: Path) -> bool:
     return False
 
 
-def _digest_of(path: Path) -> str:
+def _is_hashed(path: Path) -> bool:
+    """No digest of a secret is kept."""
     try:
-        status = path.stat()
-        if status.st_size > _LARGEST_HASHED_FILE or path.name.startswith(".env"):  # No digest of a secret is kept.
-            return digest(status.st_size, status.st_mtime_ns)
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+        return path.stat().st_size <= _LARGEST_HASHED_FILE and not path.name.startswith(".env")
+    except OSError:
+        return False
+
+
+def file_digest(path: Path) -> str:
+    try:
+        if _is_hashed(path):
+            return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+        return digest((status := path.stat()).st_size, status.st_mtime_ns)
     except OSError:
         return "unreadable"

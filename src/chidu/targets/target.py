@@ -34,6 +34,9 @@ class Target:
     ) -> None:
         """`timeout` is for one turn. `prices` are the app's own, for a million tokens in and out."""
         self._timeout, self._prices = timeout, prices
+        self.again = functools.partial(Target, app, timeout=timeout, input_key=input_key, prices=prices)
+        """Makes it anew, as another process has to."""
+        self.is_imported = isinstance(app, str)
         self.http: HttpApp | None = None
         self.module_file: Path | None = None
         self.source: str | None

@@ -73,16 +73,16 @@ class LocalJudge(RulesJudge):
 
     def __init__(self, model_dir: Path | None = None) -> None:
         super().__init__()
-        self._folder = None if model_dir is None else Path(model_dir).expanduser()
+        self.model_dir = None if model_dir is None else Path(model_dir).expanduser()
         self._infer: Infer | None = None
 
     def _model(self) -> Infer:
         if self._infer is None:
-            self._infer = entailment.load(self._folder).infer
+            self._infer = entailment.load(self.model_dir).infer
         return self._infer
 
     def _model_identity(self) -> str:
-        return entailment.fingerprint(self._folder)
+        return entailment.fingerprint(self.model_dir)
 
 
 @cache

@@ -1,0 +1,126 @@
+"""A run's app in a process of its own. In a worker, which outlives runs, it would keep the code it first imported."""
+
+import asyncio
+import contextlib
+import itertools
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future
+from multiprocessing.connection import Connection as Line
+from typing import Any
+
+from chidu.cluster.recipe import Recipe
+from chidu.core.case import Case
+from chidu.core.errors import ChiduError
+from chidu.core.loops import own_loop
+from chidu.core.span import Span
+from chidu.core.trial import Trial
+from chidu.core.user_code import describe
+from chidu.targets.target import Target
+
+_IDLE_SECONDS = 600
+"""Nobody else ends the process of a client that was killed. A run that was only slow starts another."""
+_SECONDS_TO_EXIT = 5
+_READY = 0
+
+
+class AppEndedError(ChiduError):
+    """The process ended before it answered."""
+
+
+class AppProcess:
+    """The worker's side. Thread-safe."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._line, theirs = multiprocessing.Pipe()
+        with theirs:
+            # -P, or a file in the worker's folder could shadow a library before the recipe sets the import path.
+            command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
+            # Its own session, so that Ctrl-C at the worker is not stored as an error of the app's.
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True
+            )
+        self._numbers, self._sending, self._registering = (
+            itertools.count(_READY + 1),
+            threading.Lock(),
+            threading.Lock(),
+        )
+        self._ready: Future[list[str]] = Future()
+        self._waiting: dict[int, Future[Any]] = {_READY: self._ready}
+        self.has_ended = False
+        self._send(recipe)
+        threading.Thread(target=self._read, name="chidu-app-replies", daemon=True).start()
+
+    def differing_files(self) -> list[str]:
+        """Waits until the app is loaded, or raises why it cannot be."""
+        return self._ready.result()
+
+    def try_case(self, case: Case, repeat: int, run_name: str) -> tuple[Trial, list[Span]]:
+        self._ready.result()
+        reply: Future[tuple[Trial, list[Span]]] = Future()
+        with self._registering:
+            if self.has_ended:
+                raise self._ending()
+            self._waiting[number := next(self._numbers)] = reply
+        self._send((number, case, repeat, run_name))
+        return reply.result()
+
+    def end(self) -> None:
+        self._process.terminate() if not self._ready.done() else self._send(None)
+
+    def _send(self, message: object) -> None:
+        with self._sending, contextlib.suppress(OSError):  # The reader notices that it is gone.
+            self._line.send(message)
+
+    def _read(self) -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                number, outcome = self._line.recv()
+                reply = self._waiting.pop(number)
+                reply.set_exception(outcome) if isinstance(outcome, ChiduError) else reply.set_result(outcome)
+        self._process.wait()
+        with self._sending:
+            self._line.close()
+        with self._registering:
+            self.has_ended = True
+        for reply in self._waiting.values():
+            reply.set_exception(self._ending())
+
+    def _ending(self) -> AppEndedError:
+        return AppEndedError(f"The app's process ended with status {self._process.returncode}. See the worker's log.")
+
+
+def _serve(line: Line) -> None:
+    """The app's side. It ends when it is told to, when its worker is gone, or when it is left idle."""
+    try:
+        target, differing = line.recv().make()
+    except ChiduError as error:
+        line.send((_READY, error))
+        return
+    line.send((_READY, differing))
+    in_flight: set[Future[None]] = set()
+    while (has_message := line.poll(_IDLE_SECONDS)) or in_flight:
+        if has_message:
+            if (request := line.recv()) is None:
+                return
+            in_flight.add(answer := asyncio.run_coroutine_threadsafe(_answer(line, target, *request), own_loop.get()))
+            answer.add_done_callback(in_flight.discard)
+
+
+async def _answer(line: Line, target: Target, number: int, case: Case, repeat: int, run_name: str) -> None:
+    try:
+        line.send((number, await target.try_case(case, repeat, run_name)))
+    except Exception as error:  # Or the worker would wait forever.
+        line.send((number, ChiduError(f"The case {case.id!r} could not be tried: {describe(error)}")))
+
+
+if __name__ == "__main__":
+    os.set_inheritable(descriptor := int(sys.argv.pop()), False)
+    with contextlib.suppress(EOFError, ConnectionError):
+        _serve(Line(descriptor))
+    # The app's exit handlers get to run, but its threads do not keep the process alive.
+    (last_resort := threading.Timer(_SECONDS_TO_EXIT, os._exit, [0])).daemon = True
+    last_resort.start()
