@@ -1,0 +1,67 @@
+"""All that a store holds, as plain data, read as chidu reads it, so that the schema may change."""
+
+import contextlib
+import itertools
+from typing import Any
+from unittest import mock
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
+from chidu.core.findings import FINDINGS
+from chidu.core.trace_query import TraceQuery
+from chidu.store import Store
+from chidu.store.tables import verdicts
+
+PASSWORD = TOKEN = "not-a-secret"
+"""Of every user, login and key in a released store."""
+
+
+def contents_of(location: object, day: str) -> dict[str, Any]:
+    """`day` is the UTC day on which its rules worked."""
+    with Store(location) as store, mock.patch("chidu.store.rules.today", return_value=day):
+        contents = {
+            "datasets": {
+                str(version): {"version": version, "cases": list(store.datasets.cases(version).cases)}
+                for version in store.datasets.versions()
+            },
+            "runs": {experiment.name: _run(store, experiment) for experiment in store.experiments.all()},
+            "traces": {it.id: _trace(store, it) for it in store.traces.search(TraceQuery(limit=1000)).items},
+            "cached verdicts": _verdicts(store),
+            "rules": {rule.name: {"rule": rule, "day": done} for rule, done in store.rules.all()},
+            "langsmith projects": {session.name: session for session in store.sessions.all()},
+            "users": {
+                user.name: {"user": user, "password": store.accounts.password_hash(user.name)}
+                for user in store.accounts.users()
+            },
+            "keys": {key.name: key for key in store.accounts.keys()},  # noqa: SIM118 - not a dict
+        }
+    return to_jsonable_python(contents)
+
+
+def _run(store: Store, experiment: Any) -> dict[str, Any]:
+    return {
+        "experiment": experiment,
+        "progress": store.experiments.progress(experiment),
+        "last saved": store.experiments.last_saved(experiment),
+        "spend": store.experiments.spend(experiment),
+        "slots": list(store.experiments.slots(experiment)),
+        "labels": store.labels.of(experiment),
+    }
+
+
+def _trace(store: Store, summary: Any) -> dict[str, Any]:
+    spans, scores = store.traces.spans_of(summary.id), store.traces.scores_of(summary.id)
+    return {"summary": summary, "spans": {it.id: it for it in spans}, "scores": {it.id: it for it in scores}}
+
+
+def _verdicts(store: Store) -> dict[str, Any]:
+    """A key does not tell its kind, so each is tried."""
+    with store.database.reading() as connection:
+        keys = connection.scalars(sa.select(verdicts.c.key)).all()
+    found: dict[str, Any] = {key: {} for key in keys}
+    for key, kind in itertools.product(keys, FINDINGS):
+        with contextlib.suppress(ValidationError):
+            found[key][kind] = store.verdicts.find(kind, key)
+    return found
