@@ -58,10 +58,11 @@ class Reader(contextlib.ExitStack):
             else:
                 assert block.language in ways, f"Nothing runs this {block.language!r} block:\n{block.text}"
                 ways[block.language](block.text)
-        assert not self.before, "The page lacks the lines that these steps wait for"
+        assert not self.before, f"The page has no line that starts with {list(self.before)}"
         for run in (runs := _stored_runs()).values():
-            assert [it.trial.error for it in run if it.trial.error] == [], run.name
-            assert run.finished and any(metric.scored for metric in run.metrics.values()), run.name
+            errors = [it.trial.error for it in run if it.trial.error]
+            assert not errors, f"The app failed in {run.name}: {errors[0]}"
+            assert run.finished and any(it.scored for it in run.metrics.values()), f"{run.name}: {run.metrics}"
         return runs
 
     def output_of(self, start):
@@ -113,7 +114,8 @@ class Reader(contextlib.ExitStack):
 
     def _output(self, text):
         """Part of what the last command printed."""
-        assert " ".join(text.split()) in " ".join(self.printed[-1][1].split())
+        command, output = self.printed[-1]
+        assert " ".join(text.split()) in " ".join(output.split()), f"{command}\n{output}"
 
     def _json(self, text):
         """The form of what the last command printed."""
@@ -137,7 +139,8 @@ def _start_of(line, starts):
 
 def _stop(process):
     process.terminate()
-    assert "Traceback" not in process.communicate(timeout=60)[1]
+    errors = process.communicate(timeout=60)[1]
+    assert "Traceback" not in errors, errors
 
 
 def _stored_runs():
@@ -149,7 +152,7 @@ def _stored_runs():
 def _assert_same_form(shown, real):
     assert type(shown) is type(real), (shown, real)
     if isinstance(shown, dict):
-        assert shown.keys() <= real.keys()
+        assert shown.keys() <= real.keys(), f"There is no key {shown.keys() - real.keys()}"
         for key, value in shown.items():
             _assert_same_form(value, real[key])
     elif isinstance(shown, list):
