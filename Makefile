@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 EVERYTHING := '.[dask,dev,langchain,postgres,server]'
 
-.PHONY: demo test check-wheel lint format constraints
+.PHONY: demo test check-wheel surface lint format constraints
 
 demo: $(INSTALLED)
 	$(BIN)/chidu demo
@@ -15,6 +15,10 @@ test: $(INSTALLED)
 # Installs the wheel into new environments, bare and with each extra, and runs its jobs there.
 check-wheel: $(INSTALLED)
 	$(BIN)/python tools/check_wheel.py
+
+# Records additions to the public surface in tests/compatibility/surface.txt. It refuses a break.
+surface: $(INSTALLED)
+	RECORD_SURFACE=1 $(BIN)/pytest --quiet tests/compatibility/test_surface.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
