@@ -41,6 +41,7 @@ def check_files(wheel: Path) -> None:
 
 
 def check_extra(environment: Environment, extra: str) -> None:
+    expect(extra in JOB_OF_EXTRA, "This extra has no job in tools/wheel_check/jobs.py.")
     try:
         JOB_OF_EXTRA[extra](environment)
     except CheckError as error:
@@ -66,7 +67,7 @@ def passes(name: str, folder: Path, recipe: Recipe, judge: str) -> bool:
 
 def main() -> None:
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    names = [BASE, *(extra for extra in extras if extra in JOB_OF_EXTRA)]
+    names = [BASE, *(extra for extra in extras if extra != "dev")]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=names, action="append", help="by default every environment")
     parser.add_argument("--git", action="store_true", help="install the last commit by its git URL, not a wheel")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import urllib.request
 from collections.abc import Callable
 
@@ -51,6 +52,18 @@ def server_job(environment: Environment) -> None:
     environment.run(chidu, "user", "add", "admin", typed="a throwaway password\n")
 
 
+def dask_job(environment: Environment) -> None:
+    if not (dask := environment.python.with_name("dask")).exists():  # Then chidu has to say how to get it.
+        with socket.create_server(("127.0.0.1", 0)) as unanswered:
+            evaluate(environment, "first", "--cluster", f"tcp://127.0.0.1:{unanswered.getsockname()[1]}")
+    on_loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with (
+        environment.serving(dask, "scheduler", "--port", "0", *on_loopback, address=r"tcp://[\d.:]+") as scheduler,
+        environment.serving(dask, "worker", scheduler, "--no-nanny", *on_loopback, address=r"tcp://[\d.:]+"),
+    ):
+        evaluate(environment, "first", "--cluster", scheduler)
+
+
 def langchain_job(environment: Environment) -> None:
     environment.run(environment.python, "chain.py")
     found = json.loads(environment.run(environment.chidu, "trace", "list", "--score", "faithfulness=1", "--json"))
@@ -73,6 +86,7 @@ def testing_job(environment: Environment) -> None:
 
 
 JOB_OF_EXTRA: dict[str, Callable[[Environment], None]] = {
+    "dask": dask_job,
     "langchain": langchain_job,
     "postgres": postgres_job,
     "server": server_job,
