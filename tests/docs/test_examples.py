@@ -108,7 +108,7 @@ def test_generating(reader, doc):
 def test_testing(reader, doc, monkeypatch):
     chidu_cli("run", "cases.xlsx", "--target", "bot.py:answer", "--name", "main")
     write("my_model.py", "from chat_models import EchoModel as MyChatModel\n")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests")), monkeypatch.setenv("GITHUB_RUN_ID", "8812")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=":"), monkeypatch.setenv("GITHUB_RUN_ID", "8812")
     assert means(reader.follow(doc)) == [7 / 8] * 2
     assert "1 failed, 7 passed" in reader.output_of("pytest test_bot.py")
     assert "model 3" in reader.output_of("chidu trace list")
