@@ -5,7 +5,8 @@ from typing import Any
 
 import pytest
 
-from chidu.testing.plugin.session import MARKER, Session
+from chidu.testing.plugin.names import MARKER
+from chidu.testing.plugin.session import Session
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

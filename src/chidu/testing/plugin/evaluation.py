@@ -19,8 +19,8 @@ from chidu.runner.planning import run_name
 from chidu.store import Store
 from chidu.testing.plugin.layout import Layout, MarkedTest
 from chidu.testing.plugin.marks import Marked
+from chidu.testing.plugin.names import CASE
 from chidu.testing.plugin.options import Options
-from chidu.testing.plugin.session import CASE
 from chidu.testing.plugin.shared_run import SharedRun
 from chidu.testing.plugin.sitting import Sitting
 from chidu.testing.plugin.tagging import RunningTest, Surroundings

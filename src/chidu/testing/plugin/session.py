@@ -10,13 +10,12 @@ import pytest
 
 from chidu.core.errors import ChiduError
 from chidu.core.occasion import Process
+from chidu.testing.plugin.names import CASE, MARKER
 from chidu.testing.plugin.tagging import RunningTest, Surroundings
 
 if TYPE_CHECKING:
     from chidu.testing.plugin.evaluation import Evaluation
 
-MARKER = "chidu"
-CASE = "case"
 _SECONDS_TO_DELIVER = 30
 
 
