@@ -55,12 +55,11 @@ class TrackRecord:
     def _shared_positions(self, store: Store, experiment: Experiment) -> set[int]:
         key = experiment.dataset.id
         if key not in self._positions:
-            stored = store.datasets.cases(experiment.dataset)
+            stored = store.datasets.cases(experiment.dataset).with_references()
             self._positions[key] = {
                 position
-                for position, case in enumerate(stored.cases)
-                if (ours := self._cases.get(case.id))
-                and _asks(ours) == _asks(case.answer_as_reference() if stored.answers_may_be_references else case)
+                for position, case in enumerate(stored)
+                if (ours := self._cases.get(case.id)) and _asks(ours) == _asks(case)
             }
         return self._positions[key]
 

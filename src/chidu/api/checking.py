@@ -34,8 +34,7 @@ def check_dataset(
     """
     language, notes, faults = choose_language(lang), Notes(), RowFaults()
     source = open_source(data, db, columns, sheet, encoding, faults)
-    neutral = source.cases.answers_may_be_references
-    cases = [case.answer_as_reference() if neutral else case for case in source.cases.cases]
+    cases = list(source.cases.with_references())
     chunk_ids = None if chunks is None else _ids_of(chunks, notes)
     record = TrackRecord()
     if Store.exists(db):

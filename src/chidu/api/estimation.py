@@ -60,8 +60,7 @@ async def _estimate(
             known=baseline_findings(baseline, plan.judge, db),
         )
         if live:
-            swap = source.cases.answers_may_be_references
-            cases = (case.answer_as_reference() if swap else case for case in source.cases.cases)
+            cases = source.cases.with_references()
             name = target.rpartition(":")[2] if isinstance(target, str) else name_of(target)
             tally = await tally_live(store, source.name, name, cases, repeats, plan.metrics, desk)
         else:

@@ -131,7 +131,7 @@ def add_trace(
         place = next(same, len(cases))
         case = cases[place] if place < len(cases) else case
         changes: dict[str, Any] = {"metadata": case.metadata | link}
-        held = (case.answer_as_reference() if current.answers_may_be_references else case).references
+        held = current.with_reference(case).references
         if (right := (reference or "").strip()) and right not in held:
             if shown is not None and (not case.answerable or held not in ((), (shown.strip(),))):
                 raise ConflictError(_ANSWERED_OTHERWISE.fill(dataset=dataset, held=" / ".join(held)[:300] or "-"))

@@ -1,7 +1,7 @@
 """What goes into an evaluation."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,3 +93,10 @@ class CaseSet:
     answers_may_be_references: bool = False
     """The data has no reference column, and its answer column's name does not say that an app wrote it."""
     notes: tuple[Phrase, ...] = ()
+
+    def with_reference(self, case: Case) -> Case:
+        """One of its cases as an app is tested on it: an answer that may be the right one is the reference."""
+        return case.answer_as_reference() if self.answers_may_be_references else case
+
+    def with_references(self) -> Iterator[Case]:
+        return map(self.with_reference, self.cases)

@@ -82,6 +82,10 @@ class Experiment(Record):
     def planned_trials(self) -> int:
         return self.dataset.size * self.repeats
 
+    def as_scored(self, case: Case) -> Case:
+        """A case of its dataset as its metrics see it."""
+        return case.answer_as_reference() if self.answers_are_references else case
+
     def without_local_paths(self) -> "Experiment":
         """For a file or a server, where it cannot be resumed anyway."""
         target = self.target and self.target.model_copy(update={"modules": {}, "side_files": {}})

@@ -86,9 +86,7 @@ class Experiments:
             for body, position, repeat in connection.execute(query.where(trials.c.trace_id == trace_id)).all():
                 experiment = Experiment.model_validate_json(body)
                 case = cases_at(connection, experiment.dataset, [position])[position]
-                found.append(
-                    (experiment, case.answer_as_reference() if experiment.answers_are_references else case, repeat)
-                )
+                found.append((experiment, experiment.as_scored(case), repeat))
         return found
 
     def last_saved(self, experiment: Experiment) -> float:
@@ -177,7 +175,7 @@ def _page_of_slots(connection: sa.Connection, experiment: Experiment, positions:
 
     page = []
     for position, stored_case in cases_at(connection, experiment.dataset, positions).items():
-        case = stored_case.answer_as_reference() if experiment.answers_are_references else stored_case
+        case = experiment.as_scored(stored_case)
         for repeat in range(experiment.repeats):
             key = position, repeat
             if key not in made:

@@ -157,13 +157,9 @@ def _examples_of(store: Store, version: DatasetVersion) -> dict[str, tuple[Case,
     """The SDK reads a hundred at a time, and a version never changes."""
     examples = (
         (case, case_as_example(case, version.name, version.created_at))
-        for case in _cases(store.datasets.cases(version))
+        for case in store.datasets.cases(version).with_references()
     )
     return {example["id"]: (case, example) for case, example in examples}
-
-
-def _cases(case_set: CaseSet) -> list[Case]:
-    return [case.answer_as_reference() if case_set.answers_may_be_references else case for case in case_set.cases]
 
 
 def _home_of(store: Store, example_id: str) -> DatasetVersion:
@@ -184,7 +180,7 @@ def _as_of(store: Store, latest: DatasetVersion, moment: str | None) -> DatasetV
 
 def _revise(store: Store, name: str, change: Callable[[list[Case]], list[Case]]) -> DatasetVersion:
     def revised(current: CaseSet) -> list[Case]:
-        cases = change(_cases(current))
+        cases = change(list(current.with_references()))
         if not current.answers_may_be_references:
             return cases
         return [it.model_copy(update={"answer": next(iter(it.references), None), "references": ()}) for it in cases]

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from fastapi import APIRouter, Request, Response
 
-from chidu.core.case import Case
+from chidu.core.case import Case, CaseSet
 from chidu.core.errors import NotFoundError
 from chidu.core.experiment import DatasetVersion
 from chidu.core.record import Record
@@ -51,14 +51,13 @@ def dataset_page(
     if saved and not q and "page" not in request.query_params and (found := store.datasets.find(shown, saved)):
         page = found[0] // Pager.size + 1
     pager = Pager(page, len(positions))
-    cases = store.datasets.cases_at(shown, pager.of(positions)).values()
-    as_read = [case.answer_as_reference() if shown.answers_may_be_references else case for case in cases]
+    on_the_page = CaseSet(store.datasets.cases_at(shown, pager.of(positions)).values(), shown.answers_may_be_references)
     return render(
         request,
         "dataset.html",
         version=shown,
         latest=latest,
-        cases=as_read,
+        cases=list(on_the_page.with_references()),
         saved=saved,
         pager=pager,
         mirrors_a_file=PurePath(latest.name).suffix.lower() in SUFFIXES,

@@ -84,7 +84,7 @@ def preview(request: Request, store: Stored, upload: Uploaded) -> Response:
         values |= {
             "name": upload.dataset,
             "cases": cases,
-            "first": list(itertools.islice(cases.cases, _CASES_SHOWN)),
+            "first": list(itertools.islice(cases.with_references(), _CASES_SHOWN)),
             "size": sum(1 for _ in cases.cases),
             "current": current,
             "diff": current and diff_cases(store.datasets.cases(current).cases, cases.cases),

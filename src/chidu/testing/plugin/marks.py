@@ -40,8 +40,7 @@ class Marked:
         elif isinstance(data, str | os.PathLike) and os.path.isfile(beside / data):  # noqa: PTH113 - never raises
             data = beside / data
         source = open_source(data, options.db, given.get("columns"), given.get("sheet"), given.get("encoding"))
-        swap = source.cases.answers_may_be_references
-        if not (cases := [case.answer_as_reference() if swap else case for case in source.cases.cases]):
+        if not (cases := list(source.cases.with_references())):
             raise ChiduError("The dataset is empty.")
 
         names, embedder = given.get("metrics", file["metrics"]), options.embedder(given.get("embeddings"))
