@@ -1,6 +1,7 @@
 """A loopback app, and the replies of OpenAI, Dify, RAGFlow and FastGPT as their documents and sources give them."""
 
 import contextlib
+import gzip
 import json
 import threading
 from dataclasses import dataclass, field
@@ -50,7 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        sent = self.rfile.read(int(self.headers["content-length"]))
+        body = json.loads(gzip.decompress(sent) if self.headers["content-encoding"] == "gzip" else sent)
         self.server.requests.append(
             request := Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
         )

@@ -1,7 +1,11 @@
 import json
+import ssl
 from pathlib import Path
 
+import mock_platforms
 import pytest
+import trustme
+from mock_platforms import Reply
 from server_client import add_users
 from support import chidu_cli, chidu_json, run_of, write
 
@@ -9,6 +13,7 @@ import chidu
 from chidu.store import Store
 
 LAPTOP = "--db", "laptop.db"
+mock_app = mock_platforms.mock_app
 
 
 def run_on_the_laptop(name, answer="Two years", rows="question,answer\nHow long?,Two years\nWhere?,Here\n"):
@@ -86,3 +91,16 @@ def test_a_pushed_metric_names_no_code_that_would_run(server):
         assert "evil.py:score" in server.get(page).text
     assert "evil.py:score" in chidu.rescore("a", judge="rules").metrics
     assert not Path("ran").exists()
+
+
+def test_a_refused_push_says_why_and_what_to_do(mock_app):
+    run_of("a", range(3))
+    mock_app.reply = Reply({"detail": "Log in."}, 401)
+    said = chidu_cli("push", "a", "--server", mock_app.url, expect=2).stderr
+    assert "HTTP 401: Log in. Put an editor's key in CHIDU_API_KEY." in said
+    mock_app.reply = Reply(b"<h1>Forbidden</h1>", 403, "text/html")  # As from a proxy.
+    said = chidu_cli("push", "a", "--server", mock_app.url, expect=2).stderr
+    assert "HTTP 403 <h1>Forbidden</h1> Put an editor's key in CHIDU_API_KEY." in said
+    mock_app.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(mock_app.tls)
+    assert "SSL_CERT_FILE" in chidu_cli("push", "a", "--server", mock_app.url.replace("http", "https"), expect=2).stderr

@@ -2,14 +2,15 @@
 
 import json
 import os
+import ssl
 from collections.abc import Iterator
 from urllib.parse import urlencode
 
 from chidu.analysis.run import StoredRun
-from chidu.core.archive import FORMAT, LARGEST_PUSH, Archive, ArchivedTrial
+from chidu.core.archive import FORMAT, LARGEST_PUSH, VERSION, Archive, ArchivedTrial
 from chidu.core.errors import ChiduError
 from chidu.core.span import Batch
-from chidu.online.destinations import RefusedError, Server, server_at
+from chidu.online.destinations import Server, StatusError, server_at
 from chidu.store import Store
 from chidu.store.location import Db
 
@@ -41,7 +42,9 @@ def _archive(run: StoredRun, name: str) -> Archive:
         if slot.trial
     ]
     experiment = run.experiment.without_local_paths()
-    return Archive(format=FORMAT, version=1, name=name, experiment=experiment, spend=run.spend, trials=tuple(trials))
+    return Archive(
+        format=FORMAT, version=VERSION, name=name, experiment=experiment, spend=run.spend, trials=tuple(trials)
+    )
 
 
 def _traces(store: Store, archive: Archive) -> Iterator[Batch]:
@@ -58,13 +61,17 @@ def _traces(store: Store, archive: Archive) -> Iterator[Batch]:
 def _send(server: Server, path: str, content: bytes) -> None:
     try:
         server.post(path, content, _REPLY_SECONDS)
-    except (RefusedError, OSError) as error:
-        status, _, said = str(error).partition(" {")
-        try:
-            cause = f"{status}: {json.loads('{' + said)['detail']}"
-        except (ValueError, LookupError):
-            cause = str(error)
-        advice = " Put an editor's key in CHIDU_API_KEY." if status in ("HTTP 401", "HTTP 403") else ""
-        if "CERTIFICATE_VERIFY_FAILED" in cause:
-            advice = " If the certificate is your own, name it in SSL_CERT_FILE."
-        raise ChiduError(f"Cannot push to {server.url}: {cause}{advice}") from None
+    except StatusError as error:
+        advice = " Put an editor's key in CHIDU_API_KEY." if error.status in (401, 403) else ""
+        raise ChiduError(f"Cannot push to {server.url}: {_in_the_servers_words(error)}{advice}") from None
+    except OSError as error:
+        untrusted = isinstance(getattr(error, "reason", error), ssl.SSLCertVerificationError)
+        advice = " If the certificate is your own, name it in SSL_CERT_FILE." if untrusted else ""
+        raise ChiduError(f"Cannot push to {server.url}: {error}{advice}") from None
+
+
+def _in_the_servers_words(error: StatusError) -> str:
+    try:
+        return f"HTTP {error.status}: {json.loads(error.body)['detail']}"
+    except (ValueError, LookupError, TypeError):  # A proxy's own page.
+        return str(error)

@@ -1,7 +1,7 @@
 """A whole run as one value, to keep in a file or send elsewhere."""
 
 from collections.abc import Iterable
-from typing import Any, Final, Literal
+from typing import Final, Literal
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -13,7 +13,7 @@ from chidu.core.spend import Spend
 from chidu.core.trial import AppError, Output, Trial
 
 FORMAT: Final = "chidu-run"
-VERSION = 1
+VERSION: Final = 1
 LARGEST_PUSH = 256 * 2**20
 """Bytes of JSON in a run that is sent to a server."""
 
@@ -31,9 +31,16 @@ class ArchivedTrial(Record):
 
     @classmethod
     def of(cls, slot: Slot, trial: Trial) -> "ArchivedTrial":
-        made: dict[str, Any] = {"output": trial.output, "error": trial.error, "latency": trial.latency}
+        """Without its trace's id, since a file has no traces."""
         return cls(
-            case=slot.case, repeat=slot.repeat, findings=slot.findings, keys=slot.keys, scores=slot.scores, **made
+            case=slot.case,
+            repeat=slot.repeat,
+            output=trial.output,
+            error=trial.error,
+            latency=trial.latency,
+            findings=slot.findings,
+            keys=slot.keys,
+            scores=slot.scores,
         )
 
 

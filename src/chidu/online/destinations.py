@@ -26,6 +26,14 @@ class RefusedError(Exception):
     """Sending this batch again would not help."""
 
 
+class StatusError(Exception):
+    """A server answered with an error."""
+
+    def __init__(self, status: int, body: str) -> None:
+        super().__init__(f"HTTP {status} {body}")
+        self.status, self.body = status, body
+
+
 class Destination(Protocol):
     def deliver(self, batch: Batch) -> None:
         """Raises `RefusedError`, or anything else if it is worth trying again."""
@@ -60,9 +68,15 @@ class Server:
         return to_json({"spans": batch.spans, "scores": batch.scores}, exclude_none=True)
 
     def deliver(self, batch: Batch) -> None:
-        self.post(self.INGEST, self.packed(batch), _REPLY_SECONDS)
+        try:
+            self.post(self.INGEST, self.packed(batch), _REPLY_SECONDS)
+        except StatusError as error:
+            if error.status in _NEVER_ACCEPTED:
+                raise RefusedError(str(error)) from None
+            raise
 
     def post(self, path: str, content: bytes, timeout: float) -> None:
+        """Raises `StatusError`, or `OSError` if no answer comes."""
         headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
         request = urllib.request.Request(self.url + path, gzip.compress(content, compresslevel=1), headers)
         if self.key:
@@ -71,8 +85,7 @@ class Server:
             urllib.request.urlopen(request, timeout=timeout).close()
         except urllib.error.HTTPError as error:
             with error:
-                said = f"HTTP {error.code} {error.read(600).decode(errors='replace')}"
-            raise (RefusedError if error.code in _NEVER_ACCEPTED else OSError)(said) from None
+                raise StatusError(error.code, error.read(600).decode(errors="replace")) from None
 
 
 @dataclass(frozen=True)
