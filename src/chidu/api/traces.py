@@ -5,9 +5,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from chidu.core.case import Case, CaseSet, Context, question_id
 from chidu.core.errors import ChiduError, ConflictError
@@ -15,13 +13,13 @@ from chidu.core.experiment import DatasetVersion
 from chidu.core.language import Phrase
 from chidu.core.span import Span, TraceScore
 from chidu.core.trace_query import TraceQuery
+from chidu.core.validation import checked
 from chidu.online import pipeline
 from chidu.shapes.traces import TraceTree
 from chidu.store import Store
 from chidu.store.location import Db
 from chidu.store.traces import TracePage, TraceSummary
 
-Model = TypeVar("Model", bound=BaseModel)
 Moment = str | float | datetime | None
 
 _ANSWERED_OTHERWISE = Phrase(
@@ -87,14 +85,6 @@ def add_to_dataset(
 def trace_query(*, tags: Iterable[str], scores: Iterable[str], since: Moment, until: Moment, **rest: Any) -> TraceQuery:
     listed = {name: [it] if isinstance(it, str) else list(it) for name, it in (("tags", tags), ("scores", scores))}
     return checked(TraceQuery, since=_moment(since), until=_moment(until), **listed, **rest)
-
-
-def checked(model: type[Model], **fields: Any) -> Model:
-    try:
-        return model(**fields)
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        raise ChiduError(f"Bad {first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from None
 
 
 def open_trace(store: Store, trace_id: str) -> Trace:

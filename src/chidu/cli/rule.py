@@ -35,8 +35,8 @@ def add_rule(
     lang: options.Lang = None,
 ) -> None:
     """Add a rule, or replace the one of that name. It applies to traces that finish from now on."""
-    from chidu.api.traces import checked
     from chidu.core.trace_query import Rule, TraceFilter
+    from chidu.core.validation import checked
     from chidu.online.rule_runner import check_rule
     from chidu.store import Store
 

@@ -12,6 +12,7 @@ from chidu.core.archive import FORMAT, VERSION, Archive, ArchivedTrial
 from chidu.core.errors import DatasetError
 from chidu.core.experiment import Experiment
 from chidu.core.spend import Spend
+from chidu.core.validation import first_fault
 from chidu.datasets.atomic import replacing
 
 _LARGEST_FILE = 500_000_000
@@ -53,6 +54,6 @@ def read_archive(path: str | os.PathLike[str]) -> Archive:
     try:
         return Archive.model_validate(content)
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        place = "".join(f" at {'.'.join(map(str, loc))}" for loc in [first["loc"]] if loc)
-        raise DatasetError(f"{file} is damaged{place}: {first['msg'].removeprefix('Value error, ')}.") from None
+        fault = first_fault(error)
+        place = f" at {fault.path}" if fault.path else ""
+        raise DatasetError(f"{file} is damaged{place}: {fault.rule}.") from None

@@ -9,6 +9,7 @@ from chidu.core.findings import RubricInquiry
 from chidu.core.metric import Ask, Metric, Rubric, check_metric_name
 from chidu.core.score import Score
 from chidu.core.trial import Trial
+from chidu.core.validation import first_fault
 from chidu.metrics.applicability import require_an_answer
 
 _EXAMPLE = '{"polite": 1, "curt": 0.5, "rude": 0}'
@@ -33,8 +34,8 @@ def rubric(
     try:
         spec = Rubric.model_validate({"criteria": criteria, "choices": choices, "sees": sorted(set(shown))})
     except ValidationError as error:
-        first = error.errors()[0]
-        raise ChiduError(f"The rubric {name} has bad {first['loc'][0]}: {first['msg']}.") from None
+        fault = first_fault(error)
+        raise ChiduError(f"The rubric {name} has bad {fault.field}: {fault.rule}.") from None
     labels = {label.strip().lower() for label in spec.choices} - {""}
     if not spec.criteria.strip():
         raise ChiduError(f"The rubric {name} needs criteria: say what the judge is to look for.")

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from chidu.core.errors import StoreError
 from chidu.core.span import Batch
+from chidu.core.validation import first_fault
 from chidu.server.bodies import LARGEST_BODY, read_body, unpacked
 from chidu.store import Store
 
@@ -27,8 +28,8 @@ def malformed_as_400() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        raise HTTPException(400, f"Bad {'.'.join(map(str, first['loc'])) or 'body'}: {first['msg']}.") from None
+        fault = first_fault(error)
+        raise HTTPException(400, f"Bad {fault.path or 'body'}: {fault.rule}.") from None
     except _MALFORMED as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
         raise HTTPException(400, f"The body does not have the form that this route takes: {problem}.") from None

@@ -21,6 +21,7 @@ from chidu.core.findings import (
     Statement,
 )
 from chidu.core.record import Record, storable
+from chidu.core.validation import first_fault
 from chidu.judges.llm.json_in_text import concluded_objects, objects_in
 from chidu.judges.llm.prompting import fence, material, unfence
 from chidu.judges.llm.schemas import PREFERENCES, schema_for
@@ -106,8 +107,8 @@ def read_reply(text: str, inquiry: Inquiry, *, challenged: bool = False) -> Reco
         try:
             findings.append(_finding(value, inquiry, challenged))
         except ValidationError as error:
-            first = error.errors(include_input=False)[0]
-            problem = UnusableReplyError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+            fault = first_fault(error)
+            problem = UnusableReplyError(f"{fault.path}: {fault.rule}")
         except UnusableReplyError as error:
             problem = error
     if not findings:

@@ -17,6 +17,7 @@ from pydantic import (
 
 from chidu.core.errors import ChiduError
 from chidu.core.spend import Currency
+from chidu.core.validation import first_fault
 
 _Positive = Annotated[float, Field(gt=0)]
 _Price = Annotated[float, Field(ge=0)]
@@ -55,10 +56,9 @@ class LLMJudge(BaseModel):
         try:
             super().__init__(model=model, **settings)
         except ValidationError as error:
-            # Only the place and the rule: the value may be a secret.
-            first = error.errors(include_input=False)[0]
-            place = "".join(f"{part}: " for part in first["loc"][:1])
-            raise ChiduError(f"Bad judge setting: {place}{first['msg'].removeprefix('Value error, ')}.") from None
+            fault = first_fault(error)
+            place = f"{fault.field}: " if fault.field else ""
+            raise ChiduError(f"Bad judge setting: {place}{fault.rule}.") from None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -11,10 +11,10 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from chidu.analysis.summary import percentile_95
-from chidu.api.traces import checked
 from chidu.core.record import Record
 from chidu.core.span import DEFAULT_PROJECT
 from chidu.core.trace_query import NEVER_SCORED, ONLINE_METRICS, Rule, TraceFilter
+from chidu.core.validation import checked
 from chidu.report import figures
 from chidu.server import api
 from chidu.server.access import needs

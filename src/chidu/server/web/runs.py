@@ -7,8 +7,8 @@ from fastapi import APIRouter, Request, Response
 from chidu.analysis.diagnosis import DIAGNOSES
 from chidu.analysis.rows import Row
 from chidu.analysis.run import StoredRun
-from chidu.api.traces import checked
 from chidu.core.trace_query import TraceFilter, read_condition
+from chidu.core.validation import checked
 from chidu.report.cost_view import spend_line
 from chidu.server.api import Stored
 from chidu.server.web.paging import PageNumber, Pager

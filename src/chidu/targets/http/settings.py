@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, SecretStr, ValidationError, model_validator
 
 from chidu.core.errors import ChiduError
+from chidu.core.validation import first_fault
 from chidu.targets.http.address import Address
 from chidu.targets.http.expressions import PARTS, Expression
 from chidu.targets.http.formats import PRESETS, format_for
@@ -45,8 +46,8 @@ class HttpTarget(BaseModel):
         try:
             super().__init__(url=url, **settings)
         except ValidationError as error:
-            first = error.errors(include_input=False)[0]  # Not the value: it may be a secret.
-            raise ChiduError(f"Bad target setting: {first['loc'][0]}: {first['msg']}.") from None
+            fault = first_fault(error)
+            raise ChiduError(f"Bad target setting: {fault.field}: {fault.rule}.") from None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
