@@ -6,10 +6,10 @@ import hmac
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from fastapi import Depends, HTTPException, Request, Response
+from fastapi import HTTPException, Request, Response
 from starlette.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -121,11 +121,3 @@ async def authorise(request: Request) -> None:
     sent = request.headers.get("x-csrf-token", "")
     if caller.login and not reading and not hmac.compare_digest(sent.encode(), caller.csrf_token.encode()):
         raise HTTPException(403, _STALE_PAGE)
-
-
-async def _caller(request: Request) -> Caller:
-    caller: Caller = request.state.caller
-    return caller
-
-
-Calling = Annotated[Caller, Depends(_caller)]

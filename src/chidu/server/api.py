@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from chidu.api.traces import Trace, add_trace, open_trace, trace_query
@@ -11,10 +11,10 @@ from chidu.api.tracing import feedback_score
 from chidu.core.span import Batch, Span, TraceScore, plain_id
 from chidu.core.trace_query import Rule
 from chidu.online.rule_runner import check_rule
-from chidu.server.access import Calling, needs
-from chidu.server.bodies import json_of
+from chidu.server.access import needs
+from chidu.server.bodies import tidy_json_of
+from chidu.server.dependencies import Calling, Stored
 from chidu.shapes.json_values import tidied
-from chidu.store import Store
 from chidu.store.traces import TracePage
 
 
@@ -24,14 +24,6 @@ class Refusal(BaseModel):
 
 REFUSALS: dict[int | str, dict[str, Any]] = {it: {"model": Refusal} for it in (400, 401, 403, 404, 409, 413, 422, 503)}
 router = APIRouter(prefix="/api/v1", responses=REFUSALS)
-
-
-async def _store(request: Request) -> Store:
-    store: Store = request.app.state.store
-    return store
-
-
-Stored = Annotated[Store, Depends(_store)]
 
 
 class _Body(BaseModel):
@@ -141,7 +133,7 @@ async def ingest(request: Request) -> dict[str, Any]:
     """What chidu's own tracing sends."""
 
     def parse(body: bytes) -> Batch:
-        given = Spans.model_validate(tidied(json_of(body)))
+        given = Spans.model_validate(tidy_json_of(body))
         return Batch(given.spans, given.scores)
 
     await request.app.state.intake.take(request, parse)

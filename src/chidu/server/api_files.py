@@ -2,19 +2,18 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from chidu.analysis.run import StoredRun
 from chidu.core.archive import LARGEST_PUSH, Archive
 from chidu.datasets import write_cases
-from chidu.server.access import Calling
-from chidu.server.api import REFUSALS, Stored
-from chidu.server.bodies import read_body, unpacked
-from chidu.server.intake import malformed_as_400
+from chidu.server.api import REFUSALS
+from chidu.server.bodies import malformed_as_400, unpacked
+from chidu.server.dependencies import Body, Calling, Stored
 from chidu.store.receiving import receive
 
 router = APIRouter(prefix="/api/v1", responses=REFUSALS)
@@ -30,9 +29,7 @@ class Pushed(BaseModel):
 
 
 @router.post("/runs", status_code=201, openapi_extra=_ANY_OBJECT)
-def push_run(
-    request: Request, store: Stored, caller: Calling, body: Annotated[bytes, Depends(read_body)], replace: bool = False
-) -> Pushed:
+def push_run(request: Request, store: Stored, caller: Calling, body: Body, replace: bool = False) -> Pushed:
     """Store a finished run, as `chidu push` sends it. `replace` discards an unlabelled run of that name."""
     with malformed_as_400():
         archive = Archive.model_validate_json(unpacked(body, request.headers.get("content-encoding"), LARGEST_PUSH))

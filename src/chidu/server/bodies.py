@@ -1,18 +1,23 @@
-"""Reading a request's body within stated limits."""
+"""Reading a request's body within stated limits, and refusing one that is malformed."""
 
+import contextlib
 import gzip
 import io
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import zstandard
 from fastapi import HTTPException, Request
+from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from chidu.shapes.json_values import parse_json
+from chidu.core.validation import first_fault
+from chidu.shapes.json_values import parse_json, tidied
 
 LARGEST_BODY = 32 * 2**20
 LARGEST_UNPACKED = 64 * 2**20
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
 class BodyLimit:
@@ -65,3 +70,21 @@ def json_of(content: bytes) -> Any:
     except ValueError as error:
         problem = "it is not in UTF-8" if isinstance(error, UnicodeDecodeError) else error
         raise HTTPException(400, f"The body is not valid JSON: {problem}.") from None
+
+
+def tidy_json_of(content: bytes) -> Any:
+    """Safe to store."""
+    return tidied(json_of(content))
+
+
+@contextlib.contextmanager
+def malformed_as_400() -> Iterator[None]:
+    """A client would send a 500 again, for ever."""
+    try:
+        yield
+    except ValidationError as error:
+        fault = first_fault(error)
+        raise HTTPException(400, f"Bad {fault.path or 'body'}: {fault.rule}.") from None
+    except _MALFORMED as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
+        raise HTTPException(400, f"The body does not have the form that this route takes: {problem}.") from None

@@ -1,38 +1,21 @@
 """The one way in for traces: a bounded line to a single thread, which parses and commits."""
 
 import asyncio
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import HTTPException, Request
-from pydantic import ValidationError
 
 from chidu.core.errors import StoreError
 from chidu.core.span import Batch
-from chidu.core.validation import first_fault
-from chidu.server.bodies import LARGEST_BODY, read_body, unpacked
+from chidu.server.bodies import LARGEST_BODY, malformed_as_400, read_body, unpacked
 from chidu.store import Store
 
 MOST_REQUESTS, _MOST_BYTES = 128, 8 * LARGEST_BODY
 _SPANS_A_COMMIT = 2000
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 Parse = Callable[[bytes], Batch]
 _Job = tuple[Callable[[], Batch], "asyncio.Future[None]"]
-
-
-@contextlib.contextmanager
-def malformed_as_400() -> Iterator[None]:
-    """A client would send a 500 again, for ever."""
-    try:
-        yield
-    except ValidationError as error:
-        fault = first_fault(error)
-        raise HTTPException(400, f"Bad {fault.path or 'body'}: {fault.rule}.") from None
-    except _MALFORMED as error:
-        problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
-        raise HTTPException(400, f"The body does not have the form that this route takes: {problem}.") from None
 
 
 class Intake:

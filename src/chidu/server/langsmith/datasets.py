@@ -6,24 +6,21 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi import APIRouter, HTTPException, Query, Request
 
 from chidu.core.case import Case, CaseSet
 from chidu.core.errors import NotFoundError
 from chidu.core.experiment import DatasetVersion
 from chidu.server.access import author
-from chidu.server.api import Stored
-from chidu.server.bodies import json_of, read_body, unpacked
-from chidu.server.intake import malformed_as_400
+from chidu.server.bodies import malformed_as_400, tidy_json_of, unpacked
+from chidu.server.dependencies import Body, Stored
 from chidu.server.langsmith.converting import as_uuid, case_as_example, dataset_id, example_as_case, seconds
 from chidu.server.langsmith.parts import objects_in
-from chidu.shapes.json_values import tidied
 from chidu.store import Store
 
 router = APIRouter()
 
 Example = dict[str, Any]
-Body = Annotated[bytes, Depends(read_body)]
 
 
 def find_dataset(store: Store, wanted_id: str) -> DatasetVersion:
@@ -49,7 +46,7 @@ def create_dataset(store: Stored, body: Body) -> Any:
         return []
 
     with malformed_as_400():
-        return _described(store.datasets.revise(tidied(json_of(body))["name"], if_empty, author.get()))
+        return _described(store.datasets.revise(tidy_json_of(body)["name"], if_empty, author.get()))
 
 
 @router.get("/datasets/{wanted_id}")
@@ -78,13 +75,13 @@ def change_example_parts(request: Request, store: Stored, wanted_id: str, body: 
 @router.post("/examples/bulk")
 def add_examples(store: Stored, body: Body) -> Any:
     with malformed_as_400():
-        return _add(store, tidied(json_of(body)))
+        return _add(store, tidy_json_of(body))
 
 
 @router.post("/examples")
 def add_example(store: Stored, body: Body) -> Any:
     with malformed_as_400():
-        return _add(store, [tidied(json_of(body))])[0]
+        return _add(store, [tidy_json_of(body)])[0]
 
 
 @router.get("/examples")
@@ -122,7 +119,7 @@ def get_example(store: Stored, example_id: str) -> Any:
 @router.patch("/examples/{example_id}")
 def change_example(store: Stored, example_id: str, body: Body) -> Any:
     with malformed_as_400():
-        return _change(store, _home_of(store, example_id), [tidied(json_of(body)) | {"id": example_id}])[0]
+        return _change(store, _home_of(store, example_id), [tidy_json_of(body) | {"id": example_id}])[0]
 
 
 @router.delete("/examples/{example_id}")

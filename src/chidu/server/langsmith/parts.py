@@ -8,8 +8,7 @@ from python_multipart import FormParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, parse_options_header
 
-from chidu.server.bodies import json_of
-from chidu.shapes.json_values import tidied
+from chidu.server.bodies import tidy_json_of
 
 _UNUSED = ("events", "serialized")
 
@@ -38,6 +37,6 @@ def objects_in(body: bytes, content_type: str, words_in_a_key: int) -> dict[tupl
         words = part.field_name.decode().split(".")
         key, rest = tuple(words[:words_in_a_key]), words[words_in_a_key:]
         if not any(word.startswith("attachment") for word in words[:2]) and not set(rest) & set(_UNUSED):
-            value = tidied(json_of(part.value or b"" if isinstance(part, Field) else part.file_object.getvalue()))
+            value = tidy_json_of(part.value or b"" if isinstance(part, Field) else part.file_object.getvalue())
             objects[key] |= {rest[0]: value} if rest else {name: it for name, it in value.items() if it is not None}
     return objects

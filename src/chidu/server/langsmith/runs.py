@@ -9,9 +9,8 @@ from chidu.core.errors import NotFoundError
 from chidu.core.span import DEFAULT_PROJECT, Batch, Span, plain_id
 from chidu.core.trace_query import TraceQuery
 from chidu.server.access import needs
-from chidu.server.api import Stored
-from chidu.server.bodies import LARGEST_BODY, json_of
-from chidu.server.intake import malformed_as_400
+from chidu.server.bodies import LARGEST_BODY, json_of, malformed_as_400, tidy_json_of
+from chidu.server.dependencies import Stored
 from chidu.server.langsmith.converting import (
     as_uuid,
     dotted_orders,
@@ -79,7 +78,7 @@ async def add_batch(request: Request, store: Stored) -> dict[str, Any]:
 @router.post("/runs", status_code=202)
 @needs("ingest")
 async def add_run(request: Request, store: Stored) -> dict[str, Any]:
-    await request.app.state.intake.take(request, lambda body: Batch(_spans(store, [("post", tidied(json_of(body)))])))
+    await request.app.state.intake.take(request, lambda body: Batch(_spans(store, [("post", tidy_json_of(body))])))
     return {}
 
 
@@ -87,7 +86,7 @@ async def add_run(request: Request, store: Stored) -> dict[str, Any]:
 @needs("ingest")
 async def patch_run(request: Request, store: Stored, run_id: str) -> dict[str, Any]:
     def parse(body: bytes) -> Batch:
-        return Batch(_spans(store, [("patch", tidied(json_of(body)) | {"id": run_id})]))
+        return Batch(_spans(store, [("patch", tidy_json_of(body) | {"id": run_id})]))
 
     await request.app.state.intake.take(request, parse)
     return {}
@@ -99,7 +98,7 @@ async def add_feedback(request: Request) -> dict[str, Any]:
     taken = Batch()
 
     def parse(body: bytes) -> Batch:
-        taken.scores.append(feedback_as_score(tidied(json_of(body))))
+        taken.scores.append(feedback_as_score(tidy_json_of(body)))
         return taken
 
     await request.app.state.intake.take(request, parse)

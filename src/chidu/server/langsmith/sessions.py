@@ -6,12 +6,10 @@ from typing import Any
 from fastapi import APIRouter, HTTPException
 
 from chidu.core.trace_query import TraceQuery
-from chidu.server.api import Stored
-from chidu.server.bodies import json_of
-from chidu.server.intake import malformed_as_400
+from chidu.server.bodies import malformed_as_400, tidy_json_of
+from chidu.server.dependencies import Body, Stored
 from chidu.server.langsmith.converting import TENANT, as_uuid, dataset_id, iso, seconds
-from chidu.server.langsmith.datasets import Body, find_dataset
-from chidu.shapes.json_values import tidied
+from chidu.server.langsmith.datasets import find_dataset
 from chidu.store.sessions import Session
 
 router = APIRouter()
@@ -30,7 +28,7 @@ def list_sessions(store: Stored, name: str | None = None, offset: int = 0, limit
 @router.post("/sessions")
 def create_session(store: Stored, body: Body, upsert: bool = False) -> Any:
     with malformed_as_400():
-        given = tidied(json_of(body))
+        given = tidy_json_of(body)
         dataset = find_dataset(store, given["reference_dataset_id"]) if given.get("reference_dataset_id") else None
         session = Session(
             id=str(uuid.UUID(given["id"]) if given.get("id") else uuid.uuid4()),
@@ -59,7 +57,7 @@ def get_session(store: Stored, session_id: str) -> Any:
 def change_session(store: Stored, session_id: str, body: Body) -> Any:
     session = store.sessions.get(session_id)
     with malformed_as_400():
-        given = tidied(json_of(body))
+        given = tidy_json_of(body)
         changes = {
             "description": given.get("description"),
             "extra": given.get("extra"),

@@ -11,8 +11,8 @@ from chidu.core.language import Phrase
 from chidu.core.record import Record
 from chidu.core.roles import ROLES, Role, UserRole
 from chidu.server import passwords
-from chidu.server.access import LOGIN_COOKIE, Calling, needs
-from chidu.server.api import Stored
+from chidu.server.access import LOGIN_COOKIE, needs
+from chidu.server.dependencies import Calling, Stored
 from chidu.server.web.rendering import go_to, render
 from chidu.store.accounts import LOGIN_SECONDS
 

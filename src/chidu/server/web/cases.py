@@ -11,7 +11,7 @@ from chidu.analysis.run import StoredRun
 from chidu.core.case import Context
 from chidu.core.errors import NotFoundError
 from chidu.core.findings import Claim, Coverage, Grounding
-from chidu.server.api import Stored
+from chidu.server.dependencies import Stored
 from chidu.server.web.marking import Piece, marked
 from chidu.server.web.rendering import render
 

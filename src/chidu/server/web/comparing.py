@@ -14,7 +14,7 @@ from chidu.core.language import Language
 from chidu.report import change_view, comparison_view, figures, verdict_words
 from chidu.report.answer_diff import marked_pair
 from chidu.report.document import Marked
-from chidu.server.api import Stored
+from chidu.server.dependencies import Stored
 from chidu.server.web import words
 from chidu.server.web.paging import PageNumber, Pager
 from chidu.server.web.recent import RecentRun, changes_between

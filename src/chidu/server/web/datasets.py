@@ -13,8 +13,8 @@ from chidu.datasets.editing import Draft, with_change
 from chidu.report.answer_diff import marked_pair
 from chidu.report.document import Marked
 from chidu.report.listing_view import field_text
-from chidu.server.access import Calling, needs
-from chidu.server.api import Stored
+from chidu.server.access import needs
+from chidu.server.dependencies import Calling, Stored
 from chidu.server.web.paging import PageNumber, Pager
 from chidu.server.web.rendering import go_to, render
 from chidu.store import Store

@@ -10,7 +10,7 @@ from chidu.analysis.run import StoredRun
 from chidu.analysis.summary import Summary
 from chidu.core.experiment import Experiment
 from chidu.report import figures
-from chidu.server.api import Stored
+from chidu.server.dependencies import Stored
 from chidu.server.web.charts import Chart, Reading, chart
 from chidu.server.web.paging import PageNumber, Pager
 from chidu.server.web.rendering import render, url

@@ -18,7 +18,7 @@ from chidu.core.validation import checked
 from chidu.report import figures
 from chidu.server import api
 from chidu.server.access import needs
-from chidu.server.api import Stored
+from chidu.server.dependencies import Stored
 from chidu.server.web.charts import Chart, Reading, chart
 from chidu.server.web.rendering import go_to, render, url
 from chidu.stats.intervals import mean_interval

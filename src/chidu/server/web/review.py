@@ -13,8 +13,7 @@ from chidu.core.label import Label
 from chidu.core.record import Record
 from chidu.core.score import Score
 from chidu.report.label_sheet import NO_CHUNKS, question_for
-from chidu.server.access import Calling
-from chidu.server.api import Stored
+from chidu.server.dependencies import Calling, Stored
 from chidu.server.web.recent import RecentRun
 from chidu.server.web.rendering import go_to, language_of, render
 from chidu.stats.agreement import FEWEST_LABELS

@@ -10,7 +10,7 @@ from chidu.analysis.run import StoredRun
 from chidu.core.trace_query import TraceFilter, read_condition
 from chidu.core.validation import checked
 from chidu.report.cost_view import spend_line
-from chidu.server.api import Stored
+from chidu.server.dependencies import Stored
 from chidu.server.web.paging import PageNumber, Pager
 from chidu.server.web.recent import RecentRun
 from chidu.server.web.rendering import language_of, render

@@ -6,8 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from chidu.api.traces import add_trace, trace_query
 from chidu.core.record import Record
-from chidu.server.access import Calling
-from chidu.server.api import Stored
+from chidu.server.dependencies import Calling, Stored
 from chidu.server.web.paging import PageNumber, Pager
 from chidu.server.web.rendering import go_to, render
 from chidu.server.web.waterfall import steps_of

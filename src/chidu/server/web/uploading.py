@@ -18,9 +18,9 @@ from chidu.core.errors import ChiduError, DatasetError
 from chidu.datasets import SUFFIXES, diff_cases, read_cases
 from chidu.datasets.aliases import FIELDS
 from chidu.datasets.reading import read_columns
-from chidu.server.access import Calling, needs
-from chidu.server.api import Stored
-from chidu.server.intake import malformed_as_400
+from chidu.server.access import needs
+from chidu.server.bodies import malformed_as_400
+from chidu.server.dependencies import Calling, Stored
 from chidu.server.web.rendering import go_to, render
 
 router = APIRouter()
