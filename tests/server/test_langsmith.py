@@ -9,9 +9,11 @@ from pathlib import Path
 import langsmith
 import pytest
 from chains import CHUNK
+from server_client import add_users
 from support import chidu_cli, chidu_json, write
 
 import chidu
+from chidu.store import Store
 
 APP = """
 from chains import retrieval_chain
@@ -127,6 +129,19 @@ def test_datasets_and_examples_are_chidus_own(client):
     client.delete_example(extra.id)
     report = chidu.evaluate("faq", lambda question: "A1", judge="rules", metrics="correctness")
     assert report.metrics["correctness"].mean == pytest.approx(1 / 150)
+
+
+def test_each_change_to_a_dataset_is_signed_with_its_key(server):
+    add_users(admin="admin")
+    key = chidu_cli("key", "add", "ci", "--role", "editor").stdout.strip()
+    client = langsmith.Client(f"{server.url}/langsmith", api_key=key, auto_batch_tracing=False)
+    dataset = client.create_dataset("faq")
+    first, second = (client.create_example({"question": it}, dataset_id=dataset.id) for it in ("How?", "Why?"))
+    client.update_example(first.id, outputs={"answer": "So."})
+    client.delete_example(second.id)
+    client.delete_dataset(dataset_id=dataset.id)
+    with Store() as store:
+        assert [(it.size, it.author) for it in store.datasets.versions()] == [(n, "key:ci") for n in (0, 1, 2, 2, 1, 0)]
 
 
 def test_evaluate_makes_experiments_that_show_and_compare(server, client):

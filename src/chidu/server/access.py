@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import hmac
 from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -31,9 +30,6 @@ _STALE_PAGE = Phrase(
     "This page is from an earlier login. Copy what you wrote, and reload it.",
     "这个页面来自之前的登录。请先复制你填写的内容，再刷新页面。",
 )
-
-author: ContextVar[str | None] = ContextVar("author", default=None)
-"""Who signs what this request saves."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +86,6 @@ class Identifying:
             return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
         if caller:
             request.state.caller = caller
-            author.set(caller.name)
             return None
         if request.method == "GET" and wants_a_page(request):
             wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")

@@ -9,7 +9,7 @@ from chidu.core.trace_query import TraceQuery
 from chidu.server.bodies import malformed_as_400, tidy_json_of
 from chidu.server.dependencies import Body, Stored
 from chidu.server.langsmith.converting import TENANT, as_uuid, dataset_id, iso, seconds
-from chidu.server.langsmith.datasets import find_dataset
+from chidu.server.langsmith.examples import find_dataset
 from chidu.store.sessions import Session
 
 router = APIRouter()
