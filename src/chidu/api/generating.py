@@ -15,6 +15,7 @@ from chidu.core.case import Case
 from chidu.core.errors import ChiduError
 from chidu.core.language import Language, Phrase
 from chidu.core.loops import blocking
+from chidu.core.paths import expanded
 from chidu.core.record import digest
 from chidu.generate.asking import Asker
 from chidu.generate.corpus import Corpus, read_corpus
@@ -125,7 +126,7 @@ def _writer(judge: Any, base_url: str | None) -> PromptedJudge:
 
 
 def _path(given: str | os.PathLike[str] | None) -> Path | None:
-    return None if given is None else Path(os.path.expanduser(given))  # noqa: PTH111 - Path.expanduser can raise
+    return None if given is None else expanded(given)
 
 
 def _finished(cases: Sequence[Case], destination: Destination) -> tuple[list[Case], list[Phrase]]:

@@ -1,1 +1,1 @@
-"""Types and protocols that every other package shares. No I/O."""
+"""Types, protocols and small helpers that every other package shares."""

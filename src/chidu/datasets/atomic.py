@@ -8,13 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from chidu.core.errors import DatasetError
+from chidu.core.paths import expanded
 from chidu.datasets.problems import BadInputError
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A draft that takes the file's place if the block ends well. Failures become `DatasetError`."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - Path.expanduser can raise
+    target = Path(os.path.realpath(expanded(path)))
     try:
         # A folder rather than a temporary file, so that the draft gets ordinary permissions.
         with TemporaryDirectory(prefix=".chidu-", dir=target.parent) as folder:

@@ -34,12 +34,10 @@ class GivenLabel:
     note: str
 
 
-def read_labels(
-    path: str | os.PathLike[str], column: str | None, sheet: str | None = None, encoding: str | None = None
-) -> list[GivenLabel]:
+def read_labels(path: str | os.PathLike[str], column: str | None, sheet: str | None) -> list[GivenLabel]:
     """Rows whose label is blank are left out. `column` names the label's column, if it has no usual name."""
     given, seen = [], dict[str, None]()
-    for number, (place, values) in enumerate(read_rows(path, sheet, encoding)):
+    for number, (place, values) in enumerate(read_rows(path, sheet, encoding=None)):
         seen |= dict.fromkeys(values)
         try:
             cells = _cells(values, column)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from chidu.core.case import Case, CaseSet
 from chidu.core.errors import DatasetError
+from chidu.core.paths import expanded
 from chidu.datasets import langsmith, limits
 from chidu.datasets.builder import CaseBuilder, NoQuestionError
 from chidu.datasets.columns import ColumnNames, Layout, plan_layout
@@ -90,7 +91,7 @@ def _explained(label: str) -> Iterator[None]:
 
 
 def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, encoding: str | None) -> Rows:
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for Excel's ~$ files
+    path = expanded(name)
     if not path.is_file():
         raise BadInputError("this is a folder, not a file" if path.is_dir() else "there is no such file")
     kind = format_of(path)

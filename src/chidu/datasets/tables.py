@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
+from chidu.core.record import storable
 from chidu.datasets import limits
 from chidu.datasets.atomic import replacing
 from chidu.datasets.formulas import guard
 from chidu.datasets.problems import BadInputError, excerpt
-from chidu.datasets.values import encodable
 
 Cell = str | int | float | bool | None
 
@@ -44,7 +44,7 @@ def write_table(
 
 def _checked(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[list[Cell]]:
     for number, row in enumerate(chain([header], rows), 1):
-        cells = [_storable(cell) for cell in row]
+        cells = [_for_a_spreadsheet(cell) for cell in row]
         for column, cell in zip(header, cells, strict=False):
             # Excel counts UTF-16 units, and also spills or cuts a longer cell of a CSV file.
             if isinstance(cell, str) and len(cell.encode("utf-16-le")) > 2 * limits.EXCEL_CELL_CHARACTERS:
@@ -55,9 +55,9 @@ def _checked(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[
         yield cells
 
 
-def _storable(cell: Cell) -> Cell:
+def _for_a_spreadsheet(cell: Cell) -> Cell:
     if isinstance(cell, str):
-        return encodable(cell)
+        return storable(cell)
     if isinstance(cell, float) and not math.isfinite(cell):
         return None if math.isnan(cell) else str(cell)
     if isinstance(cell, int) and abs(cell) >= 10**limits.EXCEL_DIGITS:

@@ -2,7 +2,6 @@
 
 import datetime
 import math
-import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ from uuid import UUID
 
 from pydantic import BaseModel, JsonValue
 
+from chidu.core.record import storable
 from chidu.datasets import limits
 from chidu.datasets.problems import BadInputError, excerpt
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _INVISIBLE = "\0\ufeff\u200b\u2060" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
@@ -33,16 +32,10 @@ def clean(text: str) -> str:
     """Stripped, in NFC, with plain line ends, and with U+FFFD for half a surrogate pair."""
     limits.check(len(text), limits.CELL_CHARACTERS, "characters in one value")
     if not text.isascii():
-        text = unicodedata.normalize("NFC", encodable(text))
+        text = unicodedata.normalize("NFC", storable(text))
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.strip(_INVISIBLE)
-
-
-def encodable(text: str) -> str:
-    if _SURROGATE.search(text):
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text
 
 
 def is_blank(value: object) -> bool:

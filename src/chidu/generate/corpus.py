@@ -8,6 +8,7 @@ from typing import Any
 
 from chidu.core.errors import DatasetError
 from chidu.core.language import Phrase
+from chidu.core.paths import expanded
 from chidu.core.record import storable
 from chidu.datasets import SUFFIXES, limits
 from chidu.datasets.problems import BadInputError, Notes
@@ -48,7 +49,7 @@ def read_corpus(documents: Any, encoding: str | None = None, outputs: Collection
         raise DatasetError(f"Documents are a path, or a list of paths or chunks, not a {type(documents).__name__}.")
     items = [Path(documents)] if isinstance(documents, str | os.PathLike) else list(documents)
     corpus, notes = Corpus(), Notes()
-    roots = [Path(os.path.expanduser(item)) for item in items if _is_path(item)]  # noqa: PTH111 - Path's can raise
+    roots = [expanded(item) for item in items if _is_path(item)]
     named = set(roots)
     for path, name in _files(roots, outputs).items():
         try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from chidu.core.errors import ChiduError
+from chidu.core.paths import expanded
 from chidu.datasets import write_table
 from chidu.datasets.atomic import replacing
 from chidu.datasets.tables import Cell
@@ -21,7 +22,7 @@ _LONGEST_CELL = 16_000
 
 def check_destination(path: str | os.PathLike[str]) -> None:
     """So that a slip in the name is found before a run, not after it."""
-    file = Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser can raise
+    file = expanded(path)
     if file.suffix.lower() not in SUFFIXES:
         raise ChiduError(f"{file}: a report's extension gives its format, one of {', '.join(SUFFIXES)}.")
     if not file.parent.is_dir():
