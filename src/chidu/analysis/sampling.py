@@ -9,7 +9,7 @@ from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment, Slot
 from chidu.core.label import Label
 from chidu.core.record import digest
-from chidu.core.score import Score
+from chidu.core.score import given_score
 from chidu.datasets.labels import GivenLabel
 
 
@@ -72,7 +72,7 @@ def match_labels(
                 f"{row.place}: the run {experiment.name!r} has no such {'answer' if row.item else 'case'} "
                 f"({row.item or row.id!r}). Was this file made for another run?"
             )
-        score = Score(status="scored", value=float(row.passed), passed=row.passed, reason=row.note)
+        score = given_score(row.passed, row.note)
         label = matched.setdefault(place, Label(*place, metric, draws.get(place), score))
         if label.score and label.score.passed != row.passed:
             raise ChiduError(f"{row.place}: an earlier row gives the same case the opposite label.")

@@ -11,7 +11,7 @@ from chidu.api.evaluation import evaluate
 from chidu.core.errors import ChiduError
 from chidu.core.label import Label
 from chidu.core.language import Language
-from chidu.core.score import Score
+from chidu.core.score import given_score
 from chidu.datasets import read_cases
 from chidu.datasets.labels import read_labels
 from chidu.report.label_sheet import write_label_sheet
@@ -60,7 +60,7 @@ def judge_labelled_file(
         )
     labelled = [cases[row.row] for row in given]
     metric = metric or ("correctness" if any(case.references for case in labelled) else "faithfulness")
-    scores = [Score(status="scored", value=float(row.passed), passed=row.passed, reason=row.note) for row in given]
+    scores = [given_score(row.passed, row.note) for row in given]
     runs = []
     for judge in judges:
         report = evaluate(labelled, metrics=metric, judge=judge, tags=["calibration"], db=db, progress=True, **terms)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ParamSpec, TypeVar, overload
 
 from chidu.core.errors import ChiduError
-from chidu.core.score import Score
+from chidu.core.score import given_score
 from chidu.core.span import DEFAULT_PROJECT, Kind, TraceScore, plain_id
 from chidu.online import pipeline
 from chidu.online.destinations import Exporter, destination_for
@@ -122,7 +122,7 @@ def feedback_score(trace_id: str, name: str, value: float | bool | None, comment
     if value is None and not comment:
         raise ChiduError("Feedback needs a value or a comment.")
     try:
-        score = Score(status="scored", value=value, passed=value if isinstance(value, bool) else None, reason=comment)
+        score = given_score(value, comment)
         return TraceScore(id=uuid.uuid4().hex, trace_id=trace_id, name=name, source="feedback", score=score)
     except ValueError:
         raise ChiduError(

@@ -48,3 +48,8 @@ class Score(Record):
     @classmethod
     def failed(cls, kind: str, reason: str, raw: str | None = None) -> Self:
         return cls(status="failed", kind=kind, reason=reason, raw=raw)
+
+
+def given_score(value: float | bool | None, reason: str = "") -> Score:
+    """From a person, or from a user's code. A bool is also a verdict; a number is not."""
+    return Score(status="scored", value=value, passed=value if isinstance(value, bool) else None, reason=reason)

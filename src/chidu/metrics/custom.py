@@ -9,7 +9,7 @@ from typing import Any
 from chidu.core.errors import ChiduError
 from chidu.core.metric import Ask, Metric
 from chidu.core.record import storable
-from chidu.core.score import Score
+from chidu.core.score import Score, given_score
 from chidu.core.source import source_digest
 from chidu.core.trial import Trial
 from chidu.core.user_code import call_user_code
@@ -62,7 +62,7 @@ def _as_score(name: str, result: Any) -> Score:
         value = value.item()
     if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
         return _invalid(name, value)
-    return Score(status="scored", value=float(value), passed=value if isinstance(value, bool) else None, reason=reason)
+    return given_score(value if isinstance(value, bool) else float(value), reason)
 
 
 def _invalid(name: str, value: object) -> Score:

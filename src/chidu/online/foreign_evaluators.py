@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from chidu.core.score import Score
+from chidu.core.score import Score, given_score
 from chidu.core.span import Span, TraceScore
 from chidu.core.user_code import call_user_code
 from chidu.tracing.finishing import Mask, masked
@@ -46,4 +46,4 @@ def _as_score(result: object, mask: Mask | None) -> Score:
         return Score(status="skipped" if _field(result, "value") is None else "scored", reason=comment)
     if not isinstance(value, numbers.Real) or not abs(float(value)) < float("inf"):
         return Score.failed("invalid_value", f"The evaluator's score is a {type(value).__name__}, not a finite number.")
-    return Score(status="scored", value=float(value), passed=value if isinstance(value, bool) else None, reason=comment)
+    return given_score(value if isinstance(value, bool) else float(value), comment)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from chidu.core.case import Case, example_id
-from chidu.core.score import Score
+from chidu.core.score import Score, given_score
 from chidu.core.span import UNKNOWN_TRACE, Span, TraceScore, plain_id
 from chidu.shapes.inputs import read_input
 from chidu.shapes.langchain_runs import kind_of, session_in, users_tags
@@ -75,7 +75,7 @@ def span_as_run(span: Span, session_id: str, dotted_order: str) -> dict[str, Any
 
 def feedback_as_score(feedback: dict[str, Any]) -> TraceScore:
     value, comment = feedback.get("score"), str(feedback.get("comment") or "")
-    score = Score(status="scored", value=value, passed=value if isinstance(value, bool) else None, reason=comment)
+    score = given_score(value, comment)
     if value is None and (feedback.get("error") or (feedback.get("extra") or {}).get("error")):
         score = Score.failed("metric_error", comment)
     label = feedback.get("value")

@@ -11,7 +11,7 @@ from chidu.analysis.sampling import draw_sample, metric_to_label
 from chidu.core.errors import ConflictError
 from chidu.core.label import Label
 from chidu.core.record import Record
-from chidu.core.score import Score
+from chidu.core.score import given_score
 from chidu.report.label_sheet import NO_CHUNKS, question_for
 from chidu.server.dependencies import Calling, Stored
 from chidu.server.web.recent import RecentRun
@@ -97,7 +97,7 @@ def label(store: Stored, caller: Calling, form: Verdict) -> dict[str, str]:
     run = _still_the_same(store, form)
     if not any((it.position, it.repeat) == (form.position, form.repeat) for it in _queue(run, form.metric, form.queue)):
         raise ConflictError("This case is no longer in the queue. Reload the page.")
-    score = Score(status="scored", value=float(form.passed), passed=form.passed, reason=form.note.strip())
+    score = given_score(form.passed, form.note.strip())
     given = Label(form.position, form.repeat, form.metric, None, score, caller.name, form.queue == "failures")
     store.labels.give(run.experiment, given, None if form.replacing == "" else form.replacing)
     return go_to("/review", run=form.run, metric=form.metric, queue=form.queue, after=form.item)

@@ -82,7 +82,7 @@ class RunningTest:
     @property
     def outcome(self) -> "Score":
         """Names the outcome and no more: a failure's text could hold what the app's mask keeps out of the store."""
-        from chidu.core.score import Score
+        from chidu.core.score import Score, given_score
 
         assert self._decisive
         report, was_expected = self._decisive, hasattr(self._decisive, "wasxfail")
@@ -90,4 +90,4 @@ class RunningTest:
             return Score.skipped("skipped")
         word = f"error in {report.when}" if report.failed and report.when != "call" else report.outcome
         word = ("xpassed" if report.passed else "xfailed") if was_expected else word
-        return Score(status="scored", value=report.passed, passed=report.passed, reason=word)
+        return given_score(report.passed, word)
