@@ -1,9 +1,10 @@
 """Signs, across a whole run, that its numbers do not mean what they seem to."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from chidu.analysis.results import Result
-from chidu.core.language import Phrase
+from chidu.core.language import MOST_NAMED, Phrase, first_few
 
 _IDS_NEVER_MATCH = Phrase(
     "No retrieved id ever matched a relevant id (retrieved {retrieved!r}, expected {relevant!r}). If they are two "
@@ -34,7 +35,7 @@ _NO_CALLS = Phrase(
     '所有运行中都没有发现工具调用。如果应用确实调用了工具，工具类指标就不可信：请返回 "messages" 或 "tool_calls"，'
     "或为工具添加链路追踪。",
 )
-_STRANGE_TOOLS = Phrase(
+_MISNAMED_TOOLS = Phrase(
     "The cases name {names}, which the app never called; it called {called}. If those are not its names for the tools, "
     "the tool metrics are wrong.",
     "用例中的 {names} 从未被调用，应用调用的是 {called}。如果这些不是工具的真实名称，工具类指标就不可信。",
@@ -52,80 +53,107 @@ _FAILED = Phrase(
     "{count} score(s) failed with {kind}, in case {cases}: {reason}",
     "{count} 项评分失败（{kind}），用例 {cases}：{reason}",
 )
-_CASES_NAMED = 10
+_ERRORS_OF_A_WRONG_INPUT = ("TypeError", "KeyError", "ValueError")
 _BLIND_WITHOUT_CALLS = ("tool_recall", "tool_precision", "trajectory_", "forbidden_tools", "step_budget@")
 
 
 class Cautions:
     def __init__(self) -> None:
-        self._unmatched_ids: tuple[str, str] | None = None
-        self._ids_matched = self._contexts_reported = self._app_answered = self._may_want_a_mapping = False
-        self._minds_tools = self._retrieved_something = False
-        self._called, self._expected, self._forbidden = set[str](), set[str](), set[str]()
-        self._judged_on_expected_evidence = 0
+        self._failures, self._retrieval, self._tools = _Failures(), _Retrieval(), _Tools()
+        self._app_answered = self._may_want_a_mapping = False
         self._groups: set[str | None] = set()
-        self._failures: Counter[str | None] = Counter()
-        self._first_failure: dict[str | None, str] = {}
-        self._failed_cases: defaultdict[str | None, dict[str, None]] = defaultdict(dict)
+
+    def see(self, result: Result) -> None:
+        self._failures.see(result)
+        self._retrieval.see(result)
+        self._tools.see(result)
+        trial = result.trial
+        self._app_answered |= trial.latency is not None and trial.output is not None
+        self._may_want_a_mapping |= trial.error is not None and trial.error.kind in _ERRORS_OF_A_WRONG_INPUT
+        if len(self._groups) < 2:
+            self._groups.add(trial.case.group)
+
+    def notes(self) -> Iterator[Phrase]:
+        yield from self._failures.notes()
+        yield from self._retrieval.notes()
+        if self._may_want_a_mapping and not self._app_answered:
+            yield _INPUT_KEY
+        yield from self._tools.notes()
+        if self._app_answered and not self._retrieval.was_reported and not self._tools.are_scored:
+            yield _NO_CONTEXTS
+        if self._app_answered and self._retrieval.was_reported and not self._retrieval.found_something:
+            yield _ALWAYS_EMPTY
+        if len(self._groups) == 1 and None not in self._groups:
+            yield _ONE_GROUP
+
+
+class _Failures:
+    """Failed scores, by kind."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str | None] = Counter()
+        self._first_reason: dict[str | None, str] = {}
+        self._cases: defaultdict[str | None, dict[str, None]] = defaultdict(dict)
+
+    def see(self, result: Result) -> None:
+        for score in result.scores.values():
+            if score.status == "failed":
+                self._counts[score.kind] += 1
+                self._first_reason.setdefault(score.kind, f"{score.reason:.300}")
+                if len(named := self._cases[score.kind]) <= MOST_NAMED:
+                    named[result.trial.case.id] = None
+
+    def notes(self) -> Iterator[Phrase]:
+        for kind, count in self._counts.most_common():
+            cases = first_few(list(self._cases[kind]))
+            yield _FAILED.fill(count=count, kind=kind, cases=cases, reason=self._first_reason[kind])
+
+
+class _Retrieval:
+    def __init__(self) -> None:
+        self.was_reported = self.found_something = self._ids_matched = False
+        self._unmatched_ids: tuple[str, str] | None = None
+        self._judged_on_expected_evidence = 0
 
     def see(self, result: Result) -> None:
         trial = result.trial
         if not self._ids_matched and trial.case.relevant_ids and (retrieved := trial.retrieved_ids):
             self._ids_matched = not set(retrieved).isdisjoint(trial.case.relevant_ids)
             self._unmatched_ids = self._unmatched_ids or (retrieved[0], trial.case.relevant_ids[0])
-        self._app_answered |= trial.latency is not None and trial.output is not None
-        self._may_want_a_mapping |= trial.error is not None and trial.error.kind in (
-            "TypeError",
-            "KeyError",
-            "ValueError",
-        )
-        self._contexts_reported |= trial.contexts is not None
-        self._retrieved_something |= bool(trial.contexts)
+        self.was_reported |= trial.contexts is not None
+        self.found_something |= bool(trial.contexts)
         self._judged_on_expected_evidence += trial.contexts is None and result.findings.grounding is not None
+
+    def notes(self) -> Iterator[Phrase]:
+        if self._unmatched_ids and not self._ids_matched:
+            yield _IDS_NEVER_MATCH.fill(retrieved=self._unmatched_ids[0], relevant=self._unmatched_ids[1])
+        if self._judged_on_expected_evidence:
+            yield _EXPECTED_EVIDENCE.fill(count=self._judged_on_expected_evidence)
+
+
+class _Tools:
+    def __init__(self) -> None:
+        self.are_scored = False
+        self._called, self._expected, self._forbidden = set[str](), set[str](), set[str]()
+
+    def see(self, result: Result) -> None:
+        trial = result.trial
         self._called.update(call.name for call in trial.tool_calls)
         self._expected.update(call.name for call in trial.case.expected_tools or ())
         self._forbidden.update(trial.case.forbidden_tools)
-        self._minds_tools = self._minds_tools or any(
+        self.are_scored = self.are_scored or any(
             name.startswith(_BLIND_WITHOUT_CALLS) and score.value is not None for name, score in result.scores.items()
         )
-        if len(self._groups) < 2:
-            self._groups.add(trial.case.group)
-        for score in result.scores.values():
-            if score.status == "failed":
-                self._failures[score.kind] += 1
-                self._first_failure.setdefault(score.kind, f"{score.reason:.300}")
-                if len(named := self._failed_cases[score.kind]) <= _CASES_NAMED:
-                    named[trial.case.id] = None
 
-    def notes(self) -> list[Phrase]:
-        notes = [
-            _FAILED.fill(count=count, kind=kind, cases=self._cases_of(kind), reason=self._first_failure[kind])
-            for kind, count in self._failures.most_common()
-        ]
-        if self._unmatched_ids and not self._ids_matched:
-            notes.append(_IDS_NEVER_MATCH.fill(retrieved=self._unmatched_ids[0], relevant=self._unmatched_ids[1]))
-        if self._judged_on_expected_evidence:
-            notes.append(_EXPECTED_EVIDENCE.fill(count=self._judged_on_expected_evidence))
-        if self._may_want_a_mapping and not self._app_answered:
-            notes.append(_INPUT_KEY)
-        if self._minds_tools and not self._called:
-            notes.append(_NO_CALLS)
-        elif self._minds_tools and (strange := self._strange_tools()):
-            names, called = (", ".join(sorted(its)[:_CASES_NAMED]) for its in (strange, self._called))
-            notes.append(_STRANGE_TOOLS.fill(names=names, called=called))
-        if self._app_answered and not self._contexts_reported and not self._minds_tools:
-            notes.append(_NO_CONTEXTS)
-        if self._app_answered and self._contexts_reported and not self._retrieved_something:
-            notes.append(_ALWAYS_EMPTY)
-        if len(self._groups) == 1 and None not in self._groups:
-            notes.append(_ONE_GROUP)
-        return notes
+    def notes(self) -> Iterator[Phrase]:
+        if self.are_scored and not self._called:
+            yield _NO_CALLS
+        elif self.are_scored and (suspects := self._perhaps_misnamed()):
+            names, called = (", ".join(sorted(its)[:MOST_NAMED]) for its in (suspects, self._called))
+            yield _MISNAMED_TOOLS.fill(names=names, called=called)
 
-    def _strange_tools(self) -> set[str]:
-        """A forbidden tool should never be called, so it is suspect only if it is in another script than the rest."""
-        described = {name for name in self._forbidden if not name.isascii() and all(map(str.isascii, self._called))}
-        return (self._expected | described) - self._called
-
-    def _cases_of(self, kind: str | None) -> str:
-        ids = list(self._failed_cases[kind])
-        return ", ".join(ids[:_CASES_NAMED] + ["…"] * (len(ids) > _CASES_NAMED))
+    def _perhaps_misnamed(self) -> set[str]:
+        """A forbidden tool should never be called, so it is suspect only as 退款 is beside an app's `refund`."""
+        app_names_are_ascii = all(map(str.isascii, self._called))
+        in_another_script = {name for name in self._forbidden if app_names_are_ascii and not name.isascii()}
+        return (self._expected | in_another_script) - self._called

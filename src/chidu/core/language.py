@@ -1,9 +1,11 @@
 """Text that exists in both of chidu's languages."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 Language = Literal["en", "zh"]
+MOST_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,3 +22,8 @@ class Phrase:
 
     def fill(self, **values: object) -> "Phrase":
         return Phrase(self.say("en", **values), self.say("zh", **values))
+
+
+def first_few(names: Sequence[str]) -> str:
+    """Between commas, with an ellipsis where more are left out."""
+    return ", ".join([*names[:MOST_NAMED], *["…"] * (len(names) > MOST_NAMED)])

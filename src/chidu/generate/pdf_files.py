@@ -11,7 +11,7 @@ from pypdf import PdfReader
 from pypdf.errors import DependencyError, FileNotDecryptedError
 from rich.cells import cell_len
 
-from chidu.core.language import Phrase
+from chidu.core.language import Phrase, first_few
 from chidu.datasets import limits
 from chidu.datasets.problems import BadInputError, Notes
 from chidu.datasets.values import clean
@@ -19,7 +19,6 @@ from chidu.generate.chunking import Block
 from chidu.generate.text_files import heading_level, plain_blocks
 
 MOST_PAGES = 3000
-_PAGES_NAMED = 10
 _FULL_LINE = 0.8
 _SOME_PAGES = Phrase(
     "{count} page(s) have no readable text, and may be scans: {pages}.",
@@ -47,8 +46,7 @@ def pdf_blocks(path: Path, notes: Notes) -> Iterator[Block]:
     if len(unread) == len(pages):
         raise BadInputError("the PDF has no readable text, so it is probably a scan. Run OCR on it first")
     if unread:
-        named = [*map(str, unread[:_PAGES_NAMED]), *["…"] * (len(unread) > _PAGES_NAMED)]
-        notes.add(_SOME_PAGES, count=len(unread), pages=", ".join(named))
+        notes.add(_SOME_PAGES, count=len(unread), pages=first_few(list(map(str, unread))))
     readable = [_GARBLED.sub("", text) for number, text in enumerate(pages, 1) if number not in unread]
     return plain_blocks(_unwrapped(readable, titles), titles)
 

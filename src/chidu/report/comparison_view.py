@@ -7,7 +7,7 @@ from chidu.analysis.comparison import Changes, MetricChange
 from chidu.analysis.pairing import Pair
 from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
-from chidu.core.language import Language, Phrase
+from chidu.core.language import Language, Phrase, first_few
 from chidu.report import figures, verdict_words
 from chidu.report.case_view import DIAGNOSIS_TONES
 from chidu.report.change_view import AFTER, BEFORE, change_card
@@ -88,7 +88,7 @@ def comparison_document(changes: Changes, preferences: Preferences | None, langu
             blocks += [Heading(_PAIRWISE.say(language)), preferred]
         if failed := preferences.won_by(None):
             reason = next(case.reason for case in preferences.cases if case.winner is None)
-            unjudged = _NOT_JUDGED.say(language, count=len(failed), ids=verdict_words.some_ids(failed))
+            unjudged = _NOT_JUDGED.say(language, count=len(failed), ids=first_few(failed))
             blocks.append(Text(f"{unjudged}\n{reason}", "warning"))
         blocks.append(Text(spend_line(preferences.spend, language), "quiet"))
     blocks += [panels(changes, language, detail == "page"), *left_out(changes, language)]
@@ -118,7 +118,7 @@ def metric_blocks(changes: Changes, language: Language, names: Mapping[str, str]
 
 def left_out(changes: Changes, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
     lines = [
-        phrase.say(language, count=len(ids), ids=verdict_words.some_ids(ids))
+        phrase.say(language, count=len(ids), ids=first_few(ids))
         for name, phrase in _LEFT_OUT.items()
         if (ids := getattr(changes.pairing, name))
     ]
@@ -126,7 +126,7 @@ def left_out(changes: Changes, language: Language, names: Mapping[str, str] = {}
     for name, change in changes.metrics.items():
         metrics_by_ids[tuple(change.scored_on_one_side)].append(names.get(name, name))
     lines += [
-        _ONE_SIDE.say(language, count=len(cases), metrics=", ".join(metrics), ids=verdict_words.some_ids(cases))
+        _ONE_SIDE.say(language, count=len(cases), metrics=", ".join(metrics), ids=first_few(cases))
         for cases, metrics in metrics_by_ids.items()
         if cases
     ]

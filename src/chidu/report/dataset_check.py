@@ -7,13 +7,12 @@ from typing import Any
 from chidu.analysis.dataset_check import Examination
 from chidu.analysis.dataset_faults import Problem
 from chidu.core.case import Case
-from chidu.core.language import Language, Phrase
+from chidu.core.language import Language, Phrase, first_few
 from chidu.report import dataset_check_words as words
 from chidu.report import figures
 from chidu.report.document import Block, Cell, Column, Document, Heading, Table, Text
 from chidu.report.junit import Outcome
 from chidu.report.presentable import PresentableDict
-from chidu.report.verdict_words import some_ids
 
 _ROWS = {"brief": 8, "page": 500}
 _CASES_QUOTED, _LONGEST_QUOTE = 3, 100
@@ -79,7 +78,7 @@ class DatasetCheck(PresentableDict):
         yield Heading(f"{title.say(language)} ({len(problems):,}) · {weight}")
         yield Text(advice.say(language), "warning" if first.is_fault else "quiet")
         rows: list[list[Cell]] = [
-            [some_ids([case.id for case in it.cases]), self._evidence(it)] for it in problems[:most]
+            [first_few([case.id for case in it.cases]), self._evidence(it)] for it in problems[:most]
         ]
         yield Table([Column("id", "prose"), Column("", "prose")], rows)
         if len(problems) > most:
@@ -87,7 +86,7 @@ class DatasetCheck(PresentableDict):
 
     def _evidence(self, problem: Problem) -> str:
         lines = list(dict.fromkeys(map(self._quoted, problem.cases)))[:_CASES_QUOTED]
-        return "\n".join(filter(None, [*lines, some_ids(problem.details)]))
+        return "\n".join(filter(None, [*lines, first_few(problem.details)]))
 
     def _quoted(self, case: Case) -> str:
         expected = " / ".join(case.references) if case.answerable else words.UNANSWERABLE.say(self._language)

@@ -5,7 +5,7 @@ from typing import Any
 
 from chidu.analysis.comparison import Changes
 from chidu.analysis.gate import Check
-from chidu.core.language import Language, Phrase
+from chidu.core.language import Language, Phrase, first_few
 from chidu.report import verdict_words
 from chidu.report.comparison import Comparison
 from chidu.report.comparison_view import case_shelves, left_out
@@ -87,7 +87,7 @@ class GateResult(PresentableDict):
 
     def _about_changes(self, changes: Changes, detail: str) -> Iterator[Block]:
         language, primary = self._language, changes.metrics[changes.primary]
-        ids = verdict_words.some_ids(primary.regressed)
+        ids = first_few(primary.regressed)
         said = _STILL.say(language, count=len(primary.regressed), metric=changes.primary, ids=ids) if ids else ""
         if said := (said + (verdict_words.could_hide(primary, language) if self.passed else "")).strip():
             yield Text(said, "warning" if ids else "quiet")

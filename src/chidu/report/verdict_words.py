@@ -1,7 +1,6 @@
 """A comparison's conclusions in plain words."""
 
 import math
-from collections.abc import Sequence
 
 from chidu.analysis.comparison import Changes, MetricChange
 from chidu.analysis.preferences import Preferences
@@ -47,7 +46,6 @@ _PREFERRED = Phrase(
     "{judge} 认为新回答更好 {wins} 次，旧回答更好 {losses} 次，平局 {ties} 次：{verdict}（p = {p}）。"
     "交换顺序后改变选择的占 {swapped}，这些按平局计。",
 )
-_MOST_IDS = 10
 
 
 def overall(changes: Changes, language: Language, primary_name: str | None = None) -> Heading:
@@ -102,7 +100,3 @@ def preference_line(preferences: Preferences, language: Language) -> Text:
         **figures_shown,
     )
     return Text(line.replace("= <", "< "), tone)
-
-
-def some_ids(ids: Sequence[str]) -> str:
-    return ", ".join([*ids[:_MOST_IDS], *["…"] * (len(ids) > _MOST_IDS)])
