@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Literal
 
 from chidu.analysis.pairing import Pair, pair_up, shared_metrics
-from chidu.analysis.results import Result
+from chidu.analysis.results import Result, by_case
 from chidu.analysis.rows import Row
 from chidu.analysis.run import Run
-from chidu.analysis.summary import by_case, mean_of
+from chidu.analysis.summary import mean_of
 from chidu.core.errors import ChiduError
 from chidu.core.language import Phrase
 from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, holm, paired_test

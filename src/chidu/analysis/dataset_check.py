@@ -13,6 +13,7 @@ from chidu.analysis.dataset_faults import (
     unknown_ids,
     unreviewed,
 )
+from chidu.analysis.summary import cluster_of
 from chidu.analysis.track_record import TrackRecord
 from chidu.core.case import Case
 from chidu.datasets.row_faults import RowFaults
@@ -62,7 +63,7 @@ def examine(
 
 def _sensitivity(cases: Sequence[Case], problems: Sequence[Problem], seen: float | None) -> Sensitivity:
     copies = {case.id for problem in problems if problem.kind == "duplicate" for case in problem.cases[1:]}
-    groups = [(case.id,) if case.group is None else case.group for case in cases if case.id not in copies]
+    groups = [cluster_of(case) for case in cases if case.id not in copies]
     disagreement, independent = ASSUMED_DISAGREEMENT if seen is None else seen, independent_cases(groups)
     return Sensitivity(
         detectable_change(independent, disagreement),

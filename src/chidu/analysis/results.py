@@ -1,5 +1,6 @@
 """A trial together with what was concluded about it."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -7,6 +8,9 @@ from chidu.analysis.diagnosis import diagnose
 from chidu.core.experiment import Experiment, Findings, Slot
 from chidu.core.score import Score
 from chidu.core.trial import Trial
+
+NOT_FAILURES = ("ok", "not_assessed")
+"""Among the diagnoses."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,3 +30,17 @@ def results_of(experiment: Experiment, slots: Iterable[Slot]) -> Iterator[Result
             is_whole = len(slot.scores) == len(experiment.metrics)
             diagnosis = diagnose(slot.trial, slot.findings, slot.scores, fully_scored=is_whole)
             yield Result(slot.trial, slot.scores, diagnosis, slot.findings, slot.position)
+
+
+def by_case(results: Iterable[Result]) -> Iterable[list[Result]]:
+    return (list(repeats) for _, repeats in itertools.groupby(results, lambda result: result.trial.case.id))
+
+
+def is_failure(result: Result) -> bool:
+    return result.diagnosis not in NOT_FAILURES or any(
+        score.passed is False or score.status == "failed" for score in result.scores.values()
+    )
+
+
+def is_unsure(result: Result) -> bool:
+    return any(score.is_unsure for score in result.scores.values())

@@ -4,8 +4,7 @@ import itertools
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-from chidu.analysis.results import Result
-from chidu.analysis.summary import is_failure, is_unsure
+from chidu.analysis.results import Result, is_failure, is_unsure
 from chidu.core.record import digest
 
 
@@ -20,7 +19,7 @@ class Row(NamedTuple):
     asks: str
     """A digest of the question and what counts as right."""
     expects: str | None
-    """A digest of what an agent should do. None if the case does not say, as none did in the first release."""
+    """A digest of what an agent should do. None if the case does not say."""
     relevant_ids: list[str]
     diagnosis: str
     is_failure: bool

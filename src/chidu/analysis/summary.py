@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from chidu.analysis.cautions import Cautions
-from chidu.analysis.results import Result
+from chidu.analysis.results import NOT_FAILURES, Result, by_case, is_failure
 from chidu.core.case import Case
 from chidu.core.experiment import Experiment
 from chidu.core.language import Phrase
@@ -19,7 +19,6 @@ from chidu.stats.agreement import Corrected
 from chidu.stats.intervals import mean_interval
 from chidu.stats.reliability import Reliability, Tries, reliability
 
-_NOT_FAILURES = ("ok", "not_assessed")
 _WORST_KEPT = 10
 
 
@@ -64,7 +63,7 @@ class Summary:
     """In and out, as a mean over the trials whose usage the app reported."""
 
 
-def per_case(scores: Sequence[Score]) -> tuple[float | None, float | None]:
+def _per_case(scores: Sequence[Score]) -> tuple[float | None, float | None]:
     """One case's value and its share of passes, over the repeats that were scored."""
     values = [score.value for score in scores if score.value is not None]
     passes = [score.passed for score in scores if score.passed is not None]
@@ -84,10 +83,6 @@ def cluster_of(case: Case) -> Hashable:
     return (case.id,) if case.group is None else case.group
 
 
-def by_case(results: Iterable[Result]) -> Iterable[list[Result]]:
-    return (list(repeats) for _, repeats in itertools.groupby(results, lambda result: result.trial.case.id))
-
-
 class _Tally:
     def __init__(self, repeats: int) -> None:
         self.repeats, self.tries = repeats, list[Tries]()
@@ -98,7 +93,7 @@ class _Tally:
     def add(self, scores: Sequence[Score], cluster: Hashable) -> None:
         self.statuses.update([score.status for score in scores])
         self.statuses["unsure"] += sum(score.is_unsure for score in scores)
-        value, passed = per_case(scores)
+        value, passed = _per_case(scores)
         if value is not None:
             self.values.append(value)
             self.clusters.append(cluster)
@@ -148,7 +143,7 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
     metrics = {name: tally.summary() for name, tally in tallies.items()}
     queues = [sorted(worst[name], reverse=True) for name, _ in diagnoses.most_common()]
     in_turn = [entry[2] for entries in itertools.zip_longest(*queues) for entry in entries if entry]
-    in_turn.sort(key=lambda result: result.diagnosis in _NOT_FAILURES)
+    in_turn.sort(key=lambda result: result.diagnosis in NOT_FAILURES)
     return Summary(
         metrics=metrics,
         diagnoses=dict(diagnoses.most_common()),
@@ -163,16 +158,6 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
         app_cost=mean_of(costs),
         app_tokens=(used["input"] / used["trials"], used["output"] / used["trials"]) if used else None,
     )
-
-
-def is_failure(result: Result) -> bool:
-    return result.diagnosis not in _NOT_FAILURES or any(
-        score.passed is False or score.status == "failed" for score in result.scores.values()
-    )
-
-
-def is_unsure(result: Result) -> bool:
-    return any(score.is_unsure for score in result.scores.values())
 
 
 def _standing(result: Result) -> float:

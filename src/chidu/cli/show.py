@@ -25,8 +25,8 @@ def show(
 ) -> None:
     """Show a stored run."""
     from chidu.analysis.diagnosis import DIAGNOSES
+    from chidu.analysis.results import is_failure, is_unsure
     from chidu.analysis.run import StoredRun
-    from chidu.analysis.summary import is_failure, is_unsure
     from chidu.report.experiment_view import case_list
     from chidu.report.locale import choose_language
     from chidu.report.records import describe_result, describe_run

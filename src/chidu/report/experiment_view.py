@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from chidu.analysis.diagnosis import DIAGNOSES
-from chidu.analysis.results import Result
+from chidu.analysis.results import NOT_FAILURES, Result
 from chidu.analysis.run import Run, StoredRun
 from chidu.analysis.summary import MetricSummary, Summary
 from chidu.core.experiment import PYTEST, Experiment
@@ -78,9 +78,7 @@ def overview(run: Run, language: Language) -> Document:
 def page(run: Run, language: Language) -> Document:
     """Every case, by diagnosis, the largest group of failures first."""
     counts = run.summary.diagnoses
-    cards: dict[str, list[Card]] = {
-        name: [] for name in sorted(counts, key=lambda name: name in ("ok", "not_assessed"))
-    }
+    cards: dict[str, list[Card]] = {name: [] for name in sorted(counts, key=lambda name: name in NOT_FAILURES)}
     for result in run.results():
         if len(shown := cards[result.diagnosis]) < MOST_ON_A_PAGE:
             shown.append(case_card(result, run.experiment, language, folded=True))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, TextIO
 
-from chidu.analysis.results import Result
+from chidu.analysis.results import Result, is_failure
 from chidu.analysis.run import StoredRun
-from chidu.analysis.summary import MetricSummary, is_failure
+from chidu.analysis.summary import MetricSummary
 from chidu.core.archive import ArchivedTrial
 from chidu.core.errors import ChiduError
 from chidu.core.language import Language
