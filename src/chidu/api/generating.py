@@ -4,16 +4,13 @@ import asyncio
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.progress import Progress
-
 from chidu.core.case import Case
 from chidu.core.errors import ChiduError
-from chidu.core.language import Language, Phrase
+from chidu.core.language import Phrase
 from chidu.core.loops import blocking
 from chidu.core.paths import expanded
 from chidu.core.record import digest
@@ -27,6 +24,7 @@ from chidu.judges.llm.judge import PromptedJudge
 from chidu.report import generation_words as words
 from chidu.report.generation import Generation
 from chidu.report.locale import choose_language
+from chidu.report.progress import writing_display
 from chidu.runner.planning import check_range
 from chidu.store import Store
 from chidu.store.location import Db
@@ -80,7 +78,7 @@ async def agenerate_dataset(
                 model.limit(budget, asker.spent_before)
             await model.open()
             closing.push_async_callback(model.close)
-            with _watching(corpus, cases, language, progress) as advance:
+            with writing_display(_what_was_read(corpus).say(language), cases, progress) as advance:
                 await rounds.write(asker, advance)
         written, notes = _finished(rounds.cases, destination)
         try:
@@ -140,16 +138,6 @@ def _finished(cases: Sequence[Case], destination: Destination) -> tuple[list[Cas
     return list(cases), notes
 
 
-@contextlib.contextmanager
-def _watching(corpus: Corpus, total: int, language: Language, enabled: bool | None) -> Iterator[Callable[[], None]]:
-    console = Console(stderr=True, force_jupyter=False, markup=False, highlight=False, soft_wrap=True)
-    has_bar = console.is_terminal and enabled is not False
-    if enabled or has_bar:
-        documents = len({chunk.document for chunk in corpus.chunks})
-        console.print(
-            words.READ.say(language, chunks=len(corpus.chunks), documents=documents, unread=len(corpus.unread))
-        )
-    bar = Progress(console=console, transient=True)
-    task = bar.add_task("", total=total)
-    with bar if has_bar else contextlib.nullcontext():
-        yield lambda: bar.advance(task)
+def _what_was_read(corpus: Corpus) -> Phrase:
+    documents = len({chunk.document for chunk in corpus.chunks})
+    return words.READ.fill(chunks=len(corpus.chunks), documents=documents, unread=len(corpus.unread))

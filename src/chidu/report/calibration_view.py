@@ -10,7 +10,7 @@ from chidu.analysis.run import Run
 from chidu.analysis.summary import cluster_of
 from chidu.core.language import Language, Phrase
 from chidu.report import figures
-from chidu.report.case_view import ANSWER, BRIEF, QUESTION, REFERENCE, score_line
+from chidu.report.case_view import BRIEF, score_line, text_fields, texts_of
 from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Table, Text
 from chidu.report.experiment_view import MORE_CASES
 from chidu.report.verdict_words import VERDICTS
@@ -38,8 +38,8 @@ _UNJUDGED = Phrase(
     "{judge} 跳过或未能评判 {count} 个已标注用例，未计入。",
 )
 _VERSUS = Phrase(
-    "{other} against {first}, by agreement on the same cases: {verdict} (p = {p}).",
-    "在相同用例上比较一致率，{other} 相对 {first}：{verdict}（p = {p}）。",
+    "{other} against {first}, by agreement on the same cases: {verdict} ({p}).",
+    "在相同用例上比较一致率，{other} 相对 {first}：{verdict}（{p}）。",
 )
 _DISAGREEMENTS = Phrase("Disagreements with {judge}", "与 {judge} 不一致的用例")
 _WAYS = {
@@ -59,8 +59,8 @@ def calibration_document(judged: Judged, language: Language, all_cases: bool) ->
     blocks: list[Block] = [Table(columns, [[label.say(language), *cells] for label, *cells in rows])]
     for name, (_, calibration) in zip(names[1:], judged[1:], strict=True):
         verdict, p = _versus(judged[0][1], calibration)
-        said = {"verdict": VERDICTS[verdict][0].say(language), "p": figures.p_value(p)}
-        blocks.append(Text(_VERSUS.say(language, other=name, first=names[0], **said).replace("= <", "< ")))
+        said = {"verdict": VERDICTS[verdict][0].say(language), "p": figures.p_clause(p)}
+        blocks.append(Text(_VERSUS.say(language, other=name, first=names[0], **said)))
     for name, (_, calibration) in zip(names, judged, strict=True):
         blocks += [Text(note.say(language), "warning") for note in calibration.notes]
         if calibration.unjudged:
@@ -133,11 +133,6 @@ def _confusion_and_disagreements(judge: str, of: Calibration, language: Language
 
 def _card(it: Labelled, language: Language) -> Card:
     trial = it.trial
-    texts = [(QUESTION, trial.question), *((REFERENCE, text) for text in trial.references), (ANSWER, trial.answer)]
-    fields: list[tuple[str, Cell]] = [
-        (label.say(language), figures.shortened(text, BRIEF))
-        for label, text in [*texts, (_PEOPLE, it.by_people.reason)]
-        if text
-    ]
+    fields = text_fields([*texts_of(trial), (_PEOPLE, it.by_people.reason)], language, BRIEF)
     fields.append((_JUDGE.say(language), score_line(it.by_judge, language, BRIEF)))
     return Card(trial.case.id, Text(_WAYS[bool(it.by_people.passed)].say(language), "warning"), fields)

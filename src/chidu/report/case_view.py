@@ -1,11 +1,13 @@
 """One trial as a card."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from chidu.analysis.results import Result
+from chidu.core.case import Context
 from chidu.core.experiment import Experiment
 from chidu.core.language import Language, Phrase
 from chidu.core.score import Score
+from chidu.core.trial import Trial
 from chidu.report import figures
 from chidu.report.agent_view import agent_fields
 from chidu.report.document import Card, Cell, Text, Tone
@@ -13,8 +15,8 @@ from chidu.report.document import Card, Cell, Text, Tone
 QUESTION = Phrase("Question", "问题")
 REFERENCE = Phrase("Reference", "参考答案")
 ANSWER = Phrase("Answer", "回答")
-_ERROR = Phrase("Error", "错误")
-_CHUNK = Phrase("Chunk {number}", "片段 {number}")
+ERROR = Phrase("Error", "错误")
+CHUNK = Phrase("Chunk {number}", "片段 {number}")
 _CHUNK_NUMBERS = Phrase("chunk {numbers}", "片段 {numbers}")
 _REPEAT = Phrase("{case}, repeat {number}", "{case}，第 {number} 次")
 _SKIPPED = Phrase("skipped", "跳过")
@@ -41,17 +43,28 @@ def case_card(
     )
     badge = Text(result.diagnosis, DIAGNOSIS_TONES.get(result.diagnosis, "bad"))
     fields = list(_fields(result, language, in_full))
-    more = (
-        [field for field in _fields(result, language, True) if field not in fields[: _texts_in(result)]]
-        if folded
-        else []
-    )
+    opening = text_fields(texts_of(trial), language, None if in_full else BRIEF)
+    more = [field for field in _fields(result, language, True) if field not in opening] if folded else []
     return Card(title, badge, fields, more)
 
 
-def _texts_in(result: Result) -> int:
-    trial = result.trial
-    return sum(map(bool, (trial.question, *trial.references, trial.answer)))
+def texts_of(trial: Trial) -> list[tuple[Phrase, str]]:
+    return [*asked_in(trial), (ANSWER, trial.answer)]
+
+
+def asked_in(trial: Trial) -> list[tuple[Phrase, str]]:
+    return [(QUESTION, trial.question), *((REFERENCE, text) for text in trial.references)]
+
+
+def text_fields(
+    texts: Iterable[tuple[Phrase, str | None]], language: Language, longest: int | None
+) -> list[tuple[str, Cell]]:
+    """Those that are empty are left out."""
+    return [(label.say(language), figures.shortened(text, longest)) for label, text in texts if text]
+
+
+def chunk_text(context: Context) -> str:
+    return (f"[{context.id}] " if context.id else "") + context.text
 
 
 def score_line(score: Score, language: Language, longest: int | None) -> Text:
@@ -68,12 +81,11 @@ def score_line(score: Score, language: Language, longest: int | None) -> Text:
 
 def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple[str, Cell]]:
     trial, longest = result.trial, None if in_full else BRIEF
-    texts = [(QUESTION, trial.question), *((REFERENCE, text) for text in trial.references), (ANSWER, trial.answer)]
-    yield from ((label.say(language), figures.shortened(text, longest)) for label, text in texts if text)
+    yield from text_fields(texts_of(trial), language, longest)
     yield from agent_fields(trial, language, in_full)
     if trial.error:
         detail = (in_full and trial.error.traceback) or figures.shortened(str(trial.error), longest)
-        yield _ERROR.say(language), Text(detail.strip(), "bad")
+        yield ERROR.say(language), Text(detail.strip(), "bad")
     said = set()
     for name, score in result.scores.items():
         worth_a_look = (score.passed is False or score.status == "failed" or score.is_unsure) and not trial.error
@@ -83,7 +95,7 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
         if in_full:
             yield from _evidence(score, language)
     for number, context in enumerate((in_full and trial.contexts) or (), 1):
-        yield _CHUNK.say(language, number=number), (f"[{context.id}] " if context.id else "") + context.text
+        yield CHUNK.say(language, number=number), chunk_text(context)
 
 
 def _evidence(score: Score, language: Language) -> Iterator[tuple[str, Cell]]:

@@ -10,7 +10,7 @@ from chidu.core.language import Language, Phrase
 from chidu.core.trial import Trial
 from chidu.report import figures
 from chidu.report.answer_diff import marked_pair
-from chidu.report.case_view import BRIEF, QUESTION, REFERENCE, score_line
+from chidu.report.case_view import BRIEF, asked_in, chunk_text, score_line, text_fields
 from chidu.report.document import Card, Cell, Text, Tone
 
 BEFORE, AFTER = Phrase("Before", "之前"), Phrase("After", "之后")
@@ -25,10 +25,7 @@ def change_card(
     case: CaseChange, changes: Changes, preference: Preference | None, language: Language, in_full: bool
 ) -> Card:
     before, after, longest = case.before, case.after, None if in_full else BRIEF
-    asked = [(QUESTION, after.trial.question), *((REFERENCE, text) for text in after.trial.references)]
-    fields: list[tuple[str, Cell]] = [
-        (it.say(language), figures.shortened(text, longest)) for it, text in asked if text
-    ]
+    fields = text_fields(asked_in(after.trial), language, longest)
     answers = marked_pair(*(figures.shortened(said(result.trial), longest) for result in (before, after)))
     fields += [(BEFORE.say(language), answers[0]), (AFTER.say(language), answers[1])]
     fields += _moves(case, changes, language, longest)
@@ -69,4 +66,4 @@ def chunks_only_in(result: Result, other: Result) -> list[tuple[int, Context]]:
 
 def _chunks(result: Result, other: Result, label: Phrase, language: Language) -> Iterator[tuple[str, Cell]]:
     for _, context in chunks_only_in(result, other):
-        yield label.say(language), (f"[{context.id}] " if context.id else "") + context.text
+        yield label.say(language), chunk_text(context)

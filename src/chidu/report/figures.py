@@ -50,6 +50,11 @@ def p_value(p: float | None) -> str:
     return "<0.001" if p < 0.001 else f"{min(p, 0.049) if p < 0.05 else p:.3f}"
 
 
+def p_clause(p: float | None) -> str:
+    value = p_value(p)
+    return f"p < {value[1:]}" if value.startswith("<") else f"p = {value}"
+
+
 def roughly(count: int) -> str:
     """Rounded up to two significant digits."""
     step = 10 ** max(len(str(count)) - 2, 0)

@@ -1,4 +1,4 @@
-"""Showing a run's progress on standard error."""
+"""Showing progress on standard error."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ _SECONDS_BETWEEN_LOG_LINES = 15
 @contextlib.contextmanager
 def progress_display(experiment: Experiment, language: Language, enabled: bool | None) -> Iterator[Callable[[], None]]:
     """A bar on a terminal. Elsewhere, if asked for, a line now and then."""
-    console = Console(stderr=True, force_jupyter=False, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = _console()
     name, total = printable(experiment.name), experiment.planned_trials
     try:
         if console.is_terminal and enabled is not False:
@@ -38,6 +38,23 @@ def progress_display(experiment: Experiment, language: Language, enabled: bool |
         if enabled is not False:
             console.print(_INTERRUPTED.say(language, name=shlex.quote(name)))
         raise
+
+
+@contextlib.contextmanager
+def writing_display(opening: str, total: int, enabled: bool | None) -> Iterator[Callable[[], None]]:
+    """For cases being written: one line, and on a terminal a bar."""
+    console = _console()
+    has_bar = console.is_terminal and enabled is not False
+    if enabled or has_bar:
+        console.print(opening)
+    bar = Progress(console=console, transient=True)
+    task = bar.add_task("", total=total)
+    with bar if has_bar else contextlib.nullcontext():
+        yield lambda: bar.advance(task)
+
+
+def _console() -> Console:
+    return Console(stderr=True, force_jupyter=False, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def _log_lines(console: Console, name: str, total: int) -> Callable[[], None]:

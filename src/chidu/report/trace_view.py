@@ -8,7 +8,7 @@ from chidu.core.language import Language, Phrase
 from chidu.core.span import Span, TraceScore
 from chidu.core.trace_query import Rule
 from chidu.report import figures
-from chidu.report.case_view import ANSWER, QUESTION, score_line
+from chidu.report.case_view import ANSWER, CHUNK, ERROR, QUESTION, score_line, text_fields
 from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Table, Text
 from chidu.shapes.traces import TraceTree, documents_of, usage_of
 from chidu.store.rules import Day
@@ -24,8 +24,8 @@ _STEP_COLUMNS = [
 ]
 _TOKENS = Phrase("{input} + {output} tokens", "{input} + {output} token")
 _CHUNKS = Phrase("{count} chunk(s) {ids}", "{count} 个片段 {ids}")
-_INPUT, _OUTPUT, _ERROR = Phrase("Input", "输入"), Phrase("Output", "输出"), Phrase("Error", "错误")
-_CHUNK, _RUNNING = Phrase("Chunk {number}", "片段 {number}"), Phrase("unfinished", "未结束")
+_INPUT, _OUTPUT = Phrase("Input", "输入"), Phrase("Output", "输出")
+_RUNNING = Phrase("unfinished", "未结束")
 _LIST_COLUMNS = [
     Phrase("Trace", "链路"),
     Phrase("Started", "开始时间"),
@@ -47,7 +47,7 @@ _RULE_COLUMNS = [
 _TODAY = Phrase("{scored} of {most} scored, {over} over budget", "已评 {scored}/{most}，超出预算 {over}")
 _SPENT = Phrase(", spent {spent:.4g} of {most:g}", "，已花费 {spent:.4g}/{most:g}")
 _NO_RULES = Phrase("No rules yet. Add one with `chidu rule add NAME`.", "还没有规则。用 `chidu rule add NAME` 添加。")
-_BRIEF, _DEEPEST_INDENT = 100, 12
+_BRIEF, _LONGEST_SAID, _DEEPEST_INDENT = 100, 2000, 12
 
 
 def span_tree(tree: TraceTree, language: Language) -> Iterator[Block]:
@@ -70,9 +70,7 @@ def span_tree(tree: TraceTree, language: Language) -> Iterator[Block]:
 
 def trace_document(tree: TraceTree, scores: Sequence[TraceScore], language: Language, in_full: bool) -> Document:
     said = [(QUESTION, tree.asked[0]), (ANSWER, tree.output.answer)]
-    fields: list[tuple[str, Cell]] = [
-        (label.say(language), figures.shortened(text, None if in_full else 2000)) for label, text in said if text
-    ]
+    fields = text_fields(said, language, None if in_full else _LONGEST_SAID)
     for it in scores:
         line = score_line(it.score, language, None)
         fields.append((it.name, line if it.label is None else Text(f"{_as_text(it.label)}  {line.text}", line.tone)))
@@ -128,9 +126,9 @@ def _result(span: Span, language: Language) -> Text:
 
 
 def _step_card(span: Span, language: Language) -> Card:
-    parts = [(_INPUT, span.input), (_OUTPUT, span.output), (_ERROR, span.error)]
+    parts = [(_INPUT, span.input), (_OUTPUT, span.output), (ERROR, span.error)]
     fields: list[tuple[str, Cell]] = [(label.say(language), _as_text(it)) for label, it in parts if it is not None]
-    fields += [(_CHUNK.say(language, number=n), it.text or str(it.id)) for n, it in enumerate(span.documents or (), 1)]
+    fields += [(CHUNK.say(language, number=n), it.text or str(it.id)) for n, it in enumerate(span.documents or (), 1)]
     return Card(span.name or span.id, Text(span.kind or "", "quiet"), fields)
 
 

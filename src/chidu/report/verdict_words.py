@@ -23,8 +23,8 @@ _OPENINGS = {
 }
 _LEVEL = Phrase("Inconclusive: {metric} is {after} in both runs", "无法判定：两次运行的 {metric} 都是 {after}")
 _COUNTS = Phrase(
-    " (p = {p}). Of {cases} cases, {improved} improved and {regressed} regressed.",
-    "（p = {p}）。{cases} 个用例中，{improved} 个进步，{regressed} 个退步。",
+    " ({p}). Of {cases} cases, {improved} improved and {regressed} regressed.",
+    "（{p}）。{cases} 个用例中，{improved} 个进步，{regressed} 个退步。",
 )
 _TO_SETTLE = Phrase(
     " About {count} cases{in_groups} would settle a difference of this size.",
@@ -42,8 +42,8 @@ _LEFT_OUT = Phrase(
 _NEEDS = Phrase("{verdict} (needs ~{count} cases)", "{verdict}（约需 {count} 例）")
 _PREFERRED = Phrase(
     "{judge} preferred the new answer in {wins} case(s) and the old in {losses}, with {ties} tie(s): {verdict} "
-    "(p = {p}). Swapping the order changed its choice in {swapped} of those that it judged; they count as ties.",
-    "{judge} 认为新回答更好 {wins} 次，旧回答更好 {losses} 次，平局 {ties} 次：{verdict}（p = {p}）。"
+    "({p}). Swapping the order changed its choice in {swapped} of those that it judged; they count as ties.",
+    "{judge} 认为新回答更好 {wins} 次，旧回答更好 {losses} 次，平局 {ties} 次：{verdict}（{p}）。"
     "交换顺序后改变选择的占 {swapped}，这些按平局计。",
 )
 
@@ -63,7 +63,7 @@ def headline(metric: str, change: MetricChange, language: Language) -> Heading:
     opening = _OPENINGS[change.verdict] if change.delta else _LEVEL
     counts = {"cases": change.cases, "improved": len(change.improved), "regressed": len(change.regressed)}
     sentence = figures.tight(opening.say(language, metric=metric, before=before, after=after))
-    sentence += _COUNTS.say(language, p=figures.p_value(change.p), **counts).replace("= <", "< ")
+    sentence += _COUNTS.say(language, p=figures.p_clause(change.p), **counts)
     if change.cases_needed:
         groups = figures.roughly(math.ceil(change.cases_needed * change.groups / change.cases))
         in_groups = _IN_GROUPS.say(language, count=groups) if change.groups < change.cases else ""
@@ -89,7 +89,7 @@ def verdict_cell(change: MetricChange, language: Language, with_advice: bool = T
 def preference_line(preferences: Preferences, language: Language) -> Text:
     word, tone = VERDICTS[preferences.verdict]
     wins, losses, ties = (len(preferences.won_by(winner)) for winner in ("candidate", "baseline", "tie"))
-    figures_shown = {"p": figures.p_value(preferences.p), "swapped": figures.percent(preferences.order_disagreement)}
+    figures_shown = {"p": figures.p_clause(preferences.p), "swapped": figures.percent(preferences.order_disagreement)}
     line = _PREFERRED.say(
         language,
         judge=preferences.judge,
@@ -99,4 +99,4 @@ def preference_line(preferences: Preferences, language: Language) -> Text:
         verdict=word.say(language),
         **figures_shown,
     )
-    return Text(line.replace("= <", "< "), tone)
+    return Text(line, tone)

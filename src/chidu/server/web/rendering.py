@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse
 
 from chidu.core.language import Language, Phrase
 from chidu.report import figures
+from chidu.report.html import template_environment
 from chidu.server.web import words
 from chidu.server.web.assets import address_of
 
@@ -61,27 +62,15 @@ def go_to(path: str, /, **parameters: object) -> dict[str, str]:
 
 @functools.cache
 def _templates(language: Language) -> "jinja2.Environment":
-    import jinja2
-
-    templates = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(__package__), jinja2.PackageLoader("chidu.report")]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-        extensions=["jinja2.ext.do"],
-    )
+    templates = template_environment("chidu.server.web")
     templates.globals |= {
         "language": language,
         "t": lambda en, zh, /, **values: Phrase(en, zh).say(language, **values),
         "url": url,
         "asset": address_of,
         "figures": figures,
-        "words": {"more": Phrase("Details", "详情")},
     }
     templates.filters |= {
-        "kind": lambda part: type(part).__name__,
         "say": lambda phrase: phrase.say(language),
         "metric": lambda name: words.metric(name, language),
         "diagnosis": lambda name: words.DIAGNOSES[name].say(language),

@@ -10,7 +10,7 @@ from chidu.core.errors import ChiduError
 from chidu.core.language import Language, Phrase
 from chidu.core.score import Score
 from chidu.report import figures
-from chidu.report.case_view import ANSWER, QUESTION, REFERENCE, score_line
+from chidu.report.case_view import score_line, texts_of
 from chidu.report.terminal import printable
 from chidu.runner.planning import check_range
 from chidu.shapes.outputs import read_output
@@ -76,6 +76,5 @@ def _explanation(result: Result, short: Mapping[str, Score], marks: Mapping[str,
     lines += (
         [(_TRY.say(lang), explanation.fix.say(lang))] if explanation.fix and result.diagnosis != "not_assessed" else []
     )
-    texts = [(QUESTION, trial.question), *((REFERENCE, it) for it in trial.references), (ANSWER, trial.answer)]
-    lines += [(label.say(lang), figures.shortened(text, _LONGEST)) for label, text in texts]
+    lines += [(label.say(lang), figures.shortened(text, _LONGEST)) for label, text in texts_of(trial)]
     return printable("\n".join(f"{label}: {text}" for label, text in lines))
