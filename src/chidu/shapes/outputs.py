@@ -122,6 +122,14 @@ def read_contexts(chunks: Any, ids: Any) -> tuple[Context, ...] | None:
     return tuple(it.model_copy(update={"id": chunk_id}) for it, chunk_id in zip(contexts, ids, strict=True))
 
 
+def distinct_contexts(contexts: Iterable[Context]) -> tuple[Context, ...]:
+    """A chunk that comes again counts once, with its first rank and score."""
+    first: dict[tuple[str | None, str], Context] = {}
+    for context in contexts:
+        first.setdefault((context.id, context.text), context)
+    return tuple(first.values())
+
+
 def _context(chunk: Any) -> Context:
     if isinstance(chunk, str):
         return Context(text=storable(chunk))

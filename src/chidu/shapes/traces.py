@@ -11,7 +11,14 @@ from chidu.core.span import CUT_SHORT, Span
 from chidu.core.trial import AppError, Output, Trial, Usage
 from chidu.shapes.inputs import Asked, read_input
 from chidu.shapes.json_values import PLACEHOLDER
-from chidu.shapes.outputs import UnreadableOutputError, contexts_in, read_contexts, read_output, read_usage
+from chidu.shapes.outputs import (
+    UnreadableOutputError,
+    contexts_in,
+    distinct_contexts,
+    read_contexts,
+    read_output,
+    read_usage,
+)
 from chidu.shapes.tool_spans import calls_of, steps_of
 
 _MALFORMED = (UnreadableOutputError, ValueError, TypeError, LookupError, AttributeError, OverflowError)
@@ -140,10 +147,7 @@ class TraceTree:
                 settled, found = [*settled, *(documents_of(span) or ())], []
             else:
                 found += documents_of(span) or ()
-        distinct: dict[tuple[str | None, str], Context] = {}
-        for context in (*settled, *found):
-            distinct.setdefault((context.id, context.text), context)
-        return tuple(distinct.values()) if steps else None
+        return distinct_contexts([*settled, *found]) if steps else None
 
 
 def documents_of(span: Span) -> tuple[Context, ...] | None:

@@ -1,5 +1,6 @@
 """What the formats share."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 from chidu.core.case import Context
 from chidu.core.trial import Output, Usage
 from chidu.shapes.conversations import read_calls, step
-from chidu.shapes.outputs import read_contexts, read_usage
+from chidu.shapes.outputs import distinct_contexts, read_contexts, read_usage
 from chidu.targets.conversation import Turn
 from chidu.targets.http.errors import ReplyError, ReportedError, cause_in, tells_of_a_failure
 from chidu.targets.http.events import Event
@@ -47,6 +48,8 @@ class Format(ABC):
     needs: ClassVar[str | None] = None
     """A field that the user has to give."""
     is_preset: ClassVar[bool] = True
+    citation: ClassVar[re.Pattern[str] | None] = None
+    """The platform's marks in an answer, which its own pages turn into links."""
 
     def __init__(self, asking: Asking) -> None:
         self.asking, self.turn = asking, asking.turn
@@ -88,8 +91,9 @@ class Format(ABC):
         made = [call for call in self.calls.values() if call.name]
         calls = read_calls({"name": it.name, "arguments": it.arguments or {}, "parallel": it.parallel} for it in made)
         steps = [step(call, it.result) for call, it in zip(calls, made, strict=True)]
+        answer = "" if self.speech.text is None and calls else self.speech.text
         return Output(
-            answer="" if self.speech.text is None and calls else self.speech.text,
+            answer=self.citation.sub("", answer) if answer and self.citation else answer,
             contexts=self.contexts,
             tool_calls=calls,
             usage=self.usage,
@@ -109,10 +113,8 @@ class Format(ABC):
 
 def chunks(found: Iterable[tuple[object, object, object]]) -> tuple[Context, ...]:
     """From each one's text, id and score. One that comes again counts once."""
-    distinct: dict[tuple[str | None, str], Context] = {}
-    for chunk in read_contexts([{"text": it[0] or "", "id": it[1], "score": it[2]} for it in found], None) or ():
-        distinct.setdefault((chunk.id, chunk.text), chunk)
-    return tuple(distinct.values())
+    listed = [{"text": text or "", "id": chunk_id, "score": score} for text, chunk_id, score in found]
+    return distinct_contexts(read_contexts(listed, None) or ())
 
 
 def joined(retrievals: Sequence[tuple[Context, ...]]) -> tuple[Context, ...] | None:

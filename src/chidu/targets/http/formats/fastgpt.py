@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from chidu.core.trial import Output
 from chidu.shapes.fields import text_of
 from chidu.targets.http.errors import KEY_ADVICE
 from chidu.targets.http.events import DONE, Event
 from chidu.targets.http.formats.base import Call, Format, chunks, usage_in
 
-_CITATION = re.compile(r" ?\[[\w-]+\]\((?:CITE|QUOTE)\)")
 _INNER_NODES = ("toolDetail", "pluginDetail", "loopDetail", "childrenResponses")
 _TOKENS = (("inputTokens", "outputTokens"), ("toolCallInputTokens", "toolCallOutputTokens"))
 _REFUSED_KEY = ("unAuthApiKey", "unAuthorization")
@@ -19,6 +17,7 @@ _REFUSED_KEY = ("unAuthApiKey", "unAuthorization")
 class FastGpt(Format):
     route = "/api/v1/chat/completions"
     streams = keeps_conversations = True
+    citation = re.compile(r" ?\[[\w-]+\]\((?:CITE|QUOTE)\)")
     history_fields = frozenset({"messages", "chatId"})
 
     def own_fields(self) -> dict[str, Any]:
@@ -49,10 +48,6 @@ class FastGpt(Format):
                 self._take_content((choice.get("delta") or choice.get("message") or {}).get("content"))
             if "responseData" in data:
                 self._take_nodes(data["responseData"] or [])
-
-    def output(self) -> Output:
-        output = super().output()
-        return output.model_copy(update={"answer": output.answer and _CITATION.sub("", output.answer)})
 
     def _take_content(self, content: Any) -> None:
         if isinstance(content, str):

@@ -3,13 +3,11 @@
 import re
 from typing import Any, ClassVar
 
-from chidu.core.trial import Output
 from chidu.targets.http.errors import KEY_ADVICE
 from chidu.targets.http.events import Event
 from chidu.targets.http.formats.base import Asking, Format, chunks, usage_in
 from chidu.targets.http.speech import Speech
 
-_CITATION = re.compile(r" ?(?:\[ID: ?\d+\]|##\d+\$\$)")
 _MODEL_ERROR = "**ERROR**"
 _REFUSED_KEY = (109, 401)
 
@@ -17,6 +15,7 @@ _REFUSED_KEY = (109, 401)
 class RagFlow(Format):
     route = "/api/v1/chat/completions"
     streams = keeps_conversations = True
+    citation = re.compile(r" ?(?:\[ID: ?\d+\]|##\d+\$\$)")
     history_fields: ClassVar[frozenset[str]] = frozenset({"messages", "question", "pass_all_history_messages"})
     needs: ClassVar[str | None] = "chat_id"  # Without it, a bare model answers.
 
@@ -50,10 +49,6 @@ class RagFlow(Format):
             _, failed, cause = (self.speech.text or "").partition(_MODEL_ERROR)
             if failed:  # Its model's failure comes as the answer, under code 0.
                 raise self.reported(cause.lstrip(": "))
-
-    def output(self) -> Output:
-        output = super().output()
-        return output.model_copy(update={"answer": output.answer and _CITATION.sub("", output.answer)})
 
     def _take_answer(self, data: dict[str, Any]) -> None:
         answer = data.get("answer")
