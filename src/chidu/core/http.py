@@ -1,4 +1,4 @@
-"""One way to open an HTTP session for JSON requests."""
+"""Checking an address and headers, and opening a session for JSON requests."""
 
 import re
 import ssl
@@ -6,7 +6,7 @@ import sys
 import urllib.request
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from chidu.core.errors import ChiduError
 
@@ -25,6 +25,20 @@ def check_headers(owner: str, key: str, headers: Mapping[str, str]) -> None:
     for what, value in {"key": key, **{f"header {header!r}": value for header, value in headers.items()}}.items():
         if not (value.isascii() and value.isprintable()):
             raise ChiduError(f"The {owner}'s {what} has a line break or a character outside ASCII. Copy it again.")
+
+
+def is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url.strip())
+        return (
+            bool(parts.scheme in ("http", "https") and parts.hostname and parts.port != 0) and " " not in parts.netloc
+        )
+    except ValueError:  # A port that is no number, or a broken IPv6 address.
+        return False
+
+
+def has_credentials(url: str) -> bool:
+    return "@" in unquote(urlsplit(url.strip()).netloc)
 
 
 def system_trust() -> ssl.SSLContext:

@@ -9,6 +9,8 @@ from functools import lru_cache
 from chidu.core.errors import ChiduError
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+SOUNDS_SECRET = re.compile(r"auth|key|token(?!s)|secret|cookie|password|signature|credential", re.IGNORECASE)
+"""For the names of headers and settings. It errs towards secrecy, and judges' and targets' fingerprints rest on it."""
 _SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
 _SHORTEST = 8
 _given: set[str] = set()

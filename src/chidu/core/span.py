@@ -1,6 +1,5 @@
 """A step in answering a request, and a score on the whole of it. Every source of traces is read into these."""
 
-import re
 import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -24,10 +23,6 @@ MOST_SPANS = 10_000
 DEEPEST = 100
 """Levels of nesting in a value."""
 LATEST_TIME = 1e11
-SECRET_NAME = re.compile(
-    r"(?:api.?key|authorization|password|passwd|secret(?:.?key)?|cookie|(?:access|refresh|auth|bearer).?token)$",
-    re.IGNORECASE,
-)
 
 
 class Span(Record):

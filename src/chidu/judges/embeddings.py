@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import random
 from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from chidu.core.errors import ChiduError, JudgeError, JudgeUnavailableError
 from chidu.core.metric import Embedder
 from chidu.core.secrets import remember_secrets, without_secrets
 from chidu.core.user_code import call_user_code
-from chidu.judges.llm import caller
+from chidu.judges.llm.caller import backing_off
 from chidu.judges.llm.exchange import RequestError
 from chidu.judges.llm.http_channel import post, session_for
 from chidu.judges.llm.providers import endpoint_of
@@ -110,8 +109,7 @@ class _Endpoint:
                         f"The embeddings endpoint {self._at.base_url} {_STOPS[trouble]} ({said})."
                     )
                 raise JudgeError(trouble, f"The embeddings endpoint failed ({said}).")
-            backing_off = caller.FIRST_WAIT_SECONDS * 2**attempt * random.uniform(0.5, 1.5)
-            await asyncio.sleep(min(error.retry_after or backing_off, _LONGEST_WAIT_SECONDS))
+            await asyncio.sleep(min(error.retry_after or backing_off(attempt), _LONGEST_WAIT_SECONDS))
 
 
 def _vectors(reply: bytes) -> list[list[float]]:

@@ -8,11 +8,15 @@ from typing import Any
 
 from chidu.core.errors import ChiduError
 from chidu.core.record import storable
-from chidu.core.span import DEEPEST, SECRET_NAME
+from chidu.core.span import DEEPEST
 
 HIDDEN = "***"
 PLACEHOLDER = re.compile(r"<\w+>")
 """What stands for an object that could not be copied."""
+_SECRET_KEY = re.compile(
+    r"(?:api.?key|authorization|password|passwd|secret(?:.?key)?|cookie|(?:access|refresh|auth|bearer).?token)$",
+    re.IGNORECASE,
+)
 _ROLES = {"HumanMessage": "human", "AIMessage": "ai", "SystemMessage": "system", "ToolMessage": "tool"}
 
 
@@ -61,4 +65,4 @@ def fields_of(value: dict[str, Any]) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
-    return SECRET_NAME.search(name[-20:]) is not None
+    return _SECRET_KEY.search(name[-20:]) is not None

@@ -27,6 +27,11 @@ _SHORTEST_SECRET = 6
 _LONGEST_MESSAGE = 500
 
 
+def backing_off(waits: int) -> float:
+    """Seconds until the next attempt, after this many earlier waits. They vary, so that requests spread out."""
+    return min(FIRST_WAIT_SECONDS * 2.0**waits, _LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1.5)
+
+
 class Caller:
     def __init__(self, channel: Channel, settings: LLMJudge, place: str, key_advice: str) -> None:
         """`place` names the judge and its address in messages."""
@@ -66,7 +71,7 @@ class Caller:
                 # Losing a turn to our own other requests is no sign that this one cannot succeed.
                 failures += trouble != "rate_limited" or self._replies == before or waits >= 4 * self._attempts
                 self._give_up_if_due(error, trouble, failures, others_answered=self._replies > at_start)
-                wait = min(FIRST_WAIT_SECONDS * 2**waits, _LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1.5)
+                wait = backing_off(waits)
                 waits += 1
                 if error.retry_after is not None:
                     self._pace.pause(error.retry_after)

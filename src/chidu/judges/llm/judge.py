@@ -24,13 +24,14 @@ from chidu.core.findings import (
 )
 from chidu.core.language import Language, Phrase
 from chidu.core.record import Record, digest
+from chidu.core.secrets import SOUNDS_SECRET
 from chidu.core.spend import Spend
 from chidu.judges.llm import langchain_channel
 from chidu.judges.llm.caller import Caller
 from chidu.judges.llm.exchange import Channel, Prompt, Reply, Tokens
 from chidu.judges.llm.http_channel import HttpChannel
 from chidu.judges.llm.prompting import Prompts, language_of_inquiry
-from chidu.judges.llm.providers import SECRET_NAME, endpoint_of
+from chidu.judges.llm.providers import endpoint_of
 from chidu.judges.llm.replies import DoubtfulReplyError, UnusableReplyError, read_reply
 from chidu.judges.llm.schemas import SCHEMAS
 from chidu.judges.llm.settings import LLMJudge
@@ -66,7 +67,7 @@ class PromptedJudge:
             self._model: object = [at.model, {**at.dialect.extras, **settings.extra_body}]
             # A header may pick the model behind a gateway, but a new key is no new judge.
             routing = {
-                name.lower(): it for name, it in {**at.headers, **at.query}.items() if not SECRET_NAME.search(name)
+                name.lower(): it for name, it in {**at.headers, **at.query}.items() if not SOUNDS_SECRET.search(name)
             }
             self._route: object = [at.base_url, routing]
             self._channel, advice = HttpChannel(at, settings.extra_body), at.key_advice
@@ -82,7 +83,7 @@ class PromptedJudge:
 
     @cached_property
     def fingerprint(self) -> str:
-        # Kinds added since the first release count only once reworded, so that older baselines keep their judge.
+        # The built-in questions prompt is left out, so that baselines made without it keep their judge.
         counted = {kind: it for kind, it in self._wording.items() if kind != "questions" or self._prompts.rewords(kind)}
         return digest(self._model, counted)
 

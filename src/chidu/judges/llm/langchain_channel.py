@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel, SecretStr
 
 from chidu.core.loops import DaemonThreads
+from chidu.core.secrets import SOUNDS_SECRET
 from chidu.judges.llm.dialect import Dialect
 from chidu.judges.llm.exchange import Prompt, Reply, RequestError, Tokens
-from chidu.judges.llm.providers import SECRET_NAME
 
 _OPERATIONAL = re.compile("timeout|retries|verbose|callbacks|cache|tags|metadata|profile|stream|client|proxy")
 _ROOM_FIELDS = ("max_tokens", "max_output_tokens", "num_predict")
@@ -81,7 +81,7 @@ def settings_of(value: Any, depth: int = 0) -> object:
         {
             str(name): settings_of(item, depth + 1)
             for name, item in fields.items()
-            if item is not None and not SECRET_NAME.search(str(name)) and not _OPERATIONAL.search(str(name))
+            if item is not None and not SOUNDS_SECRET.search(str(name)) and not _OPERATIONAL.search(str(name))
         },
     ]
 
@@ -90,7 +90,7 @@ def _secrets(model: Any, depth: int = 0) -> Iterator[str]:
     for name, value in (model if isinstance(model, dict) else getattr(model, "__dict__", {})).items():
         if isinstance(value, SecretStr):
             yield value.get_secret_value()
-        elif isinstance(value, str) and SECRET_NAME.search(str(name)):
+        elif isinstance(value, str) and SOUNDS_SECRET.search(str(name)):
             yield value
         elif (isinstance(value, dict) or hasattr(value, "invoke")) and depth < _DEEPEST_WRAPPER:
             yield from _secrets(value, depth + 1)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import resources
 from pathlib import Path
 from typing import get_args
@@ -41,7 +41,7 @@ class Prompts:
         if isinstance(inquiry, RubricInquiry):
             choices = json.dumps(inquiry.choices, ensure_ascii=False)
             task += "\n\n" + _RUBRIC.say(language, criteria=inquiry.criteria, choices=choices)
-        fenced = "\n".join(f"<{tag}{mark}>{fence(text)}</{tag}>" for tag, mark, text in material(inquiry))
+        fenced = in_tags(material(inquiry))
         system = self._texts[f"system.{language}.md"]
         return Prompt(inquiry.kind, system, f"{fenced}\n\n{task}", schema_for(inquiry), _reply_tokens(inquiry))
 
@@ -62,6 +62,11 @@ def material(inquiry: Inquiry) -> Iterator[tuple[str, str, str]]:
     for field, tag in (("answer", "answer"), ("first", "first_answer"), ("second", "second_answer")):
         if (text := getattr(inquiry, field, None)) is not None:
             yield tag, "", text
+
+
+def in_tags(texts: Iterable[tuple[str, str, str]]) -> str:
+    """From each one's tag, the tag's attribute, and its text."""
+    return "\n".join(f"<{tag}{mark}>{fence(text)}</{tag}>" for tag, mark, text in texts)
 
 
 def fence(text: str) -> str:

@@ -1,20 +1,18 @@
 """From a judge's name to an address and a key."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import JsonValue
 
 from chidu.core.errors import ChiduError
-from chidu.core.http import check_headers
+from chidu.core.http import check_headers, has_credentials, is_http_url
 from chidu.judges.llm.dialect import Dialect
 from chidu.judges.llm.settings import LLMJudge
 
 KEY_VARIABLE = "CHIDU_JUDGE_API_KEY"
-SECRET_NAME = re.compile(r"auth|key|token(?!s)|secret|cookie|password|signature|credential", re.IGNORECASE)
 _NO_TEMPLATE_THINKING: dict[str, JsonValue] = {"chat_template_kwargs": {"enable_thinking": False}}
 
 
@@ -97,14 +95,10 @@ def _split(judge: str, base_url: str | None) -> tuple[str | None, str]:
 
 
 def _address(url: str) -> tuple[str, dict[str, str]]:
-    try:
-        parts = urlsplit(url.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:  # The message leaves it out, since it may be a key in the wrong place.
+    if not is_http_url(url):  # The message leaves it out, since it may be a key in the wrong place.
         raise ChiduError("The judge's base URL must look like http://HOST:PORT/v1 or https://HOST/v1.")
-    if "@" in unquote(parts.netloc):
+    if has_credentials(url):
         raise ChiduError("The judge's base URL cannot hold a password. Pass it in --judge-header Authorization=...")
+    parts = urlsplit(url.strip())
     path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
     return f"{parts.scheme}://{parts.netloc}{path}", dict(parse_qsl(parts.query))

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from typing import NamedTuple, Self
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, urlsplit
 
 from chidu.core.errors import ChiduError
+from chidu.core.http import has_credentials, is_http_url
 from chidu.core.secrets import VARIABLE
 
 
@@ -41,12 +42,7 @@ class Address(NamedTuple):
 
 def _check(url: str) -> None:
     """No message repeats the URL, which may hold a key."""
-    try:
-        parts = urlsplit(url.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in parts.netloc
-    except ValueError:
-        usable = False
-    if not usable:
+    if not is_http_url(url):
         raise ChiduError("The target's URL must look like http://HOST:PORT/PATH or https://HOST/PATH.")
-    if "@" in unquote(parts.netloc):
+    if has_credentials(url):
         raise ChiduError("The target's URL cannot hold a password. Pass it in --target-header Authorization=...")

@@ -7,8 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from chidu.core.http import check_headers, system_trust
 from chidu.core.record import digest, storable
-from chidu.core.secrets import VARIABLE, hidden, remember_secrets, with_variables, without_secrets
-from chidu.judges.llm.providers import SECRET_NAME
+from chidu.core.secrets import SOUNDS_SECRET, VARIABLE, hidden, remember_secrets, with_variables, without_secrets
 from chidu.targets.http.errors import KEY_VARIABLE
 from chidu.targets.http.expressions import PARTS
 from chidu.targets.http.secrecy import is_secret_name, random_tokens
@@ -77,7 +76,7 @@ def fingerprint(settings: HttpTarget) -> str:
 
 
 def _may_be_a_key(name: str) -> bool:
-    return bool(SECRET_NAME.search(name)) or name.lower() in _SHORT_SECRET_NAMES
+    return bool(SOUNDS_SECRET.search(name)) or name.lower() in _SHORT_SECRET_NAMES
 
 
 def _fields(request: Any, name: str = "") -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import re
 
-from chidu.judges.llm.providers import SECRET_NAME
+from chidu.core.secrets import SOUNDS_SECRET
 
 _SHORT_NAMES = re.compile(r"(?<![a-z])(?:sig|pwd|pass(?:wd|phrase)?|jwt|bearer)(?![a-z])", re.IGNORECASE)
 _ONLY_SOUNDS_SECRET = re.compile(
@@ -19,7 +19,7 @@ _FEWEST_PIECES, _LETTERS_IN_A_WORD = 5, 3.5
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(SECRET_NAME.search(_ONLY_SOUNDS_SECRET.sub(" ", name)) or _SHORT_NAMES.search(name))
+    return bool(SOUNDS_SECRET.search(_ONLY_SOUNDS_SECRET.sub(" ", name)) or _SHORT_NAMES.search(name))
 
 
 def random_tokens(text: str) -> list[str]:
