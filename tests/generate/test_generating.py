@@ -208,7 +208,7 @@ def test_generated_cases_are_not_lost_until_told(stand_in, docs, place):
         ({"kinds": "direct,hard"}, "--kinds takes"),
         ({"output": "cases.pdf"}, "extension"),
         ({"output": "nowhere/cases.csv"}, "folder exists"),
-        ({"name": "set@2"}, "without a version"),
+        ({"name": "set@2"}, "cannot end in @NUMBER"),
         ({"budget": 1}, "--input-price"),
     ],
 )

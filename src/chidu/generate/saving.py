@@ -15,8 +15,7 @@ from chidu.datasets import SUFFIXES, write_cases
 from chidu.datasets.atomic import replacing
 from chidu.generate.chunking import Chunk
 from chidu.store import Store
-from chidu.store.datasets import content_digest
-from chidu.store.names import check_name
+from chidu.store.datasets import check_dataset_name, content_digest
 
 _CASE_SUFFIXES = sorted(SUFFIXES - {".xlsm"})
 _WAY_ON = "Choose another name, or add --replace."
@@ -69,9 +68,7 @@ class Destination:
     def check_names(self) -> None:
         """So that a slip is found before anything is paid for."""
         if self.name is not None:
-            check_name(self.name)
-            if self.name.rpartition("@")[2].removeprefix("v").isdigit() and "@" in self.name:
-                raise ChiduError(f"--name takes a dataset's name without a version, not {self.name!r}.")
+            check_dataset_name(self.name)
         for path, suffixes in ((self.file, _CASE_SUFFIXES), (self.chunk_file, [".jsonl"])):
             if path and path.suffix.lower() not in suffixes:
                 raise ChiduError(f"{path}: the extension has to be one of {', '.join(suffixes)}.")

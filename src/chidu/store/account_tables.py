@@ -1,4 +1,4 @@
-"""Today's schema for who may use the server. Passwords, keys and cookies are kept only as hashes."""
+"""The current schema for who may use the server. Passwords, keys and cookies are kept only as hashes."""
 
 from sqlalchemy import Column, Float, ForeignKey, Integer, Table, Text
 

@@ -33,7 +33,7 @@ class Accounts:
         self._database = database
 
     def has_users(self) -> bool:
-        return bool(self._database.scalar(sa.select(sa.exists().select_from(users)), {}))
+        return bool(self._database.scalar(sa.select(sa.exists().select_from(users))))
 
     def users(self) -> list[Account]:
         return self._where(users)
@@ -60,7 +60,7 @@ class Accounts:
             _check_an_admin_is_left(connection)
 
     def password_hash(self, name: str) -> str | None:
-        found: str | None = self._database.scalar(sa.select(users.c.password_hash).where(users.c.name == name), {})
+        found: str | None = self._database.scalar(sa.select(users.c.password_hash).where(users.c.name == name))
         return found
 
     def start_login(self, name: str) -> str:

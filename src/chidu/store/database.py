@@ -48,7 +48,7 @@ class Database(ABC):
         """All or nothing."""
         return self._transaction(self._start_writing)
 
-    def scalar(self, query: sa.Select[Any], parameters: dict[str, object]) -> Any:
+    def scalar(self, query: sa.Select[Any], parameters: dict[str, object] | None = None) -> Any:
         """One value, without the cost of a transaction."""
         with self._explained(), self._engine.connect() as connection:
             return connection.scalar(query, parameters)

@@ -125,12 +125,16 @@ class _StoredCases:
             yield from self.datasets.cases_at(self.version, range(start, start + PAGE)).values()
 
 
-def add_version(
-    database: Database, connection: sa.Connection, name: str, case_set: CaseSet, author: str | None = None
-) -> tuple[DatasetVersion, bool]:
+def check_dataset_name(name: str) -> None:
     check_name(name)
     if _VERSIONED.fullmatch(name):
         raise ChiduError(f"A dataset's name cannot end in @NUMBER, which names a version: {name!r}.")
+
+
+def add_version(
+    database: Database, connection: sa.Connection, name: str, case_set: CaseSet, author: str | None = None
+) -> tuple[DatasetVersion, bool]:
+    check_dataset_name(name)
     (digest, size), history = content_digest(case_set), versions_of(connection, name)
     if history and history[-1].digest == digest:
         return history[-1], False

@@ -1,22 +1,18 @@
-"""Experiments by name, and reading their rows."""
+"""Experiments by name."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC
-from typing import Any
 
 import sqlalchemy as sa
 
 from chidu.core.case import Case
 from chidu.core.errors import ChiduError
-from chidu.core.experiment import Experiment, Failure, Findings, Progress, Slot
-from chidu.core.findings import FINDINGS
-from chidu.core.score import Score
+from chidu.core.experiment import Experiment, Progress, Slot
 from chidu.core.spend import Spend
-from chidu.core.trial import AppError, Output, Trial
 from chidu.store.database import Database
 from chidu.store.datasets import PAGE, cases_at
 from chidu.store.names import check_name, not_found
+from chidu.store.slots import slots_at
 from chidu.store.tables import experiments, findings, labels, outlines, scores, spending, trials
 
 
@@ -33,8 +29,8 @@ class Experiments:
     def join(self, experiment: Experiment, replace: bool) -> Experiment:
         """Of several processes that bring an experiment of one id, the first adds it, and all get that one."""
         with self._database.writing() as connection:
-            if body := connection.scalar(sa.select(experiments.c.body).where(experiments.c.id == experiment.id)):
-                return Experiment.model_validate_json(body)
+            if first := experiment_where(connection, experiments.c.id == experiment.id):
+                return first
             _add(connection, experiment, replace)
             return experiment
 
@@ -48,8 +44,7 @@ class Experiments:
         check_name(name)
         self._refresh()
         with self._database.reading() as connection:
-            body = connection.scalar(sa.select(experiments.c.body).where(experiments.c.name == name))
-        return Experiment.model_validate_json(body) if body else None
+            return experiment_where(connection, experiments.c.name == name)
 
     def get(self, name: str) -> Experiment:
         if experiment := self.find(name):
@@ -76,7 +71,7 @@ class Experiments:
         judged = sa.exists().where(
             findings.c.experiment_id == experiment.id, findings.c.key.is_not(None), ~findings.c.failed
         )
-        return bool(self._database.scalar(sa.select(judged), {}))
+        return bool(self._database.scalar(sa.select(judged)))
 
     def with_trace(self, trace_id: str) -> list[tuple[Experiment, Case, int]]:
         """The run, case and repeat of each trial that the trace belongs to."""
@@ -90,7 +85,7 @@ class Experiments:
         return found
 
     def last_saved(self, experiment: Experiment) -> float:
-        saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == experiment.id), {})
+        saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == experiment.id))
         return saved_at or experiment.created_at.timestamp()
 
     def spend(self, experiment: Experiment) -> Spend:
@@ -111,8 +106,13 @@ class Experiments:
         wanted: Sequence[int] = range(experiment.dataset.size) if positions is None else sorted(positions)
         for start in range(0, len(wanted), PAGE):
             with self._database.reading() as connection:
-                page = _page_of_slots(connection, experiment, wanted[start : start + PAGE])
+                page = slots_at(connection, experiment, wanted[start : start + PAGE])
             yield from page
+
+
+def experiment_where(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Experiment | None:
+    body = connection.scalar(sa.select(experiments.c.body).where(condition))
+    return Experiment.model_validate_json(body) if body else None
 
 
 def experiment_row(experiment: Experiment) -> dict[str, object]:
@@ -138,10 +138,10 @@ def _add(connection: sa.Connection, experiment: Experiment, replace: bool) -> No
 
 
 def _copy_answers(connection: sa.Connection, experiment: Experiment) -> None:
-    body = connection.scalar(sa.select(experiments.c.body).where(experiments.c.id == experiment.answers_from))
-    if body is None:
+    source = experiment_where(connection, experiments.c.id == experiment.answers_from)
+    if source is None:
         raise ChiduError("The run to rescore has just been replaced.")
-    unchanged = [it.name for it in Experiment.model_validate_json(body).metrics if it in experiment.metrics]
+    unchanged = [it.name for it in source.metrics if it in experiment.metrics]
     kept = [it.name for it in experiment.metrics if it.name in unchanged and not it.uses_judge]
     for table, wanted in ((trials, sa.true()), (labels, sa.true()), (scores, scores.c.metric.in_(kept))):
         rest = [column for column in table.columns if column.name != "experiment_id"]
@@ -149,52 +149,3 @@ def _copy_answers(connection: sa.Connection, experiment: Experiment) -> None:
             table.c.experiment_id == experiment.answers_from, wanted
         )
         connection.execute(table.insert().from_select([table.c.experiment_id, *rest], rows))
-
-
-def _page_of_slots(connection: sa.Connection, experiment: Experiment, positions: Sequence[int]) -> list[Slot]:
-    if not connection.scalar(sa.select(experiments.c.id).where(experiments.c.id == experiment.id)):
-        raise ChiduError(f"The experiment {experiment.name!r} has been replaced since it was opened.")
-
-    def rows(table: sa.Table, *columns: str) -> Iterable[Sequence[Any]]:
-        query = sa.select(*(table.c[name] for name in ("position", "repeat", *columns)))
-        return connection.execute(query.where(table.c.experiment_id == experiment.id, table.c.position.in_(positions)))
-
-    made = {
-        (position, repeat): rest for position, repeat, *rest in rows(trials, "output", "error", "latency", "trace_id")
-    }
-    found: defaultdict[tuple[int, int], dict[str, Any]] = defaultdict(dict)
-    keys: defaultdict[tuple[int, int], dict[str, str]] = defaultdict(dict)
-    for position, repeat, inquiry, digest, failed, body in rows(findings, "inquiry", "key", "failed", "body"):
-        if digest:
-            keys[position, repeat][inquiry] = digest
-        kind = Failure if failed else FINDINGS[inquiry.partition(":")[0]]
-        found[position, repeat][inquiry] = kind.model_validate_json(body)
-    scored: defaultdict[tuple[int, int], dict[str, Score]] = defaultdict(dict)
-    for position, repeat, metric, body in rows(scores, "metric", "body"):
-        scored[position, repeat][metric] = Score.model_validate_json(body)
-
-    page = []
-    for position, stored_case in cases_at(connection, experiment.dataset, positions).items():
-        case = experiment.as_scored(stored_case)
-        for repeat in range(experiment.repeats):
-            key = position, repeat
-            if key not in made:
-                page.append(Slot(position, repeat, case))
-                continue
-            output, error, latency, trace_id = made[key]
-            output, error = output and Output.model_validate_json(output), error and AppError.model_validate_json(error)
-            in_order = {
-                metric.name: scored[key][metric.name] for metric in experiment.metrics if metric.name in scored[key]
-            }
-            page.append(
-                Slot(
-                    position,
-                    repeat,
-                    case,
-                    Trial(case, repeat, output, error, latency, trace_id),
-                    Findings.named(found[key]),
-                    in_order,
-                    keys[key],
-                )
-            )
-    return page

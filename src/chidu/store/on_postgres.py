@@ -77,7 +77,7 @@ class Postgres(Database):
         return postgresql.insert(table)
 
     def _prepare_to_migrate(self) -> None:
-        if (encoding := self.scalar(sa.select(sa.func.current_setting("server_encoding")), {})) != "UTF8":
+        if (encoding := self.scalar(sa.select(sa.func.current_setting("server_encoding")))) != "UTF8":
             raise StoreError(f"{self.label} is in {encoding}. Create the database with the encoding UTF8.")
 
 

@@ -14,14 +14,14 @@ class Outlines:
 
     def stamp(self, experiment: Experiment, method: str) -> str:
         """Changes with every commit to the run. `method` stands for the code that works an outline out."""
-        saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == experiment.id), {})
+        saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == experiment.id))
         return digest(method, experiment.to_json(), saved_at)
 
     def part(self, experiment: Experiment, stamp: str, name: str) -> bytes | None:
         current = sa.select(outlines.c[name]).where(
             outlines.c.experiment_id == experiment.id, outlines.c.stamp == stamp
         )
-        found: bytes | None = self._database.scalar(current, {})
+        found: bytes | None = self._database.scalar(current)
         return found
 
     def put(self, experiment: Experiment, stamp: str, parts: dict[str, bytes]) -> None:

@@ -9,7 +9,7 @@ from chidu.core.experiment import DatasetVersion, Experiment
 from chidu.core.record import digest
 from chidu.store.database import Database
 from chidu.store.datasets import add_version, content_digest, versions_of
-from chidu.store.experiments import experiment_row
+from chidu.store.experiments import experiment_row, experiment_where
 from chidu.store.names import check_name
 from chidu.store.tables import experiments, findings, labels, scores, spending, trials
 from chidu.store.writer import finding_values, score_values, trial_values
@@ -22,8 +22,8 @@ def receive(database: Database, archive: Archive, author: str | None, replace: b
     cases = CaseSet([slot.case for slot in slots if not slot.repeat], sent.dataset.answers_may_be_references)
     run_id, same_name = digest(archive.name, archive.model_dump_json()), experiments.c.name == archive.name
     with database.writing() as connection:
-        if body := connection.scalar(sa.select(experiments.c.body).where(same_name)):
-            if (there := Experiment.model_validate_json(body)).id in (run_id, sent.id):
+        if there := experiment_where(connection, same_name):
+            if there.id in (run_id, sent.id):
                 return there
             labelled = sa.select(sa.func.count(labels.c.body)).where(labels.c.experiment_id == there.id)
             if count := connection.scalar(labelled):

@@ -99,7 +99,7 @@ class Rules:
         """When the next of its project's traces will be ready."""
         seen = sa.select(rules.c.seen_until).where(rules.c.name == rule.name).scalar_subquery()
         soonest = sa.select(sa.func.min(traces.c.ready_at)).where(traces.c.project == rule.project)
-        due: float | None = self._database.scalar(soonest.where(traces.c.ready_at > seen), {})
+        due: float | None = self._database.scalar(soonest.where(traces.c.ready_at > seen))
         return due
 
 

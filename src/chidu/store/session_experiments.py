@@ -17,7 +17,7 @@ from chidu.core.span import Span, TraceScore
 from chidu.shapes.traces import TraceTree
 from chidu.store.database import Database
 from chidu.store.datasets import add_version, all_cases
-from chidu.store.experiments import experiment_row
+from chidu.store.experiments import experiment_row, experiment_where
 from chidu.store.sessions import Session
 from chidu.store.tables import experiments, scores, trials
 from chidu.store.trace_tables import langsmith_sessions, spans, trace_scores, traces
@@ -42,8 +42,8 @@ def rebuild(database: Database, session: Session) -> None:
         attempts = _attempts(connection, session)
         version, cases = session.dataset, all_cases(connection, session.dataset)
         tried = [case for case in cases if example_id(case.id, version.name).hex in attempts]
-        earlier = connection.scalar(sa.select(experiments.c.body).where(experiments.c.name == session.name))
-        if not tried or (earlier and Experiment.model_validate_json(earlier).judge.name != JUDGE):
+        earlier = experiment_where(connection, experiments.c.name == session.name)
+        if not tried or (earlier and earlier.judge.name != JUDGE):
             return
         name = version.name
         if len(tried) < len(cases) and len(tried) >= (session.examples or 0):  # It was meant to run only these.

@@ -1,4 +1,4 @@
-"""Today's schema. A change here needs a migration; a test compares the two."""
+"""The current schema. A change here needs a migration; a test compares the two."""
 
 from sqlalchemy import (
     Boolean,

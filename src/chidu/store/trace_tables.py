@@ -1,4 +1,4 @@
-"""Today's schema for traces. Beside these, the migration makes `trace_text`, a full-text index by `traces.seq`."""
+"""The current schema for traces. Beside these, the migration makes `trace_text`, a full-text index by `traces.seq`."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Float, ForeignKey, Index, Integer, Table, Text, column, table, text
 
