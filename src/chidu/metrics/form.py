@@ -19,7 +19,7 @@ from chidu.metrics.applicability import require, require_an_attempt, say, scored
 Check = Callable[[str], Phrase | None]
 """From an answer to what is wrong with it."""
 
-_SECONDS = 5
+_SECONDS, _CHECKS_KEPT = 5, 128
 _PATTERN_COLUMNS, _SCHEMA_COLUMNS = ("pattern", "regex", "正则", "正则表达式"), ("json_schema", "schema")
 _FENCED = re.compile(r"```\w*\s*\n(.*)\n\s*```", re.DOTALL)
 _NO_COLUMN = Phrase("The case has no `{column}` column.", "用例没有 `{column}` 列。")
@@ -51,11 +51,16 @@ def _for_every_case(name: str, check: Check, definition: str) -> Metric:
 
 
 def _from_a_column(columns: tuple[str, ...], check_for: Callable[[Any], Check]) -> Measure:
+    @functools.lru_cache(maxsize=_CHECKS_KEPT)
+    def check_in(cell_as_json: str) -> Check:
+        """Most cases share a schema, and checking one takes milliseconds."""
+        return check_for(json.loads(cell_as_json))
+
     async def measure(trial: Trial, ask: Ask) -> Score:
         given = [value for key, value in trial.case.metadata.items() if key.lower() in columns and value is not None]
         require(given, _NO_COLUMN.fill(column=columns[0]))
         try:
-            return await _measure(check_for(given[0]), trial, ask)
+            return await _measure(check_in(json.dumps(given[0])), trial, ask)
         except ChiduError as error:
             return Score.failed("bad_case", str(error))
 
