@@ -12,10 +12,10 @@ from chidu.core.errors import ChiduError
 from chidu.core.label import Label
 from chidu.core.language import Language
 from chidu.core.score import given_score
+from chidu.core.validation import check_range
 from chidu.datasets import read_cases
 from chidu.datasets.labels import read_labels
 from chidu.report.label_sheet import write_label_sheet
-from chidu.runner.planning import check_range
 from chidu.store.location import Db
 
 

@@ -19,6 +19,7 @@ from chidu.core.errors import ChiduError
 from chidu.core.experiment import PYTEST
 from chidu.core.loops import blocking
 from chidu.core.spend import Spend
+from chidu.core.validation import check_range
 from chidu.judges.choice import choose_judge
 from chidu.judges.llm.judge import PromptedJudge
 from chidu.metrics.catalogue import is_built_in
@@ -28,7 +29,6 @@ from chidu.report.locale import choose_language
 from chidu.report.progress import progress_display
 from chidu.runner.desk import JudgeDesk
 from chidu.runner.pairwise import judge_pairs
-from chidu.runner.planning import check_range
 from chidu.runner.rescoring import score_alike
 from chidu.runner.running import Terms
 from chidu.store import Store

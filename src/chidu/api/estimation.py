@@ -7,6 +7,7 @@ from typing import Any
 from chidu.api.runs import RunName, baseline_findings
 from chidu.core.loops import blocking
 from chidu.core.trial import Trial
+from chidu.core.validation import check_range
 from chidu.judges.choice import choose_judge
 from chidu.judges.embeddings import choose_embedder
 from chidu.metrics.catalogue import MetricSpec
@@ -14,7 +15,7 @@ from chidu.report.cost_view import Estimate
 from chidu.report.locale import choose_language
 from chidu.runner.desk import JudgeDesk
 from chidu.runner.estimating import tally_live, tally_recorded
-from chidu.runner.planning import Plan, check_range, check_runnable, choose_metrics
+from chidu.runner.planning import Plan, check_runnable, choose_metrics
 from chidu.runner.sources import open_source
 from chidu.store import Store
 from chidu.store.location import Db

@@ -11,21 +11,14 @@ from chidu.api.placing import choose_executor
 from chidu.api.runs import RunName, baseline_findings
 from chidu.core.errors import ChiduError
 from chidu.core.loops import blocking
+from chidu.core.validation import check_range
 from chidu.judges.choice import choose_judge
 from chidu.judges.embeddings import choose_embedder
 from chidu.metrics.catalogue import MetricSpec
 from chidu.report.locale import choose_language
 from chidu.report.progress import progress_display
 from chidu.report.report import Report
-from chidu.runner.planning import (
-    Plan,
-    check_conversations,
-    check_range,
-    check_runnable,
-    choose_metrics,
-    new_experiment,
-    run_name,
-)
+from chidu.runner.planning import Plan, check_conversations, check_runnable, choose_metrics, new_experiment, run_name
 from chidu.runner.resuming import Rerun
 from chidu.runner.running import Terms, run
 from chidu.runner.sources import open_source

@@ -14,6 +14,7 @@ from chidu.core.language import Phrase
 from chidu.core.loops import blocking
 from chidu.core.paths import expanded
 from chidu.core.record import digest
+from chidu.core.validation import check_range
 from chidu.generate.asking import Asker
 from chidu.generate.corpus import Corpus, read_corpus
 from chidu.generate.kinds import choose_kinds
@@ -25,7 +26,6 @@ from chidu.report import generation_words as words
 from chidu.report.generation import Generation
 from chidu.report.locale import choose_language
 from chidu.report.progress import writing_display
-from chidu.runner.planning import check_range
 from chidu.store import Store
 from chidu.store.location import Db
 

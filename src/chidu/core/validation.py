@@ -1,4 +1,4 @@
-"""Saying what a model refused. No message repeats a value, which may be a secret."""
+"""Refusing bad arguments, and saying why."""
 
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,6 +17,7 @@ class Fault(NamedTuple):
 
 
 def first_fault(error: ValidationError) -> Fault:
+    """Without the value, which may be a secret."""
     first = error.errors(include_input=False)[0]
     steps = list(map(str, first["loc"]))
     return Fault("".join(steps[:1]), ".".join(steps), first["msg"].removeprefix("Value error, "))
@@ -28,3 +29,8 @@ def checked(model: type[Model], **fields: Any) -> Model:
     except ValidationError as error:
         fault = first_fault(error)
         raise ChiduError(f"Bad {fault.field}: {fault.rule}.") from None
+
+
+def check_range(name: str, value: float, lowest: float, highest: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not lowest <= value <= highest:
+        raise ChiduError(f"{name} must be from {lowest:g} to {highest:g}, not {value!r}.")

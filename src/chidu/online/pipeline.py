@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from chidu.core.errors import ChiduError
 from chidu.core.occasion import Process
 from chidu.core.span import Batch, Span, TraceScore
+from chidu.core.validation import check_range
 from chidu.online.destinations import Destination
 from chidu.online.losses import losses
 from chidu.online.outbox import Outbox, Parcel
@@ -90,7 +91,7 @@ def evaluations_for(specs: Any, judge: Any, base_url: str | None, concurrency: i
     from chidu.judges.choice import choose_judge
     from chidu.metrics.catalogue import choose
     from chidu.online.evaluating import Evaluations
-    from chidu.runner.planning import Plan, check_range, load_metrics
+    from chidu.runner.planning import Plan, load_metrics
 
     check_range("max_concurrency", 4 if concurrency is None else concurrency, 1, 1000)
     given = load_metrics(specs)

@@ -94,8 +94,7 @@ def choose_metrics(
     embedder: Embedder | None = None,
 ) -> tuple[Metric, ...]:
     if specs is None:
-        swap = live_target and cases.answers_may_be_references
-        specs = allowed_by((case.answer_as_reference() if swap else case for case in cases.cases), live_target)
+        specs = allowed_by(cases.with_references() if live_target else cases.cases, live_target)
         if not specs:
             raise ChiduError("No metric applies: the data needs questions with answers, or contexts with a reference.")
     return choose(load_metrics(specs), pass_marks, embedder)
@@ -128,11 +127,6 @@ def check_conversations(cases: CaseSet, target: Target) -> None:
             f"The case {case.id!r} has several turns, but the target {target.name} takes one question alone. "
             "Have it take the earlier turns as `history`, or a `conversation_id` to keep them under."
         )
-
-
-def check_range(name: str, value: float, lowest: float, highest: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not lowest <= value <= highest:
-        raise ChiduError(f"{name} must be from {lowest:g} to {highest:g}, not {value!r}.")
 
 
 def run_name(given: str | None) -> str:

@@ -9,11 +9,12 @@ from chidu.core.errors import ChiduError
 from chidu.core.experiment import Experiment
 from chidu.core.record import Record
 from chidu.core.spend import Spend
+from chidu.core.validation import check_range
 from chidu.judges.llm.judge import PromptedJudge
 from chidu.runner.desk import JudgeDesk
 from chidu.runner.executor import Executor, in_this_process
 from chidu.runner.filling import Job, fill
-from chidu.runner.planning import Plan, check_range
+from chidu.runner.planning import Plan
 from chidu.runner.resuming import Rerun, resumed
 from chidu.store import Store
 from chidu.targets.identity import Project

@@ -9,10 +9,10 @@ from chidu.analysis.results import Result
 from chidu.core.errors import ChiduError
 from chidu.core.language import Language, Phrase
 from chidu.core.score import Score
+from chidu.core.validation import check_range
 from chidu.report import figures
 from chidu.report.case_view import score_line, texts_of
 from chidu.report.terminal import printable
-from chidu.runner.planning import check_range
 from chidu.shapes.outputs import read_output
 from chidu.testing.plugin.sitting import Sitting
 
