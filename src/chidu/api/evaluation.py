@@ -18,7 +18,7 @@ from chidu.metrics.catalogue import MetricSpec
 from chidu.report.locale import choose_language
 from chidu.report.progress import progress_display
 from chidu.report.report import Report
-from chidu.runner.planning import Plan, check_conversations, check_runnable, choose_metrics, new_experiment, run_name
+from chidu.runner.planning import Plan, check_runnable, choose_metrics, new_experiment, run_name
 from chidu.runner.resuming import Rerun
 from chidu.runner.running import Terms, run
 from chidu.runner.sources import open_source
@@ -83,9 +83,7 @@ async def aevaluate(
     app = None
     if target is not None:
         app = await asyncio.to_thread(Target, target, timeout=timeout, input_key=input_key, prices=_pair(app_prices))
-        if app.http:
-            app.http.suitability.check(source.cases.cases)
-        check_conversations(source.cases, app)
+        app.check_cases(source.cases.cases)
     check_runnable(source.cases, app is not None, repeats)
     embedder = choose_embedder(embeddings, embeddings_base_url)
     plan = Plan(app, choose_metrics(metrics, pass_marks or {}, source.cases, app is not None, embedder), chosen_judge)

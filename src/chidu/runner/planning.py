@@ -121,14 +121,6 @@ def check_runnable(cases: CaseSet, live_target: bool, repeats: int) -> None:
         raise ChiduError("Repeats call the app several times, so they need a --target.")
 
 
-def check_conversations(cases: CaseSet, target: Target) -> None:
-    if not target.follows_conversations and (case := next((it for it in cases.cases if it.script), None)):
-        raise ChiduError(
-            f"The case {case.id!r} has several turns, but the target {target.name} takes one question alone. "
-            "Have it take the earlier turns as `history`, or a `conversation_id` to keep them under."
-        )
-
-
 def run_name(given: str | None) -> str:
     name = f"run-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}" if given is None else given
     check_name(name)

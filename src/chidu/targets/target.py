@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,7 +59,7 @@ class Target:
             source = source_digest(app)
         self.module_file = Path(file).resolve() if file else None
         self.source = source and digest(source, input_key)
-        self._call, self.follows_conversations = caller_for(app, self.name, input_key)
+        self._call, self._follows_conversations = caller_for(app, self.name, input_key)
 
     def _call_over_http(self, settings: HttpTarget, input_key: str | None) -> None:
         from chidu.targets.http.app import HttpApp  # aiohttp is slow to import.
@@ -70,7 +70,16 @@ class Target:
             )
         self.http = HttpApp(settings, self._timeout)
         self.name, self.source = self.http.name, self.http.fingerprint
-        self.follows_conversations = self.http.suitability.follows_conversations
+
+    def check_cases(self, cases: Iterable[Case]) -> None:
+        """Refuses cases of which the app would silently miss a part."""
+        if self.http:
+            self.http.suitability.check(cases)
+        elif not self._follows_conversations and (case := next((it for it in cases if it.script), None)):
+            raise ChiduError(
+                f"The case {case.id!r} has several turns, but the target {self.name} takes one question alone. "
+                "Have it take the earlier turns as `history`, or a `conversation_id` to keep them under."
+            )
 
     async def try_case(
         self, case: Case, repeat: int, run_name: str, find_spans: FindSpans | None = None

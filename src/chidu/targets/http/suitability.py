@@ -14,7 +14,7 @@ class Suitability:
         form, own = settings.format, settings.request
         by_itself = form.history_fields and form.history_fields.isdisjoint(own or ()) if form.is_preset else own is None
         self._takes_history = bool(by_itself or self._used & CARRY_HISTORY)
-        self.follows_conversations = self._takes_history or form.keeps_conversations or "conversation_id" in self._used
+        self._follows_conversations = self._takes_history or form.keeps_conversations or "conversation_id" in self._used
 
     def check_case(self, case: Case) -> None:
         if case.history and not self._takes_history:
@@ -22,7 +22,7 @@ class Suitability:
                 f"The case {case.id!r} has a recorded history, which this target's request has no place for. "
                 'Write the questions as `turns` for the app to answer, or give the request "{{history}}".'
             )
-        if case.script and not self.follows_conversations:
+        if case.script and not self._follows_conversations:
             raise ChiduError(
                 f"The case {case.id!r} has several turns, but the request sends one question alone. "
                 'Give it "{{history}}", "{{messages}}" or "{{conversation_id}}".'
