@@ -44,7 +44,7 @@ class Check:
 
 def check_run(run: Run, minimums: Mapping[str, float], max_failed: int) -> Iterator[Check]:
     metrics = run.summary.metrics
-    planned = run.experiment.planned_trials * len(metrics)
+    planned = run.experiment.planned_scores
     done = sum(it.scored + it.skipped + it.failed for it in metrics.values())
     failed = sum(it.failed for it in metrics.values())
     yield Check("finished", None, done == planned, _FINISHED.fill(done=done, planned=planned))

@@ -31,7 +31,7 @@ def draw_sample(
     known = {(it.position, it.repeat): it for it in existing if it.metric == metric}
     drawn = sorted((it for it in known.values() if it.draw is not None), key=lambda it: it.draw or 0)
     taken, candidates = {it.position for it in drawn}, dict[int, list[int]]()
-    if sum(row.scores for row in rows) < experiment.planned_trials * len(experiment.metrics):
+    if sum(row.scores for row in rows) < experiment.planned_scores:
         raise ChiduError(f"The run {experiment.name!r} is unfinished, so no sample would stand for all of it.")
     for row in rows:
         if metric in row.passed and row.position not in taken:

@@ -16,7 +16,6 @@ from chidu.analysis.run import Run, StoredRun
 from chidu.api.rescoring import judge_for
 from chidu.api.runs import RunName, in_a_store, open_run
 from chidu.core.errors import ChiduError
-from chidu.core.experiment import PYTEST
 from chidu.core.loops import blocking
 from chidu.core.spend import Spend
 from chidu.core.validation import check_range
@@ -125,7 +124,7 @@ def gate(
         changes = Changes(_fit_baseline(baseline, candidate, db), candidate, primary)
         checks += check_changes(changes, max_regressions)
     experiment = candidate.experiment
-    of_the_selection = experiment.notes if experiment.target and experiment.target.name == PYTEST else ()
+    of_the_selection = experiment.notes if experiment.is_from_pytest else ()
     return GateResult(experiment.name, checks, changes, language, of_the_selection)
 
 

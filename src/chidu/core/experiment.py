@@ -82,6 +82,14 @@ class Experiment(Record):
     def planned_trials(self) -> int:
         return self.dataset.size * self.repeats
 
+    @property
+    def planned_scores(self) -> int:
+        return self.planned_trials * len(self.metrics)
+
+    @property
+    def is_from_pytest(self) -> bool:
+        return self.target is not None and self.target.name == PYTEST
+
     def as_scored(self, case: Case) -> Case:
         """A case of its dataset as its metrics see it."""
         return case.answer_as_reference() if self.answers_are_references else case
@@ -140,7 +148,6 @@ class Slot:
 class Progress:
     """Counts of an experiment's stored rows."""
 
-    planned_trials: int
     trials: int
     app_errors: int
     missing_scores: int

@@ -7,7 +7,7 @@ from chidu.analysis.diagnosis import DIAGNOSES
 from chidu.analysis.results import NOT_FAILURES, Result
 from chidu.analysis.run import Run, StoredRun
 from chidu.analysis.summary import MetricSummary, Summary
-from chidu.core.experiment import PYTEST, Experiment
+from chidu.core.experiment import Experiment
 from chidu.core.language import Language, Phrase
 from chidu.report import figures
 from chidu.report.agent_view import app_facts, reliability_blocks
@@ -105,8 +105,8 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
     yield Text(" · ".join(_facts(experiment, summary, language)), "quiet")
     if not summary.finished:
         done = sum(metric.scored + metric.skipped for metric in summary.metrics.values())
-        planned = experiment.planned_trials * len(experiment.metrics)
-        way_on = _RUN_PYTEST_AGAIN if experiment.target and experiment.target.name == PYTEST else _RESUME
+        planned = experiment.planned_scores
+        way_on = _RUN_PYTEST_AGAIN if experiment.is_from_pytest else _RESUME
         advice = way_on.say(language, name=shlex.quote(experiment.name))
         yield Text(_UNFINISHED.say(language, done=done, planned=planned, advice=advice), "bad")
     labels = {name: metric.corrected.labels for name, metric in summary.metrics.items() if metric.corrected}

@@ -64,8 +64,7 @@ class Experiments:
         with self._database.reading() as connection:
             made, errors = connection.execute(of_trials.where(trials.c.experiment_id == experiment.id)).one()
             scored, failed = connection.execute(of_scores.where(scores.c.experiment_id == experiment.id)).one()
-        planned = experiment.planned_trials
-        return Progress(planned, made, errors, planned * len(experiment.metrics) - scored, failed)
+        return Progress(made, errors, experiment.planned_scores - scored, failed)
 
     def has_verdicts(self, experiment: Experiment) -> bool:
         judged = sa.exists().where(

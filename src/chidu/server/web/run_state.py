@@ -23,5 +23,5 @@ def underway(run: StoredRun) -> Underway | None:
         return None
     if (cached := run.outline.cached_summary()) and cached.finished:
         return None
-    progress, planned = experiments.progress(experiment), experiment.planned_trials * len(experiment.metrics)
+    progress, planned = experiments.progress(experiment), experiment.planned_scores
     return Underway(planned - progress.missing_scores, planned, progress.trials) if progress.missing_scores else None
