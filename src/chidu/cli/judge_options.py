@@ -4,15 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import typer
-
-from chidu.cli.options import pairs
+from chidu.cli.options import option, pairs
 from chidu.core.errors import ChiduError
 from chidu.core.secrets import with_variables
-
-
-def option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -64,32 +64,36 @@ EmbeddingsBaseUrl = Annotated[
 Fresh = Annotated[bool, typer.Option("--fresh", help="Judge afresh, setting stored verdicts aside.")]
 
 
-def pairs(option: str, given: Sequence[str] | None, *, secret: bool = False) -> dict[str, str]:
+def option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def pairs(flag: str, given: Sequence[str] | None, *, secret: bool = False) -> dict[str, str]:
     """Repeated KEY=VALUE options. No message repeats a `secret` one."""
     parsed: dict[str, str] = {}
     for item in given or ():
         key, equals, value = (part.strip() for part in item.partition("="))
         if not (key and equals and value):
-            raise ChiduError(f"{option} takes NAME=VALUE" + ("." if secret else f", not {item!r}."))
+            raise ChiduError(f"{flag} takes NAME=VALUE" + ("." if secret else f", not {item!r}."))
         if parsed.setdefault(key, value) != value:
             raise ChiduError(
-                f"{option} gives {key} twice" + ("." if secret else f", as {parsed[key]!r} and as {value!r}.")
+                f"{flag} gives {key} twice" + ("." if secret else f", as {parsed[key]!r} and as {value!r}.")
             )
     return parsed
 
 
-def prices(option: str, given: str | None) -> list[float] | None:
+def prices(flag: str, given: str | None) -> list[float] | None:
     try:
         return [float(part) for part in given.replace("，", ",").split(",")] if given else None
     except ValueError:
-        raise ChiduError(f"{option} takes two numbers, as in 0.8,2, not {given!r}.") from None
+        raise ChiduError(f"{flag} takes two numbers, as in 0.8,2, not {given!r}.") from None
 
 
-def numbers(option: str, given: Sequence[str] | None) -> dict[str, float]:
+def numbers(flag: str, given: Sequence[str] | None) -> dict[str, float]:
     parsed = {}
-    for key, value in pairs(option, given).items():
+    for key, value in pairs(flag, given).items():
         try:
             parsed[key] = float(value)
         except ValueError:
-            raise ChiduError(f"{option} takes a number, as in {key}=0.8, not {value!r}.") from None
+            raise ChiduError(f"{flag} takes a number, as in {key}=0.8, not {value!r}.") from None
     return parsed

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from chidu.cli.judge_options import option
-from chidu.cli.options import pairs
+from chidu.cli.options import option, pairs
 from chidu.core.errors import ChiduError
 
 

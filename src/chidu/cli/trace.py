@@ -120,7 +120,7 @@ def add_to_dataset(
     lang: options.Lang = None,
 ) -> None:
     """Add a trace to a dataset, as its next version."""
-    from chidu.api.traces import add_trace
+    from chidu.api.trace_cases import add_trace
     from chidu.report.locale import choose_language
     from chidu.store import Store
 

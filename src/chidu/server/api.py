@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from chidu.api.traces import Trace, add_trace, open_trace, trace_query
+from chidu.api.trace_cases import add_trace
+from chidu.api.traces import Trace, open_trace, trace_query
 from chidu.api.tracing import feedback_score
 from chidu.core.span import Batch, Span, TraceScore, plain_id
 from chidu.core.trace_query import Rule

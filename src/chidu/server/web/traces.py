@@ -4,7 +4,8 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from chidu.api.traces import add_trace, trace_query
+from chidu.api.trace_cases import add_trace
+from chidu.api.traces import trace_query
 from chidu.core.record import Record
 from chidu.server.dependencies import Calling, Stored
 from chidu.server.web.paging import PageNumber, Pager
