@@ -1,10 +1,9 @@
-"""What tracing costs an app, and what the server can take. Run it on a quiet machine; it needs Linux."""
+"""What tracing costs an app, and what the server can take. Run it on a quiet machine."""
 
+import argparse
 import contextlib
 import http.client
-import os
 import random
-import re
 import sqlite3
 import statistics
 import tempfile
@@ -13,6 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import psutil
 from langchain_core.documents import Document
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import StrOutputParser
@@ -146,19 +146,28 @@ def send_all(port: int, bodies: list[bytes], acknowledged: list[int]) -> list[th
     return senders
 
 
-def ingest() -> None:
-    bodies, acknowledged = [request_body(number) for number in range(REQUESTS)], []
-    spans_each = SPANS_A_TRACE * TRACES_A_REQUEST
-    with server("load.db") as (_, port, _):
-        start = time.perf_counter()
-        for sender in send_all(port, bodies, acknowledged):
+def cpu_seconds(pid: int) -> float:
+    return sum(psutil.Process(pid).cpu_times()[:2])
+
+
+def ingest_into(db: str, bodies: list[bytes]) -> list[str]:
+    with server(db) as (process, port, _):
+        start, before = time.perf_counter(), cpu_seconds(process.pid)
+        for sender in send_all(port, bodies, acknowledged := []):
             sender.join()
-        rate = len(acknowledged) * spans_each / (time.perf_counter() - start)
-    row = [
-        f"{len(acknowledged) * spans_each:,}",
-        f"{sum(map(len, bodies)) / REQUESTS / spans_each:.0f}",
-        f"{rate:,.0f}",
-    ]
+        seconds, cpu = time.perf_counter() - start, cpu_seconds(process.pid) - before
+    spans = len(acknowledged) * SPANS_A_TRACE * TRACES_A_REQUEST
+    stored = "" if "://" in db else f"{sum(file.stat().st_size for file in Path().glob(f'{db}*')) / spans:.0f}"
+    return [f"{spans:,}", f"{spans / seconds:,.0f}", f"{1e6 * cpu / spans:.0f}", stored]
+
+
+def ingest(postgres: str | None) -> None:
+    bodies = [request_body(number) for number in range(REQUESTS)]
+    spans_each = SPANS_A_TRACE * TRACES_A_REQUEST
+    stores = {"SQLite": "load.db"} | ({"PostgreSQL": postgres} if postgres else {})
+    size = f"Spans of {sum(map(len, bodies)) / REQUESTS / spans_each:.0f} bytes"
+    header = ["Store", size, "A second", "The server's CPU µs a span", "Bytes stored a span"]
+    print_table(header, [[engine, *ingest_into(db, bodies)] for engine, db in stores.items()])
     with server("killed.db") as (process, port, _):
         senders = send_all(port, bodies, acknowledged := [])
         while len(acknowledged) < REQUESTS // 4:
@@ -169,28 +178,26 @@ def ingest() -> None:
     with contextlib.closing(sqlite3.connect("killed.db")) as db:
         stored = [int(trace[-8:], 16) // TRACES_A_REQUEST for (trace,) in db.execute("SELECT trace_id FROM spans")]
     missing = len(acknowledged) * spans_each - sum(map(set(acknowledged).__contains__, stored))
-    header = ["Spans", "Bytes each", "Spans a second", "Acknowledged before kill -9", "Missing"]
-    print_table(header, [[*row, f"{len(acknowledged) * spans_each:,}", missing]])
+    print_table(["Acknowledged before kill -9", "Missing"], [[f"{len(acknowledged) * spans_each:,}", missing]])
 
 
 def at_rest() -> None:
-    def ticks(pid: int) -> int:
-        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
-
     with server("rest.db") as (_, _, first):
         pass
     with server("rest.db") as (process, _, again):
         time.sleep(1)
-        before = ticks(process.pid)
+        before = cpu_seconds(process.pid)
         time.sleep(60)
-        used = (ticks(process.pid) - before) / os.sysconf("SC_CLK_TCK")
-        resident = int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
+        used = cpu_seconds(process.pid) - before
+        resident = psutil.Process(process.pid).memory_info().rss / 1e6
     header = ["Seconds to ready, new store", "Existing store", "Idle MB", "CPU seconds in an idle minute"]
     print_table(header, [[f"{first:.2f}", f"{again:.2f}", f"{resident:.0f}", f"{used:.2f}"]])
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--postgres", metavar="URL", help="an empty database, to fill as well")
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         chidu.configure_tracing(db="app.db")
-        for part in (span_overhead, handler_overhead, ingest, at_rest):
-            part()
+        span_overhead(), handler_overhead(), ingest(given.postgres), at_rest()
