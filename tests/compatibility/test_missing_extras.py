@@ -52,3 +52,9 @@ def test_an_import_names_its_extra(module, use, what, extra):
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stderr.endswith(f"ImportError: {missing_extra(what, extra)}\n")
     assert done.stderr.count("Traceback") == 1
+
+
+def test_fastapi_alone_is_not_the_server_extra():
+    script = "import sys; sys.modules.update(python_multipart=None, multipart=None); import chidu.__main__"
+    done = subprocess.run([sys.executable, "-c", script, "serve", "--port", "0"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, f"Error: {missing_extra('chidu serve', 'server')}\n")

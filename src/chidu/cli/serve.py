@@ -56,6 +56,8 @@ def serve(
     from chidu.report.locale import choose_language
 
     with server_extra("chidu serve"):
+        import python_multipart  # noqa: F401 - an app's own FastAPI may lack it, and would raise a RuntimeError
+
         from chidu.server import app, guard, serving
 
     def new_judge() -> Any:
