@@ -2,6 +2,7 @@ import pytest
 from support import LiteralJudge
 
 import chidu
+from chidu.core.findings import Coverage, Statement
 
 SEVEN = [
     "correctness",
@@ -151,3 +152,12 @@ def test_pass_marks_can_be_changed():
 def test_bad_choices_are_refused(options, message):
     with pytest.raises(chidu.ChiduError, match=message):
         chidu.evaluate([{"question": "q", "answer": "A", "reference": "A"}], **options)
+
+
+def test_a_right_answer_that_the_chunks_back_is_no_lucky_guess_where_a_keyless_judge_misses_the_reference():
+    class MissesTheReference(LiteralJudge):
+        async def coverage(self, inquiry):
+            return Coverage(statements=[Statement(text="A", confidence=0.8)])
+
+    assert judged(judge=MissesTheReference(), answer="A", contexts=["A"]).diagnosis == "ok"
+    assert judged(judge=MissesTheReference(), answer="A; Z", contexts=["A"]).diagnosis == "lucky_guess"

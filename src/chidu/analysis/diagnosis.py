@@ -155,9 +155,14 @@ def _of_the_answer(trial: Trial, findings: Findings) -> str:
         if retrieved is None:
             return "wrong_answer"
         return "generation_error" if _precision(trial, coverage) >= _WELL_RANKED else "poor_ranking"
-    if correct and retrieved is False:
+    backing = (
+        {claim.verdict for claim in findings.grounding.claims} if isinstance(findings.grounding, Grounding) else set()
+    )
+    # A keyless judge can miss a terse reference in a chunk. A right answer that the chunks back shows it is there.
+    may_be_missed = coverage and coverage.confidence is not None and not trial.case.relevant_ids
+    if correct and retrieved is False and not (may_be_missed and backing == {"supported"}):
         return "lucky_guess"
-    if isinstance(findings.grounding, Grounding) and any(it.verdict != "supported" for it in findings.grounding.claims):
+    if backing - {"supported"}:
         return "hallucination"
     return "ok" if correct else "not_assessed"
 

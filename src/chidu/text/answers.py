@@ -36,7 +36,7 @@ _LEAD_IN = re.compile(
     rf"|(?:based (?:solely )?on|according to|as (?:stated|mentioned|described) in|from|per) {_THE_SOURCE}"
     rf"(?: in {_THE_SOURCE})?[,:]"
     rf"|{_THE_SOURCE} (?:also )?(?:states?|says?|mentions?|indicates?|notes?|suggests?)(?: that)?\b"
-    r"|(?:hello|hi|sure|certainly|of course|okay|ok|(?:I['’]m "
+    r"|(?:hello|hi|hm+|oops|sure|certainly|of course|okay|ok|(?:I['’]m "
     r"|I am |we['’]re |we are )?(?:so |very )?sorry|I apologi[sz]e"
     r"|unfortunately|however|therefore|additionally|also|in addition|overall|in summary|in conclusion|finally"
     r"|furthermore|moreover|for example|as an AI(?: language model)?)[,!]"
@@ -63,11 +63,18 @@ _COURTESY = re.compile(
     r"|here (?:is|are|'s) .{0,80}(?:answer|steps|summary)\b",
     re.I,
 )
+# These are titles and names too, so they count only after the answer proper.
+_SIGN_OFF = re.compile(
+    r"(?:(?:happy|safe|merry|enjoy|stay) (?:your |the )?[a-z]+|cheers|take care|see you(?: [a-z]+){0,2}|all the best"
+    r"|(?:best|kind|warm) (?:regards|wishes)|(?:祝|愿)\w{2,10}|\w{2,4}愉快|期待[您你].{0,10}|欢迎.{0,4}光临)\W*$",
+    re.I,
+)
 _TELLS = "(?:提及|提到|说明|涉及|记载|给出|写明|介绍)"
 _REFUSAL = re.compile(
     r"(?:无法|不能|没法|没办法|难以|不会|不便|未能)(?:为您|为你|给您|直接|准确|据此|(?:根据|从).{1,14}?){0,2}"
     r"(?:回答|作答|解答|答复|得知|(?:确定|判断)(?!.{0,12}[时的]，)|(?:提供|给出).{0,20}(?:答案|信息|回答|帮助))"
     r"|^(?:这个?(?:问题)?)?我?们?(?:也|还|并|暂时?|目前|真的){0,2}不太?(?:知道|清楚|确定|了解)"
+    r"|^这个?问题\w{0,6}不太?(?:知道|清楚|确定|了解)|难[倒住]我了"
     r"|(?:没有?|未能?|无法)(?:在.{1,14}?)?(?:找到|查到|查询到|检索到"
     r"|搜到).{0,30}(?:信息|内容|资料|答案|记录|说明|规定|文档|结果)"
     r"|(?:找|查)不到.{0,30}(?:信息|内容|资料|答案)|^(?:未找到|没有?找到|未知|未提及|无可奉告|无答案)$"
@@ -88,7 +95,7 @@ _REFUSAL = re.compile(
     r"|\b(?:no|not enough|insufficient|(?:n't|not) (?:have )?(?:any|enough)) (?:\w+ )?(?:information|mention)\b"
     r"(?! (?:is|will be) (?:shared|stored|collected|sent|sold))"
     r"|^(?:(?:I have )?no (?:idea|answer)(?: found)?|unknown|not (?:sure|found|mentioned|specified)|don't know)$"
-    r"|\b(?:outside|beyond) (?:of )?my (?:knowledge|scope)",
+    r"|\b(?:outside|beyond) (?:of )?my (?:knowledge|scope)|\b(?:is|'s) beyond me$",
     re.I,
 )
 # What may stand beside a refusal without being an answer.
@@ -96,6 +103,7 @@ _REFERRAL = re.compile(
     r"(?:建议|请|麻烦|[您你]可以|可以?|如需|如果|若).{0,30}(?:联系"
     r"|咨询|查阅|查看|参考|提供|询问|尝试|换个|访问|致电|转|核实)"
     r"|我(?:会|将|可以|只能|只是|是|还在)|作为|以(?:便|获)|关于|对于|这个问题$"
+    r"|.{0,6}[帮为给][您你]转|(?:let me|I(?:'ll| will| can)) (?:get|connect|transfer|pass|put|hand|find|ask|forward)\b"
     r"|.{0,50}\b(?:please|you (?:may|might|can|could|should)|recommend|suggest|try)\b.{0,30}"
     r"\b(?:contact|consult|check|refer|reach|ask|provid|rephras|visit|call|clarif)"
     r"|(?:contact|consult|check|ask)\b|(?:I|it|they) (?:can only|only)\b|if you\b",
@@ -124,9 +132,12 @@ def declines(answer: str) -> bool:
 
 def _read(answer: str, question: str) -> tuple[list[list[str]], bool]:
     echo = TOKEN.findall(question.casefold())
-    groups, refused = [], False
+    groups: list[list[str]] = []
+    refused = False
     for sentence in _assertions(answer):
         if len(echo) > 2 and TOKEN.findall(sentence.casefold()) == echo:
+            continue
+        if (refused or any(groups)) and _SIGN_OFF.match(sentence) and _is_exclaimed_last(sentence, answer):
             continue
         group = []
         for clause in filter(None, (_bare(c) for part in _TURN.split(sentence) for c in clauses(part))):
@@ -138,6 +149,11 @@ def _read(answer: str, question: str) -> tuple[list[list[str]], bool]:
     if refused:
         groups = [[claim for claim in group if not _REFERRAL.match(claim)] for group in groups]
     return [group for group in groups if group], refused
+
+
+def _is_exclaimed_last(sentence: str, answer: str) -> bool:
+    rest = answer.rpartition(sentence)[2]
+    return not TOKEN.search(rest) and any(mark in sentence[-1:] + rest for mark in "!！~～")
 
 
 def _assertions(answer: str) -> Iterator[str]:

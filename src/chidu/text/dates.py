@@ -48,6 +48,9 @@ WEEKDAY = re.compile(
     r"|星期|礼拜)(?P<zh>[一二三四五六日天])(?![次遍回天十个小])",
     re.I,
 )
+_SHORT_WEEKDAY = r"\b(?:mon|tues?|wed|thu(?:rs?)?|fri|sat|sun)\b"
+SHORT_WEEKDAYS = re.compile(rf"{_SHORT_WEEKDAY}(?:\.? ?(?:[-–—~/&,]|to|and|through) ?{_SHORT_WEEKDAY}){{1,6}}", re.I)
+"""Alone, most of them are other words."""
 
 
 def read_date(match: re.Match[str]) -> Iterator[Quantity]:
@@ -79,6 +82,12 @@ def read_clock(match: re.Match[str]) -> Iterator[Quantity]:
     open_ended = not part_of_day and hour < 12 and not parts["hour"].startswith("0")
     number = None if minute else value_of(parts["hour"])
     yield Quantity("clock", value, match[0], *match.span(), number, also=value + 720 if open_ended else None)
+
+
+def read_short_weekdays(match: re.Match[str]) -> Iterator[Quantity]:
+    for name in re.finditer(_SHORT_WEEKDAY, match[0], re.I):
+        day = [it[:3] for it in WEEKDAYS].index(name[0][:3].lower())
+        yield Quantity("weekday", day + 1, name[0], match.start() + name.start(), match.start() + name.end())
 
 
 def read_weekday(match: re.Match[str]) -> Iterator[Quantity]:

@@ -164,6 +164,7 @@ _RULES: list[tuple[re.Pattern[str], _Reader]] = [
         rf"(?<![a-z\d])(?!{_CURRENCY}|km2|m[23]\b)(?:[a-z]{{1,12}}+|(?-i:[A-Z]{{1,8}}-))\d[a-z\d]*+(?:\.\d++)*+", _code
     ),
     (dates.WEEKDAY, dates.read_weekday),
+    (dates.SHORT_WEEKDAYS, dates.read_short_weekdays),
     *((pattern, dates.read_clock) for pattern in dates.CLOCKS),
     _rule(rf"(?P<whole>百|[二三四五六七八九十]{{1,3}})分之 ?(?P<part>{NUMBER})", _share),
     _rule(r"打? ?(?P<paid>(?<![\d.])\d(?:\.?\d)?|[一二三四五六七八九]点?[一二三四五六七八九]?) ?折", _discount),

@@ -46,7 +46,7 @@ _STANCES = (
     (
         False,
         "不是的?|不可以|不能|不行|不支持|不需要|不用|不会|不对|不可|不一定|未必|不(?:完全)?正确|没有|不|否|无|错误?"
-        "|[×✗]|f$|no|nope|false|incorrect",
+        "|[×✗]|f$|no|nope|never|false|incorrect",
     ),
     (
         True,

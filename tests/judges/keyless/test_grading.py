@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from chidu.core.findings import GradingInquiry
+from chidu.core.score import SURE_ENOUGH
 
 
 def grade(judge, question, answer, *references):
@@ -73,3 +74,22 @@ def test_what_was_asked_decides_how_exact_and_how_current_an_answer_must_be(
     judge, question, reference, answer, correct
 ):
     assert grade(judge, question, answer, reference).correct is correct
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "same", "other", "named"),
+    [
+        (
+            "How long is the trial?",
+            "14 days from activation",
+            "Two weeks from activation.",
+            "14 days from signup.",
+            "signup",
+        ),
+        ("多久能开发票？", "付款后30天内", "付款之后30天内可以开票。", "发货后30天内可以开票。", "发货"),
+    ],
+)
+def test_a_period_that_may_count_from_another_event_is_unsure(judge, question, reference, same, other, named):
+    plain, doubted = grade(judge, question, same, reference), grade(judge, question, other, reference)
+    assert plain.correct and plain.confidence > SURE_ENOUGH > doubted.confidence
+    assert named in doubted.reason

@@ -31,6 +31,11 @@ def test_another_quantity_contradicts(judge):
     assert (claim.verdict, claim.reason) == ("contradicted", "It says “90 days” where the context says “9 days”.")
 
 
+def test_a_copied_sentence_is_faithful_though_it_is_beside_the_point(judge):
+    (claim,) = ground(judge, "小杯多少钱？", "大杯售价18元。", "大杯售价18元。", "小杯售价12元，可以加冰。")
+    assert (claim.verdict, claim.chunk) == ("supported", 1)
+
+
 def test_a_refusal_has_no_claims_and_nothing_supports_without_contexts(judge):
     assert ground(judge, "保修多久？", "抱歉，资料中没有相关信息。", "保修一年") == ()
     assert_faithful(ground(judge, "", "Refunds take 90 days.", ""), False)
@@ -50,6 +55,8 @@ def test_evidence_at_the_end_of_a_long_chunk_is_found(judge):
         ("Can I return sale items?", "no", ["There is no parking.", "Sale items cannot be returned."], (2,)),
         ("保修多久？", "保修一年", ["保修两年。", "自购买之日起保修 12 个月。"], (2,)),
         ("Who founded Acme?", "Maria Lopez", ["Acme was founded by Maria Lopez.", "Maria Lopez likes tea."], (1,)),
+        ("Do points expire?", "Never", ["Coupons expire in May.", "Points do not expire."], (2,)),
+        ("Can I change seats?", "Only before boarding", ["Seats can be changed before boarding."], (1,)),
         ("保修多久？", "一年", [], ()),
     ],
 )

@@ -8,7 +8,7 @@ from chidu.core.language import Phrase
 from chidu.judges.keyless import reasons
 from chidu.text.lexicon import COMPLEMENTS, OPPOSITES
 from chidu.text.quantity import Quantity
-from chidu.text.reading import Part, Reading, share, weight
+from chidu.text.reading import Part, Reading, read, share, weight
 
 _SAME_POINT = 0.5
 """The share of a part's terms that another must have before their polarity is compared."""
@@ -16,6 +16,11 @@ _ENOUGH_TO_ABRIDGE = 1.5
 _A_COPY = 0.8
 _PASSIVE = re.compile(r"被|\b(?:is|are|was|were|been) \w+ by\b")
 _ROUTE = re.compile(r"(?:从|\bfrom (?:the )?)(\w+?)(?:到|至| to (?:the )?)(\w+)")
+_BEFORE_OR_AFTER = re.compile(r"(\w\w)[之以]?([前后])")
+_STARTING_POINTS = (
+    re.compile(r"\0 (?:from|after|before|of|since) ((?:(?!(?:to|for|if|or|when)\b)[a-z]+\b ?){1,4})"),
+    re.compile(r"(\w{2,3}?)(?:之?日|当天)?(?:[之以]?[前后]|起)的? ?\0"),
+)
 _LONGEST_SWAP = 12
 _DATE_PARTS = ("year", "month", "day")
 
@@ -156,6 +161,21 @@ def _reversal(one: Part, other: Part) -> tuple[str, str] | None:
 
 
 def _opposites(one: Part, other: Part) -> list[tuple[str, str]]:
+    return _listed_opposites(one, other) or _before_for_after(one, other)
+
+
+def _before_for_after(one: Part, other: Part) -> list[tuple[str, str]]:
+    """前 and 后 stand in too many words to be listed, so they count only after the same word."""
+    mine, theirs = ({it.groups(): it[0] for it in _BEFORE_OR_AFTER.finditer(part.text)} for part in (one, other))
+    return [
+        (mine[key], theirs[rival])
+        for key in sorted(mine.keys() - theirs.keys())
+        for rival in theirs.keys() - mine.keys()
+        if key[0] == rival[0]
+    ][:1]
+
+
+def _listed_opposites(one: Part, other: Part) -> list[tuple[str, str]]:
     return [
         (mine[0], theirs[0])
         for pair in OPPOSITES
@@ -164,6 +184,19 @@ def _opposites(one: Part, other: Part) -> list[tuple[str, str]]:
         and (theirs := that.search(other.text))
         and not (that.search(one.text) or this.search(other.text))
     ]
+
+
+def other_start(claim: Reading, evidence: Reading) -> Clash | None:
+    """A period that starts at what may be another event: 30 days from purchase, or from delivery."""
+    wanted, given = _starting_point(claim), _starting_point(evidence)
+    differs = wanted.terms and given.terms and wanted.terms.isdisjoint(evidence.terms)
+    return Clash(wanted.text, given.text, certain=False) if differs else None
+
+
+def _starting_point(text: Reading) -> Reading:
+    periods = (part.text for part in text.parts if any(it.kind == "time" for it in part.quantities))
+    found = (match[1] for part in periods for pattern in _STARTING_POINTS for match in pattern.finditer(part))
+    return read(" ".join(map(str.strip, found)))
 
 
 def denies_the_opposite(claim: Reading, evidence: Reading) -> bool:

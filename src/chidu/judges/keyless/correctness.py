@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chidu.core.language import Phrase
 from chidu.judges.keyless import beliefs, reasons
-from chidu.judges.keyless.clashes import aligned
+from chidu.judges.keyless.clashes import Clash, aligned, other_start
 from chidu.judges.keyless.entailment import Infer
 from chidu.judges.keyless.evidence import within_budget
 from chidu.judges.keyless.matching import Answer, Outcome
@@ -32,6 +32,7 @@ class Candidate:
     reference: str
     outcome: Outcome
     weighing: Weighing
+    doubt: Clash | None
 
 
 def judge_correctness(question: str, answer: str, references: list[str], infer: Infer | None) -> tuple[float, Phrase]:
@@ -41,6 +42,8 @@ def judge_correctness(question: str, answer: str, references: list[str], infer: 
     nearest = (found[index] for index in shortlist([it.weighing for it in found], weights))
     best, weighed = max(((it, weigh(it.weighing, weights, infer)) for it in nearest), key=lambda it: it[1].log_odds)
     shown = reasons.excerpt(best.reference)
+    if weighed.holds and best.doubt:
+        return weighed.log_odds, reasons.OTHER_START.fill(answer=best.doubt.found, expected=best.doubt.claimed)
     if weighed.holds == best.outcome.correct:
         return weighed.log_odds, best.outcome.reason
     if not weighed.holds:
@@ -88,8 +91,10 @@ class _Reader:
         is_final = outcome.ground in ("letters", "clash") or (is_brief and not outcome.is_open)
         is_final = is_final or (is_edited and not is_brief)
         settings = {"brief answer": 1 - is_long, "phrase": ramp(length, 2, 6)}
+        doubt = other_start(claim, self._answer.evidence_for(claim)) if length <= _BRIEF else None
+        weighing = Weighing(signals, {}, settings, outcome.correct if is_final else None, is_in_doubt=bool(doubt))
         if is_final or length > _LONGEST_FOR_THE_MODEL:
-            return Candidate(reference, outcome, Weighing(signals, {}, settings, outcome.correct if is_final else None))
+            return Candidate(reference, outcome, weighing, doubt)
 
         evidence = within_budget(
             self._answer.library.evidence(claim, self._asked) or self._answer.library.passages[:1], claim
@@ -104,7 +109,7 @@ class _Reader:
             evidence = read(self._conclusion or "")
         proof = beliefs.SURE if is_suspect else beliefs.LIKELY if is_altered or turns_away else 0
         questions = self._questions(claim, evidence, in_full=is_suspect)
-        return Candidate(reference, outcome, Weighing(signals, questions, settings, needs_proof=proof))
+        return Candidate(reference, outcome, replace(weighing, questions=questions, needs_proof=proof), doubt)
 
     def _wording(self, claim: Reading) -> dict[str, float]:
         new = claim.terms - self._asked.terms or claim.terms
@@ -113,6 +118,8 @@ class _Reader:
         last = next((stem for stem in reversed(claim.stems) if stem in new), None)
         kept = Wording([claim]).share(self._own) if self._own else 0.0
         is_a_list = sum(bool(read(item).terms) for item in _A_LIST.split(claim.text)) > 1 and not claim.firm_quantities
+        lacks_an_item = is_a_list and not all(self._said.has(term, shortened=False) for term in plain)
+        is_replaced = 0 < found < 1 and size(claim.text) <= _LONGEST_FOR_THE_MODEL and self._replaces_a_word(claim)
         return {
             "words": found,
             "any word": float(found > 0),
@@ -121,10 +128,8 @@ class _Reader:
             "last word": float(last is not None and not is_han(last) and self._said.has(last)),
             "answer within reference": kept,
             "shorter name": float(kept == 1 and not is_a_list),
-            "list left short": float(is_a_list and found < 1 and size(claim.text) <= _BRIEF),
-            "word replaced": float(
-                0 < found < 1 and size(claim.text) <= _LONGEST_FOR_THE_MODEL and self._replaces_a_word(claim)
-            ),
+            "list left short": float(lacks_an_item and size(claim.text) <= _BRIEF),
+            "word replaced": float(is_replaced),
         }
 
     def _replaces_a_word(self, claim: Reading) -> bool:

@@ -1,5 +1,7 @@
 """Coverage: each statement of a reference against each chunk."""
 
+import re
+
 from chidu.core.findings import Coverage, CoverageInquiry, Statement
 from chidu.judges.keyless.entailment import Infer
 from chidu.judges.keyless.evidence import Library
@@ -9,6 +11,9 @@ from chidu.judges.keyless.weighing import confidence
 from chidu.text.answers import claims_by_sentence
 from chidu.text.reading import read
 from chidu.text.words import size
+
+_ONLY = re.compile(r"^\s*(?:only (?=\w)|(?:只有|仅限于?|仅)(?=\w\w))", re.I)
+"""A chunk that gives the one case is the evidence for "only" that case, though it never says "only"."""
 
 
 def cover(inquiry: CoverageInquiry, infer: Infer | None) -> Coverage:
@@ -26,7 +31,7 @@ def _merit(statements: tuple[Statement, ...]) -> tuple[float, int]:
 
 
 def _statements(reference: str, each: list[Sources], together: Sources) -> tuple[Statement, ...]:
-    groups = claims_by_sentence(reference) or [[reference.strip()]]
+    groups = claims_by_sentence(_ONLY.sub("", reference)) or [[reference.strip()]]
     length = sum(size(text) for group in groups for text in group)
     return tuple(_statement(text, group, length, each, together) for group in groups for text in group)
 

@@ -57,6 +57,8 @@ def check_fragment(answer: Reading, sources: Sources) -> Support:
         return found if found.passage else search_by_meaning(statement, sources) or found
     best = max(holders, key=lambda passage: likeness(asked, passage.reading))
     found = Support("supported", reasons.SAME_WORDS, best)
+    if not sources.thrifty and answer.terms == best.reading.terms and answer.terms and answer.firm_quantities:
+        return found  # It brings the passage's own subject, so it is faithful even if beside the point.
     nearby = joined([*library.before(best), best])
     about = likeness(asked, nearby)
     chunk_about = likeness(asked, *(passage.reading for passage in library.passages if passage.chunk == best.chunk))

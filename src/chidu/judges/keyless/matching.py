@@ -7,7 +7,13 @@ from typing import Literal
 from chidu.core.language import Phrase
 from chidu.judges.keyless import reasons
 from chidu.judges.keyless.choices import answer_letters, hedge, reference_letters
-from chidu.judges.keyless.clashes import Clash, absent_quantities, denies_the_opposite, find_clash, swapped
+from chidu.judges.keyless.clashes import (
+    Clash,
+    absent_quantities,
+    denies_the_opposite,
+    find_clash,
+    swapped,
+)
 from chidu.judges.keyless.entailment import Infer
 from chidu.judges.keyless.evidence import Library, joined, likeness
 from chidu.judges.keyless.fragments import check_yes_or_no

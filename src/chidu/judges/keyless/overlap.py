@@ -23,13 +23,13 @@ class Wording:
         for term in self.terms:
             self._by_opening.setdefault(term[:_SHORT_FORM], []).append(term)
 
-    def has(self, term: str) -> bool:
+    def has(self, term: str, *, shortened: bool = True) -> bool:
         """Also Ben for Benjamin, lubricant for lubricates, and a word that has lost the space before it."""
         if term in self.terms or is_han(term) or not term.isalpha():
             return term in self.terms
         for other in self._by_opening.get(term[:_SHORT_FORM], ()):
             shared = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, term, other)))
-            if shared >= _SHARED_OPENING or _SHORT_FORM <= shared == min(len(term), len(other)):
+            if shared >= _SHARED_OPENING or (shortened and _SHORT_FORM <= shared == min(len(term), len(other))):
                 return True
         return len(term) >= _DISTINCT and term in self._run_together
 

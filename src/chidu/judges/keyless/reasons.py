@@ -46,6 +46,10 @@ DECLINED = Phrase("It declines to answer.", "回答拒绝作答。")
 EMPTY = Phrase("It states nothing.", "回答没有实质内容。")
 MATCHES = Phrase("It matches the reference “{text}”.", "与参考答案“{text}”一致。")
 MEANS = Phrase("It means the same as the reference “{text}”.", "与参考答案“{text}”意思相同。")
+OTHER_START = Phrase(
+    "The period is right if “{answer}” means the same as the reference's “{expected}”.",
+    "期限相同，但起算点是“{answer}”，参考答案是“{expected}”；两者同义时才算对。",
+)
 MOSTLY = Phrase("It gives the main part of the reference “{text}”.", "答出了参考答案“{text}”的主要内容。")
 IN_PASSING = Phrase(
     "It mentions “{text}”, but seems to settle on something else.", "虽然提到了“{text}”，但结论似乎并非如此。"

@@ -17,7 +17,7 @@ Signals = Mapping[str, float]
 _SUREST = 4.0
 """The log odds beyond which the model's word counts no more."""
 _FOR, _AGAINST = Odds(1, 0, 0), Odds(0, 0, 1)
-_TOSS_UP = 1e-6
+_TOSS_UP, _UNSURE = 1e-6, 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,8 @@ class Weighing:
     """A rule's verdict, which the weights may doubt but not overturn."""
     needs_proof: float = 0
     """The odds at which the model must affirm the first question, where a small difference could matter a lot."""
+    is_in_doubt: bool = False
+    """There is a difference that neither wording nor the model can tell from a paraphrase."""
 
     def heard(self, name: str, odds: Odds) -> dict[str, float]:
         """The model's answer to one question, as signals."""
@@ -70,6 +72,11 @@ def total(signals: Signals, weights: Signals) -> float:
 
 
 def weigh(weighing: Weighing, weights: Signals, infer: Infer | None) -> Weighed:
+    found = _weigh(weighing, weights, infer)
+    return Weighed(min(found.log_odds, _UNSURE), found.answers) if weighing.is_in_doubt else found
+
+
+def _weigh(weighing: Weighing, weights: Signals, infer: Infer | None) -> Weighed:
     """The model is asked a question only while its answers could still turn the verdict."""
     log_odds, answers = total(weighing.signals, weights), dict[str, Odds]()
     if weighing.ruled is not None:
