@@ -36,12 +36,13 @@ def check_dataset(
     source = open_source(data, db, columns, sheet, encoding, faults)
     cases = list(source.cases.with_references())
     chunk_ids = None if chunks is None else _ids_of(chunks, notes)
-    record = TrackRecord()
+    record, missing = TrackRecord(), []
     if Store.exists(db):
         with Store(db) as store:
-            record = TrackRecord(cases, store)
+            record, missing = TrackRecord(cases, store), source.missing_from_the_file(store)
     found = examine(cases, record, chunk_ids, faults)
-    return DatasetCheck(str(source.stored or source.name), found, [*source.cases.notes, *notes.phrases()], language)
+    said = [*missing, *source.cases.notes, *notes.phrases()]
+    return DatasetCheck(str(source.stored or source.name), found, said, language)
 
 
 def _ids_of(chunks: Any, notes: Notes) -> set[str]:

@@ -1,11 +1,15 @@
 """Turning a trace into a case."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from chidu.core.case import Case, CaseSet, question_id
 from chidu.core.errors import ChiduError, ConflictError
 from chidu.core.experiment import DatasetVersion
 from chidu.core.language import Phrase
+from chidu.core.traced_cases import REPLACED_REFERENCES, TRACED_ANSWER
+from chidu.runner.sources import names_a_file
 from chidu.shapes.traces import TraceTree
 from chidu.store import Store
 
@@ -15,6 +19,12 @@ _ANSWERED_OTHERWISE = Phrase(
     "{dataset} 中已有这个问题，且正确答案不同（{held}），因此没有保存。"
     "请编辑那个用例；如果只想关联这条链路，请把答案留空。",
 )
+
+
+def stored_name(store: Store, dataset: str) -> str:
+    """A file's cases are stored under its name alone, so its path means that dataset."""
+    is_a_path = names_a_file(dataset) and os.path.isfile(dataset)  # noqa: PTH113 - never raises
+    return Path(dataset).name if is_a_path and not store.datasets.versions(dataset) else dataset
 
 
 def add_trace(
@@ -32,7 +42,7 @@ def add_trace(
     if not asked:
         raise ChiduError("No question can be told from this trace. Give one with --question.")
     # The app's answer is what went wrong, so it is kept where nothing can take it for a reference.
-    link = {"trace_id": tree.root.trace_id, "traced_answer": tree.output.answer}
+    link = {"trace_id": tree.root.trace_id, TRACED_ANSWER: tree.output.answer}
     case = Case(id=question_id(asked, history), question=asked, history=history)
 
     def with_the_case(current: CaseSet) -> list[Case]:
@@ -50,6 +60,8 @@ def add_trace(
                 raise ConflictError(_ANSWERED_OTHERWISE.fill(dataset=dataset, held=" / ".join(held)[:300] or "-"))
             changes |= {"answer": right} if current.answers_may_be_references else {"references": (right,)}
             changes["answerable"] = True
+            if held:  # A file that still gives these has not had the correction.
+                changes["metadata"] = {REPLACED_REFERENCES: list(held)} | changes["metadata"]
         return [*cases[:place], case.model_copy(update=changes), *cases[place + 1 :]]
 
     return store.datasets.revise(dataset, with_the_case, author), case.id

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from chidu.api.trace_cases import add_trace
+from chidu.api.trace_cases import add_trace, stored_name
 from chidu.core.case import Context
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import DatasetVersion
@@ -73,7 +73,7 @@ def add_to_dataset(
     `reference` is the right answer. If the dataset has the question already, that case is updated.
     """
     with _opened(db) as store:
-        return add_trace(store, str(trace_id), dataset, reference, question)[0]
+        return add_trace(store, str(trace_id), stored_name(store, dataset), reference, question)[0]
 
 
 def trace_query(*, tags: Iterable[str], scores: Iterable[str], since: Moment, until: Moment, **rest: Any) -> TraceQuery:

@@ -22,6 +22,10 @@ _IMPORTED = Phrase("Stored {version}: {count} case(s).", "已保存 {version}：
 _UNCHANGED = Phrase(
     "Unchanged: {version} already holds these {count} case(s).", "没有变化：{version} 已是这 {count} 个用例。"
 )
+_DROPPED = Phrase(
+    "The file lacks {count} case(s) added or corrected from traces: {questions}. {version} still has them.",
+    "文件中缺少 {count} 个从链路添加或更正的用例：{questions}。它们仍保留在 {version} 中。",
+)
 _EXPORTED = Phrase("Wrote {count} case(s) of {version} to {file}.", "已将 {version} 的 {count} 个用例写入 {file}。")
 
 
@@ -39,6 +43,7 @@ def import_dataset(
     lang: options.Lang = None,
 ) -> None:
     """Store a file as a dataset's next version."""
+    from chidu.core.traced_cases import questions_of
     from chidu.datasets import read_cases
     from chidu.report.locale import choose_language
     from chidu.store import Store
@@ -47,6 +52,10 @@ def import_dataset(
     cases = read_cases(dataset, columns=options.pairs("--column", columns), sheet=sheet, encoding=encoding)
     with Store(db, create=True) as store:
         version, is_new = store.datasets.add(dataset.stem if name is None else name, cases)
+        if is_new and version.number > 1:
+            earlier = store.datasets.versions(version.name)[version.number - 2]
+            if dropped := store.datasets.traced_beyond(earlier, cases):
+                print_note(_DROPPED.say(language, count=len(dropped), questions=questions_of(dropped), version=earlier))
     for note in cases.notes:
         print_note(note.say(language))
     print((_IMPORTED if is_new else _UNCHANGED).say(language, version=version, count=version.size))

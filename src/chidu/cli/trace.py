@@ -1,5 +1,6 @@
 """chidu trace list | show | feedback | add | prune"""
 
+import shlex
 import time
 from typing import Annotated
 
@@ -17,6 +18,11 @@ _Id = Annotated[str, typer.Argument(metavar="ID", help="The trace's id, or its f
 _When = Annotated[str | None, typer.Option(metavar="TIME", help="An ISO time, or an age such as 30m, 24h or 7d.")]
 _RECORDED = Phrase("Recorded.", "已记录。")
 _ADDED = Phrase("The case {case} is in {version}.", "用例 {case} 已加入 {version}。")
+_RUN_IT = Phrase("To run with it: chidu run {version}", "运行包含它的版本：chidu run {version}")
+_FILE_UNTOUCHED = Phrase(
+    "That is the store's copy. chidu never edits {file}, and a run of the file lacks the case until you put it there.",
+    "这是库中的副本。chidu 不会改动 {file}；在你把该用例写入文件之前，直接运行文件不会包含它。",
+)
 _PRUNED = Phrase("Pruned {count} trace(s).", "已清理 {count} 条链路。")
 
 
@@ -120,14 +126,18 @@ def add_to_dataset(
     lang: options.Lang = None,
 ) -> None:
     """Add a trace to a dataset, as its next version."""
-    from chidu.api.trace_cases import add_trace
+    from chidu.api.trace_cases import add_trace, stored_name
     from chidu.report.locale import choose_language
+    from chidu.runner.sources import names_a_file
     from chidu.store import Store
 
     language = choose_language(lang)
     with Store(db) as store:
-        version, case_id = add_trace(store, trace_id, into, reference, question)
+        version, case_id = add_trace(store, trace_id, stored_name(store, into), reference, question)
     print(_ADDED.say(language, case=case_id, version=version))
+    if names_a_file(version.name):
+        print(_FILE_UNTOUCHED.say(language, file=into))
+    print(_RUN_IT.say(language, version=shlex.quote(str(version))))
 
 
 @app.command("prune")

@@ -1,6 +1,7 @@
 """Where a run's cases come from: a file, data in memory, or a stored dataset."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +12,19 @@ from chidu.core.errors import ChiduError
 from chidu.core.experiment import DatasetVersion
 from chidu.core.language import Phrase
 from chidu.core.record import storable
+from chidu.core.traced_cases import questions_of
 from chidu.datasets import SUFFIXES, read_cases
 from chidu.datasets.row_faults import RowFaults
 from chidu.store import Store
-from chidu.store.datasets import content_digest
 from chidu.store.location import Db
 
 _IN_MEMORY = "(in memory)"
+_LACKS_TRACED = Phrase(
+    "Left out: {count} case(s) added or corrected from traces, which {file} lacks: {questions}. "
+    "Put them in the file, or run the stored version that has them: chidu run {latest}",
+    "有 {count} 个从链路添加或更正的用例不在 {file} 中，因此未计入：{questions}。"
+    "请把它们写入文件，或运行库中包含它们的版本：chidu run {latest}",
+)
 _NOT_THE_LATEST = Phrase(
     "The file holds the cases of {version}. The store has a later version; to evaluate that, run {latest}.",
     "文件中的用例是 {version}。库中还有更新的版本，如需用它评估，请运行 {latest}。",
@@ -37,15 +44,30 @@ class Source:
         """
         if self.stored:
             return self.stored
-        history = store.datasets.versions(self.name)
-        digest = content_digest(self.cases)[0] if history else None
-        return next((it for it in history if it.digest == digest), None) or store.datasets.add(self.name, self.cases)[0]
+        return store.datasets.add_file(self.name, self.cases, keep_traced=self._is_a_file)
 
     def notes(self, store: Store, version: DatasetVersion) -> list[Phrase]:
-        notes, is_a_file = list(self.cases.notes), not self.stored and self.name != _IN_MEMORY
-        if is_a_file and (latest := store.datasets.versions(self.name)[-1]) != version:
+        notes = self.missing_from_the_file(store)
+        latest = store.datasets.versions(self.name)[-1]
+        if self._is_a_file and not notes and latest.digest != version.digest:
             notes.append(_NOT_THE_LATEST.fill(version=str(version), latest=str(latest)))
-        return notes
+        return [*notes, *self.cases.notes]
+
+    def missing_from_the_file(self, store: Store) -> list[Phrase]:
+        """A note on the cases that were added from traces, if the file lacks any."""
+        history = store.datasets.versions(self.name) if self._is_a_file else []
+        if not history or not (missing := store.datasets.traced_beyond(history[-1], self.cases)):
+            return []
+        latest = shlex.quote(str(history[-1]))
+        return [_LACKS_TRACED.fill(count=len(missing), file=self.name, questions=questions_of(missing), latest=latest)]
+
+    @property
+    def _is_a_file(self) -> bool:
+        return not self.stored and names_a_file(self.name)
+
+
+def names_a_file(name: str) -> bool:
+    return Path(name).suffix.lower() in SUFFIXES
 
 
 def open_source(
@@ -57,7 +79,7 @@ def open_source(
     faults: RowFaults | None = None,
 ) -> Source:
     # A missing file is an error even if an earlier copy of it is stored.
-    if isinstance(data, str) and Path(data).suffix.lower() not in SUFFIXES and not os.path.isfile(data):  # noqa: PTH113
+    if isinstance(data, str) and not names_a_file(data) and not os.path.isfile(data):  # noqa: PTH113
         if columns or sheet or encoding:
             raise ChiduError(f"There is no file {data!r}, and --column, --sheet and --encoding apply only to files.")
         try:

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 from pydantic_core import from_json
 
+from chidu.core import traced_cases
 from chidu.core.case import Case, CaseSet
 from chidu.core.errors import ChiduError, ConflictError, NotFoundError
 from chidu.core.experiment import DatasetVersion
@@ -46,6 +47,28 @@ class Datasets:
             if replacing is not None and len(versions_of(connection, name)) != replacing:
                 raise ConflictError(_JUST_CHANGED)
             return add_version(self._database, connection, name, case_set, author)
+
+    def add_file(self, name: str, file: CaseSet, *, keep_traced: bool) -> DatasetVersion:
+        """The version that holds just the file's cases, which is new only if no earlier one does.
+
+        With `keep_traced`, cases from traces that a new one lacks go into a version after it, so the latest has them.
+        """
+        digest = content_digest(file)[0]
+        if known := _with_digest(self.versions(name), digest):
+            return known
+        with self._database.writing() as connection:
+            if known := _with_digest(history := versions_of(connection, name), digest):
+                return known
+            version = add_version(self._database, connection, name, file)[0]
+            if keep_traced and history and (kept := traced_cases.left_out(_traced(connection, history[-1]), file)):
+                add_version(self._database, connection, name, traced_cases.with_cases(file, kept))
+            return version
+
+    def traced_beyond(self, version: DatasetVersion, file: CaseSet) -> list[Case]:
+        """The version's cases from traces that the file lacks."""
+        with self._database.reading() as connection:
+            traced = _traced(connection, version)
+        return traced_cases.left_out(traced, file)
 
     def revise(self, name: str, change: Callable[[CaseSet], list[Case]], author: str | None = None) -> DatasetVersion:
         """The next version, made from the latest under one lock, so that two changes cannot lose one another."""
@@ -170,6 +193,16 @@ def all_cases(connection: sa.Connection, version: DatasetVersion) -> list[Case]:
 def cases_at(connection: sa.Connection, version: DatasetVersion, positions: Sequence[int]) -> dict[int, Case]:
     rows = connection.execute(_bodies(version).where(dataset_cases.c.position.in_(positions)))
     return {position: Case.model_validate_json(body) for position, body in rows}
+
+
+def _with_digest(history: Sequence[DatasetVersion], digest: str) -> DatasetVersion | None:
+    return next((version for version in history if version.digest == digest), None)
+
+
+def _traced(connection: sa.Connection, version: DatasetVersion) -> CaseSet:
+    marked = _bodies(version).where(cases.c.body.contains(f'"{traced_cases.TRACED_ANSWER}":', autoescape=True))
+    found = (Case.model_validate_json(body) for _, body in connection.execute(marked))
+    return CaseSet([it for it in found if traced_cases.TRACED_ANSWER in it.metadata], version.answers_may_be_references)
 
 
 def _bodies(version: DatasetVersion) -> sa.Select[int, str]:

@@ -1,0 +1,49 @@
+"""Cases that were added from traces, which a file that never had them must not push out of its dataset."""
+
+from collections.abc import Iterable, Sequence
+
+from chidu.core.case import Case, CaseSet
+from chidu.core.language import first_few
+
+TRACED_ANSWER, REPLACED_REFERENCES = "traced_answer", "replaced_references"
+"""Keys in such a case's metadata. It always has the first, and the second if it corrected a case."""
+_LONGEST_QUOTE = 60
+
+
+def left_out(traced: CaseSet, file: CaseSet) -> list[Case]:
+    """Those whose question the file lacks, or for which it still gives the answer that was corrected."""
+    missing = {(case.question, case.history): case for case in traced.with_references()}
+    for row in file.with_references() if missing else ():
+        if (case := missing.get(asked := (row.question, row.history))) is None:
+            continue
+        if row.references != case.references and list(row.references) == case.metadata.get(REPLACED_REFERENCES, []):
+            missing[asked] = row.model_copy(update=_correction(case, row))
+        else:
+            del missing[asked]
+    return list(missing.values())
+
+
+def with_cases(file: CaseSet, more: Sequence[Case]) -> CaseSet:
+    """Each takes the place of the row that it corrects, or comes after the last."""
+    cases = {case.id: case for case in file.cases}
+    for case in _in_the_form_of(file, more):
+        held = cases.get(case.id)
+        while held and (held.question, held.history) != (case.question, case.history):  # The file has reused the id.
+            case = case.model_copy(update={"id": f"{case.id}~traced"})
+            held = cases.get(case.id)
+        cases[case.id] = case
+    return CaseSet(list(cases.values()), file.answers_may_be_references)
+
+
+def questions_of(cases: Sequence[Case]) -> str:
+    return first_few([f"“{case.question:.{_LONGEST_QUOTE}}”" for case in cases])
+
+
+def _correction(case: Case, row: Case) -> dict[str, object]:
+    return {"references": case.references, "answerable": case.answerable, "metadata": case.metadata | row.metadata}
+
+
+def _in_the_form_of(file: CaseSet, cases: Iterable[Case]) -> Iterable[Case]:
+    if not file.answers_may_be_references:
+        return cases
+    return (it.model_copy(update={"answer": next(iter(it.references), None), "references": ()}) for it in cases)
