@@ -13,6 +13,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from chidu.core.language import Phrase
 from chidu.datasets import limits
 from chidu.datasets.aliases import fold
+from chidu.datasets.clock_cells import duration_text, moment_text, shows_a_time, time_text
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.grid import HEADER_SEARCH_ROWS, GridRow, find_header, rows_under_header
 from chidu.datasets.problems import BadInputError, Notes, excerpt, listing
@@ -130,14 +131,17 @@ def _shown(value: object, number_format: str, dates_from_1904: bool) -> object:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        return duration_text(value, number_format)
+    if isinstance(value, datetime.datetime):
+        return moment_text(value, number_format)
+    if isinstance(value, datetime.time):
+        return time_text(value, number_format)
     if not isinstance(value, int | float):
         return to_text(value)
     if number_format == EAST_ASIAN_DATE:
         epoch = datetime.datetime(1904, 1, 1) if dates_from_1904 else datetime.datetime(1899, 12, 30)
         moment = epoch + datetime.timedelta(seconds=round(value * 86_400))
-        return to_text(moment.time() if value < 1 else moment)
+        return time_text(moment.time(), "") if value < 1 else moment_text(moment, "")
     if abs(value) >= 10**limits.EXCEL_DIGITS:
         return Unreadable(
             f"Excel keeps only {limits.EXCEL_DIGITS} digits of a number, so {value:.0f} has been rounded. "
@@ -146,4 +150,4 @@ def _shown(value: object, number_format: str, dates_from_1904: bool) -> object:
     number = Decimal(f"{value:.{limits.EXCEL_DIGITS}g}")
     if "%" in number_format:
         return f"{(number * 100).normalize():f}%"
-    return f"{number:f}".zfill(len(number_format))
+    return f"{number:f}".zfill(0 if shows_a_time(number_format) else len(number_format))

@@ -12,6 +12,7 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from chidu.datasets import limits
+from chidu.datasets.clock_cells import shows_a_time
 from chidu.datasets.problems import BadInputError
 from chidu.datasets.values import Unreadable
 
@@ -19,7 +20,11 @@ Attributes = dict[str, str]
 
 EAST_ASIAN_DATE = "east asian date"
 """Stands for the built-in formats such as 2024年3月5日, which have numbers but no codes."""
-_BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"} | {str(n): EAST_ASIAN_DATE for n in (*range(27, 37), *range(50, 59))}
+_BUILT_IN_FORMATS = {
+    **{"9": "0%", "10": "0.00%", "18": "h:mm AM/PM", "19": "h:mm:ss AM/PM", "20": "h:mm", "21": "h:mm:ss"},
+    **{"22": "m/d/yy h:mm", "45": "mm:ss", "46": "[h]:mm:ss", "47": "mm:ss.0"},
+    **{str(n): EAST_ASIAN_DATE for n in (*range(27, 37), *range(50, 59))},
+}
 _FORMAT_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 _UNCALCULATED = Unreadable(
     "this formula has never been calculated. Open the workbook in Excel or WPS and save it; "
@@ -79,7 +84,7 @@ class WorkbookXml:
         return {
             str(style): code
             for style, code in enumerate(styles)
-            if "%" in code or code == EAST_ASIAN_DATE or re.fullmatch("00+", code)
+            if "%" in code or code == EAST_ASIAN_DATE or re.fullmatch("00+", code) or shows_a_time(code)
         }
 
     def _string_lengths(self) -> list[int]:
