@@ -1,4 +1,7 @@
-"""All that a store holds, as plain data, read as chidu reads it, so that the schema may change."""
+"""All that a store holds, read as chidu reads it, so that the schema may change.
+
+A release recorded this in its contents.json. Where a field is later renamed, give it its old name here.
+"""
 
 import contextlib
 import itertools
@@ -43,7 +46,6 @@ def contents_of(location: object, day: str) -> dict[str, Any]:
 def _run(store: Store, experiment: Any) -> dict[str, Any]:
     return {
         "experiment": experiment,
-        "progress": store.experiments.progress(experiment),
         "last saved": store.experiments.last_saved(experiment),
         "spend": store.experiments.spend(experiment),
         "slots": list(store.experiments.slots(experiment)),

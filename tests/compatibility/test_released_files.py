@@ -90,7 +90,7 @@ def test_every_run_gives_its_report(release):
     for name, run in release.contents["runs"].items():
         report = chidu.load_report(name)
         report.save("report.html")
-        assert len(report.cases) == run["progress"]["trials"]
+        assert len(report.cases) == len(run["slots"])
         for metric, summary in report.metrics.items():
             scores = [slot["scores"][metric] for slot in run["slots"]]
             values = [score["value"] for score in scores if score["status"] == "scored"]
