@@ -102,3 +102,9 @@ def test_a_ready_labelled_file_chooses_between_judges(stand_in, monkeypatch):
     assert (result["labels"], result["sensitivity"], result["versus"][0]["kappa"]) == (21, 0.5, 1)
     assert "rules against m, by agreement on the same cases: better" in chidu_cli(*command, "--versus", "rules").stdout
     assert "审核" not in str(stand_in.log)
+
+
+def test_a_numbered_blank_row_shifts_no_label():
+    rows = "序号,question,reference,response,label\n1,,,,\n2,Days?,15 days,15 days,yes\n3,Days?,15 days,3 days,no\n"
+    result = chidu_json(*CALIBRATE, "--labels", write("ready.csv", rows), "--judge", "rules")
+    assert (result["labels"], result["kappa"]) == (2, 1)

@@ -27,3 +27,13 @@ def test_a_bad_row_names_its_place_and_imports_nothing():
     write("bad.jsonl", '{"question": "fine"}\n{"question": \n')
     assert "bad.jsonl" in chidu_cli("dataset", "import", "bad.jsonl", expect=2).stderr
     assert chidu_json("dataset", "list") == {"datasets": []}
+
+
+def test_a_sheets_faults_are_told_in_the_reports_language():
+    write("a.csv", "问题,是否可回答\n保修多久？,{也许}\n")
+    said = {lang: chidu_cli("dataset", "import", "a.csv", "--lang", lang, expect=2).stderr for lang in ("en", "zh")}
+    assert said["en"].startswith("Error: a.csv, row 2, column '是否可回答': expected true or false")
+    assert said["zh"] == "错误：a.csv，第 2 行，'是否可回答' 列：应填 是/否（或 true/false、1/0），实际是 '{也许}'\n"
+    write("chidu.toml", 'lang = "zh"\n')
+    assert "没有找到问题列" in chidu_cli("run", write("b.csv", "甲,乙\n1,2\n"), expect=2).stderr
+    assert chidu_cli("run", write("c.json", "{"), expect=2).stderr.startswith("Error: c.json, line 1")

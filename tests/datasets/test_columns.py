@@ -106,3 +106,37 @@ def test_langsmith_results_keep_the_examples_id():
     case_set = read_cases(pd.DataFrame([row]))
     assert [(case.id, case.answer) for case in case_set.cases] == [("e1", "So")]
     assert not case_set.answers_may_be_references
+
+
+@pytest.mark.parametrize("heading", ["Customer Question", "User's question (EN)", "Question text", "客户的提问"])
+def test_a_heading_that_sounds_like_a_question_is_the_last_resort(read, notes, heading):
+    rows = [{heading: "Why?", "Question type": "open", "reference": "So."}]
+    assert read(rows)[0].question == "Why?"
+    assert "is read as the question" in notes(rows)
+    assert read([rows[0] | {"query": "How?"}])[0].question == "How?"
+    assert read([{heading: "Why?", "response": "So.", "contexts": ["So."]}])[0].question == ""
+
+
+def test_two_such_headings_are_not_guessed_between(refusal):
+    assert "--column question=" in refusal([{"Customer Question": "Why?", "Original Question": "Warum?"}])
+
+
+@pytest.mark.parametrize(
+    ("heading", "choice"), [("Product Category", "'tags=Product Category'"), ("业务模块", "'tags=业务模块'")]
+)
+def test_a_column_of_categories_gets_a_hint_and_stays_metadata(read, notes, heading, choice):
+    rows = [{"question": "Why?", "reference": "So.", heading: "a"}]
+    assert notes(rows).endswith(f"--column {choice}")
+    assert read(rows)[0].metadata == {heading: "a"}
+    assert not notes(rows, columns={"tags": heading})
+
+
+@pytest.mark.parametrize("heading", ["序号", "#", "No.", "id"])
+def test_rows_that_hold_only_their_number_are_skipped(read, notes, refusal, save, heading):
+    path = save("a.csv", f"{heading},question,reference\n1,Why?,So.\n2,,\n3,How?,Thus.\n4, ,\n")
+    assert [case.question for case in read(path)] == ["Why?", "How?"]
+    assert "2 row(s) with nothing but a number or an id were skipped, starting at row 3" in notes(path)
+    assert "row 3: there is no question" in refusal(
+        save("a.csv", f"{heading},question,reference\n1,Why?,So.\n2,,Thus.\n")
+    )
+    assert "no row has a question" in refusal(save("a.csv", f"{heading},question\n1,\n"))

@@ -82,7 +82,7 @@ def test_values_stay_as_typed(read, save):
         ("question,reference\n", ["no cases"]),
         ("\n,\n", ["no cases"]),
         ("", ["empty"]),
-        ("标题\n客户提问,类型\n怎么退货,问题\n怎么换货,投诉\n", ["'客户提问', '类型'", "--column question="]),
+        ("标题\n客户原话,类型\n怎么退货,问题\n怎么换货,投诉\n", ["'客户原话', '类型'", "--column question="]),
     ],
 )
 def test_ambiguous_files_are_refused_with_place_and_cause(refusal, save, text, expected):

@@ -53,7 +53,8 @@ def judge_labelled_file(
     **terms: Any,
 ) -> tuple[list[StoredRun], str]:
     """A stored run for each judge, carrying the file's labels. No judge sees them, since they are metadata."""
-    given, cases = read_labels(path, column, sheet), list(read_cases(path, columns=columns, sheet=sheet).cases)
+    given = read_labels(path, column, sheet, columns)
+    cases = list(read_cases(path, columns=columns, sheet=sheet).cases)
     if any(row.item for row in given):
         raise ChiduError(
             f"{path} is a sample drawn from a run. Name that run too: chidu judge calibrate RUN --labels FILE."

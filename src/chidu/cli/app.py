@@ -11,7 +11,7 @@ import typer
 
 from chidu.cli import accounts, compare, dataset, db, demo, judge, listing, push, rescore, rule, run, serve, show, trace
 from chidu.cli.command import command
-from chidu.cli.output import Status
+from chidu.cli.output import Status, print_error
 from chidu.core.errors import ChiduError
 
 _EXIT_PATIENCE_SECONDS = 5
@@ -68,9 +68,7 @@ def main() -> None:
     try:
         app(prog_name="chidu")
     except ChiduError as error:
-        from chidu.report.terminal import printable
-
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print_error(error, "en")
         _exit(Status.BAD_INPUT)
     except SystemExit as end:
         _exit(end.code if isinstance(end.code, int) else int(end.code is not None))

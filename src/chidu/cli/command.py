@@ -9,7 +9,9 @@ import typer
 
 from chidu.cli.judge_options import JudgeOptions
 from chidu.cli.options import pairs
+from chidu.cli.output import Status, print_error
 from chidu.cli.target_options import TargetOptions
+from chidu.core.errors import ChiduError
 
 _GROUPS = {group: inspect.signature(group).parameters for group in (JudgeOptions, TargetOptions)}
 _DESCRIBED_BY = {
@@ -37,7 +39,11 @@ def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) ->
         arguments |= settings_for(arguments, typed, ignoring)
         for name, group in groups.items():
             arguments[name] = group(**{member: arguments.pop(member) for member in _GROUPS[group]})
-        function(**arguments)
+        try:
+            function(**arguments)
+        except ChiduError as error:
+            print_error(error, arguments.get("lang"))
+            raise typer.Exit(Status.BAD_INPUT) from None
 
     configured.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     configured.__annotations__ = {it.name: it.annotation for it in parameters}

@@ -10,10 +10,15 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
+from chidu.core.errors import ChiduError
+from chidu.core.language import Phrase
+
 if TYPE_CHECKING:
     from chidu.report.document import Document
     from chidu.report.presentable import Presentable
     from chidu.report.report import Report
+
+_ERROR = Phrase("Error: {message}", "错误：{message}")
 
 
 class Status(enum.IntEnum):
@@ -44,6 +49,14 @@ def print_note(note: str) -> None:
     from chidu.report.terminal import printable
 
     print(printable(note), file=sys.stderr)
+
+
+def print_error(error: ChiduError, lang: str | None) -> None:
+    """In Chinese only if the whole message can be."""
+    from chidu.report.locale import choose_language
+
+    is_translated = error.phrase.zh != error.phrase.en
+    print_note(_ERROR.say(choose_language(lang) if is_translated else "en", message=error.phrase))
 
 
 def print_report(report: "Report", as_json: bool, stream: TextIO) -> None:

@@ -7,7 +7,7 @@ class ChiduError(Exception):
     """Bad input or usage, or a run that cannot go on. The command line prints it and exits with 2."""
 
     def __init__(self, message: str | Phrase = "") -> None:
-        """A `Phrase` is for what the workbench's users meet, who may read only Chinese."""
+        """A `Phrase` is for what the workbench's users and a sheet's authors meet, who may read only Chinese."""
         self.phrase = message if isinstance(message, Phrase) else Phrase(message, message)
         super().__init__(self.phrase.en)
 

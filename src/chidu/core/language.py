@@ -18,7 +18,8 @@ class Phrase:
     def say(self, language: Language, /, **values: object) -> str:
         """The message in one language. Without values it is not a template, so it may hold users' braces."""
         text = self.zh if language == "zh" else self.en
-        return text.format(**values) if values else text
+        said = {name: it.say(language) if isinstance(it, Phrase) else it for name, it in values.items()}
+        return text.format(**said) if said else text
 
     def fill(self, **values: object) -> "Phrase":
         return Phrase(self.say("en", **values), self.say("zh", **values))

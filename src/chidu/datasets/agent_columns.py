@@ -10,7 +10,7 @@ from chidu.core.tools import ToolCall
 from chidu.datasets.aliases import AGENT_FIELDS, agent_field_named
 from chidu.datasets.fields import to_items
 from chidu.datasets.history import to_history
-from chidu.datasets.problems import BadInputError, Notes, excerpt
+from chidu.datasets.problems import BadInputError, Notes, column_place, excerpt
 from chidu.datasets.tool_cells import to_calls
 from chidu.datasets.values import to_text
 from chidu.shapes.fields import role_of
@@ -94,7 +94,7 @@ class AgentColumns:
             except BadInputError as error:
                 is_an_attempt = field.endswith("_tools") and isinstance(value, str) and _BRACKET.search(value)
                 if is_an_attempt or column in self._read or not (question or fields.get("question")):
-                    raise error.at(f"column {excerpt(column)}") from None
+                    raise error.at(column_place(column)) from None
                 self._problems.setdefault(column, (question, error))
             else:
                 self._read |= {column} if column in metadata else set()
@@ -103,7 +103,7 @@ class AgentColumns:
     def finish(self, notes: Notes) -> None:
         for column, (question, error) in self._problems.items():
             if column in self._read:
-                raise error.at(f"column {excerpt(column)}").at(f"question {excerpt(question)}")
+                raise error.at(column_place(column)).at(f"question {excerpt(question)}")
             notes.add(_ONLY_METADATA, column=excerpt(column), cause=error.cause)
 
     def _columns(self, names: list[str]) -> dict[str, str]:

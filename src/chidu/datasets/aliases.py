@@ -58,6 +58,16 @@ AGENT_FIELDS = tuple(_AGENT_ALIASES)
 FIELDS = tuple(field for field in _ALIASES if field != "not_recorded")
 MAIN_FIELDS = frozenset({"question", "reference", "answer", "contexts"})
 
+_LIKE_A_QUESTION = re.compile(
+    r"(?:(?:customer|user|client|visitor|employee|student|patient|test|eval|sample|example|original"
+    r"|客户|顾客|用户|访客|买家|员工|学生|患者|测试|评测|原始|常见|客戶|顧客|用戶|測試)(?:['’]?s|的)?)?"
+    r"(?:questions?|query|queries|[ie]nquiry|问题|提问|问句|问法|咨询|問題|提問)(?:text|asked|内容|描述|文本|內容)?(?:\(.*\))?"
+)
+_LIKE_A_CATEGORY = re.compile(
+    r".*(?:category|categories|topic|module|intent|scenario|difficulty|questiontype"
+    r"|分类|类别|模块|场景|主题|意图|难度|问题类型|分類|類別|模組|場景)(?:\(.*\))?|type|domain|类型|類型"
+)
+
 _IGNORED = re.compile(r"[\s_\-*:\u200b-\u200f\u2060\ufeff]|\((?:必填|选填|可选|required|optional)\)")
 
 
@@ -79,6 +89,14 @@ UNANSWERABLE_NAMES = frozenset(map(fold, _UNANSWERABLE.split()))
 def field_named(name: str) -> str | None:
     # A search for the header passes whole paragraphs, which are not worth folding.
     return _FIELD_BY_NAME.get(fold(name)) if len(name) < 200 else None
+
+
+def sounds_like_a_question(name: str) -> bool:
+    return len(name) < 200 and bool(_LIKE_A_QUESTION.fullmatch(fold(name)))
+
+
+def sounds_like_a_category(name: str) -> bool:
+    return len(name) < 200 and bool(_LIKE_A_CATEGORY.fullmatch(fold(name)))
 
 
 def agent_field_named(name: str) -> str | None:

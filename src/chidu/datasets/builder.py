@@ -13,7 +13,7 @@ from chidu.datasets.aliases import UNANSWERABLE_NAMES, fold
 from chidu.datasets.columns import Layout
 from chidu.datasets.history import to_history
 from chidu.datasets.list_cells import parse_object
-from chidu.datasets.problems import BadInputError, Notes, excerpt
+from chidu.datasets.problems import BadInputError, Notes, column_place, excerpt
 from chidu.datasets.row_faults import RowFaults
 from chidu.datasets.values import to_json_value, to_text
 
@@ -37,6 +37,10 @@ _BRACKETED_NUMBERS = Phrase(
 _SHORTENED_NUMBER = Phrase(
     "{example} in column {column} looks like a long number that Excel has shortened. It is read as it stands.",
     "{column} 列中的 {example} 像是被 Excel 缩写的长数字，已按原样读取。",
+)
+_NO_QUESTION = Phrase(
+    "there is no question. A row needs one, or else both an answer and contexts",
+    "没有填写问题。每一行都需要问题，或者同时有回答和上下文",
 )
 _NUMBERS_IN_BRACKETS = re.compile(r"\[[\d\s.,-]+\]")
 _EXCEL_EXPONENT = re.compile(r"\d(?:\.\d+)?E\+[1-9]\d")
@@ -71,7 +75,7 @@ _CONVERTERS: dict[str, Callable[[object], Any]] = {
 
 class NoQuestionError(BadInputError):
     def __init__(self, rest: Case) -> None:
-        super().__init__("there is no question. A row needs one, or else both an answer and contexts")
+        super().__init__(_NO_QUESTION)
         self.rest = rest
 
 
@@ -146,7 +150,7 @@ class CaseBuilder:
                 elif value is not None:
                     found[field] = self._field_value(field, column, value)
             except BadInputError as error:
-                raise error.at(f"column {excerpt(column)}") from None
+                raise error.at(column_place(column)) from None
         for field in found.get("not_recorded", ()):
             if not found.get(field):  # Someone may have filled the cell in since the export.
                 found.pop(field, None)

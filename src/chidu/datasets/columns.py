@@ -1,5 +1,6 @@
 """Deciding which column feeds which field."""
 
+import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from chidu.datasets.aliases import (
     agent_field_named,
     field_named,
     fold,
+    sounds_like_a_category,
+    sounds_like_a_question,
 )
 from chidu.datasets.problems import BadInputError, Notes, excerpt, listing
 from chidu.datasets.values import to_text
@@ -32,6 +35,24 @@ _GOLD_CONTEXT = Phrase(
 _FIELD_NOT_FOUND = Phrase(
     "No {field} column was found. If it is one of {columns}, name it with --column {field}=NAME.",
     "没有找到 {field} 列。如果它是 {columns} 之一，请用 --column {field}=列名 指定。",
+)
+_TAKEN_FOR_THE_QUESTION = Phrase("Column {column} is read as the question.", "已把 {column} 列当作问题。")
+_COULD_BE_TAGS = Phrase(
+    "To break comparisons down by {column}, read it as tags: --column {choice}",
+    "如需按 {column} 分类对比，请把它读作标签：--column {choice}",
+)
+_NO_QUESTION_COLUMN = Phrase(
+    "no question column among {columns}. Name it with --column question=NAME "
+    "(and likewise reference, answer and contexts), or add a header row",
+    "在 {columns} 中没有找到问题列。请用 --column question=列名 指定（reference、answer、contexts 同理），或加上表头",
+)
+_NO_SUCH_COLUMN = Phrase(
+    "--column {field}={wanted}: there is no such column. The columns are {columns}",
+    "--column {field}={wanted}：没有这一列。现有的列是 {columns}",
+)
+_RIVALS = Phrase(
+    "columns {columns} could each be the {field}. Choose one, as in --column {field}={first}",
+    "{columns} 这几列都可能是 {field}。请选择一列，如 --column {field}={first}",
 )
 
 
@@ -71,10 +92,7 @@ class Layout:
 
 
 def no_question_column(columns: Iterable[str]) -> BadInputError:
-    return BadInputError(
-        f"no question column among {listing(columns)}. Name it with --column question=NAME "
-        "(and likewise reference, answer and contexts), or add a header row"
-    )
+    return BadInputError(_NO_QUESTION_COLUMN.fill(columns=listing(columns)))
 
 
 def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: Notes, *, nested: bool) -> Layout:
@@ -114,18 +132,26 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
         _settle_rivals(shape, claims, chosen, notes)
 
     found = set(claims.values()) | ({"question"} if {"turns", "messages"} & set(of_agents.values()) else set())
+    unknown = [column for column in columns if column not in claims and column not in of_agents]
     if "question" not in found and not ("answer" in found and found & {"contexts", "context_ids"}):
-        raise no_question_column(columns)
+        # Only a last resort, so that a file with a plainer reading keeps it, and its cases their ids.
+        if len(likely := list(filter(sounds_like_a_question, unknown))) != 1:
+            raise no_question_column(columns)
+        claims[likely[0]] = "question"
+        found.add("question")
+        unknown.remove(likely[0])
+        notes.add(_TAKEN_FOR_THE_QUESTION, column=excerpt(likely[0]))
     for column in bars - chosen.keys():
         if claims.get(column) == "reference_contexts":
             notes.add(_GOLD_CONTEXT, column=excerpt(column))
     answers = [column for column, field in claims.items() if field == "answer"]
     may_be_references = "reference" not in found and bool(answers) and all(map(is_neutral, answers))
-    unknown = [column for column in columns if column not in claims and column not in of_agents]
     if unknown and "question" not in found:
         notes.add(_FIELD_NOT_FOUND, field="question", columns=listing(unknown))
     if unknown and "reference" not in found and not may_be_references:
         notes.add(_FIELD_NOT_FOUND, field="reference", columns=listing(unknown))
+    if "tags" not in found and (category := next(filter(sounds_like_a_category, unknown), None)):
+        notes.add(_COULD_BE_TAGS, column=excerpt(category), choice=shlex.quote(f"tags={category}"))
     return Layout(claims, frozenset(bars), may_be_references, for_agents)
 
 
@@ -137,7 +163,7 @@ def _is_deepeval(columns: Iterable[str]) -> bool:
 def _find(wanted: str, field: str, columns: list[str]) -> str:
     matches = [wanted] if wanted in columns else [column for column in columns if fold(column) == fold(wanted)]
     if len(matches) != 1:
-        raise BadInputError(f"--column {field}={wanted}: there is no such column. The columns are {listing(columns)}")
+        raise BadInputError(_NO_SUCH_COLUMN.fill(field=field, wanted=wanted, columns=listing(columns)))
     return matches[0]
 
 
@@ -154,9 +180,7 @@ def _settle_rivals(shape: tuple[str, ...], claims: dict[str, str], chosen: Mappi
             column for column in rivals if fold(column.rpartition(".")[2]) == fold(field)
         ]
         if len(winners) != 1:
-            raise BadInputError(
-                f"columns {listing(rivals)} could each be the {field}. Choose one, as in --column {field}={rivals[0]}"
-            )
+            raise BadInputError(_RIVALS.fill(columns=listing(rivals), field=field, first=rivals[0]))
         for loser in rivals:
             if loser != winners[0]:
                 del claims[loser]

@@ -7,14 +7,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
+from chidu.core.language import Phrase
 from chidu.datasets import limits
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.decoding import TextFile
 from chidu.datasets.formulas import unguard
 from chidu.datasets.grid import HEADER_SEARCH_ROWS, GridRow, filled, find_header, rows_under_header
-from chidu.datasets.problems import BadInputError, Notes
+from chidu.datasets.problems import BadInputError, Notes, Place
 from chidu.datasets.rows import Rows
 
+_OPEN_QUOTE = Phrase(
+    "a quote is not closed where its cell ends ({error}). "
+    'Put the whole cell in double quotes, and double any inside it: "say ""yes"""',
+    '单元格结束时引号没有闭合（{error}）。请给整个单元格加上双引号，其中的双引号写两遍："回答""是"""',
+)
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 
 
@@ -52,7 +58,9 @@ def _grid(file: TextFile, delimiter: str) -> Iterator[GridRow]:
         number += 1
         line = reader.line_num + skipped + 1
         # A spreadsheet counts rows and a text editor counts lines.
-        place = f"row {number}" if line == number else f"row {number} (line {line})"
+        place = Place(f"row {number}", f"第 {number} 行")
+        if line != number:
+            place = Place(f"{place} (line {line})", f"{place.zh}（文本的第 {line} 行）")
         usual_limit = csv.field_size_limit(limits.CELL_CHARACTERS)  # Process-wide, so it is put back at once.
         try:
             cells = next(reader)
@@ -65,10 +73,7 @@ def _grid(file: TextFile, delimiter: str) -> Iterator[GridRow]:
         yield GridRow(place, [unguard(cell, exported=exported) if cell[:1] in "'=" else cell for cell in cells])
 
 
-def _cause(error: csv.Error) -> str:
+def _cause(error: csv.Error) -> str | Phrase:
     if "field limit" in str(error):
         return f"a quote is not closed, or a cell has more than {limits.CELL_CHARACTERS:,} characters, the limit"
-    return (
-        f"a quote is not closed where its cell ends ({error}). "
-        'Put the whole cell in double quotes, and double any inside it: "say ""yes"""'
-    )
+    return _OPEN_QUOTE.fill(error=error)

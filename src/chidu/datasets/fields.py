@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from chidu.core.case import Context
+from chidu.core.language import Phrase
 from chidu.datasets.aliases import fold
 from chidu.datasets.list_cells import elided, parse_list, parse_object
 from chidu.datasets.problems import BadInputError, excerpt
@@ -15,6 +16,10 @@ _BARE_LIST = re.compile(r"\[([^\[\]]*)\]|\(([\d\s]++,[\d\s,]*+)\)")
 _MARKDOWN_TABLE = re.compile(r"\|[ :]*+-{2,}+[ :]*+(?:\||$)|^[ ]*+\|.*\|[ ]*$", re.MULTILINE)
 _TEXT_KEYS = ("text", "content", "page_content")
 _ID_KEYS = ("id", "chunk_id", "doc_id")
+_NOT_A_TRUTH = Phrase(
+    "expected true or false (or yes/no, 1/0, 是/否) but found {found}",
+    "应填 是/否（或 true/false、1/0），实际是 {found}",
+)
 _TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "是", "可", "能", "可以", "真", "√", "✓"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "否", "不可", "不能", "不可以", "假", "×", "✗"], False),
@@ -138,5 +143,5 @@ def to_truth(value: object) -> bool | None:
     if not text:
         return None
     if text.startswith("-") or fold(text) not in _TRUTH:
-        raise BadInputError(f"expected true or false (or yes/no, 1/0, 是/否) but found {excerpt(text)}")
+        raise BadInputError(_NOT_A_TRUTH.fill(found=excerpt(text)))
     return _TRUTH[fold(text)]

@@ -27,6 +27,12 @@ _NO_HEADING = Phrase(
     "Column {number} has no heading. Its values are kept as metadata, under 'column {number}'.",
     "第 {number} 列没有列名，其内容作为元数据保留在 'column {number}' 下。",
 )
+_ONLY_A_HEADER = Phrase("there is a header but no cases below it", "只有表头，下面没有用例")
+_TOO_WIDE = Phrase(
+    "{cells} cells, but the header has {columns}. Put double quotes around text that contains the separator",
+    "有 {cells} 个单元格，而表头只有 {columns} 列。含分隔符的文字请加上双引号",
+)
+_NAMED_TWICE = Phrase("two columns are named {name}. Rename or remove one", "有两列都叫 {name}，请改名或删除其中一列")
 _PANDAS_UNNAMED = re.compile(r"Unnamed: \d+(?:\.\d+)?")
 
 
@@ -76,7 +82,7 @@ def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes)
     header = head[start]
     columns = column_names(header, names)
     if len(head) == start + 1:
-        raise BadInputError("there is a header but no cases below it", header.place)
+        raise BadInputError(_ONLY_A_HEADER, header.place)
     usual_width = len(head[start + 1].cells)
     for row in chain(head[start + 1 :], rows):
         cells = row.cells
@@ -87,11 +93,7 @@ def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes)
         uneven = len(cells) != usual_width and max(len(cells), usual_width) > len(columns)
         if uneven or not all(map(is_blank, cells[len(columns) :])):
             wide = row if len(cells) > len(columns) else head[start + 1]
-            raise BadInputError(
-                f"{len(wide.cells)} cells, but the header has {len(columns)}. "
-                "Put double quotes around text that contains the separator",
-                wide.place,
-            )
+            raise BadInputError(_TOO_WIDE.fill(cells=len(wide.cells), columns=len(columns)), wide.place)
         if len(cells) < len(columns):
             notes.add(_SHORT_ROWS, example=_opening(row))
             cells = [*cells, *[""] * (len(columns) - len(cells))]
@@ -109,7 +111,7 @@ def column_names(header: GridRow, names: ColumnNames) -> list[str]:
             columns.append("")
             continue
         if heading in uses and names.field_of(heading):
-            raise BadInputError(f"two columns are named {excerpt(heading)}. Rename or remove one", header.place)
+            raise BadInputError(_NAMED_TWICE.fill(name=excerpt(heading)), header.place)
         while name in uses:
             uses[heading] += 1
             name = f"{heading} ({uses[heading]})"

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from chidu.core.errors import DatasetError
 from chidu.datasets.aliases import field_named, fold
 from chidu.datasets.problems import BadInputError, excerpt, listing
-from chidu.datasets.reading import read_rows
+from chidu.datasets.reading import read_case_rows
 from chidu.datasets.values import to_text
 from chidu.text import words
 
@@ -34,10 +34,12 @@ class GivenLabel:
     note: str
 
 
-def read_labels(path: str | os.PathLike[str], column: str | None, sheet: str | None) -> list[GivenLabel]:
+def read_labels(
+    path: str | os.PathLike[str], column: str | None, sheet: str | None, columns: Mapping[str, str] | None = None
+) -> list[GivenLabel]:
     """Rows whose label is blank are left out. `column` names the label's column, if it has no usual name."""
     given, seen = [], dict[str, None]()
-    for number, (place, values) in enumerate(read_rows(path, sheet, encoding=None)):
+    for number, (place, values) in enumerate(read_case_rows(path, columns, sheet)):
         seen |= dict.fromkeys(values)
         try:
             cells = _cells(values, column)

@@ -1,27 +1,59 @@
 """What is said about the input: errors that stop the reading, and notes that do not."""
 
 from collections.abc import Iterable
+from typing import Self
 
 from chidu.core.language import Phrase
 
 _LISTED_NAMES = 30
+_AT = Phrase("{place}: {cause}", "{place}：{cause}")
+
+
+class Place(str):
+    """Where something is in a file. As text it is the English."""
+
+    zh: str
+
+    def __new__(cls, en: str, zh: str) -> Self:
+        place = super().__new__(cls, en)
+        place.zh = zh
+        return place
+
+
+def column_place(name: str) -> Place:
+    return Place(f"column {excerpt(name)}", f"{excerpt(name)} 列")
+
+
+def in_both(text: str | Phrase) -> Phrase:
+    return text if isinstance(text, Phrase) else Phrase(str(text), text.zh if isinstance(text, Place) else text)
+
+
+def within(outer: str, inner: str) -> Place:
+    return Place(f"{outer}, {inner}", f"{in_both(outer).zh}，{in_both(inner).zh}")
 
 
 class BadInputError(Exception):
     """A cause, and the place once it is known. The package's entry points add the file and raise `DatasetError`."""
 
-    def __init__(self, cause: str, place: str = "") -> None:
+    def __init__(self, cause: str | Phrase, place: str = "") -> None:
+        """A `Phrase` is for what those who fill in a sheet meet, who may read only Chinese."""
         super().__init__(cause)
         self.cause = cause
         self.place = place
 
     def at(self, place: str) -> "BadInputError":
         """The same error, inside a wider place."""
-        return BadInputError(self.cause, f"{place}, {self.place}" if self.place else place)
+        return BadInputError(self.cause, within(place, self.place) if self.place else place)
+
+    @property
+    def phrase(self) -> Phrase:
+        """All in English if the cause is."""
+        said = _AT.fill(place=in_both(self.place), cause=self.cause) if self.place else in_both(self.cause)
+        both = (said.en, said.zh if isinstance(self.cause, Phrase) else said.en)
+        return Phrase(*(text.encode(errors="backslashreplace").decode() for text in both))
 
     def __str__(self) -> str:
-        message = f"{self.place}: {self.cause}" if self.place else self.cause
-        return message.encode(errors="backslashreplace").decode()
+        return self.phrase.en
 
 
 class Notes:

@@ -3,25 +3,37 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from chidu.core.case import Case, CaseSet
 from chidu.core.errors import DatasetError
+from chidu.core.language import Phrase
 from chidu.core.paths import expanded
 from chidu.datasets import langsmith, limits
 from chidu.datasets.builder import CaseBuilder, NoQuestionError
 from chidu.datasets.columns import ColumnNames, Layout, plan_layout
 from chidu.datasets.formats import format_of
 from chidu.datasets.in_memory import is_frame, memory_rows
-from chidu.datasets.problems import BadInputError, Notes
+from chidu.datasets.numbering import is_only_numbered
+from chidu.datasets.problems import BadInputError, Notes, in_both
 from chidu.datasets.row_faults import RowFaults
 from chidu.datasets.rows import Row, Rows
 from chidu.datasets.spool import SpooledCases
 from chidu.datasets.values import is_blank
 
 _ROWS_SAMPLED, _COLUMNS_SAMPLED = 50, 200
+_ONLY_NUMBERED = Phrase(
+    "{count} row(s) with nothing but a number or an id were skipped, starting at {place}.",
+    "已跳过 {count} 个只有序号或编号的空行，第一个在{place}。",
+)
+_NO_QUESTIONS = Phrase("no row has a question", "没有任何一行填写了问题")
+_NO_CASES = Phrase("there are no cases in it", "其中没有用例")
+_NO_FILE = Phrase("there is no such file", "文件不存在")
+_A_FOLDER = Phrase("this is a folder, not a file", "这是文件夹，不是文件")
+_EMPTY = Phrase("the file is empty", "文件是空的")
+_NO_SHEETS = Phrase("--sheet is for workbooks, and this file has no sheets", "--sheet 只用于工作簿，这个文件没有工作表")
 
 
 def read_cases(
@@ -44,9 +56,9 @@ def read_cases(
         names = ColumnNames(columns)
         rows = memory_rows(source, names, notes) if path is None else _file_rows(path, names, notes, sheet, encoding)
         layout = _survey(rows, names, notes)
-        cases = SpooledCases(_cases(rows, CaseBuilder(layout, notes, faults), faults))
+        cases = SpooledCases(_cases(_in_use(rows(), names, notes), CaseBuilder(layout, notes, faults), faults))
         if not len(cases):
-            raise BadInputError("no row has a question")
+            raise BadInputError(_NO_QUESTIONS)
     return CaseSet(cases, layout.answers_may_be_references, notes.phrases())
 
 
@@ -54,6 +66,13 @@ def read_rows(path: str | os.PathLike[str], sheet: str | None, encoding: str | N
     """A file's rows as they stand, for columns that are no part of a case."""
     with _explained(os.fspath(path)):
         yield from _file_rows(os.fspath(path), ColumnNames(), Notes(), sheet, encoding)()
+
+
+def read_case_rows(path: str | os.PathLike[str], columns: Mapping[str, str] | None, sheet: str | None) -> Iterator[Row]:
+    """Only the rows that `read_cases` takes, so that the two count alike."""
+    with _explained(os.fspath(path)):
+        names, notes = ColumnNames(columns), Notes()
+        yield from _in_use(_file_rows(os.fspath(path), names, notes, sheet, None)(), names, notes)
 
 
 class ColumnReading(NamedTuple):
@@ -85,7 +104,7 @@ def _explained(label: str) -> Iterator[None]:
     try:
         yield
     except BadInputError as error:
-        raise DatasetError(str(error.at(label))) from None
+        raise DatasetError(error.at(label).phrase) from None
     except OSError as error:
         raise DatasetError(str(BadInputError(f"cannot be read: {error.strerror or error}", label))) from error
 
@@ -93,11 +112,11 @@ def _explained(label: str) -> Iterator[None]:
 def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, encoding: str | None) -> Rows:
     path = expanded(name)
     if not path.is_file():
-        raise BadInputError("this is a folder, not a file" if path.is_dir() else "there is no such file")
+        raise BadInputError(_A_FOLDER if path.is_dir() else _NO_FILE)
     kind = format_of(path)
     size = path.stat().st_size
     if size == 0:
-        raise BadInputError("the file is empty")
+        raise BadInputError(_EMPTY)
     limits.check(size, limits.DOCUMENT_BYTES if kind in ("workbook", "yaml") else limits.FILE_BYTES, "bytes in a file")
     # Each format's library is imported only when it is needed.
     if kind == "workbook":
@@ -105,7 +124,7 @@ def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, e
 
         return workbook_rows(path, sheet, names, notes)
     if sheet is not None:
-        raise BadInputError("--sheet is for workbooks, and this file has no sheets")
+        raise BadInputError(_NO_SHEETS)
 
     from chidu.datasets.decoding import TextFile
 
@@ -138,12 +157,23 @@ def _survey(rows: Rows, names: ColumnNames, notes: Notes) -> Layout:
         except BadInputError as error:
             raise error.at(place) from None
     if not shapes:
-        raise BadInputError("there are no cases in it")
+        raise BadInputError(_NO_CASES)
     return plan_layout(shapes, names, notes, nested=nested)
 
 
-def _cases(rows: Rows, builder: CaseBuilder, faults: RowFaults | None) -> Iterator[Case]:
-    for place, values in rows():
+def _in_use(rows: Iterable[Row], names: ColumnNames, notes: Notes) -> Iterator[Row]:
+    skipped, first = 0, ""
+    for row in rows:
+        if is_only_numbered(row.values, names):
+            skipped, first = skipped + 1, first or row.place
+        else:
+            yield row
+    if skipped:
+        notes.add(_ONLY_NUMBERED, count=skipped, place=in_both(first))
+
+
+def _cases(rows: Iterable[Row], builder: CaseBuilder, faults: RowFaults | None) -> Iterator[Case]:
+    for place, values in rows:
         try:
             yield builder.build(langsmith.unnest(values) or values)
         except BadInputError as error:

@@ -13,6 +13,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, JsonValue
 
+from chidu.core.language import Phrase
 from chidu.core.record import storable
 from chidu.datasets import limits
 from chidu.datasets.problems import BadInputError, excerpt
@@ -24,7 +25,7 @@ _INVISIBLE = "\0\ufeff\u200b\u2060" + "".join(filter(str.isspace, map(chr, range
 class Unreadable:
     """A cell whose value is lost. It is an error in a field; in metadata, `shown` stands in if there is one."""
 
-    cause: str
+    cause: str | Phrase
     shown: str | None = None
 
 

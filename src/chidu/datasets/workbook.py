@@ -16,7 +16,7 @@ from chidu.datasets.aliases import fold
 from chidu.datasets.clock_cells import duration_text, moment_text, shows_a_time, time_text
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.grid import HEADER_SEARCH_ROWS, GridRow, find_header, rows_under_header
-from chidu.datasets.problems import BadInputError, Notes, excerpt, listing
+from chidu.datasets.problems import BadInputError, Notes, Place, excerpt, listing
 from chidu.datasets.rows import Rows
 from chidu.datasets.values import Unreadable, is_blank, to_text
 from chidu.datasets.workbook_xml import EAST_ASIAN_DATE, WorkbookXml
@@ -29,6 +29,29 @@ _MERGED = Phrase(
     "A cell merged over several rows counts for each of them.", "跨行合并的单元格，其内容用于所跨的每一行。"
 )
 _HIDDEN_ROWS = Phrase("Hidden and filtered rows were read too.", "隐藏或被筛选掉的行也已读取。")
+_NOT_A_WORKBOOK = Phrase(
+    "this is not a readable .xlsx workbook: it has a password, is damaged, or is another format renamed. "
+    "Save it again as .xlsx without a password",
+    "无法作为 .xlsx 工作簿读取：文件有密码、已损坏，或是由其他格式改名而来。请另存为不带密码的 .xlsx",
+)
+_EMPTY = Phrase("the workbook is empty", "工作簿是空的")
+_EMPTY_SHEET = Phrase("sheet {sheet} is empty", "工作表 {sheet} 是空的")
+_NO_SUCH_SHEET = Phrase(
+    "--sheet: there is no sheet {sheet}. The sheets are {sheets}", "--sheet：没有工作表 {sheet}。现有的是 {sheets}"
+)
+_SEVERAL_SHEETS = Phrase(
+    "several sheets hold cases: {sheets}. Choose one with --sheet",
+    "多个工作表都有用例：{sheets}。请用 --sheet 选择一个",
+)
+_NO_KNOWN_SHEET = Phrase(
+    "no known column in sheets {sheets}. Choose one with --sheet, and use --column question=NAME",
+    "工作表 {sheets} 中都没有可识别的列。请用 --sheet 选择一个，并用 --column question=列名 指定问题列",
+)
+_ROUNDED = Phrase(
+    "Excel keeps only {digits} digits of a number, so {number:.0f} has been rounded. "
+    "Format the column as text and enter it again",
+    "Excel 只保留数字的前 {digits} 位，{number:.0f} 已被舍入。请把该列设为文本格式后重新输入",
+)
 
 
 @dataclass
@@ -41,16 +64,13 @@ class _Sheet:
 def workbook_rows(path: Path, wanted: str | None, names: ColumnNames, notes: Notes) -> Rows:
     with path.open("rb") as file:
         if not is_zipfile(file):
-            raise BadInputError(
-                "this is not a readable .xlsx workbook: it has a password, is damaged, or is another format renamed. "
-                "Save it again as .xlsx without a password"
-            )
+            raise BadInputError(_NOT_A_WORKBOOK)
     with _damage_reported(), ZipFile(path) as archive:
         xml = WorkbookXml(archive)
         with CalamineWorkbook.from_path(path) as book:
             sheets = [sheet for name in _candidates(book, wanted) if (sheet := _load(book, xml, name)).grid]
     if not sheets:
-        raise BadInputError("the workbook is empty" if wanted is None else f"sheet {excerpt(wanted)} is empty")
+        raise BadInputError(_EMPTY if wanted is None else _EMPTY_SHEET.fill(sheet=excerpt(wanted)))
     sheet = sheets[0] if len(sheets) == 1 else _only_sheet_of_cases(sheets, names, notes)
     notes.extend(sheet.notes)
     return lambda: rows_under_header(sheet.grid, names, notes)
@@ -74,7 +94,7 @@ def _candidates(book: CalamineWorkbook, wanted: str | None) -> list[str]:
         return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     matches = [wanted] if wanted in every else [name for name in every if fold(name) == fold(str(wanted))]
     if len(matches) != 1:
-        raise BadInputError(f"--sheet: there is no sheet {excerpt(wanted)}. The sheets are {listing(every)}")
+        raise BadInputError(_NO_SUCH_SHEET.fill(sheet=excerpt(wanted), sheets=listing(every)))
     return matches
 
 
@@ -84,13 +104,11 @@ def _only_sheet_of_cases(sheets: list[_Sheet], names: ColumnNames, notes: Notes)
         notes.add(_SHEET_CHOSEN, sheet=excerpt(known[0].name))
         return known[0]
     shown = listing(sheet.name for sheet in known or sheets)
-    if known:
-        raise BadInputError(f"several sheets hold cases: {shown}. Choose one with --sheet")
-    raise BadInputError(f"no known column in sheets {shown}. Choose one with --sheet, and use --column question=NAME")
+    raise BadInputError((_SEVERAL_SHEETS if known else _NO_KNOWN_SHEET).fill(sheets=shown))
 
 
 def _load(book: CalamineWorkbook, xml: WorkbookXml, name: str) -> _Sheet:
-    place = f"sheet {excerpt(name)}"
+    place = Place(f"sheet {excerpt(name)}", f"工作表 {excerpt(name)}")
     try:
         facts = xml.sheet_facts(name)
     except BadInputError as error:
@@ -123,7 +141,8 @@ def _load(book: CalamineWorkbook, xml: WorkbookXml, name: str) -> _Sheet:
         for r in in_use.intersection(below):
             rows[r][left] = rows[top][left]
             notes.add(_MERGED)
-    return _Sheet(name, [GridRow(f"{place}, row {r + 1}", rows[r]) for r in sorted(in_use)], notes)
+    grid = [GridRow(Place(f"{place}, row {r + 1}", f"{place.zh} 第 {r + 1} 行"), rows[r]) for r in sorted(in_use)]
+    return _Sheet(name, grid, notes)
 
 
 def _shown(value: object, number_format: str, dates_from_1904: bool) -> object:
@@ -143,10 +162,7 @@ def _shown(value: object, number_format: str, dates_from_1904: bool) -> object:
         moment = epoch + datetime.timedelta(seconds=round(value * 86_400))
         return time_text(moment.time(), "") if value < 1 else moment_text(moment, "")
     if abs(value) >= 10**limits.EXCEL_DIGITS:
-        return Unreadable(
-            f"Excel keeps only {limits.EXCEL_DIGITS} digits of a number, so {value:.0f} has been rounded. "
-            "Format the column as text and enter it again"
-        )
+        return Unreadable(_ROUNDED.fill(digits=limits.EXCEL_DIGITS, number=value))
     number = Decimal(f"{value:.{limits.EXCEL_DIGITS}g}")
     if "%" in number_format:
         return f"{(number * 100).normalize():f}%"

@@ -11,6 +11,7 @@ from functools import lru_cache
 from xml.parsers import expat
 from zipfile import ZipFile
 
+from chidu.core.language import Phrase
 from chidu.datasets import limits
 from chidu.datasets.clock_cells import shows_a_time
 from chidu.datasets.problems import BadInputError
@@ -27,10 +28,14 @@ _BUILT_IN_FORMATS = {
 }
 _FORMAT_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 _UNCALCULATED = Unreadable(
-    "this formula has never been calculated. Open the workbook in Excel or WPS and save it; "
-    "if the cell is meant as text, format it as text",
+    Phrase(
+        "this formula has never been calculated. Open the workbook in Excel or WPS and save it; "
+        "if the cell is meant as text, format it as text",
+        "这个公式从未计算过。请用 Excel 或 WPS 打开工作簿并保存；如果内容本来是文字，请把单元格设为文本格式",
+    ),
     shown="",
 )
+_CELL_ERROR = Phrase("the cell holds the error {error}. Fix it or clear it", "单元格是错误值 {error}，请改正或清空")
 
 
 @dataclass
@@ -170,7 +175,7 @@ class _SheetScan:
             self._characters += self._book.string_lengths[int(value)]
             limits.check(self._characters, limits.UNPACKED_BYTES, "characters in a sheet")
         elif kind == "e":
-            self.facts.lost[at] = Unreadable(f"the cell holds the error {value}. Fix it or clear it", shown=value)
+            self.facts.lost[at] = Unreadable(_CELL_ERROR.fill(error=value), shown=value)
         elif "f" in self._children and self._lacks_result(kind, value):
             self.facts.lost[at] = _UNCALCULATED
         elif code := self._book.formats.get(self._cell.get("s", "0")):

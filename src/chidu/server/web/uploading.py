@@ -15,6 +15,7 @@ from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 from pydantic import TypeAdapter
 
 from chidu.core.errors import ChiduError, DatasetError
+from chidu.core.language import Phrase
 from chidu.datasets import SUFFIXES, diff_cases, read_cases
 from chidu.datasets.aliases import FIELDS
 from chidu.datasets.reading import read_columns
@@ -61,7 +62,8 @@ class Upload:
             try:
                 yield path
             except DatasetError as error:
-                raise DatasetError(str(error).replace(str(path), sent_as)) from None
+                both = (text.replace(str(path), sent_as) for text in (error.phrase.en, error.phrase.zh))
+                raise DatasetError(Phrase(*both)) from None
 
 
 Uploaded = Annotated[Upload, Depends()]
@@ -90,7 +92,7 @@ def preview(request: Request, store: Stored, upload: Uploaded) -> Response:
             "diff": current and diff_cases(store.datasets.cases(current).cases, cases.cases),
         }
     except ChiduError as error:
-        values["problem"] = str(error)
+        values["problem"] = error.phrase
     return render(request, "preview.html", **values)
 
 
