@@ -56,27 +56,28 @@ CASES = st.builds(
     group=st.none() | WORDS,
     metadata=st.dictionaries(TEXT, JSON, max_size=2),
 )
-FORMATS = pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".yaml"])
+SUFFIXES = [".csv", ".tsv", ".json", ".jsonl", ".yaml", ".xlsx"]  # The last may refuse an example.
 
 
-@FORMATS
 @given(cases=st.lists(CASES, min_size=1, max_size=3, unique_by=lambda case: case.id), neutral=st.booleans())
-def test_an_export_reads_back_the_same(tmp_path_factory, suffix, cases, neutral):
+def test_an_export_reads_back_the_same(tmp_path_factory, cases, neutral):
+    """Each example goes through every format, since drawing it takes longer than they do."""
     if neutral:
         cases = [case.model_copy(update={"references": ()}) for case in cases]
-    path = tmp_path_factory.getbasetemp() / f"export{suffix}"
-    try:
-        write_cases(CaseSet(cases, neutral), path)
-    except DatasetError as error:
-        assume("a workbook cannot hold" not in str(error))
-        raise
-    back = read_cases(path)
-    assert list(back.cases) == cases
-    assert back.answers_may_be_references is neutral
-    assert diff_cases(cases, back.cases).unchanged == len(cases)
+    for suffix in SUFFIXES:
+        path = tmp_path_factory.getbasetemp() / f"export{suffix}"
+        try:
+            write_cases(CaseSet(cases, neutral), path)
+        except DatasetError as error:
+            assume("a workbook cannot hold" not in str(error))
+            raise
+        back = read_cases(path)
+        assert list(back.cases) == cases, suffix
+        assert back.answers_may_be_references is neutral, suffix
+        assert diff_cases(cases, back.cases).unchanged == len(cases), suffix
 
 
-@FORMATS
+@pytest.mark.parametrize("suffix", SUFFIXES)
 def test_awkward_text_survives_in_every_field(read, suffix):
     cases = [
         Case(id=t, question=t, references=(t,), answer=t, contexts=(Context(text=t),), tags=(t,), metadata={t: t})

@@ -43,10 +43,20 @@ def project(tests=MARKED):
 
 
 def run_pytest(*arguments, expect=0, **variables):
-    """Other installed plugins are left out, since they are slow to load."""
+    """Other installed plugins are left out, and asserts are not rewritten, since both slow its start."""
     ours = {name: it for name, it in os.environ.items() if not name.startswith(("PYTEST_", "GITHUB_"))}
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "chidu", "-rsx", *arguments],
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "--disable-plugin-autoload",
+            "--assert=plain",
+            "-p",
+            "chidu",
+            "-rsx",
+            *arguments,
+        ],
         env=ours | variables,
         capture_output=True,
         text=True,
@@ -63,7 +73,7 @@ def outcomes(name):
 def test_it_imports_and_stores_nothing_until_it_is_used(tmp_path):
     heavy = ["pydantic", "sqlalchemy", "chidu.tracing", "typer"]
     write("test_plain.py", f"import sys\ndef test_it(): assert not sys.modules.keys() & {heavy}")
-    assert "chidu =" not in run_pytest()
+    assert "chidu =" not in run_pytest("--assert=rewrite")
     project()
     assert "test_bot[returns]" in run_pytest("--collect-only", "checks")
     assert not (tmp_path / ".chidu").exists()
@@ -168,7 +178,7 @@ def test_unmarked(): assert_metrics("x")
 
 def test_every_way_for_a_test_to_end_is_stored_for_what_it_is(monkeypatch):
     project(EVERY_ENDING), write("chidu.toml", 'judge = "rules"\ndb = "own.db"')
-    shown = run_pytest("--chidu-name", "all", expect=1)
+    shown = run_pytest("--chidu-name", "all", "--assert=rewrite", expect=1)
     for message in (
         *("half (needs 0.6): 0.50", "half has no pass mark", "'faithfulness' is not among", "no licence"),
         *("Not measured: context_recall", "never handed the app's output", "already handed", "belongs in the body"),
