@@ -1,6 +1,8 @@
 import csv
 import html
+import os
 import re
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from support import chidu_cli, numbered_cases, run_of, write, write_rows
+from support import chidu_cli, numbered_cases, run_of, warm_chidu, write, write_rows
 
 import chidu
 from chidu.report.answer_diff import marked_pair
@@ -101,7 +103,7 @@ def test_a_diff_loses_no_text(before, after):
 def test_the_commands_write_reports_and_check_the_name_before_any_work():
     write_rows("cases.jsonl", numbered_cases(2)), write("bot.py", "def answer(question): return 'thing1'")
     run = ["run", "cases.jsonl", "--target", "bot.py:answer", "--judge", "rules", "--name", "a"]
-    for bad in ("r.pdf", "absent/r.html"):
+    for bad in ("r.pdf", "bot.py/new/r.html"):
         assert bad in chidu_cli(*run, "--report", bad, expect=2).stderr
     (
         chidu_cli(*run, "--report", "1.html", "--report", "2.xml"),
@@ -109,4 +111,24 @@ def test_the_commands_write_reports_and_check_the_name_before_any_work():
     )
     chidu_cli("compare", "a", "a", "--report", "4.xlsx"), chidu_cli("export", "a", "5.csv")
     assert len(list(Path().glob("[1-5].*"))) == 5
+    assert chidu_cli("export", "a", "evals/new/a.json", "--lang", "zh").stderr == "已写入 evals/new/a.json\n"
+    assert chidu.gate("a", baseline="evals/new/a.json")
     assert "置信区间" in Path("3.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (["gate", "a", "--min", "correctness=0.5"], 0),
+        (["gate", "a", "--min", "correctness=0.5", "--json"], 0),
+        (["gate", "a", "--min", "correctness=1"], 1),
+        (["run", "cases.csv", "--judge", "rules"], 0),
+    ],
+)
+def test_a_closed_pipe_changes_no_exit_status_and_loses_no_report(arguments, status):
+    run_of("a", [0], size=2), write("cases.csv", "question,reference,response\nDays?,15,15\n")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as pipe:
+        done = subprocess.run([*warm_chidu(), *arguments, "--report", "r.md"], stdout=pipe, stderr=pipe, timeout=180)
+    assert (done.returncode, Path("r.md").exists()) == (status, True)

@@ -1,7 +1,6 @@
 """The commands, and how the process ends."""
 
 import gc
-import io
 import os
 import sys
 import threading
@@ -12,6 +11,7 @@ import typer
 from chidu.cli import accounts, compare, dataset, db, demo, judge, listing, push, rescore, rule, run, serve, show, trace
 from chidu.cli.command import command
 from chidu.cli.output import Status, print_error
+from chidu.cli.streams import prepare_standard_streams
 from chidu.core.errors import ChiduError
 
 _EXIT_PATIENCE_SECONDS = 5
@@ -62,9 +62,7 @@ def _options(
 
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # A legacy console cannot show every character.
+    prepare_standard_streams()
     try:
         app(prog_name="chidu")
     except ChiduError as error:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
+from chidu.cli.streams import forgiving
 from chidu.core.errors import ChiduError
 from chidu.core.language import Phrase
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from chidu.report.report import Report
 
 _ERROR = Phrase("Error: {message}", "错误：{message}")
+_WROTE = Phrase("Wrote {file}", "已写入 {file}")
 
 
 class Status(enum.IntEnum):
@@ -30,7 +32,7 @@ class Status(enum.IntEnum):
 def reserve_stdout() -> TextIO:
     """Send what the app prints, even from C or from a call that hangs, to standard error. Gives the real stream."""
     sys.stdout.flush()
-    real = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+    real = forgiving(os.dup(1), sys.stdout)
     os.dup2(2, 1)
     return real
 
@@ -78,13 +80,17 @@ def check_reports(paths: list[str] | None) -> None:
 
 @contextlib.contextmanager
 def saving(result: "Presentable", paths: list[str] | None) -> Iterator[None]:
-    """Write the files after the block has printed, even if its reader has gone, as `head` does."""
+    """Write the files after the block has printed, even if it could not."""
     try:
         yield
     finally:
         for path in paths or ():
-            result.save(path)
-            print_note(f"Wrote {path}")
+            save_report(result, path)
+
+
+def save_report(result: "Presentable", path: str) -> None:
+    result.save(path)
+    print_note(_WROTE.say(result._language, file=path))
 
 
 def finish_with(report: "Report", as_json: bool, reports: list[str] | None, stream: TextIO) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from chidu.cli import options
-from chidu.cli.output import check_reports, print_document, print_json, print_note, print_report, saving
+from chidu.cli.output import check_reports, print_document, print_json, print_report, save_report, saving
 from chidu.core.errors import ChiduError
 
 
@@ -64,5 +64,4 @@ def export(
     from chidu.api.evaluation import load_report
 
     check_reports([file])
-    load_report(name, db=db, lang=lang).save(file)
-    print_note(f"Wrote {file}")
+    save_report(load_report(name, db=db, lang=lang), file)

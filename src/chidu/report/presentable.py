@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from chidu.core.errors import ChiduError
+from chidu.core.language import Language
 from chidu.core.paths import expanded
 from chidu.datasets import write_table
 from chidu.datasets.atomic import replacing
@@ -25,11 +26,14 @@ def check_destination(path: str | os.PathLike[str]) -> None:
     file = expanded(path)
     if file.suffix.lower() not in SUFFIXES:
         raise ChiduError(f"{file}: a report's extension gives its format, one of {', '.join(SUFFIXES)}.")
-    if not file.parent.is_dir():
-        raise ChiduError(f"{file}: there is no folder {file.parent}.")
+    nearest = next((it for it in file.parents if os.path.lexists(it)), file.parent)
+    if not nearest.is_dir():
+        raise ChiduError(f"{file}: {nearest} is not a folder.")
 
 
 class Presentable(ABC):
+    _language: Language
+
     @abstractmethod
     def to_records(self) -> list[dict[str, Any]]: ...
 
@@ -50,6 +54,10 @@ class Presentable(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write HTML, Markdown, XLSX, CSV, JUnit XML or JSON, as the extension says."""
         check_destination(path)
+        try:
+            expanded(path).parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise ChiduError(f"{os.fspath(path)}: its folder cannot be made: {error.strerror or error}.") from None
         match Path(path).suffix.lower():
             case ".html" | ".htm":
                 write_text(path, html.as_page(self._document("page")))
