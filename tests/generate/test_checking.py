@@ -197,3 +197,18 @@ def test_the_command_exits_with_1_for_faults_and_0_for_advice():
     said = chidu_cli("dataset", "check", "cases.jsonl", "--lang", "zh", "--report", "check.xml", expect=1).stdout
     assert "参考答案冲突" in said
     assert "年假有几天？ → 十天" in said
+
+
+def test_placeholders_are_pointed_out_by_the_check_and_by_a_run():
+    notes = ["应拒答", "N/A", "待补充", "TBD", "-", "（待定）", "Should refuse."]
+    answers = ["无", "None", "No", "Na", "-5", "+", "待发货", "The date is TBD"]
+    rows = [
+        {"序号": number, "question": f"What is item {number}?", "reference": text, "response": "x"}
+        for number, text in enumerate([*notes, *answers], 1)
+    ]
+    rows.append({"question": "Who?", "reference": "应拒答", "response": "x", "answerable": False})
+    found = check_dataset(rows)
+    assert [it["kind"] for it in found.to_records()] == ["placeholder"] * len(notes)
+    (note,) = chidu.evaluate(rows, judge=LiteralJudge(), metrics=["correctness"]).notes
+    assert "7 case(s) looks like a placeholder: “应拒答” (序号 1), “N/A” (序号 2)" in note
+    assert "answerable" in note

@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from chidu.analysis.placeholders import ABOUT_PLACEHOLDERS, has_only_placeholders
 from chidu.analysis.results import Result
 from chidu.core.language import MOST_NAMED, Phrase, first_few
+from chidu.datasets.numbering import case_name
 
 _IDS_NEVER_MATCH = Phrase(
     "No retrieved id ever matched a relevant id (retrieved {retrieved!r}, expected {relevant!r}). If they are two "
@@ -44,6 +46,10 @@ _INPUT_KEY = Phrase(
     "Every call to the app failed. If it takes a dict, name the question's key with --input-key.",
     "对应用的每次调用都失败了。如果它接收的是字典，请用 --input-key 指明问题所在的键。",
 )
+_PLACEHOLDERS = Phrase(
+    "The reference of {count} case(s) looks like a placeholder: {cases}. {advice}",
+    "有 {count} 个用例的参考答案像是占位文字：{cases}。{advice}",
+)
 _ONE_GROUP = Phrase(
     "All cases share one group, so no interval can be given. A group is for cases that stand or fall together; "
     "use tags for categories.",
@@ -61,12 +67,14 @@ class Cautions:
     def __init__(self) -> None:
         self._failures, self._retrieval, self._tools = _Failures(), _Retrieval(), _Tools()
         self._app_answered = self._may_want_a_mapping = False
+        self._placeholders = _Placeholders()
         self._groups: set[str | None] = set()
 
     def see(self, result: Result) -> None:
         self._failures.see(result)
         self._retrieval.see(result)
         self._tools.see(result)
+        self._placeholders.see(result)
         trial = result.trial
         self._app_answered |= trial.latency is not None and trial.output is not None
         self._may_want_a_mapping |= trial.error is not None and trial.error.kind in _ERRORS_OF_A_WRONG_INPUT
@@ -75,6 +83,7 @@ class Cautions:
 
     def notes(self) -> Iterator[Phrase]:
         yield from self._failures.notes()
+        yield from self._placeholders.notes()
         yield from self._retrieval.notes()
         if self._may_want_a_mapping and not self._app_answered:
             yield _INPUT_KEY
@@ -107,6 +116,22 @@ class _Failures:
         for kind, count in self._counts.most_common():
             cases = first_few(list(self._cases[kind]))
             yield _FAILED.fill(count=count, kind=kind, cases=cases, reason=self._first_reason[kind])
+
+
+class _Placeholders:
+    def __init__(self) -> None:
+        self._count, self._named = 0, list[str]()
+
+    def see(self, result: Result) -> None:
+        case = result.trial.case
+        if not result.trial.repeat and "correctness" in result.scores and has_only_placeholders(case):
+            self._count += 1
+            if len(self._named) <= MOST_NAMED:
+                self._named.append(f"“{case.references[0]}” ({case_name(case)})")
+
+    def notes(self) -> Iterator[Phrase]:
+        if self._count:
+            yield _PLACEHOLDERS.fill(count=self._count, cases=first_few(self._named), advice=ABOUT_PLACEHOLDERS)
 
 
 class _Retrieval:

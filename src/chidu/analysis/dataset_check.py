@@ -9,6 +9,7 @@ from chidu.analysis.dataset_faults import (
     answered_anyway,
     faults_of_rows,
     missing_fields,
+    placeholders,
     repeats,
     unknown_ids,
     unreviewed,
@@ -47,7 +48,7 @@ def examine(
     cases: Sequence[Case], record: TrackRecord, chunk_ids: Collection[str] | None, rows: RowFaults
 ) -> Examination:
     problems = [*faults_of_rows(rows), *repeats(cases), *missing_fields(cases), *answered_anyway(cases)]
-    problems += [*record.never_passed(), *unreviewed(cases)]
+    problems += [*placeholders(cases), *record.never_passed(), *unreviewed(cases)]
     retrieved = record.retrieved_ids.union(chunk.id for case in cases for chunk in case.contexts or () if chunk.id)
     if known := chunk_ids or retrieved:
         problems += unknown_ids(cases, known, is_complete=bool(chunk_ids))

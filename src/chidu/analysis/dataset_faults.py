@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from chidu.analysis.agreeing import conflict
 from chidu.analysis.likeness import Likeness, plain
+from chidu.analysis.placeholders import has_only_placeholders, is_placeholder
 from chidu.core.case import Case
 from chidu.core.record import digest
 from chidu.datasets.row_faults import RowFaults
@@ -14,7 +15,7 @@ from chidu.text import declines
 
 MODEL_WRITTEN = "model-written"
 _STANDS_FOR_NO_ANSWER = re.compile(
-    r"\W*(?:n/?a|none|null|unknown|unanswerable|no answer|refuse|暂?无|未知|无答案|拒答|不可回答|未提及)?\W*",
+    r"\W*(?:n/?a|none|null|unknown|refuse|暂?无|未知|未提及)?\W*",
     re.IGNORECASE,
 )
 _BESIDE_THE_QUESTION = {"answer", "contexts", "tool_calls", "transcript", "goal", "expected_tools", "forbidden_tools"}
@@ -90,12 +91,21 @@ def missing_fields(cases: Sequence[Case]) -> Iterator[Problem]:
             yield Problem("no_question", [case], is_fault=False)
 
 
+def placeholders(cases: Sequence[Case]) -> Iterator[Problem]:
+    """Only advice, since N/A can be what the app should say."""
+    return (Problem("placeholder", [case], is_fault=False) for case in cases if has_only_placeholders(case))
+
+
 def answered_anyway(cases: Sequence[Case]) -> Iterator[Problem]:
     """Only advice, since a refusal can be worded in a way that is not known for one."""
     for case in cases:
         references = () if case.answerable else case.references
-        if answers := [it for it in references if not (declines(it) or _STANDS_FOR_NO_ANSWER.fullmatch(it))]:
+        if answers := [it for it in references if not _is_no_answer(it)]:
             yield Problem("unanswerable_with_answer", [case], is_fault=False, details=answers)
+
+
+def _is_no_answer(reference: str) -> bool:
+    return declines(reference) or is_placeholder(reference) or bool(_STANDS_FOR_NO_ANSWER.fullmatch(reference))
 
 
 def _judged_by_deeds(case: Case) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from chidu.analysis.dataset_check import Sensitivity
+from chidu.analysis.placeholders import ABOUT_PLACEHOLDERS
 from chidu.core.language import Phrase
 from chidu.report import figures
 from chidu.stats.paired import FLIPS_TO_SETTLE
@@ -40,6 +41,7 @@ PROBLEMS = {
         Phrase("No reference", "缺少参考答案"),
         Phrase("Correctness is skipped for these. Add a reference.", "这些用例不会评估正确性。请补充参考答案。"),
     ),
+    "placeholder": (Phrase("Placeholders for a reference", "参考答案是占位文字"), ABOUT_PLACEHOLDERS),
     "unknown_id": (
         Phrase("Relevant ids that do not exist", "相关 id 不存在"),
         Phrase("No retrieval can find these, so it is scored as a miss.", "这些 id 不可能被检索到，会被算作未命中。"),
