@@ -93,3 +93,12 @@ def test_a_period_that_may_count_from_another_event_is_unsure(judge, question, r
     plain, doubted = grade(judge, question, same, reference), grade(judge, question, other, reference)
     assert plain.correct and plain.confidence > SURE_ENOUGH > doubted.confidence
     assert named in doubted.reason
+
+
+def test_a_courtesy_is_on_topic_only_in_reply_to_one(judge):
+    assert (
+        grade(judge, "好的，谢谢", "不客气！").relevance
+        == grade(judge, "Thanks!", "You're welcome.").relevance
+        == "full"
+    )
+    assert grade(judge, "谢谢，保修多久？", "不客气！").relevance == grade(judge, "Thanks!", "").relevance == "none"

@@ -22,6 +22,8 @@ def grade(inquiry: GradingInquiry, infer: Infer | None) -> Grading:
     log_odds, reason = settled_at_once(inquiry) or judge_correctness(question, answer, references, infer)
     if log_odds > 0:
         topic = Relevance("full", reasons.ANSWERS)
+    elif not stated and _is_courtesy(question) and tokens(answer) and not declines(answer):
+        topic = Relevance("full", reasons.NO_QUESTION)
     else:
         topic = relevance(question, stated, references, infer) if stated else Relevance("none", reason)
     return Grading(
@@ -47,6 +49,10 @@ def settled_at_once(inquiry: GradingInquiry) -> tuple[float, Phrase] | None:
 def _stated(inquiry: GradingInquiry) -> list[str]:
     is_a_tick_or_cross = not tokens(inquiry.answer) and stance(inquiry.answer)[0] is not None
     return [inquiry.answer] if is_a_tick_or_cross else claims(inquiry.answer, inquiry.question)
+
+
+def _is_courtesy(message: str) -> bool:
+    return bool(tokens(message)) and not (claims(message) or declines(message) or "?" in fold(message))
 
 
 def _plain(text: str) -> str:
