@@ -10,14 +10,13 @@ from chidu.cluster.judging import JudgeOnWorkers
 from chidu.cluster.recipe import Recipe
 from chidu.cluster.trials import AppOnWorkers
 from chidu.core.findings import Judge
-from chidu.core.language import Phrase
+from chidu.core.language import Phrase, first_few
 from chidu.judges.cascade import CascadeJudge
 from chidu.judges.keyless import LocalJudge, RulesJudge
 from chidu.runner.executor import Placement
 from chidu.runner.planning import Plan
 from chidu.targets.identity import Project
 
-_FILES_NAMED = 5
 _DIFFERING_FILES = Phrase(
     "A worker had another version of {files}. If the app reads it, these are not all one app's answers.",
     "某个 worker 上的 {files} 与本机不同。如果应用会读取它，这些回答就不全出自同一个应用。",
@@ -41,9 +40,8 @@ async def on_cluster(address: str, concurrency: int, plan: Plan, project: Projec
             return
         app = AppOnWorkers(recipe, cluster)
         try:
-            differing = await app.open()
-            files = ", ".join(differing[:_FILES_NAMED]) + (" …" if differing[_FILES_NAMED:] else "")
-            yield Placement(judge, app.try_case, (_DIFFERING_FILES.fill(files=files),) if differing else ())
+            differing = first_few(await app.open())
+            yield Placement(judge, app.try_case, (_DIFFERING_FILES.fill(files=differing),) if differing else ())
         finally:
             await app.close()
 
