@@ -32,9 +32,8 @@ def build_wheel(folder: Path) -> Path:
 
 
 def check_files(wheel: Path) -> None:
-    git = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    listed = subprocess.check_output(git, cwd=ROOT / "src", text=True).split("\0")
-    source = {name for name in listed if (ROOT / "src" / name).is_file()}
+    files = (file.relative_to(ROOT / "src") for file in (ROOT / "src/chidu").rglob("*") if file.is_file())
+    source = {file.as_posix() for file in files if "__pycache__" not in file.parts}
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     expect(packed == source, f"The wheel lacks {sorted(source - packed)}, and has {sorted(packed - source)} besides.")
