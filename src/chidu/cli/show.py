@@ -13,7 +13,10 @@ from chidu.core.errors import ChiduError
 def show(
     name: options.Name,
     case: Annotated[
-        str | None, typer.Option(metavar="ID", help="One case in full, with its evidence, chunks and trace.")
+        str | None,
+        typer.Option(
+            metavar="ID", help="One case in full, by its id or running number, with its evidence, chunks and trace."
+        ),
     ] = None,
     failures: Annotated[bool, typer.Option("--failures", help="Every case that failed.")] = False,
     unsure: Annotated[bool, typer.Option("--unsure", help="Every case with a verdict that the judge doubts.")] = False,
@@ -27,6 +30,7 @@ def show(
     from chidu.analysis.diagnosis import DIAGNOSES
     from chidu.analysis.results import is_failure, is_unsure
     from chidu.analysis.run import StoredRun
+    from chidu.datasets.numbering import running_number
     from chidu.report.experiment_view import case_list
     from chidu.report.locale import choose_language
     from chidu.report.records import describe_result, describe_run
@@ -44,6 +48,8 @@ def show(
     if reports:
         raise ChiduError("A --report covers the whole run, so it takes no --case, --failures, --unsure or --diagnosis.")
     results = [result for result in run.results() if case in (None, result.trial.case.id)]
+    if case is not None and not results:
+        results = [it for it in run.results() if (number := running_number(it.trial.case)) and number[1] == case]
     if case is not None and not results:
         raise ChiduError(f"The run {name!r} has no trial of a case {case!r}.")
     chosen = [it for it in results if diagnosis in (None, it.diagnosis) and (is_failure(it) or not failures)]

@@ -8,7 +8,7 @@ import typer
 
 from chidu.cli import options
 from chidu.cli.command import command
-from chidu.cli.output import print_document, print_json
+from chidu.cli.output import print_document, print_json, print_note
 from chidu.core.errors import ChiduError
 from chidu.core.language import Phrase
 
@@ -48,7 +48,9 @@ def list_traces(
 
     from chidu.api.traces import search_traces
     from chidu.report.locale import choose_language
+    from chidu.report.search_notes import search_notes
     from chidu.report.trace_view import trace_list
+    from chidu.store import Store
 
     page = search_traces(
         text,
@@ -63,7 +65,15 @@ def list_traces(
         offset=offset,
         db=db,
     )
-    print_json(to_jsonable_python(page)) if as_json else print_document(trace_list(page, choose_language(lang)))
+    language = choose_language(lang)
+    with Store(db) as store:
+        notes = list(search_notes(store, page, project, scores or ()))
+    if as_json:
+        for note in notes:
+            print_note(note.say(language))
+        print_json(to_jsonable_python(page))
+    else:
+        print_document(trace_list(page, notes, language))
 
 
 @app.command("show")

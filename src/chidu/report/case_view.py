@@ -10,7 +10,9 @@ from chidu.core.score import Score
 from chidu.core.trial import Trial
 from chidu.report import figures
 from chidu.report.agent_view import agent_fields
+from chidu.report.case_names import case_title
 from chidu.report.document import Card, Cell, Text, Tone
+from chidu.report.plain_names import glossed_diagnosis
 
 QUESTION = Phrase("Question", "问题")
 REFERENCE = Phrase("Reference", "参考答案")
@@ -38,10 +40,10 @@ def case_card(
 ) -> Card:
     """`folded` keeps the card brief, with the rest tucked away in it."""
     trial = result.trial
-    title = (
-        _REPEAT.say(language, case=trial.case.id, number=trial.repeat + 1) if experiment.repeats > 1 else trial.case.id
-    )
-    badge = Text(result.diagnosis, DIAGNOSIS_TONES.get(result.diagnosis, "bad"))
+    title = case_title(trial.case)
+    if experiment.repeats > 1:
+        title = _REPEAT.say(language, case=title, number=trial.repeat + 1)
+    badge = Text(glossed_diagnosis(result.diagnosis, language), DIAGNOSIS_TONES.get(result.diagnosis, "bad"))
     fields = list(_fields(result, language, in_full))
     opening = text_fields(texts_of(trial), language, None if in_full else BRIEF)
     more = [field for field in _fields(result, language, True) if field not in opening] if folded else []
@@ -93,12 +95,17 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
             said.add(score.reason or name)
             yield name, score_line(score, language, longest)
         if in_full:
-            yield from _evidence(score, language)
-    for number, context in enumerate((in_full and trial.contexts) or (), 1):
-        yield CHUNK.say(language, number=number), chunk_text(context)
+            yield from evidence_fields(score, language)
+    if in_full:
+        yield from chunk_fields(trial.contexts or (), language, None)
 
 
-def _evidence(score: Score, language: Language) -> Iterator[tuple[str, Cell]]:
+def chunk_fields(contexts: Iterable[Context], language: Language, longest: int | None) -> Iterator[tuple[str, Cell]]:
+    for number, context in enumerate(contexts, 1):
+        yield CHUNK.say(language, number=number), figures.shortened(chunk_text(context), longest)
+
+
+def evidence_fields(score: Score, language: Language) -> Iterator[tuple[str, Cell]]:
     for item in (item for item in score.evidence if item.verdict in _MARKS or item.text not in score.reason):
         mark, tone = _MARKS.get(item.verdict, ("·", "plain"))
         where = f" ← {_CHUNK_NUMBERS.say(language, numbers=', '.join(map(str, item.chunks)))}" if item.chunks else ""

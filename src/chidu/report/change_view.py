@@ -10,8 +10,10 @@ from chidu.core.language import Language, Phrase
 from chidu.core.trial import Trial
 from chidu.report import figures
 from chidu.report.answer_diff import marked_pair
+from chidu.report.case_names import case_title
 from chidu.report.case_view import BRIEF, asked_in, chunk_text, score_line, text_fields
 from chidu.report.document import Card, Cell, Text, Tone
+from chidu.report.plain_names import glossed_diagnosis
 
 BEFORE, AFTER = Phrase("Before", "之前"), Phrase("After", "之后")
 _PREFERRED = Phrase("Preferred", "更好的回答")
@@ -31,9 +33,9 @@ def change_card(
     fields += _moves(case, changes, language, longest)
     if preference:
         fields.append((_PREFERRED.say(language), f"{_WINNERS[preference.winner].say(language)}  {preference.reason}"))
-    diagnoses = " → ".join(dict.fromkeys([before.diagnosis, after.diagnosis]))
+    diagnoses = " → ".join(dict.fromkeys(glossed_diagnosis(it.diagnosis, language) for it in (before, after)))
     more = [*_chunks(after, before, _GAINED, language), *_chunks(before, after, _LOST, language)] if in_full else []
-    return Card(case.pair.id, Text(diagnoses, _TONES[case.direction]), fields, more)
+    return Card(case_title(after.trial.case), Text(diagnoses, _TONES[case.direction]), fields, more)
 
 
 def said(trial: Trial) -> str:

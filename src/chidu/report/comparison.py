@@ -72,6 +72,9 @@ class Comparison(PresentableDict):
         """Print the terminal report."""
         self._draw("all" if all_cases else "brief", file)
 
+    def _metadata(self) -> list[dict[str, Any]]:
+        return [case.after.trial.case.metadata for case in self._changes.cases(self._changes.in_order)]
+
     def _document(self, detail: str) -> Document:
         return comparison_document(self._changes, self.pairwise, self._language, detail)
 

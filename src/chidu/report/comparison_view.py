@@ -7,8 +7,9 @@ from chidu.analysis.comparison import Changes, MetricChange
 from chidu.analysis.pairing import Pair
 from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
-from chidu.core.language import Language, Phrase, first_few
+from chidu.core.language import Language, Phrase
 from chidu.report import figures, verdict_words
+from chidu.report.case_names import first_cases
 from chidu.report.case_view import DIAGNOSIS_TONES
 from chidu.report.change_view import AFTER, BEFORE, change_card
 from chidu.report.cost_view import spend_line
@@ -28,6 +29,7 @@ from chidu.report.document import (
     Tone,
 )
 from chidu.report.experiment_view import INTERVAL, METRIC, MORE_CASES, MOST_ON_A_PAGE
+from chidu.report.plain_names import glossed_diagnosis, metric_gloss
 
 _FACTS = Phrase("{count} cases in both runs · judge {judge}", "两次运行共有 {count} 个用例 · 评判器 {judge}")
 _CHANGE, _VERDICT, _TAG = Phrase("Change", "变化"), Phrase("Verdict", "结论"), Phrase("Tag", "标签")
@@ -64,6 +66,14 @@ _COST_ROWS = [
 _PAIRWISE = Phrase("Answers judged against each other", "两两对比")
 _NOT_JUDGED = Phrase("{count} case(s) could not be judged: {ids}", "{count} 个用例未能评判：{ids}")
 _SHELVES = {-1: Phrase("Regressed", "退步"), 1: Phrase("Improved", "进步"), 0: Phrase("Same outcome", "结果不变")}
+_ON_OTHERS_TOO = Phrase(
+    "This list covers every metric: first the {count} that moved on {metric}, then {others} that moved only on others.",
+    "此列表涵盖所有指标：先列出 {metric} 有变化的 {count} 个，其余 {others} 个只在其他指标上有变化。",
+)
+_ONLY_ON_OTHERS = Phrase(
+    "This list covers every metric: none of these moved on {metric}.",
+    "此列表涵盖所有指标：这些用例的 {metric} 都没有变化。",
+)
 _MOST_SHOWN: dict[str, dict[int, int | None]] = {
     "brief": {-1: 10, 1: 5, 0: 0},
     "all": {-1: None, 1: None, 0: 0},
@@ -88,7 +98,7 @@ def comparison_document(changes: Changes, preferences: Preferences | None, langu
             blocks += [Heading(_PAIRWISE.say(language)), preferred]
         if failed := preferences.won_by(None):
             reason = next(case.reason for case in preferences.cases if case.winner is None)
-            unjudged = _NOT_JUDGED.say(language, count=len(failed), ids=first_few(failed))
+            unjudged = _NOT_JUDGED.say(language, count=len(failed), ids=first_cases(changes.candidate, failed))
             blocks.append(Text(f"{unjudged}\n{reason}", "warning"))
         blocks.append(Text(spend_line(preferences.spend, language), "quiet"))
     blocks += [panels(changes, language, detail == "page"), *left_out(changes, language)]
@@ -108,7 +118,8 @@ def panels(changes: Changes, language: Language, in_full: bool, names: Mapping[s
 
 def metric_blocks(changes: Changes, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
     named = [(names.get(name, name), change) for name, change in changes.metrics.items()]
-    yield _change_table(METRIC, named, language, with_advice=True)
+    glosses = ["" if name in names else metric_gloss(name, language) for name in changes.metrics]
+    yield _change_table(METRIC, named, language, with_advice=True).glossed(glosses)
     settled = {name for name, change in changes.metrics.items() if change.verdict != "inconclusive"}
     if settled and changes.primary not in settled and len(changes.metrics) > 2:
         primary = names.get(changes.primary, changes.primary)
@@ -118,15 +129,16 @@ def metric_blocks(changes: Changes, language: Language, names: Mapping[str, str]
 
 def left_out(changes: Changes, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
     lines = [
-        phrase.say(language, count=len(ids), ids=first_few(ids))
+        phrase.say(language, count=len(ids), ids=first_cases(run, ids))
         for name, phrase in _LEFT_OUT.items()
+        for run in [changes.baseline if name == "only_in_baseline" else changes.candidate]
         if (ids := getattr(changes.pairing, name))
     ]
     metrics_by_ids = defaultdict(list)
     for name, change in changes.metrics.items():
         metrics_by_ids[tuple(change.scored_on_one_side)].append(names.get(name, name))
     lines += [
-        _ONE_SIDE.say(language, count=len(cases), metrics=", ".join(metrics), ids=first_few(cases))
+        _ONE_SIDE.say(language, count=len(cases), metrics=", ".join(metrics), ids=first_cases(changes.candidate, cases))
         for cases, metrics in metrics_by_ids.items()
         if cases
     ]
@@ -152,8 +164,18 @@ def case_shelves(
         advice = f" {_SEE_ALL.say(language)}" if detail == "brief" else ""
         footer = MORE_CASES.say(language, count=hidden) + advice if hidden else ""
         if cards:
-            shelves.append(Shelf(_SHELVES[direction].say(language), len(groups[direction]), cards, footer))
+            lead = _what_moved(groups[direction], changes.primary, language) if direction else ""
+            shelves.append(Shelf(_SHELVES[direction].say(language), len(groups[direction]), cards, footer, lead))
     return Shelves(shelves)
+
+
+def _what_moved(pairs: Sequence[Pair], primary: str, language: Language) -> str:
+    """The verdict counts the primary metric's cases alone, so a longer list has to say why it is."""
+    count = sum(bool(pair.direction(primary)) for pair in pairs)
+    said = (_ON_OTHERS_TOO if count else _ONLY_ON_OTHERS).say(
+        language, count=count, others=len(pairs) - count, metric=primary
+    )
+    return said if count < len(pairs) else ""
 
 
 def _change_table(
@@ -203,7 +225,7 @@ def _diagnoses(changes: Changes, names: Mapping[str, str], language: Language) -
     sides = Counter(it.before.diagnosis for it in pairs), Counter(it.after.diagnosis for it in pairs)
     rows = []
     for name, _ in (sides[0] + sides[1]).most_common():
-        row: list[Cell] = [names.get(name, name)]
+        row: list[Cell] = [names.get(name) or glossed_diagnosis(name, language)]
         for count in (side[name] for side in sides):
             row += [str(count), Bar(count / len(pairs), DIAGNOSIS_TONES.get(name, "bad")) if count else ""]
         rows.append(row)

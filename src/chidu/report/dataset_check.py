@@ -8,6 +8,7 @@ from chidu.analysis.dataset_check import Examination
 from chidu.analysis.dataset_faults import Problem
 from chidu.core.case import Case
 from chidu.core.language import Language, Phrase, first_few
+from chidu.datasets.numbering import case_name
 from chidu.report import dataset_check_words as words
 from chidu.report import figures
 from chidu.report.document import Block, Cell, Column, Document, Heading, Table, Text
@@ -78,7 +79,7 @@ class DatasetCheck(PresentableDict):
         yield Heading(f"{title.say(language)} ({len(problems):,}) · {weight}")
         yield Text(advice.say(language), "warning" if first.is_fault else "quiet")
         rows: list[list[Cell]] = [
-            [first_few([case.id for case in it.cases]), self._evidence(it)] for it in problems[:most]
+            [first_few(list(map(case_name, it.cases))), self._evidence(it)] for it in problems[:most]
         ]
         yield Table([Column("id", "prose"), Column("", "prose")], rows)
         if len(problems) > most:

@@ -55,14 +55,21 @@ class Heading:
 @dataclass(frozen=True)
 class Column:
     title: str
-    kind: Literal["label", "number", "prose", "chart", "detail"] = "label"
-    """A narrow terminal leaves out charts and details."""
+    kind: Literal["label", "number", "prose", "chart", "detail", "gloss"] = "label"
+    """A narrow terminal leaves out charts, then details, then glosses."""
 
 
 @dataclass(frozen=True)
 class Table:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
+
+    def glossed(self, glosses: Sequence[str]) -> "Table":
+        """With a gloss after each row's name, if any has one."""
+        if not any(glosses):
+            return self
+        rows = [[name, Text(gloss, "quiet"), *rest] for (name, *rest), gloss in zip(self.rows, glosses, strict=True)]
+        return Table([self.columns[0], Column("", "gloss"), *self.columns[1:]], rows)
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,8 @@ class Shelf:
     cards: Sequence[Card]
     footer: str = ""
     """Says how many of the count have no card."""
+    lead: str = ""
+    """Says what the count is of."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +103,8 @@ class Shelves:
     def flattened(self) -> Iterator["Heading | Text | Card"]:
         for shelf in self.shelves:
             yield Heading(f"{shelf.title} ({shelf.count})")
+            if shelf.lead:
+                yield Text(shelf.lead, "quiet")
             yield from shelf.cards
             if shelf.footer:
                 yield Text(shelf.footer, "quiet")

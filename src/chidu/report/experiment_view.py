@@ -14,6 +14,7 @@ from chidu.report.agent_view import app_facts, reliability_blocks
 from chidu.report.case_view import case_card
 from chidu.report.cost_view import spend_line
 from chidu.report.document import Bar, Block, Card, Cell, Column, Document, Heading, Range, Shelf, Shelves, Table, Text
+from chidu.report.plain_names import glossed_diagnosis, metric_gloss
 from chidu.report.trace_view import span_tree
 from chidu.shapes.traces import TraceTree
 
@@ -83,7 +84,12 @@ def page(run: Run, language: Language) -> Document:
         if len(shown := cards[result.diagnosis]) < MOST_ON_A_PAGE:
             shown.append(case_card(result, run.experiment, language, folded=True))
     shelves = [
-        Shelf(name, counts[name], shown, MORE_CASES.say(language, count=hidden) if hidden else "")
+        Shelf(
+            glossed_diagnosis(name, language),
+            counts[name],
+            shown,
+            MORE_CASES.say(language, count=hidden) if hidden else "",
+        )
         for name, shown in cards.items()
         for hidden in [counts[name] - len(shown)]
     ]
@@ -121,7 +127,7 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
             Column(_COUNTS.say(language), "prose"),
         ],
         [_metric_row(name, metric, bool(labels), language) for name, metric in summary.metrics.items()],
-    )
+    ).glossed([metric_gloss(name, language) for name in summary.metrics])
     if any(metric.unsure for metric in summary.metrics.values()):
         yield Text(_SEE_THE_UNSURE.say(language, name=shlex.quote(experiment.name)), "quiet")
     yield from reliability_blocks(summary, language)
@@ -177,4 +183,5 @@ def _diagnosis_rows(summary: Summary, language: Language) -> Iterator[list[Cell]
         meaning, fix = DIAGNOSES[name].meaning, DIAGNOSES[name].fix
         if fix:
             advice = _TRY.say(language, meaning=meaning.say(language), fix=fix.say(language))
-            yield [name, str(count), Bar(count / summary.trials, "quiet" if name == "not_assessed" else "bad"), advice]
+            share = Bar(count / summary.trials, "quiet" if name == "not_assessed" else "bad")
+            yield [glossed_diagnosis(name, language, "\n"), str(count), share, advice]

@@ -5,8 +5,9 @@ from typing import Any
 
 from chidu.analysis.comparison import Changes
 from chidu.analysis.gate import Check
-from chidu.core.language import Language, Phrase, first_few
+from chidu.core.language import Language, Phrase
 from chidu.report import verdict_words
+from chidu.report.case_names import first_cases
 from chidu.report.comparison import Comparison
 from chidu.report.comparison_view import case_shelves, left_out
 from chidu.report.document import Block, Cell, Column, Document, Heading, Table, Text
@@ -87,7 +88,7 @@ class GateResult(PresentableDict):
 
     def _about_changes(self, changes: Changes, detail: str) -> Iterator[Block]:
         language, primary = self._language, changes.metrics[changes.primary]
-        ids = first_few(primary.regressed)
+        ids = first_cases(changes.candidate, primary.regressed)
         said = _STILL.say(language, count=len(primary.regressed), metric=changes.primary, ids=ids) if ids else ""
         if said := (said + (verdict_words.could_hide(primary, language) if self.passed else "")).strip():
             yield Text(said, "warning" if ids else "quiet")

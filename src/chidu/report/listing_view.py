@@ -8,8 +8,10 @@ from chidu.core.experiment import DatasetVersion, Experiment, Progress
 from chidu.core.language import Language, Phrase
 from chidu.datasets import DatasetDiff
 from chidu.report import figures
+from chidu.report.case_names import case_title
 from chidu.report.case_view import BRIEF
 from chidu.report.document import Block, Card, Column, Document, Table, Text, Tone
+from chidu.report.plain_names import TERMS
 
 _NAME = Phrase("Name", "名称")
 _DATASET = Phrase("Dataset", "数据集")
@@ -76,16 +78,21 @@ def dataset_diff(old: DatasetVersion, new: DatasetVersion, diff: DatasetDiff, la
     sides: list[tuple[Phrase, Tone, Sequence[Case]]] = [(_ADDED, "good", diff.added), (_REMOVED, "bad", diff.removed)]
     for label, tone, cases in sides:
         for case in cases:
-            fields = [(field, field_text(case, field)) for field in ("question", "references") if getattr(case, field)]
-            blocks.append(Card(case.id, Text(label.say(language), tone), fields))
+            fields = [
+                (TERMS[it].say(language), field_text(case, it))
+                for it in ("question", "references")
+                if getattr(case, it)
+            ]
+            blocks.append(Card(case_title(case), Text(label.say(language), tone), fields))
     for change in diff.changed:
-        rows = [] if "question" in change.fields else [("question", Text(field_text(change.new, "question")))]
+        asked = (TERMS["question"].say(language), Text(field_text(change.new, "question")))
+        rows = [] if "question" in change.fields else [asked]
         for field in change.fields:
             rows += [
-                (field, Text(f"- {field_text(change.old, field)}", "bad")),
+                (TERMS[field].say(language), Text(f"- {field_text(change.old, field)}", "bad")),
                 ("", Text(f"+ {field_text(change.new, field)}", "good")),
             ]
-        blocks.append(Card(change.new.id, Text(_CHANGED.say(language), "warning"), rows))
+        blocks.append(Card(case_title(change.new), Text(_CHANGED.say(language), "warning"), rows))
     return Document(f"{old} → {new}", language, blocks)
 
 

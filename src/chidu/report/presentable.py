@@ -15,6 +15,7 @@ from chidu.datasets.atomic import replacing
 from chidu.datasets.tables import Cell
 from chidu.report import figures, html, junit, markdown, terminal
 from chidu.report.document import Document
+from chidu.report.own_columns import with_own_columns
 
 SUFFIXES = (".html", ".htm", ".md", ".xlsx", ".csv", ".tsv", ".xml", ".json")
 _LONGEST_CELL = 16_000
@@ -47,6 +48,10 @@ class Presentable(ABC):
     @abstractmethod
     def _save_json(self, path: str | os.PathLike[str]) -> None: ...
 
+    def _metadata(self) -> list[dict[str, Any]]:
+        """For each record that is of a case, the columns that only its sheet has."""
+        return []
+
     def show(self, file: TextIO | None = None) -> None:
         """Print the terminal report."""
         self._draw("brief", file)
@@ -68,7 +73,7 @@ class Presentable(ABC):
             case ".json":
                 self._save_json(path)
             case _:
-                records = self.to_records()
+                records = with_own_columns(self.to_records(), self._metadata())
                 write_table(
                     path, list(records[0] if records else ["id"]), ([*map(_cell, it.values())] for it in records)
                 )

@@ -55,6 +55,9 @@ class Report(Presentable):
         """Write the object that `--json` prints."""
         write_json(file, describe_run(self._run, self._language), self)
 
+    def _metadata(self) -> list[dict[str, Any]]:
+        return [result.trial.case.metadata for result in self]
+
     def _document(self, detail: str) -> Document:
         return (page if detail == "page" else overview)(self._run, self._language)
 

@@ -4,6 +4,7 @@ import io
 import re
 from typing import TextIO
 
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table as RichTable
@@ -21,7 +22,8 @@ _STYLES: dict[Tone, str] = {
     "added": "green underline",
 }
 _CHART_WIDTH = 21
-_PROSE_WIDTH = 24
+_PROSE_WIDTH, _NARROWEST_PROSE = 24, 12
+_DROPPED_IN_TURN = ("chart", "detail", "gloss")
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -66,27 +68,32 @@ def _block(block: Heading | Text | Table | Card, width: int) -> RenderableType:
             return _card(block)
 
 
-def _shown_columns(table: Table, width: int) -> list[int]:
-    """As many kinds of column as fit. Figures are never cut."""
-    needs = [
-        min(max(_cell(it).cell_len for it in [column.title, *cells]), _PROSE_WIDTH if column.kind == "prose" else width)
+def _layout(table: Table, width: int) -> tuple[list[int], bool]:
+    """As many kinds of column as fit, and whether their labels can stay whole. Figures are never cut."""
+    widths = [
+        max(cell_len(line) for it in [column.title, *cells] for line in _cell(it).plain.split("\n"))
         for column, *cells in zip(table.columns, *table.rows, strict=True)
     ]
-    for dropped in ((), ("chart",), ("chart", "detail")):
-        shown = [index for index, column in enumerate(table.columns) if column.kind not in dropped]
-        if sum(needs[index] + 2 for index in shown) <= width:
+
+    def fit(shown: list[int], prose: int) -> bool:
+        needs = (min(widths[at], prose) if table.columns[at].kind == "prose" else widths[at] for at in shown)
+        return sum(need + 2 for need in needs) <= width
+
+    for count in range(len(_DROPPED_IN_TURN) + 1):
+        shown = [index for index, column in enumerate(table.columns) if column.kind not in _DROPPED_IN_TURN[:count]]
+        if fit(shown, _PROSE_WIDTH):
             break
-    return shown
+    return shown, fit(shown, _NARROWEST_PROSE)
 
 
 def _table(table: Table, width: int) -> RichTable:
     drawn = RichTable(box=None, pad_edge=False, show_header=any(column.title for column in table.columns))
-    shown = _shown_columns(table, width)
+    shown, labels_fit = _layout(table, width)
     for column in (table.columns[index] for index in shown):
         drawn.add_column(
             RichText(printable(column.title)),
             justify="right" if column.kind in ("number", "detail") else "left",
-            no_wrap=column.kind not in ("prose", "label"),
+            no_wrap=labels_fit if column.kind == "label" else column.kind != "prose",
             overflow="fold",
         )
     for row in table.rows:

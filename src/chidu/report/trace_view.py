@@ -8,11 +8,21 @@ from chidu.core.language import Language, Phrase
 from chidu.core.span import Span, TraceScore
 from chidu.core.trace_query import Rule
 from chidu.report import figures
-from chidu.report.case_view import ANSWER, CHUNK, ERROR, QUESTION, score_line, text_fields
-from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Table, Text
+from chidu.report.case_view import (
+    ANSWER,
+    BRIEF,
+    CHUNK,
+    ERROR,
+    QUESTION,
+    chunk_fields,
+    evidence_fields,
+    score_line,
+    text_fields,
+)
+from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Marked, Table, Text
 from chidu.shapes.traces import TraceTree, documents_of, usage_of
 from chidu.store.rules import Day
-from chidu.store.traces import TracePage
+from chidu.store.traces import TracePage, TraceSummary
 
 _TRACE = Phrase("Trace {id}", "链路 {id}")
 _STEP_COLUMNS = [
@@ -27,8 +37,7 @@ _CHUNKS = Phrase("{count} chunk(s) {ids}", "{count} 个片段 {ids}")
 _INPUT, _OUTPUT = Phrase("Input", "输入"), Phrase("Output", "输出")
 _RUNNING = Phrase("unfinished", "未结束")
 _LIST_COLUMNS = [
-    Phrase("Trace", "链路"),
-    Phrase("Started", "开始时间"),
+    Phrase("Trace, start and project", "链路、开始时间和项目"),
     Phrase("Time", "耗时"),
     QUESTION,
     Phrase("Scores", "评分"),
@@ -48,6 +57,7 @@ _TODAY = Phrase("{scored} of {most} scored, {over} over budget", "已评 {scored
 _SPENT = Phrase(", spent {spent:.4g} of {most:g}", "，已花费 {spent:.4g}/{most:g}")
 _NO_RULES = Phrase("No rules yet. Add one with `chidu rule add NAME`.", "还没有规则。用 `chidu rule add NAME` 添加。")
 _BRIEF, _LONGEST_SAID, _DEEPEST_INDENT = 100, 2000, 12
+_LONGEST_PROJECT = 20
 
 
 def span_tree(tree: TraceTree, language: Language) -> Iterator[Block]:
@@ -74,20 +84,23 @@ def trace_document(tree: TraceTree, scores: Sequence[TraceScore], language: Lang
     for it in scores:
         line = score_line(it.score, language, None)
         fields.append((it.name, line if it.label is None else Text(f"{_as_text(it.label)}  {line.text}", line.tone)))
+        fields += evidence_fields(it.score, language)
+    fields += chunk_fields(tree.output.contexts or (), language, None if in_full else BRIEF)
     labels = " ".join(f"#{tag}" for tag in tree.root.tags or ())
     blocks: list[Block] = [Card(tree.root.name or "", Text(labels, "quiet"), fields), *span_tree(tree, language)]
     blocks += (_step_card(span, language) for span in tree.spans if in_full)
     return Document("", language, blocks)
 
 
-def trace_list(page: TracePage, language: Language) -> Document:
+def trace_list(page: TracePage, notes: Sequence[Phrase], language: Language) -> Document:
+    """With nothing found, the `notes` say why."""
+    said = [Text(note.say(language), "quiet" if page.items else "warning") for note in notes]
     if not page.items:
-        return Document("", language, [Text(_NONE_FOUND.say(language))])
-    kinds: list[Any] = ["number", "detail", "detail", "prose", "prose"]
+        return Document("", language, said or [Text(_NONE_FOUND.say(language))])
+    kinds: list[Any] = ["label", "detail", "prose", "label"]
     rows: list[list[Cell]] = [
         [
-            Text(f"✗ {it.id}", "bad") if it.error else it.id,
-            f"{it.start.astimezone():%m-%d %H:%M:%S}",
+            _whereabouts(it),
             _RUNNING.say(language) if it.latency is None else figures.duration(it.latency),
             figures.shortened(" ".join((it.question or it.name).split()), 60),
             "\n".join(f"{name} {figures.fraction(value)}" for name, value in it.scores.items()),
@@ -95,7 +108,14 @@ def trace_list(page: TracePage, language: Language) -> Document:
         for it in page.items
     ]
     table = Table([Column(title.say(language), kind) for title, kind in zip(_LIST_COLUMNS, kinds, strict=True)], rows)
-    return Document("", language, [table, Text(_SHOWN.say(language, count=len(rows), total=page.total), "quiet")])
+    shown = Text(_SHOWN.say(language, count=len(rows), total=page.total), "quiet")
+    return Document("", language, [table, shown, *said])
+
+
+def _whereabouts(trace: TraceSummary) -> Marked:
+    """Two lines of one cell, so that a narrow terminal has room for them all."""
+    when = f"\n{trace.start.astimezone():%m-%d %H:%M:%S} · {figures.shortened(trace.project, _LONGEST_PROJECT)}"
+    return Marked([Text(f"✗ {trace.id}", "bad") if trace.error else Text(trace.id), Text(when, "quiet")])
 
 
 def rule_list(rules: Sequence[tuple[Rule, Day]], language: Language) -> Document:

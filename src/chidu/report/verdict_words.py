@@ -34,6 +34,11 @@ _IN_GROUPS = Phrase(" in {count} groups", "（分属 {count} 个分组）")
 _COULD_HIDE = Phrase(
     " A drop of up to {drop} could go unseen on this set.", "在这个数据集上，不超过 {drop} 的下降可能看不出来。"
 )
+_NOW_AND_LATER = Phrase(
+    " This time the true change probably lies in {interval}. As a check on later changes, this set may miss a drop "
+    "of up to {drop}.",
+    "这一次的真实变化大概在 {interval} 之内。至于今后用这个数据集把关，{drop} 以内的下降不一定每次都能检出。",
+)
 _NOTHING = Phrase("No case has a {metric} score in both runs.", "没有用例在两次运行中都有 {metric} 评分。")
 _LEFT_OUT = Phrase(
     " Another {count} case(s) were edited or are in one run only, and are left out.",
@@ -68,6 +73,9 @@ def headline(metric: str, change: MetricChange, language: Language) -> Heading:
         groups = figures.roughly(math.ceil(change.cases_needed * change.groups / change.cases))
         in_groups = _IN_GROUPS.say(language, count=groups) if change.groups < change.cases else ""
         sentence += _TO_SETTLE.say(language, count=figures.roughly(change.cases_needed), in_groups=in_groups)
+    elif change.verdict == "inconclusive" and change.low is not None:
+        interval, drop = figures.interval(change.low, change.high), figures.fraction(change.detectable_drop)
+        sentence += _NOW_AND_LATER.say(language, interval=interval, drop=drop)
     elif change.verdict == "inconclusive":
         sentence += could_hide(change, language)
     return Heading(sentence, VERDICTS[change.verdict][1])

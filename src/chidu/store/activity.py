@@ -35,6 +35,12 @@ class Activity:
     def score_names(self) -> list[str]:
         return self._distinct(trace_scores.c.name, _MOST_PROJECTS)
 
+    def has_project(self, name: str) -> bool:
+        return self._has(traces.c.project, name)
+
+    def has_score(self, name: str) -> bool:
+        return self._has(trace_scores.c.name, name)
+
     def periods(self, project: str, start: float, seconds: float, count: int) -> list[Period]:
         with self._database.reading() as connection:
             # Sampling would miss most of a rare score, such as users' feedback, so those are read in full.
@@ -46,6 +52,10 @@ class Activity:
                 if it.project == project and it.value is not None and 0 <= (n := (it.start - start) // seconds) < count:
                     periods[int(n)].scores[it.name][it.trace_id] = it.value
         return periods
+
+    def _has(self, column: sa.Column[str], value: str) -> bool:
+        with self._database.reading() as connection:
+            return bool(connection.scalar(sa.select(sa.exists().where(column == value))))
 
     def _distinct(self, column: sa.Column[str], most: int) -> list[str]:
         """By stepping through the index from one value to the next, where DISTINCT would read all of it."""

@@ -11,11 +11,10 @@ from chidu.analysis.comparison import CaseChange, Changes
 from chidu.analysis.pairing import Pair, mismatch
 from chidu.core.case import Context
 from chidu.core.language import Language
-from chidu.report import change_view, comparison_view, figures, verdict_words
+from chidu.report import change_view, comparison_view, figures, plain_names, verdict_words
 from chidu.report.answer_diff import marked_pair
 from chidu.report.document import Marked
 from chidu.server.dependencies import Stored
-from chidu.server.web import words
 from chidu.server.web.paging import PageNumber, Pager
 from chidu.server.web.recent import RecentRun, changes_between
 from chidu.server.web.rendering import language_of, render
@@ -59,7 +58,7 @@ def compare_page(
         request,
         "compare.html",
         changes=changes,
-        verdict=verdict_words.overall(changes, language, words.metric(changes.primary, language)),
+        verdict=verdict_words.overall(changes, language, plain_names.metric(changes.primary, language)),
         counts={name: len(pairs) for name, pairs in groups.items()},
         cases=list(map(_shown, changes.cases(pager.of(groups[show])))),
         show=show,
@@ -71,8 +70,8 @@ def compare_page(
 
 def _report_parts(changes: Changes, language: Language) -> dict[str, object]:
     """Drawn as the report file draws them, with plain names."""
-    names = {name: words.metric(name, language) for name in changes.metrics}
-    names |= {name: phrase.say(language) for name, phrase in words.DIAGNOSES.items()}
+    names = {name: plain_names.metric(name, language) for name in changes.metrics}
+    names |= {name: phrase.say(language) for name, phrase in plain_names.DIAGNOSES.items()}
     return {
         "metric_blocks": list(comparison_view.metric_blocks(changes, language, names)),
         "panels": comparison_view.panels(changes, language, True, names),

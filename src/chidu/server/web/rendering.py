@@ -12,9 +12,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from chidu.core.language import Language, Phrase
-from chidu.report import figures
+from chidu.report import figures, plain_names
 from chidu.report.html import template_environment
-from chidu.server.web import words
 from chidu.server.web.assets import address_of
 
 if TYPE_CHECKING:
@@ -72,9 +71,9 @@ def _templates(language: Language) -> "jinja2.Environment":
     }
     templates.filters |= {
         "say": lambda phrase: phrase.say(language),
-        "metric": lambda name: words.metric(name, language),
-        "diagnosis": lambda name: words.DIAGNOSES[name].say(language),
-        "term": lambda name: words.TERMS[name].say(language),
+        "metric": lambda name: plain_names.metric(name, language),
+        "diagnosis": lambda name: plain_names.DIAGNOSES[name].say(language),
+        "term": lambda name: plain_names.TERMS[name].say(language),
         "count": "{:,}".format,
         "short": figures.shortened,
         "moment": _moment,

@@ -76,3 +76,12 @@ TERMS = {
 
 def metric(name: str, language: Language) -> str:
     return _METRICS[name].say(language) if name in _METRICS else name
+
+
+def metric_gloss(name: str, language: Language) -> str:
+    """To stand beside the identifier, which an English reader needs no help with."""
+    return _METRICS[name].zh if language == "zh" and name in _METRICS else ""
+
+
+def glossed_diagnosis(name: str, language: Language, between: str = " ") -> str:
+    return f"{name}{between}{DIAGNOSES[name].zh}" if language == "zh" and name in DIAGNOSES else name
