@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from pathlib import Path
 
 import docx
@@ -52,7 +53,9 @@ def test_word_paragraphs_tables_and_tracked_changes_come_in_order():
     assert texts("a.docx") == ["假期\n部门 | 年假\n研发 | 15 天\n研发 | 20 天\n病假五天。", "Pay\nPaid monthly."]
 
 
-def test_a_printed_pdf_reads_as_it_was_typed(page):
+def test_a_printed_pdf_reads_as_it_was_typed(page, missing):
+    if not (shutil.which("fc-list") and subprocess.check_output(["fc-list", ":lang=zh"])):
+        missing("fc-list finds no Chinese font, such as Noto Sans CJK, to print with")
     english = "Members may return a fitted office chair to any of our shops within thirty days of its delivery."
     page.set_content(f"<body style='width:20em'><h1>退货</h1><p>{LONG_SENTENCE}<h1>Returns</h1><p>{english}")
     page.pdf(path="printed.pdf", outline=True, tagged=True)
