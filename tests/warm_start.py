@@ -1,7 +1,8 @@
 """Runs the real command in a fork of a process that has done its imports, which take most of a short command's time.
 
 `warm_start.py SOCKET` waits. `warm_start.py SOCKET -- ARGUMENTS` then behaves as `python -m chidu ARGUMENTS` would:
-the fork gets its streams, folder, environment and signals, and it gets the fork's exit status.
+the fork gets its streams, folder, environment and signals, and it gets the fork's exit status. Arguments that start
+with `pytest` run that instead, for the tests of the plugin.
 """
 
 import marshal
@@ -15,6 +16,7 @@ IMPORTED = (
     *("chidu.api.comparing", "chidu.judges.keyless", "chidu.judges.llm.judge", "chidu.report.terminal"),
     *("aiohttp", "alembic.command", "alembic.config", "chardet", "cn2an", "jinja2.ext", "scipy.special", "xlsxwriter"),
     *("anyio._backends._asyncio", "sqlalchemy.dialects.postgresql.psycopg", "uvicorn.protocols.http.auto", "uvloop"),
+    "pytest",
 )
 
 
@@ -70,6 +72,8 @@ def run(connection):
     import atexit
     import threading
 
+    import pytest
+
     from chidu.cli import main
 
     for target, stream in enumerate(socket.recv_fds(connection, 1, 3)[1]):
@@ -82,7 +86,7 @@ def run(connection):
     threading.Thread(target=lambda: os.read(caller, 1) or os.kill(os.getpid(), signal.SIGKILL), daemon=True).start()
     os.write(caller, b"%d\n" % os.getpid())
     try:
-        main()
+        sys.exit(int(pytest.main(arguments[1:]))) if arguments[:1] == ["pytest"] else main()
     except SystemExit as end:
         os.write(caller, b"%d" % end.code)
         # As Python ends, but without freeing each imported object, for which a fork has to copy all its memory.

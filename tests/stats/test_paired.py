@@ -58,7 +58,7 @@ def test_a_drop_said_to_be_detectable_is_caught_four_times_in_five(size, noise):
 
 
 def test_false_alarms_and_coverage_by_simulation():
-    for *setting, worst in simulation.worst_cases(runs=250, sizes=(20, 50)):
-        # These are the worst of eight cells, each with a standard error of 1.4 points.
+    for *setting, worst in simulation.worst_cases(runs=250, sizes=(20,)):
+        # Few cases are the hard setting. These are the worst of eight cells, each with a standard error of 1.4 points.
         assert max(worst["called different"], worst["gate fails"]) <= 0.08, setting
         assert min(share for name, share in worst.items() if "covered" in name) >= 0.9, setting

@@ -6,7 +6,8 @@ import chidu
 
 
 def test_a_real_server_takes_our_schemas_and_reports_its_limits(llama_server):
-    judge = chidu.LLMJudge("llama.cpp/tiny", base_url=llama_server, api_key="test", attempts=1, timeout=300)
+    once = {"attempts": 1, "timeout": 300, "extra_body": {"max_tokens": 150}}  # The model rambles, and slowly.
+    judge = chidu.LLMJudge("llama.cpp/tiny", base_url=llama_server, api_key="test", **once)
     (short,) = answered_cases(1)
     # Context recall does not read the answer, so one slow reply serves both cases.
     long = short | {"id": "1", "response": "Model 1 has a warranty. " * 2000}
