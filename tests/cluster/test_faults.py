@@ -88,7 +88,9 @@ def test_a_killed_client_resumes_with_only_what_is_missing(cluster, held_run, ho
 
 def test_an_app_that_ends_its_process_stops_the_run_and_spares_the_workers(cluster):
     write("dying_bot.py", "import os\ndef answer(question): return os._exit(9) if '1' in question else 'thing0'")
-    with pytest.raises(chidu.ChiduError, match=r"(?s)On the worker .*ended with status 9.*saved"):
+    with pytest.raises(
+        chidu.ChiduError, match=r"(?s)On the worker .*ended with status 9.*the case '[^']+' in hand.*saved"
+    ):
         chidu.evaluate(
             numbered_cases(2), "dying_bot.py:answer", judge="rules", name="a", cluster=cluster.address, concurrency=1
         )
@@ -155,8 +157,10 @@ def test_bad_addresses_are_explained(monkeypatch):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         port = unused.getsockname()[1]
-        for address in (f"tcp://127.0.0.1:{port}", f"http://127.0.0.1:{port}", "tcp://127.0.0.1:port"):
-            with pytest.raises(chidu.ChiduError, match=f"No dask scheduler answers at {address}"):
+        with pytest.raises(chidu.ChiduError, match=f"No dask scheduler answers at tcp://127.0.0.1:{port}"):
+            chidu.evaluate(answered_cases(1), judge="rules", cluster=f"tcp://127.0.0.1:{port}")
+        for address in (f"http://127.0.0.1:{port}", "tcp://127.0.0.1:port", "127.0.0.1"):
+            with pytest.raises(chidu.ChiduError, match=f"{address} is not a dask scheduler's address"):
                 chidu.evaluate(answered_cases(1), judge="rules", cluster=address)
     with pytest.raises(chidu.ChiduError, match=r"scheduler's address.*not a int"):
         chidu.evaluate(answered_cases(1), judge="rules", cluster=8786)

@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, TypeVar
 
 from distributed import Client, KilledWorker
+from distributed.comm.addressing import get_address_host
 
 from chidu.cluster.task import perform
 from chidu.core.errors import ChiduError
@@ -28,7 +29,7 @@ _ASK_VERSION = functools.partial(importlib.metadata.version, "chidu")
 
 class Connection:
     def __init__(self, client: Any, address: str) -> None:
-        self._client, self._address = client, address
+        self._client, self._address, self._said_to_be_waiting = client, address, False
         self._lost = asyncio.create_task(self._until_lost())
 
     async def call(self, function: Callable[[], T], preferred_worker: str | None = None) -> T:
@@ -61,16 +62,18 @@ class Connection:
     async def threads(self) -> dict[str, int]:
         """By each worker's address. Waits for there to be one."""
         with self._explained():
-            began, has_said_so = time.monotonic(), False
+            began = time.monotonic()
             while not (threads := await self._client.nthreads()):
                 if time.monotonic() - began > SECONDS_WITHOUT_WORKERS:
                     raise ChiduError(
                         f"The cluster at {self._address} has had no worker for {SECONDS_WITHOUT_WORKERS:g} s. "
                         f"Start one with: dask worker {self._address}"
                     )
-                if not has_said_so and (has_said_so := time.monotonic() - began > _SECONDS_BETWEEN_LOOKS):
+                if not self._said_to_be_waiting and time.monotonic() - began > _SECONDS_BETWEEN_LOOKS:
+                    self._said_to_be_waiting = True
                     logging.getLogger("chidu").warning("Waiting for a worker to join %s.", self._address)
                 await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        self._said_to_be_waiting = False
         return dict(threads)
 
     async def check_installations(self) -> None:
@@ -120,6 +123,10 @@ class Connection:
 
 @contextlib.asynccontextmanager
 async def connected(address: str) -> AsyncIterator[Connection]:
+    try:
+        get_address_host(address)
+    except ValueError:  # A client that is given one hangs when it is collected.
+        raise ChiduError(f"{address} is not a dask scheduler's address, such as tcp://127.0.0.1:8786.") from None
     try:
         # Not the default client, or the user's own dask code in this process would start using it.
         client = await Client(address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS, name="chidu")

@@ -39,7 +39,13 @@ class AppOnWorkers:
         for _ in range(_MOST_RESTARTS):
             with contextlib.suppress(AppEndedError):
                 return await self._try(case, repeat, run_name)
-        return await self._try(case, repeat, run_name)
+        try:
+            return await self._try(case, repeat, run_name)
+        except AppEndedError as error:
+            raise ChiduError(
+                f"{error} It did so all {_MOST_RESTARTS + 1} times that it had the case {case.id!r} in hand, perhaps "
+                "among others; --concurrency 1 shows which is the cause. What the app printed is in that worker's log."
+            ) from None
 
     async def _try(self, case: Case, repeat: int, run_name: str) -> tuple[Trial, list[Span]]:
         """The recipe may be large, so it is sent only after a worker turns out to lack it."""
