@@ -51,6 +51,17 @@ def test_the_page_has_charts_and_filters_regressions(page, results):
     assert page.locator("article:visible ins").all_inner_texts() == ["nothing"]
 
 
+def test_the_page_filters_unsure_verdicts(page):
+    asked = {"question": "Who leads the team?", "reference": "Professor Anna Weiss"}
+    rows = [asked | {"response": it} for it in ("Professor Anna Weiss", "Professor Anna Schmidt", "Nobody knows him")]
+    chidu.evaluate(rows, metrics=["correctness"], judge="rules").save("report.html")
+    page.goto(Path("report.html").resolve().as_uri())
+    assert page.locator("article:visible").count() == 3
+    page.locator("nav").get_by_text("unsure 1").click()
+    (shown,) = page.locator("article:visible").all_inner_texts()
+    assert "Schmidt" in shown
+
+
 @pytest.mark.parametrize(("kind", "tests", "failures"), [("run", 5, 5), ("compare", 12, 2), ("gate", 9, 0)])
 def test_junit(results, kind, tests, failures):
     results[kind].save("junit.xml")

@@ -39,6 +39,8 @@ class MetricSummary:
     """With repeats, for a metric that passes or fails."""
     unsure: int = 0
     """Of the scored, those that the judge doubts."""
+    with_confidence: int = 0
+    """Of the scored, those that have a confidence, as an LLM's do not."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class _Tally:
     def add(self, scores: Sequence[Score], cluster: Hashable) -> None:
         self.statuses.update([score.status for score in scores])
         self.statuses["unsure"] += sum(score.is_unsure for score in scores)
+        self.statuses["with_confidence"] += sum(score.confidence is not None for score in scores)
         value, passed = _per_case(scores)
         if value is not None:
             self.values.append(value)
@@ -107,9 +110,8 @@ class _Tally:
         low, high = mean_interval(self.values, self.clusters) or (None, None)
         scored, skipped, failed = (self.statuses[status] for status in ("scored", "skipped", "failed"))
         means, over_repeats = (mean_of(self.values), mean_of(self.passes)), reliability(self.tries, self.repeats)
-        return MetricSummary(
-            *means, low, high, scored, skipped, failed, reliability=over_repeats, unsure=self.statuses["unsure"]
-        )
+        by_confidence = self.statuses["unsure"], self.statuses["with_confidence"]
+        return MetricSummary(*means, low, high, scored, skipped, failed, None, over_repeats, *by_confidence)
 
 
 def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:

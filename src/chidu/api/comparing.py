@@ -132,9 +132,11 @@ def _fit_baseline(named: RunName, candidate: Run, db: Any) -> Run:
     baseline = open_run(named, db)
     source = shlex.quote(baseline.experiment.name if not isinstance(named, str | os.PathLike) else os.fspath(named))
     if problem := mismatch(baseline, candidate):
+        judge = candidate.experiment.judge
+        its_options = f"MODEL --judge-cascade {judge.cascade:g}" if judge.cascade else shlex.quote(judge.name)
         raise ChiduError(
             f"The baseline cannot be used: {problem}. Score its answers as this run's were, with "
-            f"`chidu rescore {source} --judge {shlex.quote(candidate.experiment.judge.name)}`, and use or export that."
+            f"`chidu rescore {source} --judge {its_options}`, and use or export that."
         )
     if not next(check_run(baseline, {}, 0)).passed:
         raise ChiduError(f"The baseline {source} is unfinished, so it would let through the cases that it lacks.")

@@ -22,7 +22,7 @@ class JudgeOptions:
     ] = None
     judge_prompts: Annotated[str | None, option("FOLDER", "Your own prompt files; see `chidu judge prompts`.")] = None
     judge_cascade: Annotated[
-        float | None, option("RATE", "Ask the LLM only where `local` may be wrong more often than this.")
+        float | None, option("RATE", "Ask the LLM only where `local` may be wrong more often than this: 0.01 to 0.5.")
     ] = None
     judge_attempts: Annotated[int | None, option("N", "Tries for one request. [default: 8]")] = None
     judge_timeout: Annotated[float | None, option("SECONDS", "For one request. [default: 120]")] = None
@@ -54,6 +54,8 @@ class JudgeOptions:
             return choose_judge(llm, model_dir=self.judge_model_dir) if llm.cascade and self.judge_model_dir else llm
         if given and self.judge is None:
             raise ChiduError(f"There is a {next(iter(given))} for an LLM judge, but none is named. Add --judge MODEL.")
+        if self.judge_cascade is not None:
+            raise ChiduError(f"--judge-cascade passes verdicts on to an LLM, which {self.judge} is not.")
         name = self.judge or default
         return name and choose_judge(name, self.judge_base_url, self.judge_model_dir)
 

@@ -14,9 +14,7 @@ def show(
     name: options.Name,
     case: Annotated[
         str | None,
-        typer.Option(
-            metavar="ID", help="One case in full, by its id or running number, with its evidence, chunks and trace."
-        ),
+        typer.Option(metavar="ID", help="One case in full, by its id or the number in its dataset's No. column."),
     ] = None,
     failures: Annotated[bool, typer.Option("--failures", help="Every case that failed.")] = False,
     unsure: Annotated[bool, typer.Option("--unsure", help="Every case with a verdict that the judge doubts.")] = False,
@@ -54,6 +52,10 @@ def show(
         raise ChiduError(f"The run {name!r} has no trial of a case {case!r}.")
     chosen = [it for it in results if diagnosis in (None, it.diagnosis) and (is_failure(it) or not failures)]
     chosen = [it for it in chosen if is_unsure(it) or not unsure]
+    if unsure and not any(metric.with_confidence for metric in run.summary.metrics.values()):
+        raise ChiduError(
+            f"No score of {name!r} has a confidence, so --unsure cannot tell. An LLM's verdicts have none."
+        )
     if as_json:
         print_json(describe_run(run, language) | {"cases": list(map(describe_result, chosen))})
     else:

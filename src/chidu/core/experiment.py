@@ -50,6 +50,8 @@ class JudgeIdentity(Record):
     fingerprint: str
     endpoint: str | None = None
     """Not part of the fingerprint: a model stays the same judge when its server moves."""
+    cascade: float | None = None
+    """The error rate up to which the local judge settles verdicts in this one's place."""
 
 
 class MetricIdentity(Record):

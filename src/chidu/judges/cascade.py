@@ -18,8 +18,8 @@ def settles(confidence: float | None, error_rate: float) -> bool:
 class CascadeJudge(PromptedJudge):
     def __init__(self, settings: LLMJudge, first: Judge, error_rate: float) -> None:
         super().__init__(settings)
-        self.first, self._error_rate = first, error_rate
-        self.name = f"{first.name}, then {self.name}"
+        self.first, self.error_rate = first, error_rate
+        self.name = f"{first.name} (cascade {error_rate:g}), then {self.name}"
 
     @cached_property
     def fingerprint(self) -> str:
@@ -38,13 +38,13 @@ class CascadeJudge(PromptedJudge):
         await super().close()
 
     async def grading(self, inquiry: GradingInquiry) -> Grading:
-        if inquiry.references and settles((found := await self.first.grading(inquiry)).confidence, self._error_rate):
+        if inquiry.references and settles((found := await self.first.grading(inquiry)).confidence, self.error_rate):
             return found
         return await super().grading(inquiry)
 
     async def grounding(self, inquiry: GroundingInquiry) -> Grounding:
         found = await self.first.grounding(inquiry)
-        return found if settles(found.confidence, self._error_rate) else await super().grounding(inquiry)
+        return found if settles(found.confidence, self.error_rate) else await super().grounding(inquiry)
 
     def _with_the_first(self, identity: str) -> str:
-        return digest(identity, self.first.fingerprint, self._error_rate)
+        return digest(identity, self.first.fingerprint, self.error_rate)

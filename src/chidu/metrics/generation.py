@@ -44,7 +44,7 @@ async def correctness(trial: Trial, ask: Ask) -> Score:
     if not trial.case.answerable:
         return scored(trial, 1, _RIGHTLY_DECLINED) if grading.declined else scored(trial, 0, _WRONGLY_ANSWERED)
     if grading.declined:
-        return scored(trial, 0, _DECLINED)
+        return Score.scored(0, say(trial, _DECLINED), confidence=grading.confidence)
     return Score.scored(1 if grading.correct else 0, grading.reason, confidence=grading.confidence)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from chidu.analysis.results import Result
+from chidu.analysis.results import Result, is_unsure
 from chidu.core.case import Context
 from chidu.core.experiment import Experiment
 from chidu.core.language import Language, Phrase
@@ -23,7 +23,9 @@ _CHUNK_NUMBERS = Phrase("chunk {numbers}", "片段 {numbers}")
 _REPEAT = Phrase("{case}, repeat {number}", "{case}，第 {number} 次")
 _SKIPPED = Phrase("skipped", "跳过")
 _FAILED = Phrase("failed ({kind})", "失败（{kind}）")
-_UNSURE = Phrase(" (unsure: {confidence:.0%})", "（存疑，把握 {confidence:.0%}）")
+_UNSURE = Phrase("unsure", "存疑")
+_DOUBT = Phrase(" (unsure: confidence {confidence:.0%})", "（存疑，把握 {confidence:.0%}）")
+_CONFIDENCE = Phrase(" (confidence {confidence:.0%})", "（把握 {confidence:.0%}）")
 _RAW = Phrase("Raw", "原始内容")
 _MARKS: dict[str, tuple[str, Tone]] = {
     "supported": ("✓", "good"),
@@ -47,7 +49,7 @@ def case_card(
     fields = list(_fields(result, language, in_full))
     opening = text_fields(texts_of(trial), language, None if in_full else BRIEF)
     more = [field for field in _fields(result, language, True) if field not in opening] if folded else []
-    return Card(title, badge, fields, more)
+    return Card(title, badge, fields, more, _UNSURE.say(language) if is_unsure(result) else "")
 
 
 def texts_of(trial: Trial) -> list[tuple[Phrase, str]]:
@@ -69,13 +71,15 @@ def chunk_text(context: Context) -> str:
     return (f"[{context.id}] " if context.id else "") + context.text
 
 
-def score_line(score: Score, language: Language, longest: int | None) -> Text:
+def score_line(score: Score, language: Language, longest: int | None, any_confidence: bool = False) -> Text:
     reason = figures.shortened(score.reason, longest)
     if score.status == "skipped":
         return Text(f"{_SKIPPED.say(language)}  {reason}", "quiet")
     if score.status == "failed":
         return Text(f"{_FAILED.say(language, kind=score.kind)}  {reason}", "warning")
-    doubt = _UNSURE.say(language, confidence=score.confidence) if score.is_unsure else ""
+    doubt = ""
+    if score.is_unsure or (any_confidence and score.confidence is not None):
+        doubt = (_DOUBT if score.is_unsure else _CONFIDENCE).say(language, confidence=score.confidence)
     return Text(
         f"{figures.fraction(score.value)}{doubt}  {reason}".strip(), "bad" if score.passed is False else "plain"
     )
@@ -93,7 +97,7 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
         worth_a_look = (score.passed is False or score.status == "failed" or score.is_unsure) and not trial.error
         if in_full or (worth_a_look and (score.reason or name) not in said):
             said.add(score.reason or name)
-            yield name, score_line(score, language, longest)
+            yield name, score_line(score, language, longest, any_confidence=in_full)
         if in_full:
             yield from evidence_fields(score, language)
     if in_full:

@@ -81,6 +81,8 @@ class Card:
     fields: Sequence[tuple[str, Cell]]
     more: Sequence[tuple[str, Cell]] = ()
     """Folded away, in HTML only."""
+    flag: str = ""
+    """A second badge, in HTML only. A page lets its reader keep just the cards that have one."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from chidu.analysis.run import Run, StoredRun
 from chidu.analysis.summary import MetricSummary, Summary
 from chidu.core.experiment import Experiment
 from chidu.core.language import Language, Phrase
+from chidu.core.score import SURE_ENOUGH
 from chidu.report import figures
 from chidu.report.agent_view import app_facts, reliability_blocks
 from chidu.report.case_view import case_card
@@ -30,9 +31,11 @@ _UNFINISHED = Phrase(
 )
 _UNSURE = Phrase("{count} unsure", "{count} 存疑")
 _SEE_THE_UNSURE = Phrase(
-    "Where the judge is unsure, read its reasons: chidu show {name} --unsure",
-    "评判器没有把握的用例，请查看理由：chidu show {name} --unsure",
+    "Unsure means a confidence under {sure:.0%}. Read the judge's reasons: chidu show {name} --unsure",
+    "存疑指评判器的把握低于 {sure:.0%}。请查看理由：chidu show {name} --unsure",
 )
+_SETTLED = Phrase("Settled by local, without the LLM: {counts}", "由 local 判定、未交给大模型的：{counts}")
+_OF = Phrase("{metric} {count} of {total}", "{metric} {count}/{total}")
 _RESUME = Phrase("Run again with --name {name}.", "请加 --name {name} 再次运行。")
 _RUN_PYTEST_AGAIN = Phrase("Run pytest again.", "请重新运行 pytest。")
 METRIC = Phrase("Metric", "指标")
@@ -129,7 +132,9 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
         [_metric_row(name, metric, bool(labels), language) for name, metric in summary.metrics.items()],
     ).glossed([metric_gloss(name, language) for name in summary.metrics])
     if any(metric.unsure for metric in summary.metrics.values()):
-        yield Text(_SEE_THE_UNSURE.say(language, name=shlex.quote(experiment.name)), "quiet")
+        yield Text(_SEE_THE_UNSURE.say(language, sure=SURE_ENOUGH, name=shlex.quote(experiment.name)), "quiet")
+    if experiment.judge.cascade and (settled := ", ".join(_settled_locally(summary, language))):
+        yield Text(_SETTLED.say(language, counts=settled), "quiet")
     yield from reliability_blocks(summary, language)
     if labels:
         counted = ", ".join(_LABELS.say(language, count=count, metric=name) for name, count in labels.items())
@@ -143,6 +148,12 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
         columns = [Column(""), Column("", "number"), Column("", "chart"), Column("", "prose")]
         if rows := list(_diagnosis_rows(summary, language)):
             yield Table(columns, rows)
+
+
+def _settled_locally(summary: Summary, language: Language) -> Iterator[str]:
+    for name in ("correctness", "faithfulness"):
+        if metric := summary.metrics.get(name):
+            yield _OF.say(language, metric=name, count=metric.with_confidence, total=metric.scored)
 
 
 def _facts(experiment: Experiment, summary: Summary, language: Language) -> Iterator[str]:

@@ -12,6 +12,7 @@ from chidu.core.experiment import DatasetVersion, Experiment, JudgeIdentity, Met
 from chidu.core.findings import Judge
 from chidu.core.language import Phrase
 from chidu.core.metric import Embedder, Metric
+from chidu.judges.cascade import CascadeJudge
 from chidu.metrics.catalogue import MetricSpec, choose
 from chidu.metrics.defaults import allowed_by
 from chidu.store.names import check_name
@@ -43,7 +44,12 @@ class Plan:
     @property
     def judge_identity(self) -> JudgeIdentity:
         judge = self.judge
-        return JudgeIdentity(name=judge.name, fingerprint=judge.fingerprint, endpoint=getattr(judge, "endpoint", None))
+        return JudgeIdentity(
+            name=judge.name,
+            fingerprint=judge.fingerprint,
+            endpoint=getattr(judge, "endpoint", None),
+            cascade=judge.error_rate if isinstance(judge, CascadeJudge) else None,
+        )
 
     @property
     def metric_identities(self) -> tuple[MetricIdentity, ...]:

@@ -1,4 +1,5 @@
 import pytest
+from support import chidu_cli
 
 import chidu
 from chidu.cli.judge_options import JudgeOptions
@@ -25,11 +26,27 @@ def test_the_llm_gets_only_what_the_local_judge_is_not_sure_of(local, stand_in):
     sent = "".join(request["body"]["messages"][1]["content"] for request in stand_in.log)
     assert "It is led by Weiss." in sent and "<answer>Professor Anna Weiss" not in sent
     assert report.cost.requests == len(stand_in.log) == 2
+    assert "without the LLM: correctness 1 of 2" in repr(report)
+    shown = [chidu_cli("show", "first", "--case", it).stdout for it in ("plain", "near")]
+    assert ["(confidence" in it for it in shown] == [True, False]
 
     chidu.evaluate(ROWS, metrics=["correctness", "answer_rate"], judge=stand_in.judge(cascade=0.01), name="strict")
     assert len(stand_in.log) == 2 + 3
-    with pytest.raises(chidu.ChiduError, match="settings of local, then stand-in"):
+    with pytest.raises(chidu.ChiduError, match=r"local \(cascade 0.2\), then stand-in and local \(cascade 0.01\)"):
         chidu.compare("first", "strict")
+    with pytest.raises(chidu.ChiduError, match=r"--judge MODEL --judge-cascade 0\.01`"):
+        chidu.gate("strict", baseline="first")
+
+
+def test_a_refusal_counts_as_settled_locally(local, stand_in):
+    rows = [ASKED | {"response": "Sorry, I don't know."}]
+    report = chidu.evaluate(rows, metrics=["correctness"], judge=stand_in.judge(cascade=0.2))
+    assert (report.metrics["correctness"].with_confidence, stand_in.log) == (1, [])
+
+
+def test_an_llm_alone_is_not_taken_to_be_sure(stand_in):
+    chidu.evaluate(ROWS, metrics=["correctness"], judge=stand_in.judge(), name="llm")
+    assert "has a confidence" in chidu_cli("show", "llm", "--unsure", expect=2).stderr
 
 
 def test_a_plain_claim_is_settled_locally_and_coverage_never_is(local, stand_in):
@@ -40,8 +57,11 @@ def test_a_plain_claim_is_settled_locally_and_coverage_never_is(local, stand_in)
 
 
 def test_the_rate_is_an_option_of_an_llm_judge():
-    assert choose_judge(JudgeOptions(judge="ollama/m", judge_cascade=0.1).chosen()).name == "local, then ollama/m"
-    with pytest.raises(chidu.ChiduError, match="cascade"):
+    judge = choose_judge(JudgeOptions(judge="ollama/m", judge_cascade=0.1).chosen())
+    assert judge.name == "local (cascade 0.1), then ollama/m"
+    with pytest.raises(chidu.ChiduError, match="which rules is not"):
+        JudgeOptions(judge="rules", judge_cascade=0.1).chosen()
+    with pytest.raises(chidu.ChiduError, match=r"from 0\.01 to 0\.5"):
         JudgeOptions(judge="ollama/m", judge_cascade=20).chosen()
     with pytest.raises(chidu.ChiduError, match="Add --judge MODEL"):
         JudgeOptions(judge_cascade=0.1).chosen()

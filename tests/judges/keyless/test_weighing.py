@@ -89,4 +89,4 @@ def test_reports_flag_the_verdicts_that_the_judge_doubts():
     assert report.metrics["correctness"].unsure == 1 and "1 unsure" in repr(report)
     (case,) = chidu_json("show", "run", "--unsure")["cases"]
     assert case["id"] == "near" and case["scores"]["correctness"]["unsure"]
-    assert "(unsure: 5" in chidu_cli("show", "run", "--case", "near").stdout
+    assert "(unsure: confidence 5" in chidu_cli("show", "run", "--case", "near").stdout

@@ -38,7 +38,7 @@ class LLMJudge(BaseModel):
     headers: dict[str, SecretStr] = Field(default_factory=dict)
     prompts: Path | None = None
     """A folder whose files take the place of the built-in prompts of the same name."""
-    cascade: Annotated[float, Field(ge=0.01, le=0.5)] | None = None
+    cascade: float | None = None
     """The local judge keeps each verdict whose chance of being wrong is at most this, and the LLM is asked the rest."""
     requests_per_minute: _Positive | None = None
     tokens_per_minute: _Positive | None = None
@@ -65,6 +65,8 @@ class LLMJudge(BaseModel):
         needed = (self.input_price, self.output_price, self.currency)
         if None in needed and any(value is not None for value in (*needed, self.cached_price)):
             raise ValueError("prices need all of --input-price, --output-price and --currency")
+        if self.cascade is not None and not 0.01 <= self.cascade <= 0.5:
+            raise ValueError("the cascade's error rate is from 0.01 to 0.5, such as 0.15 for 15%")
         if taken := _OUR_FIELDS.intersection(self.extra_body):
             raise ValueError(f"the extra body cannot set {min(taken)}")
         if not isinstance(self.model, str) and (self.base_url or self.api_key or self.extra_body or self.headers):
