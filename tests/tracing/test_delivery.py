@@ -53,15 +53,16 @@ def test_with_the_destination_down_memory_is_flat_drops_are_counted_and_sending_
     call_many(5000), gc.collect()
     grown = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert grown < 500_000
-    assert "cannot deliver traces" in caplog.text
-    assert "the queue is full" in caplog.text
 
     blocker.unlink()
     with Server.running(port=port) if down == "server" else contextlib.nullcontext():
         assert chidu.flush()
         answer("afterwards")
         assert chidu.flush()
+    assert grown < 500_000  # Only now, since a queue left full would fail the tests that follow.
+    assert "cannot deliver traces" in caplog.text
+    assert "the queue is full" in caplog.text
+    assert not any(isinstance(value, Exception) for record in caplog.records for value in record.args)
     assert chidu.search_traces().total + chidu.dropped()["spans"] - before == 6001
     assert chidu.search_traces("afterwards").total == 1
 

@@ -36,7 +36,8 @@ class Losses:
         if topic in self._warned and now - self._warned[topic] < _SECONDS_BETWEEN_WARNINGS:
             return False
         self._warned[topic] = now
-        log.warning(f"chidu {message}", *values)
+        # A handler that keeps its records would keep an exception's frames, and the traces in them.
+        log.warning(f"chidu {message}", *(str(it) if isinstance(it, Exception) else it for it in values))
         return True
 
     def report_the_rest(self) -> None:
