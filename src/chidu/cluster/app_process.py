@@ -90,7 +90,7 @@ class AppProcess:
             reply.set_exception(self._ending())
 
     def _ending(self) -> AppEndedError:
-        return AppEndedError(f"The app's process ended with status {self._process.returncode}.")
+        return AppEndedError(f"The app's process ended with status {self._process.returncode}. See the worker's log.")
 
 
 def _serve(line: Line) -> None:

@@ -43,8 +43,8 @@ class AppOnWorkers:
             return await self._try(case, repeat, run_name)
         except AppEndedError as error:
             raise ChiduError(
-                f"{error} It did so all {_MOST_RESTARTS + 1} times that it had the case {case.id!r} in hand, perhaps "
-                "among others; --concurrency 1 shows which is the cause. What the app printed is in that worker's log."
+                f"{error} It ended all {_MOST_RESTARTS + 1} times that it had the case {case.id!r} in hand, perhaps "
+                "among others; --concurrency 1 shows which is the cause."
             ) from None
 
     async def _try(self, case: Case, repeat: int, run_name: str) -> tuple[Trial, list[Span]]:
