@@ -110,8 +110,17 @@ class _Tally:
         low, high = mean_interval(self.values, self.clusters) or (None, None)
         scored, skipped, failed = (self.statuses[status] for status in ("scored", "skipped", "failed"))
         means, over_repeats = (mean_of(self.values), mean_of(self.passes)), reliability(self.tries, self.repeats)
-        by_confidence = self.statuses["unsure"], self.statuses["with_confidence"]
-        return MetricSummary(*means, low, high, scored, skipped, failed, None, over_repeats, *by_confidence)
+        return MetricSummary(
+            *means,
+            low,
+            high,
+            scored,
+            skipped,
+            failed,
+            reliability=over_repeats,
+            unsure=self.statuses["unsure"],
+            with_confidence=self.statuses["with_confidence"],
+        )
 
 
 def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:

@@ -52,7 +52,7 @@ def show(
         raise ChiduError(f"The run {name!r} has no trial of a case {case!r}.")
     chosen = [it for it in results if diagnosis in (None, it.diagnosis) and (is_failure(it) or not failures)]
     chosen = [it for it in chosen if is_unsure(it) or not unsure]
-    if unsure and not any(metric.with_confidence for metric in run.summary.metrics.values()):
+    if unsure and not chosen and not any(metric.with_confidence for metric in run.plain_summary.metrics.values()):
         raise ChiduError(
             f"No score of {name!r} has a confidence, so --unsure cannot tell. An LLM's verdicts have none."
         )

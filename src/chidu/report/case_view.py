@@ -78,8 +78,10 @@ def score_line(score: Score, language: Language, longest: int | None, any_confid
     if score.status == "failed":
         return Text(f"{_FAILED.say(language, kind=score.kind)}  {reason}", "warning")
     doubt = ""
-    if score.is_unsure or (any_confidence and score.confidence is not None):
-        doubt = (_DOUBT if score.is_unsure else _CONFIDENCE).say(language, confidence=score.confidence)
+    if score.is_unsure:
+        doubt = _DOUBT.say(language, confidence=score.confidence)
+    elif any_confidence and score.confidence is not None:
+        doubt = _CONFIDENCE.say(language, confidence=score.confidence)
     return Text(
         f"{figures.fraction(score.value)}{doubt}  {reason}".strip(), "bad" if score.passed is False else "plain"
     )
