@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from support import answered_cases, chidu_cli, write
 
 import chidu
-from chidu.core.findings import GroundingInquiry
+from chidu.core.findings import FINDINGS, GroundingInquiry
+from chidu.judges.llm import prompting
+from chidu.judges.llm.judge import PromptedJudge
 from chidu.judges.llm.prompting import NAMES, Prompts, built_in
 from chidu.judges.llm.schemas import SCHEMAS
 
@@ -56,6 +58,17 @@ def test_graded_text_cannot_open_or_close_a_tag(pieces):
     prompt = Prompts(None).of(GroundingInquiry(question="Why?", answer=text, contexts=(text,))).user
     tags = ["<chunk", "</chunk", "<question", "</question", "<answer", "</answer"]
     assert re.findall(r"<(?:\s*/|\|)?[a-z]+", prompt) == tags
+
+
+@pytest.mark.parametrize("changed", NAMES)
+def test_a_changed_built_in_prompt_makes_another_judge_and_drops_only_its_own_verdicts(changed, monkeypatch):
+    settings = chidu.LLMJudge("ollama/qwen")
+    before = PromptedJudge(settings)
+    monkeypatch.setattr(prompting, "built_in", lambda name: built_in(name) + "Be fair." * (name == changed))
+    after, part = PromptedJudge(settings), changed.partition(".")[0]
+    assert after.fingerprint != before.fingerprint
+    dropped = {kind for kind in FINDINGS if after.cache_scope(kind) != before.cache_scope(kind)}
+    assert dropped == (set(FINDINGS) if part == "system" else {part})
 
 
 def test_own_prompts_replace_ours_and_only_their_verdicts(stand_in):

@@ -83,9 +83,7 @@ class PromptedJudge:
 
     @cached_property
     def fingerprint(self) -> str:
-        # The built-in questions prompt is left out, so that baselines made without it keep their judge.
-        counted = {kind: it for kind, it in self._wording.items() if kind != "questions" or self._prompts.rewords(kind)}
-        return digest(self._model, counted)
+        return digest(self._model, self._wording)
 
     def cache_scope(self, kind: str) -> str:
         """All that shapes a reply of this kind, so that editing one prompt leaves the others' verdicts standing."""

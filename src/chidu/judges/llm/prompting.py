@@ -32,9 +32,6 @@ class Prompts:
     def texts_for(self, kind: str) -> list[str]:
         return [text for name, text in self._texts.items() if name.partition(".")[0] in ("system", kind)]
 
-    def rewords(self, kind: str) -> bool:
-        return any(text != built_in(name).strip() for name, text in self._texts.items() if name.startswith(f"{kind}."))
-
     def of(self, inquiry: Inquiry) -> Prompt:
         language = language_of_inquiry(inquiry)
         task = self._texts[f"{inquiry.kind}.{language}.md"]
