@@ -5,6 +5,7 @@ from support import LiteralJudge, numbered_cases, run_of
 
 import chidu
 from chidu.analysis import outline
+from chidu.analysis.diagnosis import Diagnosis
 from chidu.analysis.run import StoredRun
 from chidu.analysis.summary import summarise
 from chidu.store import Store
@@ -37,5 +38,5 @@ def test_forgetting_app_errors_changes_the_figures():
 def test_other_code_works_the_figures_out_again(monkeypatch):
     run_of("a", range(20))
     monkeypatch.setattr(outline, "_method", lambda: "a later release")
-    monkeypatch.setattr("chidu.analysis.results.diagnose", lambda *arguments, **options: "lucky_guess")
+    monkeypatch.setattr("chidu.analysis.results.diagnose", lambda *arguments, **options: Diagnosis("lucky_guess"))
     assert chidu.load_report("a").diagnoses == {"lucky_guess": 20}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from chidu.core.experiment import Failure, Findings
 from chidu.core.findings import Coverage, Grading, Grounding
 from chidu.core.language import Phrase
-from chidu.core.score import Score
+from chidu.core.score import Score, is_doubtful
 from chidu.core.tools import loop_in
 from chidu.core.trial import Trial
 from chidu.stats.ranking import hits_by_id, precision_of_hits
@@ -19,6 +19,17 @@ _AGENT_METRICS = ("tool_precision", "tool_recall", "tool_arguments", "trajectory
 class Explanation:
     meaning: Phrase
     fix: Phrase | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    name: str
+    rests_on: tuple[Grading | Coverage | Grounding | None, ...] = ()
+    """The judge's findings that it takes for true. None stands for one that was not made or not needed."""
+
+    @property
+    def is_unsure(self) -> bool:
+        return any(finding and is_doubtful(finding.confidence) for finding in self.rests_on)
 
 
 _REPORT_CONTEXTS = Phrase(
@@ -100,16 +111,19 @@ DIAGNOSES = {
 
 def diagnose(
     trial: Trial, findings: Findings, scores: Mapping[str, Score] | None = None, *, fully_scored: bool = True
-) -> str:
+) -> Diagnosis:
     """The first of `DIAGNOSES` that applies. A loop is no fault where all else is well, since an agent may poll."""
     if trial.error:
-        found = "app_error"
+        found = Diagnosis("app_error")
     elif not fully_scored or any(isinstance(finding, Failure) for _, finding in findings):
-        return "unknown"
+        return Diagnosis("unknown")
     else:
-        found = _with_the_agents_scores(_of_the_answer(trial, findings), scores or {})
-    is_well = found == "ok" and all(score.passed is not False for score in (scores or {}).values())
-    return "looping" if not is_well and _loops(trial) else found
+        found = _of_the_answer(trial, findings)
+        if (name := _with_the_agents_scores(found.name, scores or {})) != found.name:
+            # The tools decide it, though `ok` still takes the answer's claims to be backed.
+            found = Diagnosis(name, (_grounding(findings),) if name == "ok" else ())
+    is_well = found.name == "ok" and all(score.passed is not False for score in (scores or {}).values())
+    return Diagnosis("looping") if not is_well and _loops(trial) else found
 
 
 def _loops(trial: Trial) -> bool:
@@ -135,52 +149,64 @@ def _with_the_agents_scores(of_the_answer: str, scores: Mapping[str, Score]) -> 
     return "ok" if did_the_job else of_the_answer
 
 
-def _of_the_answer(trial: Trial, findings: Findings) -> str:
+def _of_the_answer(trial: Trial, findings: Findings) -> Diagnosis:
     grading = findings.grading if isinstance(findings.grading, Grading) else None
     blank = trial.output is not None and trial.output.answer is not None and not trial.answer.strip()
     if not trial.case.answerable and (grading or blank):
-        return "ok" if grading and grading.declined else "should_decline"
+        return Diagnosis("ok" if grading and grading.declined else "should_decline")
 
     coverage = findings.coverage if isinstance(findings.coverage, Coverage) else None
-    retrieved = _evidence_retrieved(trial, coverage)
+    retrieved, shown_by = _evidence_retrieved(trial, coverage)
     declined = blank or bool(grading and grading.declined)
     correct = grading.correct if grading else None
     if (declined or correct is False) and retrieved is False:
-        return "retrieval_miss"
+        return Diagnosis("retrieval_miss", (grading, shown_by))
     if declined:
-        return "needless_refusal" if retrieved else "declined"
+        return Diagnosis("needless_refusal" if retrieved else "declined", (grading, shown_by))
     if grading and grading.relevance == "none" and not correct:
-        return "off_topic"
+        return Diagnosis("off_topic", (grading,))
     if correct is False:
         if retrieved is None:
-            return "wrong_answer"
-        return "generation_error" if _precision(trial, coverage) >= _WELL_RANKED else "poor_ranking"
-    backing = (
-        {claim.verdict for claim in findings.grounding.claims} if isinstance(findings.grounding, Grounding) else set()
-    )
+            return Diagnosis("wrong_answer", (grading,))
+        well_ranked = _is_well_ranked(trial, coverage)
+        ranked_by = None if well_ranked == _is_well_ranked(trial, None) else coverage
+        return Diagnosis("generation_error" if well_ranked else "poor_ranking", (grading, shown_by, ranked_by))
+
+    grounding = _grounding(findings)
+    backing = {claim.verdict for claim in grounding.claims} if grounding else set()
     # A keyless judge can miss a terse reference in a chunk. A right answer that the chunks back shows it is there.
     may_be_missed = coverage and coverage.confidence is not None and not trial.case.relevant_ids
-    if correct and retrieved is False and not (may_be_missed and backing == {"supported"}):
-        return "lucky_guess"
+    if correct and may_be_missed and backing == {"supported"}:
+        return Diagnosis("ok", (grading, grounding))
+    if correct and retrieved is False:
+        return Diagnosis("lucky_guess", (grading, shown_by, grounding if may_be_missed else None))
     if backing - {"supported"}:
-        return "hallucination"
-    return "ok" if correct else "not_assessed"
+        return Diagnosis("hallucination", (grounding,))
+    return Diagnosis("ok", (grading, shown_by, grounding)) if correct else Diagnosis("not_assessed")
 
 
-def _evidence_retrieved(trial: Trial, coverage: Coverage | None) -> bool | None:
-    """Ids are people's labels, so they outrank the judge. Some of several ids may be enough: coverage settles that."""
+def _grounding(findings: Findings) -> Grounding | None:
+    return findings.grounding if isinstance(findings.grounding, Grounding) else None
+
+
+def _evidence_retrieved(trial: Trial, coverage: Coverage | None) -> tuple[bool | None, Coverage | None]:
+    """Whether it was, and the coverage if that decided it.
+
+    Ids are people's labels, so they outrank the judge. Some of several ids may be enough: coverage settles that.
+    """
     if trial.contexts is None:
-        return None
+        return None, None
     relevant, retrieved = set(trial.case.relevant_ids), trial.retrieved_ids
     if relevant and retrieved is not None:
         found = relevant.intersection(retrieved)
         if coverage is None or found in (relevant, set()):
-            return found == relevant
+            return found == relevant, None
     if coverage:
-        return all(statement.chunks for statement in coverage.statements)
-    return None if any(context.id or context.text.strip() for context in trial.contexts) else False
+        return all(statement.chunks for statement in coverage.statements), coverage
+    return (None if any(context.id or context.text.strip() for context in trial.contexts) else False), None
 
 
-def _precision(trial: Trial, coverage: Coverage | None) -> float:
+def _is_well_ranked(trial: Trial, coverage: Coverage | None) -> bool:
     useful = coverage.useful(len(trial.contexts or ())) if coverage else []
-    return precision_of_hits(useful if any(useful) else hits_by_id(trial.retrieved_ids or (), trial.case.relevant_ids))
+    hits = useful if any(useful) else hits_by_id(trial.retrieved_ids or (), trial.case.relevant_ids)
+    return precision_of_hits(hits) >= _WELL_RANKED

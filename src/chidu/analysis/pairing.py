@@ -68,7 +68,7 @@ def _standings(run: Run) -> dict[str, Row]:
 
 
 def _folded(repeats: list[Row]) -> Row:
-    """Mean values, a pass if most repeats passed, and the commonest diagnosis."""
+    """Mean values, a pass if most repeats passed, and the commonest diagnosis, unsure if no repeat is sure of it."""
     values: defaultdict[str, list[float]] = defaultdict(list)
     passes: defaultdict[str, list[bool]] = defaultdict(list)
     for row in repeats:
@@ -76,8 +76,10 @@ def _folded(repeats: list[Row]) -> Row:
             values[name].append(value)
         for name, passed in row.passed.items():
             passes[name].append(passed)
+    diagnosis = statistics.mode(row.diagnosis for row in repeats)
     return repeats[0]._replace(
-        diagnosis=statistics.mode(row.diagnosis for row in repeats),
+        diagnosis=diagnosis,
+        diagnosis_unsure=all(row.diagnosis_unsure for row in repeats if row.diagnosis == diagnosis),
         values={name: statistics.fmean(each) for name, each in values.items()},
         passed={name: 2 * sum(each) > len(each) for name, each in passes.items()},
     )
@@ -88,16 +90,22 @@ def shared_metrics(baseline: Experiment, candidate: Experiment) -> list[tuple[Me
     return [(before[metric.name], metric) for metric in candidate.metrics if metric.name in before]
 
 
+def judges_differ(baseline: Run, candidate: Run) -> bool:
+    """Only where it matters: some score that both have rests on the judge."""
+    old, new = baseline.experiment, candidate.experiment
+    judged = baseline.plain_summary.judged or candidate.plain_summary.judged
+    shared = any(metric.uses_judge for _, metric in shared_metrics(old, new))
+    return judged and shared and old.judge.fingerprint != new.judge.fingerprint
+
+
 def mismatch(baseline: Run, candidate: Run) -> str | None:
     """Why the two runs' scores cannot be set side by side."""
     old, new = baseline.experiment, candidate.experiment
-    shared = shared_metrics(old, new)
-    judged = baseline.plain_summary.judged or candidate.plain_summary.judged
-    if judged and any(metric.uses_judge for _, metric in shared) and old.judge.fingerprint != new.judge.fingerprint:
+    if judges_differ(baseline, candidate):
         if old.judge.name == new.judge.name:
             return f"they were judged by different versions or settings of {old.judge.name}"
         return f"they had different judges, {old.judge.name} and {new.judge.name}"
-    for before, after in shared:
+    for before, after in shared_metrics(old, new):
         if (before.definition, before.rubric, before.pass_mark) != (after.definition, after.rubric, after.pass_mark):
             return f"the definition or pass mark of {after.name} differs"
     return None

@@ -21,6 +21,8 @@ class Result:
     findings: Findings
     position: int
     """The case's place in its dataset, from 0."""
+    diagnosis_unsure: bool = False
+    """Whether the diagnosis rests on a verdict that the judge doubts."""
 
 
 def results_of(experiment: Experiment, slots: Iterable[Slot]) -> Iterator[Result]:
@@ -28,8 +30,8 @@ def results_of(experiment: Experiment, slots: Iterable[Slot]) -> Iterator[Result
     for slot in slots:
         if slot.trial:
             is_whole = len(slot.scores) == len(experiment.metrics)
-            diagnosis = diagnose(slot.trial, slot.findings, slot.scores, fully_scored=is_whole)
-            yield Result(slot.trial, slot.scores, diagnosis, slot.findings, slot.position)
+            found = diagnose(slot.trial, slot.findings, slot.scores, fully_scored=is_whole)
+            yield Result(slot.trial, slot.scores, found.name, slot.findings, slot.position, found.is_unsure)
 
 
 def by_case(results: Iterable[Result]) -> Iterable[list[Result]]:
@@ -43,4 +45,4 @@ def is_failure(result: Result) -> bool:
 
 
 def is_unsure(result: Result) -> bool:
-    return any(score.is_unsure for score in result.scores.values())
+    return result.diagnosis_unsure or any(score.is_unsure for score in result.scores.values())

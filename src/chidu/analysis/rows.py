@@ -22,6 +22,7 @@ class Row(NamedTuple):
     """A digest of what an agent should do. None if the case does not say."""
     relevant_ids: list[str]
     diagnosis: str
+    diagnosis_unsure: bool
     is_failure: bool
     is_unsure: bool
     scores: int
@@ -46,6 +47,7 @@ class Row(NamedTuple):
             else None,
             sorted(set(case.relevant_ids)),
             result.diagnosis,
+            result.diagnosis_unsure,
             is_failure(result),
             is_unsure(result),
             len(scores),

@@ -48,6 +48,8 @@ class Summary:
     metrics: dict[str, MetricSummary]
     diagnoses: dict[str, int]
     """Largest first."""
+    unsure_diagnoses: dict[str, int]
+    """For each of those, how many rest on a verdict that the judge doubts."""
     worst: tuple[tuple[int, int], ...]
     """The position and repeat of the lowest-scoring failures, taken from each diagnosis in turn."""
     notes: tuple[Phrase, ...]
@@ -126,6 +128,7 @@ class _Tally:
 def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
     tallies = {metric.name: _Tally(experiment.repeats) for metric in experiment.metrics}
     diagnoses: Counter[str] = Counter()
+    unsure: Counter[str] = Counter()
     used: Counter[str] = Counter()
     worst: defaultdict[str, list[tuple[float, int, Result]]] = defaultdict(list)
     cautions, latencies, judged = Cautions(), array("d"), False
@@ -136,6 +139,7 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
             tally.add([result.scores[name] for result in repeats if name in result.scores], cluster)
         for result in repeats:
             diagnoses[result.diagnosis] += 1
+            unsure[result.diagnosis] += result.diagnosis_unsure
             cautions.see(result)
             judged = judged or bool(result.findings.by_name())
             if result.trial.latency is not None:
@@ -158,6 +162,7 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
     return Summary(
         metrics=metrics,
         diagnoses=dict(diagnoses.most_common()),
+        unsure_diagnoses={name: unsure[name] for name, _ in diagnoses.most_common()},
         worst=tuple((result.position, result.trial.repeat) for result in in_turn[:_WORST_KEPT]),
         notes=(*experiment.notes, *cautions.notes()),
         trials=diagnoses.total(),

@@ -7,6 +7,10 @@ from chidu.core.record import Record
 SURE_ENOUGH = 0.7
 
 
+def is_doubtful(confidence: float | None) -> bool:
+    return confidence is not None and confidence < SURE_ENOUGH
+
+
 class Evidence(Record):
     """A claim or statement, whether the contexts back it, and where."""
 
@@ -33,7 +37,7 @@ class Score(Record):
 
     @property
     def is_unsure(self) -> bool:
-        return self.confidence is not None and self.confidence < SURE_ENOUGH
+        return is_doubtful(self.confidence)
 
     @classmethod
     def scored(

@@ -12,7 +12,7 @@ from chidu.report import figures
 from chidu.report.agent_view import agent_fields
 from chidu.report.case_names import case_title
 from chidu.report.document import Card, Cell, Text, Tone
-from chidu.report.plain_names import glossed_diagnosis
+from chidu.report.plain_names import glossed_diagnosis, with_doubt
 
 QUESTION = Phrase("Question", "问题")
 REFERENCE = Phrase("Reference", "参考答案")
@@ -45,11 +45,15 @@ def case_card(
     title = case_title(trial.case)
     if experiment.repeats > 1:
         title = _REPEAT.say(language, case=title, number=trial.repeat + 1)
-    badge = Text(glossed_diagnosis(result.diagnosis, language), DIAGNOSIS_TONES.get(result.diagnosis, "bad"))
+    badge = Text(diagnosis_of(result, language), DIAGNOSIS_TONES.get(result.diagnosis, "bad"))
     fields = list(_fields(result, language, in_full))
     opening = text_fields(texts_of(trial), language, None if in_full else BRIEF)
     more = [field for field in _fields(result, language, True) if field not in opening] if folded else []
     return Card(title, badge, fields, more, _UNSURE.say(language) if is_unsure(result) else "")
+
+
+def diagnosis_of(result: Result, language: Language) -> str:
+    return with_doubt(glossed_diagnosis(result.diagnosis, language), result.diagnosis_unsure, language)
 
 
 def texts_of(trial: Trial) -> list[tuple[Phrase, str]]:

@@ -11,9 +11,8 @@ from chidu.core.trial import Trial
 from chidu.report import figures
 from chidu.report.answer_diff import marked_pair
 from chidu.report.case_names import case_title
-from chidu.report.case_view import BRIEF, asked_in, chunk_text, score_line, text_fields
+from chidu.report.case_view import BRIEF, asked_in, chunk_text, diagnosis_of, score_line, text_fields
 from chidu.report.document import Card, Cell, Text, Tone
-from chidu.report.plain_names import glossed_diagnosis
 
 BEFORE, AFTER = Phrase("Before", "之前"), Phrase("After", "之后")
 _PREFERRED = Phrase("Preferred", "更好的回答")
@@ -33,7 +32,7 @@ def change_card(
     fields += _moves(case, changes, language, longest)
     if preference:
         fields.append((_PREFERRED.say(language), f"{_WINNERS[preference.winner].say(language)}  {preference.reason}"))
-    diagnoses = " → ".join(dict.fromkeys(glossed_diagnosis(it.diagnosis, language) for it in (before, after)))
+    diagnoses = " → ".join(dict.fromkeys(diagnosis_of(it, language) for it in (before, after)))
     more = [*_chunks(after, before, _GAINED, language), *_chunks(before, after, _LOST, language)] if in_full else []
     return Card(case_title(after.trial.case), Text(diagnoses, _TONES[case.direction]), fields, more)
 

@@ -61,6 +61,7 @@ class Comparison(PresentableDict):
             sides = {"baseline": (case.before, case.pair.before), "candidate": (case.after, case.pair.after)}
             record |= {f"{side}_answer": result.trial.answer for side, (result, _) in sides.items()}
             record |= {f"{side}_diagnosis": result.diagnosis for side, (result, _) in sides.items()}
+            record |= {f"{side}_diagnosis_unsure": result.diagnosis_unsure for side, (result, _) in sides.items()}
             for name in self.metrics:
                 record |= {f"{name}_{side}": standing.values.get(name) for side, (_, standing) in sides.items()}
                 record[f"{name}_reason"] = case.after.scores[name].reason if name in case.after.scores else None

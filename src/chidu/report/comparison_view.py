@@ -29,7 +29,7 @@ from chidu.report.document import (
     Tone,
 )
 from chidu.report.experiment_view import INTERVAL, METRIC, MORE_CASES, MOST_ON_A_PAGE
-from chidu.report.plain_names import glossed_diagnosis, metric_gloss
+from chidu.report.plain_names import count_with_doubt, glossed_diagnosis, metric_gloss
 
 _FACTS = Phrase("{count} cases in both runs · judge {judge}", "两次运行共有 {count} 个用例 · 评判器 {judge}")
 _CHANGE, _VERDICT, _TAG = Phrase("Change", "变化"), Phrase("Verdict", "结论"), Phrase("Tag", "标签")
@@ -222,12 +222,15 @@ def _flip_table(changes: Changes, primary: str, language: Language) -> Iterator[
 
 def _diagnoses(changes: Changes, names: Mapping[str, str], language: Language) -> Iterator[tuple[Heading, Table]]:
     pairs = changes.pairing.pairs
-    sides = Counter(it.before.diagnosis for it in pairs), Counter(it.after.diagnosis for it in pairs)
+    runs = [it.before for it in pairs], [it.after for it in pairs]
+    sides = [Counter(it.diagnosis for it in run) for run in runs]
+    doubts = [Counter(it.diagnosis for it in run if it.diagnosis_unsure) for run in runs]
     rows = []
     for name, _ in (sides[0] + sides[1]).most_common():
         row: list[Cell] = [names.get(name) or glossed_diagnosis(name, language)]
-        for count in (side[name] for side in sides):
-            row += [str(count), Bar(count / len(pairs), DIAGNOSIS_TONES.get(name, "bad")) if count else ""]
+        for side, unsure in zip(sides, doubts, strict=True):
+            share: Cell = Bar(side[name] / len(pairs), DIAGNOSIS_TONES.get(name, "bad")) if side[name] else ""
+            row += [count_with_doubt(side[name], unsure[name], language), share]
         rows.append(row)
     columns = [it for title in (BEFORE, AFTER) for it in (Column(title.say(language), "number"), Column("", "chart"))]
     if rows:

@@ -15,7 +15,7 @@ from chidu.report.agent_view import app_facts, reliability_blocks
 from chidu.report.case_view import case_card
 from chidu.report.cost_view import spend_line
 from chidu.report.document import Bar, Block, Card, Cell, Column, Document, Heading, Range, Shelf, Shelves, Table, Text
-from chidu.report.plain_names import glossed_diagnosis, metric_gloss
+from chidu.report.plain_names import count_with_doubt, glossed_diagnosis, metric_gloss
 from chidu.report.trace_view import span_tree
 from chidu.shapes.traces import TraceTree
 
@@ -81,7 +81,7 @@ def overview(run: Run, language: Language) -> Document:
 
 def page(run: Run, language: Language) -> Document:
     """Every case, by diagnosis, the largest group of failures first."""
-    counts = run.summary.diagnoses
+    counts, unsure = run.summary.diagnoses, run.summary.unsure_diagnoses
     cards: dict[str, list[Card]] = {name: [] for name in sorted(counts, key=lambda name: name in NOT_FAILURES)}
     for result in run.results():
         if len(shown := cards[result.diagnosis]) < MOST_ON_A_PAGE:
@@ -92,6 +92,7 @@ def page(run: Run, language: Language) -> Document:
             counts[name],
             shown,
             MORE_CASES.say(language, count=hidden) if hidden else "",
+            count_with_doubt(counts[name], unsure[name], language) if unsure[name] else "",
         )
         for name, shown in cards.items()
         for hidden in [counts[name] - len(shown)]
@@ -131,7 +132,7 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
         ],
         [_metric_row(name, metric, bool(labels), language) for name, metric in summary.metrics.items()],
     ).glossed([metric_gloss(name, language) for name in summary.metrics])
-    if any(metric.unsure for metric in summary.metrics.values()):
+    if any(metric.unsure for metric in summary.metrics.values()) or any(summary.unsure_diagnoses.values()):
         yield Text(_SEE_THE_UNSURE.say(language, sure=SURE_ENOUGH, name=shlex.quote(experiment.name)), "quiet")
     if experiment.judge.cascade and (settled := ", ".join(_settled_locally(summary, language))):
         yield Text(_SETTLED.say(language, counts=settled), "quiet")
@@ -144,7 +145,8 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
     yield from (Text(note.say(language), "warning") for note in run.notes)
     if summary.trials and set(summary.diagnoses) != {"not_assessed"}:
         ok, unassessed = (summary.diagnoses.get(name, 0) for name in ("ok", "not_assessed"))
-        yield Heading((_DIAGNOSIS if ok or not unassessed else _PROBLEMS).say(language, ok=ok, total=summary.trials))
+        title = (_DIAGNOSIS if ok or not unassessed else _PROBLEMS).say(language, ok=ok, total=summary.trials)
+        yield Heading(count_with_doubt(title, summary.unsure_diagnoses.get("ok", 0), language))
         columns = [Column(""), Column("", "number"), Column("", "chart"), Column("", "prose")]
         if rows := list(_diagnosis_rows(summary, language)):
             yield Table(columns, rows)
@@ -195,4 +197,5 @@ def _diagnosis_rows(summary: Summary, language: Language) -> Iterator[list[Cell]
         if fix:
             advice = _TRY.say(language, meaning=meaning.say(language), fix=fix.say(language))
             share = Bar(count / summary.trials, "quiet" if name == "not_assessed" else "bad")
-            yield [glossed_diagnosis(name, language, "\n"), str(count), share, advice]
+            counted = count_with_doubt(count, summary.unsure_diagnoses[name], language)
+            yield [glossed_diagnosis(name, language, "\n"), counted, share, advice]

@@ -37,6 +37,8 @@ DIAGNOSES = {
     "not_assessed": Phrase("Not assessed", "未评估"),
     "ok": Phrase("OK", "正常"),
 }
+_UNSURE = Phrase("{diagnosis} (unsure)", "{diagnosis}（存疑）")
+_SOME_UNSURE = Phrase("{count}, {unsure} of them unsure", "{count}，其中 {unsure} 条存疑")
 TERMS = {
     "id": Phrase("Id", "编号"),
     "question": Phrase("Question", "问题"),
@@ -85,3 +87,13 @@ def metric_gloss(name: str, language: Language) -> str:
 
 def glossed_diagnosis(name: str, language: Language, between: str = " ") -> str:
     return f"{name}{between}{DIAGNOSES[name].zh}" if language == "zh" and name in DIAGNOSES else name
+
+
+def with_doubt(diagnosis: str, is_unsure: bool, language: Language) -> str:
+    """A diagnosis, under any of its names, marked if it is unsure."""
+    return _UNSURE.say(language, diagnosis=diagnosis) if is_unsure else diagnosis
+
+
+def count_with_doubt(count: int | str, unsure: int, language: Language) -> str:
+    """A count of diagnoses, or words that give one, and how many of them are unsure."""
+    return _SOME_UNSURE.say(language, count=count, unsure=unsure) if unsure else str(count)

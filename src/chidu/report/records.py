@@ -36,6 +36,7 @@ def describe_run(run: Run, language: Language) -> dict[str, Any]:
         "finished": summary.finished,
         "metrics": {name: dataclasses.asdict(metric) for name, metric in summary.metrics.items()},
         "diagnoses": summary.diagnoses,
+        "unsure_diagnoses": summary.unsure_diagnoses,
         "cost": describe_spend(run.spend),
         "notes": [note.say(language) for note in run.notes],
     }
@@ -62,6 +63,7 @@ def describe_result(result: Result) -> dict[str, Any]:
         "group": trial.case.group,
         "metadata": trial.case.metadata,
         "diagnosis": result.diagnosis,
+        "diagnosis_unsure": result.diagnosis_unsure,
         "scores": {name: _describe_score(score) for name, score in result.scores.items()},
     }
 
@@ -95,6 +97,7 @@ def flat_record(experiment: Experiment, result: Result) -> dict[str, Any]:
         "reference": list(trial.references),
         "answer": trial.output and trial.output.answer,
         "diagnosis": result.diagnosis,
+        "diagnosis_unsure": result.diagnosis_unsure,
     }
     details = {
         "contexts": None if trial.contexts is None else [context.text for context in trial.contexts],

@@ -17,6 +17,7 @@ from chidu.report import figures
 from chidu.report.document import Document
 from chidu.report.experiment_view import overview, page
 from chidu.report.junit import Outcome
+from chidu.report.plain_names import with_doubt
 from chidu.report.presentable import Presentable
 from chidu.report.records import describe_run, flat_record, write_json
 
@@ -33,6 +34,8 @@ class Report(Presentable):
         """By name: `mean`, `pass_rate`, `low`, `high`, and the counts `scored`, `skipped` and `failed`."""
         self.diagnoses: dict[str, int] = run.summary.diagnoses
         """Trials by diagnosis, largest group first."""
+        self.unsure_diagnoses: dict[str, int] = run.summary.unsure_diagnoses
+        """For each of those, how many rest on a verdict that the judge doubts."""
         self.notes: list[str] = [note.say(language) for note in run.notes]
         self.cost: Spend = run.spend
         """Of judging: `requests`, `input_tokens`, `output_tokens`, and `money` in `currency`, None if unknown."""
@@ -79,7 +82,8 @@ class Report(Presentable):
             name = f"{trial.case.id}{f' [{trial.repeat + 1}]' if experiment.repeats > 1 else ''} {trial.question}"
             lines = [str(trial.error)] if trial.error else []
             lines += [f"{key}: {it.reason}" for key, it in result.scores.items() if it.passed is False or it.kind]
-            detail = "\n".join([f"{result.diagnosis}: {''.join(lines[:1])}", *lines[1:], trial.answer])
+            diagnosis = with_doubt(result.diagnosis, result.diagnosis_unsure, self._language)
+            detail = "\n".join([f"{diagnosis}: {''.join(lines[:1])}", *lines[1:], trial.answer])
             outcome = Outcome("cases", figures.shortened(name.strip(), _LONGEST_TEST_NAME), None, detail, trial.latency)
             if result.diagnosis in ("app_error", "unknown") or any(score.kind for score in result.scores.values()):
                 yield outcome._replace(problem="error")

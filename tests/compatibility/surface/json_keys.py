@@ -13,7 +13,7 @@ from support import chidu_cli, write, write_rows
 import chidu
 
 _STORE = Path(__file__).parents[1] / "released/8f2edbb/chidu.db"
-_KEYED_BY_NAMES = ("changed", "diagnoses", "metrics", "scores", "tags", "unread")
+_KEYED_BY_NAMES = ("changed", "diagnoses", "metrics", "scores", "tags", "unread", "unsure_diagnoses")
 _USERS_OWN = ("arguments", "input", "metadata", "output")
 _ROWS = [
     {"id": "1", "question": "When do you open?", "reference": "9 am", "response": "At 9 am.", "label": "yes"},

@@ -72,7 +72,9 @@ def _templates(language: Language) -> "jinja2.Environment":
     templates.filters |= {
         "say": lambda phrase: phrase.say(language),
         "metric": lambda name: plain_names.metric(name, language),
-        "diagnosis": lambda name: plain_names.DIAGNOSES[name].say(language),
+        "diagnosis": lambda name, is_unsure=False: plain_names.with_doubt(
+            plain_names.DIAGNOSES[name].say(language), is_unsure, language
+        ),
         "term": lambda name: plain_names.TERMS[name].say(language),
         "count": "{:,}".format,
         "short": figures.shortened,

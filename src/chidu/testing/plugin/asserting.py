@@ -12,6 +12,7 @@ from chidu.core.score import Score
 from chidu.core.validation import check_range
 from chidu.report import figures
 from chidu.report.case_view import score_line, texts_of
+from chidu.report.plain_names import with_doubt
 from chidu.report.terminal import printable
 from chidu.shapes.outputs import read_output
 from chidu.testing.plugin.sitting import Sitting
@@ -72,7 +73,8 @@ def _explanation(result: Result, short: Mapping[str, Score], marks: Mapping[str,
         for line in [score_line(score, lang, _LONGEST)]
     ]
     explanation, trial = DIAGNOSES[result.diagnosis], result.trial
-    lines.append((_DIAGNOSIS.say(lang), f"{result.diagnosis}  {explanation.meaning.say(lang)}"))
+    diagnosis = with_doubt(result.diagnosis, result.diagnosis_unsure, lang)
+    lines.append((_DIAGNOSIS.say(lang), f"{diagnosis}  {explanation.meaning.say(lang)}"))
     lines += (
         [(_TRY.say(lang), explanation.fix.say(lang))] if explanation.fix and result.diagnosis != "not_assessed" else []
     )

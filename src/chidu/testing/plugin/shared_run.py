@@ -77,9 +77,8 @@ class SharedRun:
         self._writer.spend(self._desk.spend)
         await self._writer.saved()
         (stored,) = self._store.experiments.slots(self.experiment, [slot.position])
-        return Result(
-            trial, stored.scores, diagnose(trial, stored.findings, stored.scores), stored.findings, slot.position
-        )
+        found = diagnose(trial, stored.findings, stored.scores)
+        return Result(trial, stored.scores, found.name, stored.findings, slot.position, found.is_unsure)
 
     async def save(self, slot: Slot, scores: Mapping[str, Score]) -> None:
         for name, score in scores.items():
