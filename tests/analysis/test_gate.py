@@ -97,7 +97,7 @@ def test_a_baseline_from_another_judge_is_bad_input_until_it_is_rescored(stand_i
     rows = [{"question": f"Item {n}?", "answer": f"thing{n}"} for n in range(3)]
     chidu.evaluate(rows, lambda question: "thing1", judge=stand_in.judge(), db="old.db").save("baseline.json")
     options = {"target": lambda question: "thing1", "judge": "rules", "name": "pr"}
-    with pytest.raises(chidu.ChiduError, match="judged by stand-in"):
+    with pytest.raises(chidu.ChiduError, match="scored by the judge stand-in, not rules"):
         chidu.evaluate(rows, baseline="baseline.json", **options)
     chidu.evaluate(rows, **options)
     assert "chidu rescore baseline.json" in chidu_cli("gate", "pr", "--baseline", "baseline.json", expect=2).stderr

@@ -10,16 +10,17 @@ from typing import Any
 
 from chidu.analysis.comparison import Changes
 from chidu.analysis.gate import check_changes, check_run
-from chidu.analysis.pairing import mismatch
+from chidu.analysis.pairing import judges_differ, mismatch, shared_metrics
 from chidu.analysis.preferences import Preferences
-from chidu.analysis.run import Run, StoredRun
+from chidu.analysis.run import ArchivedRun, Run, StoredRun
+from chidu.api.rescore_advice import how_to_rescore, other_judge
 from chidu.api.rescoring import judge_for
 from chidu.api.runs import RunName, in_a_store, open_run
 from chidu.core.errors import ChiduError
 from chidu.core.loops import blocking
 from chidu.core.spend import Spend
 from chidu.core.validation import check_range
-from chidu.judges.choice import choose_judge
+from chidu.judges.choice import KEYLESS, choose_judge
 from chidu.judges.llm.judge import PromptedJudge
 from chidu.metrics.catalogue import is_built_in
 from chidu.report.comparison import Comparison
@@ -59,6 +60,9 @@ async def acompare(
     runs = [await asyncio.to_thread(open_run, run, db) for run in (baseline, candidate)]
     problem = await asyncio.to_thread(mismatch, *runs)
     if problem or (rescore and judge is not None):
+        if problem and not rescore and isinstance(runs[0], ArchivedRun):
+            advice = _with_a_way_out(problem, (baseline, runs[0]), (candidate, runs[1]), db)
+            raise ChiduError(f"{advice}\nOr pass --rescore, which compares them now and changes no file.")
         if not rescore:
             raise ChiduError(
                 f"{runs[0].experiment.name!r} and {runs[1].experiment.name!r} cannot be compared: {problem}. "
@@ -121,23 +125,39 @@ def gate(
             raise ChiduError(f"There is no metric {name!r}. The run has: {', '.join(candidate.summary.metrics)}.")
     checks, changes = list(check_run(candidate, minimums, max_failed)), None
     if baseline is not None:
-        changes = Changes(_fit_baseline(baseline, candidate, db), candidate, primary)
+        changes = Changes(_fit_baseline(baseline, run, candidate, db), candidate, primary)
         checks += check_changes(changes, max_regressions)
     experiment = candidate.experiment
     of_the_selection = experiment.notes if experiment.is_from_pytest else ()
     return GateResult(experiment.name, checks, changes, language, of_the_selection)
 
 
-def _fit_baseline(named: RunName, candidate: Run, db: Any) -> Run:
+def _fit_baseline(named: RunName, candidate_named: RunName, candidate: Run, db: Any) -> Run:
     baseline = open_run(named, db)
     source = shlex.quote(baseline.experiment.name if not isinstance(named, str | os.PathLike) else os.fspath(named))
     if problem := mismatch(baseline, candidate):
-        judge = candidate.experiment.judge
-        its_options = f"MODEL --judge-cascade {judge.cascade:g}" if judge.cascade else shlex.quote(judge.name)
-        raise ChiduError(
-            f"The baseline cannot be used: {problem}. Score its answers as this run's were, with "
-            f"`chidu rescore {source} --judge {its_options}`, and use or export that."
-        )
+        raise ChiduError(_with_a_way_out(problem, (named, baseline), (candidate_named, candidate), db))
     if not next(check_run(baseline, {}, 0)).passed:
         raise ChiduError(f"The baseline {source} is unfinished, so it would let through the cases that it lacks.")
     return baseline
+
+
+def _with_a_way_out(problem: str, baseline: tuple[RunName, Run], candidate: tuple[RunName, Run], db: Db) -> str:
+    """Each run comes after what it was opened by. The baseline is the one to rescore, unless it is up to date."""
+    subject, (named, stale), model = "The baseline", baseline, candidate[1]
+    judge = stale.experiment.judge
+    if not judges_differ(stale, model):
+        said = f"{subject} cannot be used: {problem}."
+    else:
+        is_one_keyless_judge = judge.name in KEYLESS and judge.name == model.experiment.judge.name
+        if is_one_keyless_judge and judge.fingerprint == choose_judge(judge.name).fingerprint:
+            subject, (named, stale), model = f"The run {model.experiment.name!r}", candidate, stale
+        other = other_judge(stale.experiment.judge, model.experiment.judge)
+        said = f"{subject} was scored by {other}, so the two runs cannot be compared."
+    options = []
+    for old, new in shared_metrics(stale.experiment, model.experiment):
+        if new.pass_mark not in (None, old.pass_mark):
+            options += ["--pass-mark", f"{new.name}={new.pass_mark}"]
+        if (old.definition, old.rubric) != (new.definition, new.rubric):
+            said += f" To take today's {new.name}, also list the metrics in --metrics, your own as FILE.py:NAME."
+    return f"{said}\n{how_to_rescore(named, stale, model.experiment.judge, db, options)}"

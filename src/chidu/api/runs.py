@@ -4,12 +4,14 @@ import os
 from pathlib import Path
 
 from chidu.analysis.run import ArchivedRun, Run, StoredRun
+from chidu.api.rescore_advice import how_to_rescore, other_judge
 from chidu.core.archive import findings_by_key
 from chidu.core.errors import ChiduError
 from chidu.core.findings import Judge
 from chidu.core.record import Record
 from chidu.datasets.archives import read_archive
 from chidu.report.report import Report
+from chidu.runner.planning import identity_of
 from chidu.store import Store
 from chidu.store.location import Db
 from chidu.store.restoring import restore
@@ -37,10 +39,10 @@ def baseline_findings(baseline: RunName | None, judge: Judge, db: Db) -> dict[st
     run = open_run(baseline, db)
     known, theirs = findings_by_key(run.slots()), run.experiment.judge
     if known and theirs.fingerprint != judge.fingerprint:
-        other = f"another version or setting of {judge.name}" if theirs.name == judge.name else theirs.name
+        ours = identity_of(judge)
         raise ChiduError(
-            f"The baseline was judged by {other}, so it cannot serve a run judged by this {judge.name}. "
-            "`chidu rescore BASELINE` judges its answers anew; or pass --baseline '' to run without it."
+            f"The baseline was scored by {other_judge(theirs, ours)}. To run without it, set it to ''.\n"
+            + how_to_rescore(baseline, run, ours, db)
         )
     return known
 

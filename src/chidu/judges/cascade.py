@@ -7,6 +7,8 @@ from chidu.core.record import digest
 from chidu.judges.llm.judge import PromptedJudge
 from chidu.judges.llm.settings import LLMJudge
 
+THEN = ", then "
+"""Stands before the LLM's name in a cascade's."""
 _TRIED_LOCALLY = (GradingInquiry.kind, GroundingInquiry.kind)
 """Only these have confidences that were calibrated against people."""
 
@@ -19,7 +21,7 @@ class CascadeJudge(PromptedJudge):
     def __init__(self, settings: LLMJudge, first: Judge, error_rate: float) -> None:
         super().__init__(settings)
         self.first, self.error_rate = first, error_rate
-        self.name = f"{first.name} (cascade {error_rate:g}), then {self.name}"
+        self.name = f"{first.name} (cascade {error_rate:g}){THEN}{self.name}"
 
     @cached_property
     def fingerprint(self) -> str:

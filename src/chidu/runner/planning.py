@@ -43,13 +43,7 @@ class Plan:
 
     @property
     def judge_identity(self) -> JudgeIdentity:
-        judge = self.judge
-        return JudgeIdentity(
-            name=judge.name,
-            fingerprint=judge.fingerprint,
-            endpoint=getattr(judge, "endpoint", None),
-            cascade=judge.error_rate if isinstance(judge, CascadeJudge) else None,
-        )
+        return identity_of(self.judge)
 
     @property
     def metric_identities(self) -> tuple[MetricIdentity, ...]:
@@ -64,6 +58,15 @@ class Plan:
             )
             for metric in self.metrics
         )
+
+
+def identity_of(judge: Judge) -> JudgeIdentity:
+    return JudgeIdentity(
+        name=judge.name,
+        fingerprint=judge.fingerprint,
+        endpoint=getattr(judge, "endpoint", None),
+        cascade=judge.error_rate if isinstance(judge, CascadeJudge) else None,
+    )
 
 
 def new_experiment(
