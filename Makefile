@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 EVERYTHING := '.[dask,dev,langchain,postgres,server]'
 
-.PHONY: demo test check-wheel surface lint format constraints
+.PHONY: demo test check-wheel weights surface lint format constraints
 
 demo: $(INSTALLED)
 	$(BIN)/chidu demo
@@ -15,6 +15,14 @@ test: $(INSTALLED)
 # Installs the wheel into new environments, bare and with each extra, and runs its jobs there.
 check-wheel: $(INSTALLED)
 	$(BIN)/python tools/check_wheel.py
+
+# Trains the keyless judges again, in an environment of its own. DATA is the folder of the public sets.
+# The MALLOC settings keep glibc from handing each large tensor back to the system.
+weights:
+	@test -n "$(DATA)" || { echo "Name the folder of the public sets: make weights DATA=FOLDER"; exit 2; }
+	$(PYTHON) -m venv .tools/training
+	.tools/training/bin/pip install --quiet --constraint constraints.txt -e . -r training/requirements.txt
+	MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=8000000000 .tools/training/bin/python training/train.py "$(DATA)" $(OPTIONS)
 
 # Records additions to the public surface in tests/compatibility/surface.txt. It refuses a break.
 surface: $(INSTALLED)

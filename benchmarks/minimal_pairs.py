@@ -3,6 +3,7 @@
 from pathlib import Path
 
 FOLDER = Path(__file__).with_name("judge_pairs")
+TASKS = ("correctness", "faithfulness")
 
 
 def pairs(name: str) -> list[dict]:

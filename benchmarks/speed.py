@@ -1,5 +1,6 @@
-"""Start-up time, the demo, and how a run with id-based metrics grows. Run it on a quiet machine."""
+"""Start-up time, the demo, the local judge, and how a run with id-based metrics grows. Run it on a quiet machine."""
 
+import argparse
 import json
 import random
 import statistics
@@ -31,6 +32,18 @@ def demo(folder: str) -> None:
     print_table(["Command", "Seconds", "Peak MB"], rows)
 
 
+def judging(folder: str, count: int = 100) -> None:
+    """Recorded support answers, one a scenario so that no pass is shared, on the default metrics."""
+    lines = (Path(__file__).parents[1] / "training/data/support-answers.jsonl").read_text("utf-8").splitlines()
+    with Path(folder, "support.jsonl").open("w") as file:
+        for row in map(json.loads, random.Random(0).sample(lines, count)):
+            case = {name: row[name] for name in ("question", "contexts", "reference")}
+            print(json.dumps(case | {"response": row["answers"][0]["answer"]}), file=file)
+    cost = measure([CHIDU, "run", "support.jsonl", "--db", "support.db"], folder)
+    row = [count, f"{cost.seconds:.1f}", f"{count / cost.seconds:.2f}", f"{cost.peak_mb:.0f}"]
+    print_table(["Support cases", "Seconds, with start-up", "Cases a second", "Peak MB"], [row])
+
+
 def growth(folder: str) -> None:
     Path(folder, "bot.py").write_text(BOT)
     draw, costs = random.Random(0), {}
@@ -49,6 +62,9 @@ def growth(folder: str) -> None:
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (start_up, demo, judging, growth)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (start_up, demo, growth):
-            part(scratch)
+        for name in parser.parse_args().only:
+            parts[name](scratch)

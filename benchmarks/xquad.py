@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import random
 import tempfile
 import time
 from collections import Counter
@@ -34,9 +35,11 @@ def independent_hit_rate(bot: Bot, questions: list[dict]) -> float:
     return ir_measures.calc_aggregate([ir_measures.Success @ 1000], qrels, ranked)[ir_measures.Success @ 1000]
 
 
-def measure_language(data: Path, language: str, judge: str, db: Path) -> list[list[object]]:
+def measure_language(data: Path, language: str, judge: str, sample: int, db: Path) -> list[list[object]]:
     corpus = {row["id"]: row["text"] for row in rows_of(data / f"corpus-{language}-xquad.jsonl")}
-    questions = data / f"questions-{language}-xquad.jsonl"
+    rows, questions = rows_of(data / f"questions-{language}-xquad.jsonl"), db / f"{language}.jsonl"
+    rows = random.Random(0).sample(rows, min(sample, len(rows)))
+    questions.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     bots = {
         "k = 5": Bot(corpus, k=5, confidence=0),
         "k = 1": Bot(corpus, k=1, confidence=0),
@@ -48,7 +51,7 @@ def measure_language(data: Path, language: str, judge: str, db: Path) -> list[li
         # A store each, so that no run's time benefits from another's verdicts.
         report = chidu.evaluate(questions, bot, judge=judge, db=db / f"{language} {label}.db")
         seconds = time.perf_counter() - start
-        hit_rate, expected = report.metrics["hit_rate"].mean, independent_hit_rate(bot, rows_of(questions))
+        hit_rate, expected = report.metrics["hit_rate"].mean, independent_hit_rate(bot, rows)
         if not report.finished or abs(hit_rate - expected) > 1e-12:
             raise SystemExit(f"{language}, {label}: hit rate {hit_rate} against {expected}; {report.notes}")
         correctness, diagnoses = report.metrics["correctness"], Counter(report.diagnoses)
@@ -70,10 +73,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with corpus-*-xquad.jsonl and questions-*-xquad.jsonl")
     parser.add_argument("--judge", default="local")
+    parser.add_argument("--sample", type=int, default=735, help="questions a language")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         rows = [
-            row for it in ("zh", "en") for row in measure_language(arguments.data, it, arguments.judge, Path(scratch))
+            row
+            for it in ("zh", "en")
+            for row in measure_language(arguments.data, it, arguments.judge, arguments.sample, Path(scratch))
         ]
     print_table(["Bot", "Correctness", "Hit rate", "Context recall", *SHOWN, "other", "Seconds"], rows)
     print("Every hit rate equals the one from ir_measures.")

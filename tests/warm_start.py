@@ -70,7 +70,9 @@ def wait(address):
 
 def run(connection):
     import atexit
+    import runpy
     import threading
+    from pathlib import Path
 
     import pytest
 
@@ -82,6 +84,9 @@ def run(connection):
         arguments, folder, environment = marshal.load(channel)
     os.chdir(folder), os.environ.clear(), os.environ.update(environment)
     sys.argv, sys.path[0] = ["chidu", *arguments], folder
+    for entry in filter(None, environment.get("PYTHONPATH", "").split(os.pathsep)):
+        if (start_up := Path(entry, "sitecustomize.py")).is_file():
+            runpy.run_path(str(start_up))
     caller = connection.detach()  # So that it closes only with the process.
     threading.Thread(target=lambda: os.read(caller, 1) or os.kill(os.getpid(), signal.SIGKILL), daemon=True).start()
     os.write(caller, b"%d\n" % os.getpid())

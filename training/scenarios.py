@@ -19,7 +19,7 @@ _STRAY = re.compile(r"<<|>>|<\?|\?>|\{\{|@[a-z]+!?\}|=>")
 
 @dataclass(frozen=True)
 class Piece:
-    """A stretch of an answer. Its role is `claim`, `filler`, `gap` or `bad`."""
+    """A stretch of an answer. Its role is `claim`, `filler`, `gap` or `bad`; `unmarked` is any but the last."""
 
     text: str
     role: str = "claim"
@@ -32,7 +32,7 @@ class Piece:
 @dataclass(frozen=True)
 class Answer:
     grade: str
-    """The sign after `A`."""
+    """The sign after `A`, or `?` for an incorrect answer whose relevance is not labelled."""
     pieces: tuple[Piece, ...]
 
     @property

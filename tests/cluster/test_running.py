@@ -79,7 +79,7 @@ def test_the_local_judge_and_the_cascade_give_the_same_verdicts_there(cluster, m
     ]
     judges = {"local": "local", "cascade": stand_in.judge(cascade=0.1)}
     here = {name: chidu.evaluate(cases, judge=judge, name=name) for name, judge in judges.items()}
-    monkeypatch.setattr(LocalJudge, "_model", lambda _: pytest.fail("The client asked for the model."))
+    monkeypatch.setattr(LocalJudge, "network", lambda _: pytest.fail("The client asked for the model."))
     for name, judge in judges.items():
         there = chidu.rescore(name, judge=judge, fresh=True, cluster=cluster.address)
         assert [it.scores for it in there] == [it.scores for it in here[name]]

@@ -3,18 +3,26 @@ import sys
 from pathlib import Path
 
 import pytest
-from docs.project import write_model, write_project
+from docs.project import write_project
 from docs.reader import Reader
 from mock_platforms import mock_app  # noqa: F401
 from support import warm_chidu, write
 
+from chidu.judges.keyless import LocalJudge, RulesJudge
+
+WITHOUT_THE_MODEL = """\
+from chidu.judges.keyless import LocalJudge, RulesJudge
+
+LocalJudge.network = RulesJudge.network
+"""
+
 
 @pytest.fixture(scope="session")
 def _tools(tmp_path_factory):
-    """A folder with the `chidu` command and the local judge's model."""
+    """A folder with the `chidu` command and a start-up file that spares each process the local judge's model."""
     folder = tmp_path_factory.mktemp("tools")
     Path(write(folder / "chidu", f'#!/bin/sh\nexec {shlex.join(warm_chidu())} "$@"\n')).chmod(0o755)
-    write_model(folder)
+    write(folder / "sitecustomize.py", WITHOUT_THE_MODEL)
     return folder
 
 
@@ -22,7 +30,9 @@ def _tools(tmp_path_factory):
 def reader(_tools, monkeypatch, stand_in, mock_app):  # noqa: F811
     """In a folder with a small project, from which nothing leads off this machine."""
     monkeypatch.setenv("PATH", f"{_tools}:{Path(sys.executable).parent}", prepend=":")
-    variables = {"CHIDU_MODEL_DIR": str(_tools), "HF_HUB_OFFLINE": "1"}
+    monkeypatch.setenv("PYTHONPATH", str(_tools), prepend=":")
+    monkeypatch.setattr(LocalJudge, "network", RulesJudge.network)
+    variables = {"HF_HUB_OFFLINE": "1"}
     variables |= {"CHIDU_JUDGE_BASE_URL": stand_in.url, "OPENAI_BASE_URL": stand_in.url, "OPENAI_API_KEY": "none"}
     # A default address that these leave out meets a proxy that leads nowhere.
     variables |= dict.fromkeys(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"], mock_app.url)

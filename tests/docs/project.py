@@ -1,6 +1,5 @@
 """The project that the pages take their reader to have: a bot, its cases and its documents."""
 
-import json
 from pathlib import Path
 
 from support import write
@@ -32,17 +31,3 @@ def write_project(size=8):
 def write_documents():
     section = "## Model {0}\nModel {0} has a warranty of {1} months. A spare lid for model {0} costs {2} dollars.\n"
     write("docs/models.md", "".join(section.format(n, n + 100, n + 200) for n in range(60)))
-
-
-def write_model(folder):
-    """An entailment model that has no opinion, so that the default judge starts at once and downloads nothing."""
-    import onnx
-
-    graph = """<ir_version: 9, opset_import: ["": 18]>
-        undecided (int64[1, N] input_ids) => (float[1, 3] logits) {
-            logits = Constant <value = float[1, 3] {0, 3, 0}> ()
-        }"""
-    onnx.save(onnx.parser.parse_model(graph), folder / "model.onnx")
-    words = {"type": "WordLevel", "vocab": {"[UNK]": 0}, "unk_token": "[UNK]"}
-    write(folder / "tokenizer.json", json.dumps({"version": "1.0", "model": words}))
-    write(folder / "config.json", json.dumps({"id2label": dict(enumerate(["entailment", "neutral", "contradiction"]))}))

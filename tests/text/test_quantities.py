@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chidu.text.reading import read
+from chidu.text.wording import in_the_units_of, wording
 
 
 def same(one, other):
-    one, other = read(one), read(other)
+    one, other = wording(one), wording(other)
     assert one.quantities
     assert other.quantities
     return all(map(other.states, one.quantities)) and all(map(one.states, other.quantities))
@@ -56,13 +56,13 @@ def test_equal_and_unequal(text, equal, unequal):
     "text", ["一般十分方便", "四川的三星手机", "千万不要", "便宜一点", "someone often attends", "You may go"]
 )
 def test_words_that_only_look_like_numbers(text):
-    assert read(text).firm_quantities == []
+    assert wording(text).quantities_not_in() == []
 
 
 @given(st.integers(1, 10**9))
 def test_a_number_reads_the_same_in_any_script(number):
     for written in (str(number), f"{number:,}", cn2an.an2cn(number)):
-        assert [quantity.value for quantity in read(f"共{written}元").quantities] == [number]
+        assert [quantity.value for quantity in wording(f"共{written}元").quantities] == [number]
 
 
 PIECES = [
@@ -82,7 +82,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join) | st.text(max_size=30))
 def test_any_text_can_be_read_and_agrees_with_itself(text):
-    reading = read(text)
+    reading = wording(text)
     for quantity in reading.quantities:
         assert reading.text[quantity.start : quantity.end] == quantity.text
         assert quantity.equals(quantity)
@@ -96,4 +96,17 @@ def test_heavy_libraries_wait_until_they_are_needed():
 
 @pytest.mark.parametrize("text", ["Pay at once.", "Once you sign in, it opens.", "更换零件"])
 def test_an_idiom_holds_no_quantity_at_all(text):
-    assert read(text).quantities == ()
+    assert wording(text).quantities == []
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "expected"),
+    [
+        ("保修12个月。", "保修一年。", "保修12个月。"),
+        ("It takes 90 minutes.", "An hour and a half, or 2 hours.", "90 minutes, or 2 hours."),
+        ("保修12个月。", "保修两年，运费8元。", "保修两年，运费8元。"),
+        ("7天内可退。", "一周后可退。", "一周后可退。"),
+    ],
+)
+def test_only_an_equal_measure_is_put_in_the_sources_words(source, text, expected):
+    assert in_the_units_of(wording(source), text) == expected

@@ -5,9 +5,19 @@ from collections.abc import Sequence
 
 from chidu.analysis.likeness import plain
 from chidu.core.case import Case
-from chidu.text.questions import asks_quantity, stance
-from chidu.text.reading import Reading, read
+from chidu.text.answers import PHRASE
+from chidu.text.wording import Wording, wording
+from chidu.text.words import narrow
 
+_ASKS_QUANTITY = re.compile(
+    r"多[少久长大高重远宽深厚快]|几(?![乎何])|何时|什么时[候间]|哪一?[年天月日]|频率|百分比"
+    r"|(?:期限|时间|时长|价格|金额|费用|日期|电话|号码|额度|上限|比例)(?:是|为)?(?:什么)?[?\s]*$"
+    r"|\bhow (?:many|much|long|often|old|far|fast|soon|big|tall|high|heavy|large|frequently|quickly)\b"
+    r"|^\W*(?:by |since |until )?when\b(?![^,?]{0,80},)|\b(?:what|which) (?:year|date|day|time|month|age|percent\w*)\b"
+    r"|\bwhat(?:'s| is| was| are) the (?:\w+ ){0,3}(?:price|cost"
+    r"|fee|period|deadline|limit|window|number|weight|hours)\b",
+    re.I,
+)
 _NAMES_THE_PERCENT = re.compile(r"[%％]|per ?cent|百分", re.IGNORECASE)
 _COMPARED_WITH = 5
 """Each set of references is set against this many others, which bounds the work for a much-repeated question."""
@@ -28,35 +38,36 @@ def _agree(one: str, other: str, question: str) -> bool:
     """One says all that the other does. Amounts are compared by value, so 15 天 is 十五天."""
     if plain(one) == plain(other):
         return True
-    first, second = read(one), read(other)
+    first, second = wording(one), wording(other)
     if not _NAMES_THE_PERCENT.search(question) and (_drops_percent(first, second) or _drops_percent(second, first)):
         return False
-    (side, rest), (other_side, other_rest) = stance(one), stance(other)
-    if side is not None and other_side is not None:
-        return side == other_side and _same_amounts(read(rest), read(other_rest))
-    if _denies(first, side) != _denies(second, other_side) or not _same_amounts(first, second):
+    if first.stance is not None and second.stance is not None:
+        return first.stance == second.stance and _same_amounts(first.after_stance, second.after_stance)
+    if _denies(first) != _denies(second) or not _same_amounts(first, second):
         return False
-    if first.quantities and second.quantities and asks_quantity(question):
+    if first.quantities and second.quantities and _ASKS_QUANTITY.search(narrow(question)):
         return True
-    if (side is not None and not rest) or (other_side is not None and not other_rest):
+    if any(it.stance is not None and not it.after_stance.stems for it in (first, second)):
         return True
     return _covers(first, second, question) or _covers(second, first, question)
 
 
-def _drops_percent(one: Reading, other: Reading) -> bool:
+def _drops_percent(one: Wording, other: Wording) -> bool:
     """5 may be short for 5 days, but a fee of 5 is not one of 5%."""
     mine, theirs = ({it.number for it in its.quantities if it.kind == "percent"} for its in (one, other))
     return any(it.kind == "number" and it.number in theirs - mine for it in one.quantities)
 
 
-def _denies(reading: Reading, side: bool | None) -> bool:
-    return not side if side is not None else any(part.negator for part in reading.parts[:1])
+def _denies(said: Wording) -> bool:
+    if said.stance is not None:
+        return not said.stance
+    return any(wording(phrase).negates for phrase in PHRASE.findall(said.text)[:1])
 
 
-def _same_amounts(one: Reading, other: Reading) -> bool:
+def _same_amounts(one: Wording, other: Wording) -> bool:
     return all(map(one.states, other.quantities)) or all(map(other.states, one.quantities))
 
 
-def _covers(longer: Reading, shorter: Reading, question: str) -> bool:
-    says = shorter.terms - read(question).terms or (frozenset() if shorter.quantities else shorter.terms)
+def _covers(longer: Wording, shorter: Wording, question: str) -> bool:
+    says = shorter.terms - wording(question).terms or (frozenset() if shorter.quantities else shorter.terms)
     return bool(says or shorter.quantities) and says <= longer.terms and all(map(longer.states, shorter.quantities))

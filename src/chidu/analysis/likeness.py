@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from chidu.text.lexicon import FUNCTION_WORDS
 from chidu.text.numerals import NUMBER, value_of
-from chidu.text.reading import stem
-from chidu.text.words import TOKEN, fold, is_han, narrow
+from chidu.text.words import TOKEN, fold, is_han, narrow, stem
 
 # Without its symbols, C++ would be C#, and 2+3 would be 2*3.
 _UNIT = re.compile(rf"{TOKEN.pattern}|[+#*/<>=%$¥€£^×÷]|(?<![A-Za-z])-(?= ?\d)|[\u2190-\u2bff\U0001f300-\U0001faff]")

@@ -9,8 +9,7 @@ import numpy as np
 from chidu.generate.chunking import Chunk
 from chidu.text import tokens
 from chidu.text.lexicon import FUNCTION_WORDS
-from chidu.text.reading import stem
-from chidu.text.words import is_han
+from chidu.text.words import is_han, stem
 
 
 class Search:

@@ -8,8 +8,7 @@ from chidu.generate.kinds import REWORDED, TWO_CHUNK, UNANSWERABLE
 from chidu.generate.picking import Assignment
 from chidu.generate.replies import Draft
 from chidu.text import declines, find_quote, language_of, tokens
-from chidu.text.questions import stance
-from chidu.text.reading import read
+from chidu.text.wording import wording
 from chidu.text.words import size
 
 _TEXT = "(?:passage|text|excerpt|chunk|snippet|paragraph|context|source|document|article|section|table)s?"
@@ -69,8 +68,8 @@ def _found(chunk: Chunk, quotes: Sequence[str]) -> str:
 
 def _gives_away(question: str, answer: str) -> bool:
     """Whether the answer adds nothing to the question. A yes or a no does add something."""
-    asked, said = read(question), read(answer)
-    if stance(answer)[0] is not None or any(part.negator for part in said.parts):
+    asked, said = wording(question), wording(answer)
+    if said.stance is not None or said.negates:
         return False
     if not said.terms and not said.quantities:
         return set(tokens(answer)) <= set(tokens(question))
@@ -79,12 +78,11 @@ def _gives_away(question: str, answer: str) -> bool:
 
 def _invents_a_number(draft: Draft, chunk: Chunk) -> bool:
     known = "\n".join([*chunk.headings, chunk.text, draft.question])
-    written, stated = set(tokens(known)), read(known).states
+    written = set(tokens(known))
     # A table keeps its units in the header, away from the numbers.
     return any(
-        not stated(quantity)
-        and not written.intersection(token for token in tokens(quantity.text) if token[0].isdigit())
-        for quantity in read(draft.answer).firm_quantities
+        not written.intersection(token for token in tokens(quantity.text) if token[0].isdigit())
+        for quantity in wording(draft.answer).quantities_not_in(wording(known))
     )
 
 

@@ -14,5 +14,5 @@ def obvious_finding(inquiry: Record) -> Grounding | Coverage | None:
     if isinstance(inquiry, CoverageInquiry):
         return Coverage(statements=(Statement(text=inquiry.references[0]),))
     reason = _NOTHING_RETRIEVED.say(language_of(inquiry.question, inquiry.answer))
-    made = claims(inquiry.answer, inquiry.question)
+    made = claims(inquiry.answer)
     return Grounding(claims=tuple(Claim(text=text, verdict="unsupported", reason=reason) for text in made))

@@ -63,9 +63,3 @@ class Quantity:
         kinds = {self.kind.partition(":")[0], other.kind.partition(":")[0]}
         comparable = len(kinds) == 1 or (self.number is not None and self.number == other.number)
         return comparable and not self.equals(other)
-
-    def admits(self, other: "Quantity") -> bool:
-        """Whether this is a limit that the other keeps within."""
-        if self.kind != other.kind or isinstance(self.value, str) or isinstance(other.value, str) or not self.bound:
-            return False
-        return other.value <= self.value if self.bound == "max" else other.value >= self.value

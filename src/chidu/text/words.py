@@ -18,6 +18,7 @@ _ENGLISH_GRAMMAR = re.compile(
 _CHINESE_GRAMMAR = re.compile("[的了吗呢是在和与么哪几谁？。，]|多[少久]|如何|怎|支持|可以")
 _QUOTED = re.compile(r"《[^《》]{1,80}》|“[^“”]{1,80}”|\"[^\"]{1,80}\"|「[^「」]{1,80}」")
 _LANGUAGE_SAMPLE = 1000
+_SUFFIX = re.compile(r"(?<=\w{3})(?:ies|ied|ings?|ations?|ions?|ments?|ed|es|ly|(?<![su])s)$")
 
 # Plain NFKC would read 10² as 102, 1½ as 11⁄2 and the list 3，500 as one number.
 _BEFORE_NFKC = str.maketrans(
@@ -51,6 +52,15 @@ def fold(text: str) -> str:
 def tokens(text: str) -> list[str]:
     """Normalised words and numbers; each Chinese character is a token."""
     return [token.replace(",", "") for token in TOKEN.findall(fold(text))]
+
+
+def stem(word: str) -> str:
+    """Enough of an English word to match its inflections."""
+    root = _SUFFIX.sub("", word.removesuffix("'s"))
+    if len(root) > 3 and root.isalpha():
+        root = root.rstrip("ey") if len(root.rstrip("ey")) > 2 else root
+        root = root[:-1] if root[-1] == root[-2] else root
+    return root
 
 
 def is_han(text: str) -> bool:

@@ -12,7 +12,7 @@ ASKED = {
 }
 ROWS = [
     ASKED | {"id": "plain", "response": "Professor Anna Weiss"},
-    ASKED | {"id": "near", "response": "It is led by Weiss."},
+    ASKED | {"id": "near", "response": "Somebody called Anna, I believe."},
     {"id": "no reference", "question": "Who leads the team?", "response": "Anna Weiss leads the team."},
 ]
 
@@ -24,7 +24,7 @@ def test_the_llm_gets_only_what_the_local_judge_is_not_sure_of(local, stand_in):
     plain, near, _ = (it.scores["correctness"] for it in report)
     assert plain.confidence >= 0.8 and near.confidence is None
     sent = "".join(request["body"]["messages"][1]["content"] for request in stand_in.log)
-    assert "It is led by Weiss." in sent and "<answer>Professor Anna Weiss" not in sent
+    assert "Somebody called Anna, I believe." in sent and "<answer>Professor Anna Weiss" not in sent
     assert report.cost.requests == len(stand_in.log) == 2
     assert "without the LLM: correctness 1 of 2" in repr(report)
     shown = [chidu_cli("show", "first", "--case", it).stdout for it in ("plain", "near")]
@@ -34,7 +34,7 @@ def test_the_llm_gets_only_what_the_local_judge_is_not_sure_of(local, stand_in):
     assert len(stand_in.log) == 2 + 3
     with pytest.raises(chidu.ChiduError, match=r"local \(cascade 0.2\), then stand-in and local \(cascade 0.01\)"):
         chidu.compare("first", "strict")
-    with pytest.raises(chidu.ChiduError, match=r"--judge MODEL --judge-cascade 0\.01`"):
+    with pytest.raises(chidu.ChiduError, match=r"--judge \S+ --judge-cascade 0\.01"):
         chidu.gate("strict", baseline="first")
 
 

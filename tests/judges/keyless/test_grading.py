@@ -30,8 +30,8 @@ def grade(judge, question, answer, *references):
         ("为什么机器不启动？", "门没关好", "可能是电池没电了", "full"),
     ],
 )
-def test_relevance(judge, question, reference, answer, level, with_reference):
-    assert grade(judge, question, answer, *[reference] * with_reference).relevance == level
+def test_relevance(local, question, reference, answer, level, with_reference):
+    assert grade(local, question, answer, *[reference] * with_reference).relevance == level
 
 
 @pytest.mark.parametrize("refusal", ["抱歉，资料中没有相关信息。", "这个我答不上来，建议咨询门店。"])
@@ -71,9 +71,9 @@ def test_reasons_name_the_difference_in_the_language_of_the_question(judge):
     ],
 )
 def test_what_was_asked_decides_how_exact_and_how_current_an_answer_must_be(
-    judge, question, reference, answer, correct
+    local, question, reference, answer, correct
 ):
-    assert grade(judge, question, answer, reference).correct is correct
+    assert grade(local, question, answer, reference).correct is correct
 
 
 @pytest.mark.parametrize(
@@ -89,10 +89,15 @@ def test_what_was_asked_decides_how_exact_and_how_current_an_answer_must_be(
         ("多久能开发票？", "付款后30天内", "付款之后30天内可以开票。", "发货后30天内可以开票。", "发货"),
     ],
 )
-def test_a_period_that_may_count_from_another_event_is_unsure(judge, question, reference, same, other, named):
-    plain, doubted = grade(judge, question, same, reference), grade(judge, question, other, reference)
-    assert plain.correct and plain.confidence > SURE_ENOUGH > doubted.confidence
-    assert named in doubted.reason
+def test_a_period_that_counts_from_another_event_is_wrong(local, rules, question, reference, same, other, named):
+    plain, wrong = grade(local, question, same, reference), grade(local, question, other, reference)
+    assert plain.correct and plain.confidence > SURE_ENOUGH
+    assert not wrong.correct and named in wrong.reason
+    assert grade(rules, question, other, reference).confidence < SURE_ENOUGH
+
+
+def test_a_title_that_looks_like_a_courtesy_is_still_graded(judge):
+    assert grade(judge, "Which film won?", "Happy Feet!", "The film Happy Feet").correct
 
 
 def test_a_courtesy_is_on_topic_only_in_reply_to_one(judge):

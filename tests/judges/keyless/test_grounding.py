@@ -22,8 +22,8 @@ def assert_faithful(claims, faithful):
 def test_the_made_up_clause_is_named_and_blank_chunks_keep_their_number(judge):
     kept, made_up = ground(judge, "保修多久？", "保修一年，且可免费延保", "", "欢迎选购。保修一年。")
     assert (kept.verdict, kept.chunk, kept.quote) == ("supported", 2, "保修一年。")
-    assert (made_up.text, made_up.verdict) == ("可免费延保", "unsupported")
-    assert "免费延" in made_up.reason
+    assert (made_up.text, made_up.verdict) == ("且可免费延保", "unsupported")
+    assert "保修一年。" in made_up.reason
 
 
 def test_another_quantity_contradicts(judge):

@@ -5,15 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chidu
 from chidu.core.findings import CoverageInquiry, GradingInquiry, GroundingInquiry
-from chidu.judges.keyless import RulesJudge, entailment
-from chidu.judges.keyless.coverage import cover
+from chidu.judges.keyless import RulesJudge
 from chidu.judges.keyless.grading import grade
-from chidu.judges.keyless.grounding import ground
+from chidu.judges.keyless.support import cover, ground
 
 
 def python(code, **environment):
@@ -38,12 +37,13 @@ def test_findings_do_not_depend_on_what_else_is_in_flight(local):
         return await asyncio.gather(*map(local.grounding, inquiries))
 
     at_once = asyncio.run(together())
-    entailment.load(None).infer.cache_clear()
+    local.network()._run.cache_clear()
     assert at_once == [asyncio.run(local.grounding(inquiry)) for inquiry in inquiries]
 
 
 PIECES = [
     *"。，.?\n {}A是不或吗",
+    *("| a | b |\n|---|---|\n", "|", "**", "### ", "[1]", "✅", "😊", "- ", "\u200b"),
     "保修",
     "一年",
     "15天",
@@ -60,15 +60,30 @@ PIECES = [
 TEXT = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 
 
-@given(TEXT, TEXT, TEXT, st.lists(TEXT, max_size=3).map(tuple))
+TEXTS = (TEXT, TEXT, TEXT, st.lists(TEXT, max_size=3).map(tuple))
+
+
+@given(*TEXTS)
 def test_findings_are_well_formed_for_any_text(question, answer, reference, contexts):
-    for claim in ground(GroundingInquiry(contexts=contexts, question=question, answer=answer), None).claims:
+    assert_well_formed(None, question, answer, reference, contexts)
+
+
+@settings(max_examples=30)
+@given(*TEXTS)
+def test_the_networks_findings_are_well_formed_too(local, question, answer, reference, contexts):
+    assert_well_formed(local.network(), question, answer, reference, contexts)
+
+
+def assert_well_formed(network, question, answer, reference, contexts):
+    for claim in ground(GroundingInquiry(contexts=contexts, question=question, answer=answer), network).claims:
         assert claim.reason
         assert claim.quote is None or claim.quote in contexts[claim.chunk - 1]
-    statements = cover(CoverageInquiry(contexts=contexts, question=question, references=(reference,)), None).statements
+    statements = cover(
+        CoverageInquiry(contexts=contexts, question=question, references=(reference,)), network
+    ).statements
     assert statements
     assert all(any(found.quote in contexts[n - 1] for n in found.chunks) for found in statements if found.chunks)
-    graded = grade(GradingInquiry(question=question, answer=answer, references=(reference,)), None)
+    graded = grade(GradingInquiry(question=question, answer=answer, references=(reference,)), network)
     assert not graded.correct or graded.relevance == "full"
     if answer.strip():
-        assert grade(GradingInquiry(question=question, answer=answer, references=(answer,)), None).correct
+        assert grade(GradingInquiry(question=question, answer=answer, references=(answer,)), network).correct

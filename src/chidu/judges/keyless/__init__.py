@@ -1,4 +1,4 @@
-"""The judges that need no key: `rules` compares wording, and `local` adds an entailment model."""
+"""The judges that need no key: `rules` compares wording, and `local` runs a small trained network."""
 
 from chidu.judges.keyless.judge import LocalJudge, RulesJudge
 

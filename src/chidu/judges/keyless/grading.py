@@ -1,58 +1,147 @@
 """Grading: whether an answer declines, is correct, and is on topic."""
 
+from statistics import fmean
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
 from chidu.core.findings import Grading, GradingInquiry
 from chidu.core.language import Phrase
-from chidu.judges.keyless import reasons
-from chidu.judges.keyless.correctness import judge_correctness
-from chidu.judges.keyless.entailment import Infer
-from chidu.judges.keyless.relevance import Relevance, relevance
-from chidu.judges.keyless.weighing import confidence
+from chidu.judges.keyless import calibration, excerpts, reasons, rules
+from chidu.judges.keyless.calibration import Features, confidence, ramp
 from chidu.text import claims, declines, language_of, tokens
-from chidu.text.questions import stance
-from chidu.text.words import fold
+from chidu.text.answers import parts
+from chidu.text.segments import windows
+from chidu.text.wording import in_the_units_of, wording
+from chidu.text.words import fold, size
+
+if TYPE_CHECKING:
+    from chidu.judges.keyless.network import Network
+
+Relevance = Literal["full", "partial", "none"]
 
 _PLAINLY = 3.0
 """The log odds of a verdict that needs no weighing. A reference can be wrong, so it is not certain."""
+_PHRASE_MODELS_SAY = 3.0
+"""What a refusal that the phrase model sees adds to the network's log odds of one."""
+_OFF_TOPIC = -0.5
+"""Most answers are to the point, so it takes more than even odds to say otherwise."""
+_A_NAME = 4
+"""In words. So short an answer can be to the point without a word of the question."""
 
 
-def grade(inquiry: GradingInquiry, infer: Infer | None) -> Grading:
+class Comparison(NamedTuple):
+    """An answer against one reference, which may be empty."""
+
+    reference: str
+    ruling: rules.Ruling
+    declined: float
+    level: Relevance
+    """Its relevance, unless `subject` shows that it is about something else."""
+    features: Features | None = None
+    subject: Features | None = None
+    """Both are None without the network."""
+
+    @property
+    def relevance(self) -> Relevance:
+        return "none" if self.subject and calibration.log_odds("subject", self.subject) < _OFF_TOPIC else self.level
+
+    @property
+    def log_odds(self) -> float:
+        found = calibration.log_odds("correctness", self.features) if self.features else self.ruling.log_odds
+        return min(found, -self.declined) if self.declined > 0 else found
+
+
+def grade(inquiry: GradingInquiry, network: "Network | None") -> Grading:
     question, answer = inquiry.question, inquiry.answer
     references = [reference for reference in inquiry.references if reference.strip()]
-    language, stated = language_of(question, *references, answer), _stated(inquiry)
-    log_odds, reason = settled_at_once(inquiry) or judge_correctness(question, answer, references, infer)
-    if log_odds > 0:
-        topic = Relevance("full", reasons.ANSWERS)
-    elif not stated and _is_courtesy(question) and tokens(answer) and not declines(answer):
-        topic = Relevance("full", reasons.NO_QUESTION)
+    language = language_of(question, *references, answer)
+    # A reference can itself look like a refusal or a courtesy ("Unknown", "Thank You").
+    if twin := next((it for it in references if _plain(it) == _plain(answer)), None):
+        best = Comparison(twin, rules.Ruling(_PLAINLY), -_PLAINLY, "full")
+    elif not answer.strip():
+        best = Comparison("", rules.Ruling(-_PLAINLY), -_PLAINLY, "none")
     else:
-        topic = relevance(question, stated, references, infer) if stated else Relevance("none", reason)
+        best = max((compare(inquiry, it, network) for it in references or [""]), key=lambda it: it.log_odds)
+    correct, relevance = best.log_odds > 0 if references else None, best.relevance
+    topic = reasons.RELEVANCE["full" if correct else relevance]
+    if not correct and best.declined <= 0 and tokens(answer) and (not tokens(question) or _is_courtesy(question)):
+        relevance, topic = "full", reasons.NO_QUESTION
     return Grading(
-        declined=not stated and declines(answer),
-        relevance=topic.level,
-        relevance_reason=topic.reason.say(language),
-        correct=log_odds > 0 if references else None,
-        reason=(reason if references else reasons.NO_REFERENCE).say(language),
-        confidence=confidence(log_odds) if references else None,
+        declined=best.declined > 0,
+        relevance="full" if correct else relevance,
+        relevance_reason=topic.say(language, text=reasons.short(question)),
+        correct=correct,
+        reason=(_reason(best, answer) if references else reasons.NO_REFERENCE).say(language),
+        confidence=confidence(best.log_odds) if references else None,
     )
 
 
-def settled_at_once(inquiry: GradingInquiry) -> tuple[float, Phrase] | None:
-    references = [reference for reference in inquiry.references if reference.strip()]
-    # A reference can itself look like a refusal or a courtesy ("Unknown", "Thank You").
-    if twin := next((reference for reference in references if _plain(reference) == _plain(inquiry.answer)), None):
-        return _PLAINLY, reasons.MATCHES.fill(text=reasons.excerpt(twin))
-    if not _stated(inquiry):
-        return -_PLAINLY, reasons.DECLINED if declines(inquiry.answer) else reasons.EMPTY
-    return None if references else (-_PLAINLY, reasons.NO_REFERENCE)
+def compare(inquiry: GradingInquiry, reference: str, network: "Network | None") -> Comparison:
+    question, refuses = excerpts.asked(inquiry), declines(inquiry.answer)
+    stated = [part for part in parts(inquiry.answer) if part.role != "gap"]
+    said = wording(" ".join(excerpts.spoken(stated)) if stated else inquiry.answer)
+    expected, asked = wording(reference), wording(question)
+    ruling = rules.correctness(said, expected, asked)
+    if network is None:
+        declined = rules.PROVED if refuses else -rules.PROVED
+        return Comparison(reference, ruling, declined, _by_wording(inquiry, reference) if stated else "none")
+    width = int(len(reference) * excerpts.HYPOTHESIS / max(excerpts.length(reference), 1))
+    readings = []
+    for piece in windows(reference, max(width, excerpts.HYPOTHESIS)):
+        gist = [in_the_units_of(expected, it) for it in excerpts.gist(inquiry.answer, question, piece)]
+        readings.append(network.read(network.encoder.for_grading(question, gist, piece)))
+    read = {name: fmean(it[name][0] for it in readings) for name in readings[0]}
+    found = {
+        "base": 1.0,
+        "network": read["correct"] / 3,
+        "words": rules.share(expected.terms - asked.terms or expected.terms, said),
+        "pairs": expected.share_in(said, 2),
+        "contained": rules.is_copied(expected, said),
+        "missing quantity": bool(expected.quantities_not_in(said, asked)),
+        "copied": ruling.log_odds == rules.PROVED,
+        "other quantity": ruling.log_odds == -rules.PROVED,
+    }
+    settings = {"long answer": ramp(size(said.text), 30, 120), "short reference": 1 - ramp(size(reference), 3, 10)}
+    settings["far longer answer"] = settings["short reference"] * ramp(size(said.text) / max(size(reference), 1), 2, 6)
+    subject = {
+        "base": 1.0,
+        "network": read["on_subject"] / 3,
+        "shared words": ramp(1 + len(said.terms & (asked.terms | expected.terms)), 1, 6),
+        "question's words": rules.share(asked.terms, said),
+        "question's pairs": asked.share_in(said, 2),
+        "new words": ramp(1 + len(said.terms - asked.terms - expected.terms), 2, 12),
+    }
+    return Comparison(
+        reference,
+        ruling,
+        read["declined"] + _PHRASE_MODELS_SAY * refuses,
+        "partial" if read["full"] < _OFF_TOPIC else "full",
+        calibration.crossed(found, settings),
+        calibration.crossed(subject, {"with a reference": bool(reference)}),
+    )
 
 
-def _stated(inquiry: GradingInquiry) -> list[str]:
-    is_a_tick_or_cross = not tokens(inquiry.answer) and stance(inquiry.answer)[0] is not None
-    return [inquiry.answer] if is_a_tick_or_cross else claims(inquiry.answer, inquiry.question)
+def _by_wording(inquiry: GradingInquiry, reference: str) -> Relevance:
+    said, asked, expected = map(wording, (inquiry.answer, inquiry.question, reference))
+    has_rival = any(one.rivals(other) for one in said.quantities for other in expected.quantities)
+    if (asked.terms | expected.terms) & said.terms:
+        return "partial" if expected.quantities_not_in(asked) and not said.quantities else "full"
+    if size(inquiry.answer) > _A_NAME:
+        return "full" if has_rival or said.stance is not None else "none"
+    return "full" if said.quantities or said.stance is not None else "partial"
+
+
+def _reason(found: Comparison, answer: str) -> Phrase:
+    reference = reasons.short(found.reference)
+    if found.log_odds > 0:
+        return reasons.MATCHES.fill(text=reference)
+    if found.declined > 0 or not (stated := claims(answer)):
+        return reasons.DECLINED if found.declined > 0 else reasons.EMPTY
+    differs = reasons.DIFFERS.fill(answer=reasons.short("; ".join(stated).replace("**", "")), text=reference)
+    return reasons.other_quantity(found.ruling, reasons.REFERENCE) or differs
 
 
 def _is_courtesy(message: str) -> bool:
-    return bool(tokens(message)) and not (claims(message) or declines(message) or "?" in fold(message))
+    return not parts(message) and "?" not in fold(message)
 
 
 def _plain(text: str) -> str:

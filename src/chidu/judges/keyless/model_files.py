@@ -1,18 +1,16 @@
-"""Finding the entailment model's files: in a folder, in the Hugging Face cache, or by download."""
+"""Finding the pinned model's files: in a folder, in the Hugging Face cache, or by download."""
 
 import hashlib
-from functools import cache
 from pathlib import Path
 
 from chidu.core.errors import JudgeUnavailableError
 
 REPOSITORY = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 REVISION = "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"
-GRAPH = Path(__file__).with_name("entailment.onnx")
+GRAPH = Path(__file__).with_name("network.onnx")
+ADAPTER = Path(__file__).with_name("adapter.safetensors")
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "model.safetensors"
-CONFIG = "config.json"
-_EXPORTED_GRAPHS = ("model.onnx", "onnx/model.onnx")
 _PINNED_SHA256 = {
     TOKENIZER: "e23095eb61ba944c7be3a5d3e8ec19e37ce7ced0daa03550bde03e83c21b3f8a",
     WEIGHTS: "7c8e29f1115986d032e92b0fbaa0bdef1062a46f658b08705f237c05014a8541",
@@ -26,7 +24,6 @@ def unavailable(cause: str) -> JudgeUnavailableError:
         "  - download it (about 570 MB) through a mirror, for example HF_ENDPOINT=https://hf-mirror.com\n"
         f"  - put {WEIGHTS} and {TOKENIZER} from https://huggingface.co/{REPOSITORY} in a folder, "
         "and pass --judge-model-dir FOLDER (or set CHIDU_MODEL_DIR)\n"
-        f"  - name a folder with another entailment model: {' or '.join(_EXPORTED_GRAPHS)}, {TOKENIZER} and {CONFIG}\n"
         "  - use --judge rules, which needs no model but misses paraphrases"
     )
 
@@ -35,16 +32,14 @@ def locate(folder: Path | None) -> Path:
     """The folder that holds the model. The network is used only when none is given and the cache lacks a file."""
     if folder is None:
         return [_fetch(name) for name in _PINNED_SHA256][-1].parent
-    needed = (TOKENIZER, CONFIG if exported_graph(folder) else WEIGHTS)
-    if absent := [name for name in needed if not (folder / name).is_file()]:
+    if absent := [name for name in _PINNED_SHA256 if not (folder / name).is_file()]:
         raise unavailable(f"{folder} has no {' and no '.join(absent)}.")
+    if others := [name for name, pinned in _PINNED_SHA256.items() if _sha256(folder / name) != pinned]:
+        raise unavailable(
+            f"{' and '.join(others)} in {folder} must be that of revision {REVISION[:7]}, "
+            "since the judge's trained weights fit no other model."
+        )
     return folder
-
-
-def exported_graph(folder: Path) -> Path | None:
-    """The folder's own ONNX model. One beside the pinned weights is passed over: our graph runs those faster."""
-    graph = next((folder / name for name in _EXPORTED_GRAPHS if (folder / name).is_file()), None)
-    return None if graph is None or _digest(folder / WEIGHTS) == _PINNED_SHA256[WEIGHTS] else graph
 
 
 def _fetch(name: str) -> Path:
@@ -66,27 +61,7 @@ def _fetch(name: str) -> Path:
         raise unavailable(f"downloading {name} from {hub.constants.ENDPOINT} failed ({detail}).") from error
 
 
-def identity(folder: Path | None) -> str:
-    """The digests of an exported model's files; or the pinned revision, and those of the files that differ from it."""
-    if folder is None:
-        return REVISION
-    if graph := exported_graph(folder):
-        # Large weights lie beside the graph, in model.onnx_data or model.onnx.data.
-        files = [*sorted(graph.parent.glob(f"{graph.name}*")), folder / TOKENIZER, folder / CONFIG]
-        return " ".join(filter(None, map(_digest, files)))
-    digests = ((_digest(folder / name), pinned) for name, pinned in _PINNED_SHA256.items())
-    return " ".join([REVISION, *(digest for digest, pinned in digests if digest and digest != pinned)])
-
-
-def _digest(file: Path) -> str | None:
-    if not file.is_file():
-        return None
-    status = file.stat()
-    return _sha256(file.absolute(), status.st_size, status.st_mtime_ns)
-
-
-@cache
-def _sha256(path: Path, _size: int, _modified: int) -> str:
+def _sha256(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,62 +1,194 @@
-"""Whether some chunks support one claim. Grounding and coverage both rest on this."""
+"""Whether the contexts back an answer's claims (grounding), or a reference's statements (coverage)."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from statistics import fmean
+from typing import TYPE_CHECKING
 
-from chidu.judges.keyless import beliefs
-from chidu.judges.keyless.claim_signals import Setting
-from chidu.judges.keyless.fragments import check_fragment, check_yes_or_no
-from chidu.judges.keyless.statements import Sources, Support, check_statement
-from chidu.judges.keyless.weighing import Weighing, weigh, weights_for
-from chidu.text.questions import asks_yes_or_no, stance
-from chidu.text.reading import Reading, read, share, weight
-from chidu.text.segments import windows
+from chidu.core.findings import Claim, Coverage, CoverageInquiry, Grounding, GroundingInquiry, Statement
+from chidu.judges.keyless import calibration, excerpts, reasons, rules
+from chidu.judges.keyless.calibration import Features, confidence, ramp
+from chidu.judges.keyless.encoding import Hint
+from chidu.judges.keyless.excerpts import Excerpt
+from chidu.text import language_of
+from chidu.text.answers import Part
+from chidu.text.wording import Wording, in_the_units_of, is_derived, wording
 from chidu.text.words import size
 
-_LONGEST_CLAIM = 600
-_A_SENTENCE = 3
-"""In words. An answer that says this much can be checked without its question."""
+if TYPE_CHECKING:
+    from chidu.judges.keyless.network import Network
+
+_NEAREST = 4
+_QUESTIONS_WEIGHT = 0.3
+_NO_CLAIM = 0.5
+"""The network's log odds above which a clause is filler that the phrase model let through."""
 
 
-def check(claim: str, sources: Sources, sentence: Sequence[str], answer_size: float) -> Support:
-    """`sentence` has the claims of the claim's sentence. `answer_size` is that of all the claims, in words."""
-    about = read(f"{sources.question.text}\n{sentence[0][:_LONGEST_CLAIM]}")
-    opening = None if claim == sentence[0] else read(sentence[0][:_LONGEST_CLAIM])
-    setting, alone = (
-        Setting(about, opening, ", ".join(sentence), answer_size),
-        len(sentence) == 1 and size(claim) == answer_size,
-    )
-    checks = (_check(piece, sources, setting, alone) for piece in digestible(claim))
-    first = next(checks)
-    return next((found for found in checks if not found.holds), first) if first.holds else first
+@dataclass
+class Check:
+    """What was found about one claim or statement."""
+
+    part: Part
+    ranked: Sequence[Excerpt]
+    """The evidence, the most like it first."""
+    ruling: rules.Ruling
+    features: Features = field(default_factory=dict)
+    """Empty without the network."""
+    conflicts: bool = False
+
+    def log_odds(self, task: str) -> float:
+        return calibration.log_odds(task, self.features) if self.features else self.ruling.log_odds
 
 
-def log_odds_of(found: Support, has_model: bool) -> float:
-    if found.log_odds is not None:
-        return found.log_odds
-    return weigh(by_rule(found), weights_for("faithfulness", has_model), None).log_odds
+def ground(inquiry: GroundingInquiry, network: "Network | None") -> Grounding:
+    language = language_of(inquiry.question, inquiry.answer, *inquiry.contexts)
+
+    def as_claim(check: Check) -> Claim:
+        log_odds, text = check.log_odds("faithfulness"), _as_written(check.part, inquiry.answer)
+        closest = check.ranked[0] if check.ranked else None
+        quoted = reasons.short(closest.quote) if closest else ""
+        claim = partial(Claim, text=text, confidence=confidence(log_odds))
+        if closest is None or not (log_odds > 0 or check.conflicts):
+            why = reasons.UNSUPPORTED.fill(text=quoted) if closest else reasons.NO_CONTEXT
+            return claim(verdict="unsupported", reason=why.say(language))
+        claim = partial(claim, chunk=closest.chunk, quote=closest.quote)
+        if log_odds > 0:
+            return claim(verdict="supported", reason=reasons.SUPPORTED.say(language, text=quoted))
+        why = reasons.other_quantity(check.ruling, reasons.CONTEXT) or reasons.CONTRADICTED.fill(text=quoted)
+        return claim(verdict="contradicted", reason=why.say(language))
+
+    return Grounding(claims=tuple(map(as_claim, check_claims(inquiry, network))))
 
 
-def by_rule(found: Support) -> Weighing:
-    return Weighing({f"{found.verdict} by rule": 1}, ruled=found.holds)
+def check_claims(inquiry: GroundingInquiry, network: "Network | None") -> list[Check]:
+    evidence, parts = excerpts.excerpts(inquiry.contexts), excerpts.short_parts(inquiry.answer)
+    return _check(parts, evidence, excerpts.asked(inquiry), network, Hint.CLAIM)[0]
 
 
-def digestible(claim: str) -> list[str]:
-    """The claim, in overlapping pieces if it runs on without a break."""
-    return list(windows(claim, _LONGEST_CLAIM))
+def cover(inquiry: CoverageInquiry, network: "Network | None") -> Coverage:
+    def merit(statements: tuple[Statement, ...]) -> tuple[float, int]:
+        return fmean(bool(it.chunks) for it in statements), len({chunk for it in statements for chunk in it.chunks})
+
+    def statements(reference: str) -> tuple[Statement, ...]:
+        def backs(chunk: int) -> bool:
+            alone = inquiry.model_copy(update={"contexts": (inquiry.contexts[chunk - 1],)})
+            return any(it.ruling.log_odds > 0 for it in check_statements(alone, reference, None)[0])
+
+        checks, read = check_statements(inquiry, reference, network)
+        liked = [it for it in read if calibration.log_odds("chunk", read[it]) > 0]
+        # The network alone also likes a chunk that has the right figure about something else.
+        useful = filter(backs, liked if network else range(1, len(inquiry.contexts) + 1))
+        return _statements(reference, checks, set(useful))
+
+    return Coverage(statements=max(map(statements, inquiry.references or ("",)), key=merit))
 
 
-def _check(claim: str, sources: Sources, setting: Setting, alone: bool) -> Support:
-    asked = sources.question
-    side, rest = stance(claim)
-    if side is not None and not rest and asked.terms:
-        return check_yes_or_no(side, sources)
-    reading = read(rest or claim)
-    is_bare = is_fragment(reading, asked) and (sources.thrifty or weight(reading.terms) < _A_SENTENCE)
-    if is_bare and not asks_yes_or_no(asked.text) and (alone or not reading.terms):
-        return check_fragment(reading, sources)
-    return check_statement(reading, setting, sources)
+def check_statements(
+    inquiry: CoverageInquiry, reference: str, network: "Network | None"
+) -> tuple[list[Check], dict[int, Features]]:
+    """Also what speaks for each chunk that the network read as a help to the reference."""
+    evidence, question = excerpts.excerpts(inquiry.contexts), excerpts.asked(inquiry)
+    parts = excerpts.short_parts(reference)
+    if reference.strip() and not any(part.role == "claim" for part in parts):  # As with the title "Thank You".
+        parts = [Part(reasons.short(reference.strip()), 0, len(reference), "claim")]
+    return _check(parts, evidence, question, network, Hint.STATEMENT)
 
 
-def is_fragment(answer: Reading, question: Reading) -> bool:
-    """Whether the answer is a few words that leave their subject to the question."""
-    return size(answer.text) <= beliefs.SHORT_ANSWER and share(question.terms, answer.terms) < beliefs.SAME_SUBJECT
+def _statements(reference: str, checks: Sequence[Check], useful: set[int]) -> tuple[Statement, ...]:
+    odds = [check.log_odds("coverage") for check in checks]
+    best = {
+        at: next((it for it in check.ranked[:_NEAREST] if it.chunk in useful), check.ranked[0])
+        for at, check in enumerate(checks)
+        if odds[at] > 0
+    }
+    chunks = defaultdict(set, {at: {excerpt.chunk} for at, excerpt in best.items()})
+    # Any other useful chunk counts for the statement that ranks it highest.
+    for chunk in useful - {it.chunk for it in best.values()} if best else ():
+        chunks[min(best, key=lambda at: [it.chunk for it in checks[at].ranked].index(chunk))].add(chunk)
+    return tuple(
+        Statement(
+            text=_as_written(check.part, reference),
+            chunks=tuple(sorted(chunks[at])),
+            quote=best[at].quote if at in best else None,
+            confidence=confidence(odds[at]),
+        )
+        for at, check in enumerate(checks)
+    ) or (Statement(text=reference.strip()),)
+
+
+def _as_written(part: Part, text: str) -> str:
+    """The part's own text stands in for one piece of an overlong clause."""
+    written = text[part.start : part.end].replace("**", "").strip()
+    return written if part.cells or len(written) < 2 * len(part.text) + 20 else part.text
+
+
+def _check(
+    parts: Sequence[Part], evidence: Sequence[Excerpt], question: str, network: "Network | None", role: Hint
+) -> tuple[list[Check], dict[int, Features]]:
+    index, whole, asked = excerpts.Index(evidence), wording("\n".join(it.text for it in evidence)), wording(question)
+    on_topic, checks, closeness = index.scores(question), {}, defaultdict[int, float](float)
+    for start, end in pairwise([0, *(at + 1 for at, part in enumerate(parts) if part.ends_sentence), len(parts)]):
+        sentence = wording(", ".join(it.cells or it.text for it in parts[start:end]))
+        for part in filter(lambda it: it.role == "claim", parts[start:end]):
+            scores = [a + _QUESTIONS_WEIGHT * b for a, b in zip(index.scores(part.text), on_topic, strict=True)]
+            ranked = [evidence[at] for at in excerpts.ranked(scores)]
+            best = max(scores, default=0) or 1
+            for excerpt, score in zip(evidence, scores, strict=True):
+                closeness[excerpt.chunk] = max(closeness[excerpt.chunk], score / best)
+            nearest = [wording(it.text) for it in ranked[:_NEAREST]]
+            ruling = rules.support(wording(part.cells or part.text), sentence, nearest, whole, asked)
+            checks[part] = Check(part, ranked, ruling, conflicts=bool(ruling.clash) or ruling.reverses)
+    useful: dict[int, Features] = {}
+    if network is None or not evidence:
+        return list(checks.values()), useful
+    said = wording(", ".join(part.cells or part.text for part in checks))
+    is_one_sentence = sum(part.ends_sentence for part in checks) == 1
+    settings = {
+        "long answer": ramp(size(said.text), 40, 120),
+        "one long sentence": is_one_sentence * ramp(size(said.text), 8, 20) * ramp(size(whole.text), 60, 160),
+        "long evidence": ramp(size(whole.text), 150, 300),
+    }
+    # Chinese is compared character by character, so the same overlap means something else.
+    settings["one long Chinese sentence"] = settings["one long sentence"] * (language_of(said.text) == "zh")
+    echoed = {run for run in said.runs_of(2) if run in asked.runs}
+    overall = {
+        "the answer's words": rules.share(said.terms, whole),
+        "the answer's pairs": said.share_in(whole, 2),
+        "pairs only in the question": len(echoed - whole.runs) / max(len(echoed), 1),
+    }
+    for batch in filter(lambda it: any(part in checks for part in it), excerpts.batches(parts, excerpts.HYPOTHESIS)):
+        readings, claims = [], [in_the_units_of(whole, it) for it in excerpts.spoken(batch)]
+        for premise in excerpts.premises(index, [part.text for part in batch], question):
+            chunks = excerpts.by_chunk(premise)
+            given = network.encoder.for_support(list(chunks.values()), question, claims, role)
+            read = network.read(given)
+            for chunk, (a, b) in zip(chunks, given.premise, strict=True):
+                useful[chunk] = {"base": 1.0, "network": fmean(read["useful"][a:b]), "closeness": closeness[chunk]}
+            readings.append([{name: it[a:b] for name, it in read.items()} for a, b in given.hypothesis])
+        for part, *found in zip(batch, *readings, strict=True):
+            own = min(found, key=lambda it: max(it["bad"]))
+            if role is Hint.CLAIM and fmean(own["filler"]) > _NO_CLAIM:
+                checks.pop(part, None)
+            elif check := checks.get(part):
+                check.features = calibration.crossed(_features(check, own["bad"], whole, asked) | overall, settings)
+                check.conflicts = own["conflict"][own["bad"].index(max(own["bad"]))] > 0
+    return list(checks.values()), useful
+
+
+def _features(check: Check, bad: Sequence[float], evidence: Wording, question: Wording) -> Features:
+    said, worst = wording(check.part.cells or check.part.text), max(bad)
+    new_quantities = said.quantities_not_in(evidence, question)
+    return {
+        "base": 1.0,
+        "network": -(worst + math.log(math.fsum(math.exp(it - worst) for it in bad))) / 3,
+        "words": rules.share(said.terms, evidence),
+        "pairs": said.share_in(evidence, 2),
+        "new words": ramp(1 + len(said.terms - evidence.terms - question.terms), 1, 12),
+        "new quantity": any(not is_derived(it, (question, evidence)) for it in new_quantities),
+        "copied": check.ruling.log_odds == rules.PROVED,
+        "other quantity": check.ruling.log_odds == -rules.PROVED,
+    }

@@ -145,7 +145,7 @@ def _finding(value: dict[str, Any], inquiry: Inquiry, challenged: bool) -> Recor
 
 
 def _grounding(reply: _Grounding, inquiry: GroundingInquiry, challenged: bool) -> Grounding:
-    if not reply.claims and claims(inquiry.answer, inquiry.question):
+    if not reply.claims and claims(inquiry.answer):
         problem = "claims: the list is empty, but the answer seems to assert something"
         if reply.content not in ("refusal", "small_talk"):
             raise UnusableReplyError(problem)

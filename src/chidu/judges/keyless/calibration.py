@@ -1,0 +1,36 @@
+"""From the network's output and exact comparison to log odds, by weights fitted on fields that it did not train on."""
+
+import json
+import math
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+WEIGHTS = Path(__file__).with_suffix(".json")
+_SUREST = 0.99
+
+Features = Mapping[str, float]
+
+
+def log_odds(task: str, features: Features) -> float:
+    return math.fsum(weight * features[name] for name, weight in _weights()[task].items())
+
+
+def confidence(log_odds: float) -> float:
+    return round(min(1 / (1 + math.exp(-abs(log_odds))), _SUREST), 3)
+
+
+def ramp(value: float, low: float, high: float) -> float:
+    """From 0 at `low` to 1 at `high`, on a logarithmic scale."""
+    return min(math.log(max(value, low) / low) / math.log(high / low), 1)
+
+
+def crossed(features: Features, settings: Features) -> Features:
+    """Each feature alone and times each setting, since a long text is weighed otherwise than a short one."""
+    return {**features, **{f"{name}, {it}": features[name] * settings[it] for name in features for it in settings}}
+
+
+@cache
+def _weights() -> dict[str, dict[str, float]]:
+    weights: dict[str, dict[str, float]] = json.loads(WEIGHTS.read_bytes())
+    return weights

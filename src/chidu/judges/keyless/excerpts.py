@@ -1,0 +1,163 @@
+"""Cutting long texts down to what the network reads in one pass. Its time grows with every token."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Generic, NamedTuple, TypeVar
+
+from chidu.core.findings import Inquiry
+from chidu.text.answers import Part, parts
+from chidu.text.markup import plain_sentences
+from chidu.text.segments import windows
+from chidu.text.wording import wording
+from chidu.text.words import is_han, language_of
+
+# In tokens, as `length` estimates them.
+PREMISE, HYPOTHESIS, QUESTION = 420, 200, 140
+_LONGEST_SENTENCE = 240
+"""In characters."""
+
+
+class Excerpt(NamedTuple):
+    """A sentence or a table's row in a chunk."""
+
+    text: str
+    chunk: int
+    quote: str
+    """As it stands there."""
+
+
+_Piece = TypeVar("_Piece", bound=Excerpt | Part)
+
+
+def length(text: str) -> float:
+    return len(text.encode(errors="replace")) / 3.8
+
+
+def excerpts(chunks: Sequence[str]) -> list[Excerpt]:
+    found = []
+    for number, chunk in enumerate(chunks, 1):
+        for sentence in plain_sentences(chunk):
+            at = -1
+            for piece in filter(None, windows(sentence.text, _LONGEST_SENTENCE)):
+                at = sentence.text.index(piece, at + 1)
+                own = sentence.offsets if sentence.kind == "row" else sentence.offsets[at : at + len(piece)]
+                found.append(Excerpt(piece, number, chunk[own[0] : own[-1] + 1]))
+    return found
+
+
+def by_chunk(found: Iterable[Excerpt]) -> dict[int, str]:
+    def ended(text: str) -> str:
+        return text + _pause(text, True) if text[-1].isalnum() else text
+
+    grouped = groupby(found, lambda it: it.chunk)
+    return {chunk: " ".join(ended(it.text) for it in own).replace("。 ", "。") for chunk, own in grouped}
+
+
+def short_parts(text: str) -> list[Part]:
+    """The parts of an answer or a reference, with any overlong one in pieces."""
+    found = []
+    for part in parts(text):
+        pieces = list(windows(part.text, _LONGEST_SENTENCE))
+        found += [part] if len(pieces) == 1 else [part._replace(text=it, cells="") for it in pieces if it]
+    return found
+
+
+def spoken(found: Sequence[Part]) -> list[str]:
+    """The parts in one form of punctuation and capitals, so that no trace is left of the filler around them."""
+    starts = [True, *(part.ends_sentence for part in found)]
+    return [
+        (part.text[0].upper() + part.text[1:] if first else part.text)
+        + (":" if part.role == "heading" else _pause(part.text, part.ends_sentence))
+        for part, first in zip(found, starts, strict=False)
+    ]
+
+
+def _pause(text: str, ends_sentence: bool) -> str:
+    return "," if not ends_sentence else "。" if any(map(is_han, text)) else "."
+
+
+def asked(inquiry: Inquiry) -> str:
+    """What the user has said, ending with the question. Of a long message, its two ends."""
+    said = " ".join([*(turn.content for turn in inquiry.history if turn.role == "user"), inquiry.question]).strip()
+    kept = int(len(said) * QUESTION / max(length(said), 1))
+    return said if kept >= len(said) else f"{said[: kept // 3]} … {said[-(kept * 2 // 3) :]}"
+
+
+def batches(pieces: Sequence[_Piece], limit: float) -> Iterator[list[_Piece]]:
+    """The pieces in order, in the fewest runs of about equal length that keep near the limit."""
+    total = sum(length(piece.text) for piece in pieces)
+    each, done = total / math.ceil(total / limit or 1), 0.0
+
+    def place(piece: _Piece) -> int:
+        nonlocal done
+        done += length(piece.text)
+        return int((done - length(piece.text) / 2) / each)
+
+    return (list(batch) for _, batch in groupby(pieces, place))
+
+
+class Index(Generic[_Piece]):
+    """Ranks pieces of text by the words and pairs of words that they share with a query."""
+
+    def __init__(self, pieces: Sequence[_Piece]) -> None:
+        self.pieces = pieces
+        self._lengths = [length(piece.text) for piece in pieces]
+
+    @cached_property
+    def _places(self) -> dict[tuple[str, ...], list[int]]:
+        places = defaultdict(list)
+        for at, piece in enumerate(self.pieces):
+            for run in _runs(piece.text):
+                places[run].append(at)
+        return dict(places)
+
+    def scores(self, query: str) -> list[float]:
+        """The share of the query that each piece has, with rarer words counting for more."""
+        found = [self._places.get(run, []) for run in _runs(query)]
+        weights = [math.log(1 + len(self.pieces) / max(len(places), 1)) for places in found]
+        scores, whole = [0.0] * len(self.pieces), sum(weights)
+        for places, weight in zip(found, weights, strict=True):
+            for at in places:
+                scores[at] += weight / whole
+        return scores
+
+    def most_relevant(self, queries: Sequence[str], always: Sequence[int] = ()) -> list[_Piece]:
+        """All the pieces if they fit a premise; else each query's best two, then the best of the rest, in order."""
+        if sum(self._lengths) <= PREMISE:
+            return list(self.pieces)
+        scores = [self.scores(query) for query in queries]
+        best = [ranked(own) for own in scores]
+        total = [0.0, *map(sum, zip(*scores, strict=True)), 0.0]
+        # A sentence often takes its subject from a neighbour, or has its exception there.
+        rest = ranked([total[at + 1] + (total[at] + total[at + 2]) / 2 for at in range(len(self.pieces))])
+        kept, room = [], float(PREMISE)
+        for at in dict.fromkeys([*always, *(it[0] for it in best), *(it[1] for it in best), *rest]):
+            if self._lengths[at] <= room:
+                kept.append(at)
+                room -= self._lengths[at]
+        return [self.pieces[at] for at in sorted(kept)]
+
+
+def _runs(text: str) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys([*wording(text).runs_of(1), *wording(text).runs_of(2)]))
+
+
+def ranked(scores: Sequence[float]) -> list[int]:
+    return sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+
+
+def premises(evidence: Index[Excerpt], claims: Sequence[str], question: str) -> list[list[Excerpt]]:
+    """What to read for these claims. Wording cannot pick across languages, so there everything is read in turn."""
+    if language_of(" ".join(claims)) != language_of(" ".join(it.text for it in evidence.pieces[:20])):
+        return list(batches(evidence.pieces, PREMISE))
+    return [evidence.most_relevant([*claims, question])]
+
+
+def gist(answer: str, question: str, reference: str) -> list[str]:
+    """What is read of an answer to grade it. A long one keeps its opening and its conclusion."""
+    if not (found := short_parts(answer)):
+        return [answer[:_LONGEST_SENTENCE]]  # A title, such as "Thank You", can look like filler.
+    return spoken(Index(found).most_relevant([reference, question], always=(0, len(found) - 1)))

@@ -1,0 +1,113 @@
+"""Exact comparison of two texts: the words, runs of words and quantities that they share."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import permutations
+
+from chidu.text.lexicon import FUNCTION_PHRASES, FUNCTION_WORDS, NEGATING, NOT_NEGATING, YES_OR_NO
+from chidu.text.quantities import quantities
+from chidu.text.quantity import Quantity
+from chidu.text.words import TOKEN, fold, narrow, stem, tokens
+
+_MOST_OPERANDS = 24
+_MEASURES = ("time", "money", "length", "mass", "volume", "area", "clock")
+
+
+@lru_cache(maxsize=65_536)
+def _stem(token: str) -> str:
+    return stem(fold(token).replace(",", ""))
+
+
+class Wording:
+    """A text's stems and quantities, with their places in it. The text must be narrowed."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.words = [(_stem(word[0]), *word.span()) for word in TOKEN.finditer(text)]
+        self.stems = tuple(word for word, _, _ in self.words)
+
+    @cached_property
+    def runs(self) -> frozenset[tuple[str, ...]]:
+        """Of one, two and three stems."""
+        return frozenset(run for length in (1, 2, 3) for run in self.runs_of(length))
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        return quantities(self.text)
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        """The stems that carry content, without quantities and negation."""
+        rest = list(self.text)
+        for quantity in self.quantities:
+            rest[quantity.start : quantity.end] = "\0" * (quantity.end - quantity.start)
+        words = TOKEN.findall(FUNCTION_PHRASES.sub(" ", NEGATING.sub(" ", fold("".join(rest)))))
+        return frozenset(stem(word) for word in words if word.partition("'")[0] not in FUNCTION_WORDS)
+
+    @property
+    def negates(self) -> bool:
+        """Two negations cancel."""
+        return len(NEGATING.findall(NOT_NEGATING.sub("_", fold(self.text)))) % 2 == 1
+
+    @property
+    def stance(self) -> bool | None:
+        """The yes or no that the text opens with."""
+        return not match["no"] if (match := YES_OR_NO.match(self.text)) else None
+
+    @property
+    def after_stance(self) -> "Wording":
+        return wording(self.text[match.end() :]) if (match := YES_OR_NO.match(self.text)) else self
+
+    def runs_of(self, length: int) -> list[tuple[str, ...]]:
+        return [self.stems[at : at + length] for at in range(len(self.stems) - length + 1)]
+
+    def share_in(self, other: "Wording", length: int = 1) -> float:
+        """The share of this text's runs of that length, or of its own if it is shorter, that the other has."""
+        runs = self.runs_of(max(min(length, len(self.stems)), 1))
+        return sum(run in other.runs for run in runs) / len(runs) if runs else 0.0
+
+    def states(self, quantity: Quantity) -> bool:
+        return any(quantity.equals(own) or quantity.rounds(own) for own in self.quantities)
+
+    def quantities_not_in(self, *others: "Wording") -> list[Quantity]:
+        return [it for it in self.quantities if not it.weak and not any(other.states(it) for other in others)]
+
+
+@lru_cache(maxsize=1024)
+def wording(text: str) -> Wording:
+    return Wording(narrow(text))
+
+
+def in_the_units_of(source: Wording, text: str) -> str:
+    """The text with each measure that the source writes otherwise in the source's words: 一年 becomes 12个月."""
+
+    def measures(own: Wording) -> list[Quantity]:
+        starts = Counter(it.start for it in own.quantities)
+        plain = (it for it in own.quantities if starts[it.start] == 1 and not (it.weak or it.recurring))
+        return [it for it in plain if it.kind.startswith(_MEASURES)]
+
+    said = wording(text)
+    rewritten, known = said.text, measures(source) if said.quantities else []
+    for it in reversed(measures(said)):
+        same = [other for other in known if (other.kind, other.bound) == (it.kind, it.bound) and other.equals(it)]
+        if same and not any(tokens(other.text) == tokens(it.text) for other in same):
+            rewritten = rewritten[: it.start] + same[0].text + rewritten[it.end :]
+    return text if rewritten == said.text else rewritten.strip()
+
+
+def is_derived(quantity: Quantity, sources: Iterable[Wording]) -> bool:
+    """Whether one step of arithmetic on the sources' first numbers gives it."""
+    numbers = [it.number for source in sources for it in source.quantities if it.number and not it.weak]
+    return quantity.number is not None and round(quantity.number, 2) in _results(tuple(numbers[:_MOST_OPERANDS]))
+
+
+@lru_cache(maxsize=16)
+def _results(numbers: Sequence[float]) -> frozenset[float]:
+    return frozenset(
+        round(result, 2)
+        for a, b in permutations(numbers, 2)
+        for result in (a + b, a - b, a * b, a / b, a * b / 100, a * (100 - b) / 100)
+        if math.isfinite(result)
+    )

@@ -1,0 +1,98 @@
+"""All the labelled data, and which part of it trains, calibrates and tests."""
+
+import hashlib
+import json
+import re
+from functools import cache
+from pathlib import Path
+
+from scenarios import Answer, Piece, Scenario, read_scenarios
+
+from chidu.core.findings import CoverageInquiry, GradingInquiry, GroundingInquiry
+
+DATA = Path(__file__).with_name("data")
+PARTS = ("train", "calibration", "test")
+MEASURE_ONLY = "correctness-zh-llmeval2"
+"""It states no licence."""
+
+
+def _percentile(name: str) -> int:
+    return int(hashlib.sha256(f"chidu:{name}".encode()).hexdigest()[:8], 16) % 100
+
+
+@cache
+def scenarios(part: str) -> list[Scenario]:
+    """Split by field. `test.txt` and `calibration.txt` have fields of their own, and were written apart."""
+    files = [file for file in sorted(DATA.glob("*.txt")) if part == (file.stem if file.stem in PARTS else "train")]
+    support = [it for it in _support_answers() if part == PARTS[_percentile(it.field_name) < 25]]
+    return [it for file in files for it in read_scenarios(file)] + support
+
+
+def public_sets(folder: Path, part: str) -> dict[str, list[dict]]:
+    """The rows of each set that people labelled, split by group: half train, a fifth calibrate, the rest test."""
+
+    def part_of(name: str, row: dict) -> str:
+        place = 100 if name == MEASURE_ONLY else _percentile(row["group"])
+        return PARTS[(place >= 50) + (place >= 70)]
+
+    files = sorted([*folder.glob("correctness-*.jsonl"), *folder.glob("faithfulness-*.jsonl")])
+    if not files:
+        raise SystemExit(f"{folder} holds none of the public sets.")
+    rows = {file.stem: list(map(json.loads, file.read_text("utf-8").strip().split("\n"))) for file in files}
+    split = {name: [row for row in found if part_of(name, row) == part] for name, found in rows.items()}
+    return {name: found for name, found in split.items() if found}
+
+
+def support_sets(part: str) -> dict[str, list[dict]]:
+    """The scenarios that have chunks as rows like those of the public sets, by metric."""
+    sets: dict[str, list[dict]] = {"faithfulness": [], "correctness": [], "context_recall": []}
+    for it in filter(lambda it: it.contexts, scenarios(part)):
+        shared = {"question": it.question, "group": it.question, "field": it.field_name}
+        sets["context_recall"].append(
+            shared | {"contexts": it.contexts, "reference": [it.reference], "label": it.covered}
+        )
+        for answer in it.answers:
+            kinds = sorted({piece.kind for piece in answer.pieces if piece.role == "bad"})
+            row = shared | {"answer": answer.text, "grade": answer.grade, "kinds": kinds}
+            sets["correctness"].append(row | {"reference": [it.reference], "label": answer.grade == "+"})
+            if answer.grade != "0":
+                sets["faithfulness"].append(row | {"contexts": it.contexts, "label": not kinds})
+    return sets
+
+
+def inquiry_of(row: dict) -> GradingInquiry | GroundingInquiry | CoverageInquiry:
+    question = row.get("question") or ""
+    if "answer" not in row:
+        return CoverageInquiry(question=question, contexts=row["contexts"], references=row["reference"])
+    if "reference" in row:
+        return GradingInquiry(question=question, answer=row["answer"], references=row["reference"])
+    return GroundingInquiry(question=question, answer=row["answer"], contexts=row["contexts"])
+
+
+def phrases(role: str) -> list[str]:
+    return (DATA / "phrases" / f"{role}.txt").read_text("utf-8").strip().split("\n")
+
+
+def _support_answers() -> list[Scenario]:
+    def answer(given: dict) -> Answer:
+        if given["faithful"] is None:
+            return Answer("0", (Piece(given["answer"], "unmarked"),))
+        marked = "|".join(map(re.escape, given["bad"])) or "(?!)"
+        kind = "invented" if re.search("invent|guess|unsupported|ungrounded", given["kind"]) else "entity"
+        split = enumerate(re.split(f"({marked})", given["answer"]))
+        pieces = [Piece(text, "bad", kind) if at % 2 else Piece(text, "unmarked") for at, text in split if text]
+        return Answer("+" if given["correct"] else "?", tuple(pieces))
+
+    lines = (DATA / "support-answers.jsonl").read_text("utf-8").strip().split("\n")
+    return [
+        Scenario(
+            it["field"],
+            it["question"],
+            it["contexts"],
+            None,
+            it["evidence_retrieved"],
+            it["reference"],
+            [answer(given) for given in it["answers"]],
+        )
+        for it in map(json.loads, lines)
+    ]
