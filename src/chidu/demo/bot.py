@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from collections import Counter
 from collections.abc import Mapping
 
@@ -9,6 +10,7 @@ import bm25s
 
 from chidu.core.case import Context
 from chidu.core.trial import Output
+from chidu.text import language_of
 
 _HAN = "\u4e00-\u9fff"
 _FILLER_WORDS = re.compile(
@@ -16,6 +18,22 @@ _FILLER_WORDS = re.compile(
     r"|where|which|who|why|can|much|many|long|often|there|this|that|s)\b"
 )
 _FILLER_HAN = re.compile("多少|多久|什么|怎么|哪里|可以|需要|[的了吗呢是几哪谁我]")
+_MANNERS = {
+    "en": (
+        "Thanks for asking! {said} [{source}]\n\nLet me know if there is anything else.",
+        "### Answer\n{said} [{source}]",
+        "Sorry for the wait 🙏 Here is what I found:\n- {said}\n\nHope that helps!",
+        "Good question. According to the handbook: {said} 😊",
+    ),
+    "zh": (
+        "您好，感谢咨询！{said}[{source}]\n\n如还有其他问题，欢迎随时联系我。",
+        "### 答复\n{said}[{source}]",
+        "不好意思让您久等了🙏 为您查到以下信息：\n- {said}\n\n希望对您有帮助！",
+        "好的～根据手册：{said}😊",
+    ),
+}
+_REFUSALS = {"en": "Sorry, I could not find that in the documents.", "zh": "抱歉，资料中没有相关信息。"}
+_FIGURE = re.compile(r"(?<![A-Za-z\d])\$?\d+(?:[.:]\d+)?%?(?![A-Za-z\d.])")
 
 
 def terms(text: str) -> list[str]:
@@ -61,7 +79,14 @@ class Bot:
             return sum(weight for term, weight in weights.items() if term in present) / sum(weights.values())
 
         best = max((it for context in contexts for it in split_sentences(context.text)), key=overlap, default=None)
-        if best is not None and overlap(best) >= self._confidence:
-            return best
-        in_chinese = re.search(f"[{_HAN}]", question)
-        return "抱歉，资料中没有相关信息。" if in_chinese else "Sorry, I could not find that in the documents."
+        return best if best is not None and overlap(best) >= self._confidence else _REFUSALS[language_of(question)]
+
+
+class ChattyBot(Bot):
+    """Words that sentence as support bots do: with courtesies, Markdown, citation marks and emoji."""
+
+    def read(self, question: str, contexts: list[Context]) -> str:
+        said, manners = super().read(question, contexts), _MANNERS[language_of(question)]
+        source = next((rank for rank, it in enumerate(contexts, 1) if said in it.text), None)
+        manner = manners[zlib.crc32(question.encode()) % len(manners)]
+        return manner.format(said=_FIGURE.sub(r"**\g<0>**", said), source=source) if source else said

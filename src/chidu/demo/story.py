@@ -7,7 +7,7 @@ import yaml
 from chidu.api.comparing import compare
 from chidu.api.evaluation import evaluate
 from chidu.core.language import Language, Phrase
-from chidu.demo.bot import Bot
+from chidu.demo.bot import ChattyBot
 from chidu.report.document import Document, Heading, Text
 from chidu.report.presentable import check_destination
 from chidu.report.report import Report
@@ -71,7 +71,7 @@ def tell(language: Language, judge: object, db: Db, report_file: str) -> bool:
         draw(Document("", language, [Heading(heading.say(language), "plain"), Text(f"{text}\n")]))
 
     def run(version: int, confidence: float) -> Report:
-        bot, name = Bot(handbook(language), k=3, confidence=confidence), f"chidu-demo-{language}-v{version}"
+        bot, name = ChattyBot(handbook(language), k=3, confidence=confidence), f"chidu-demo-{language}-v{version}"
         with resources.as_file(resources.files("chidu.demo") / f"data/questions.{language}.csv") as questions:
             return evaluate(questions, bot, name=name, replace=True, judge=judge, db=db, lang=language)
 
