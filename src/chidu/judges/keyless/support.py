@@ -179,7 +179,7 @@ def _check(
     return list(checks.values()), useful
 
 
-def _features(check: Check, bad: Sequence[float], evidence: Wording, question: Wording) -> Features:
+def _features(check: Check, bad: Sequence[float], evidence: Wording, question: Wording) -> dict[str, float]:
     said, worst = wording(check.part.cells or check.part.text), max(bad)
     new_quantities = said.quantities_not_in(evidence, question)
     return {
