@@ -32,6 +32,7 @@ def reader(_tools, monkeypatch, stand_in, mock_app):  # noqa: F811
     monkeypatch.setenv("PATH", f"{_tools}:{Path(sys.executable).parent}", prepend=":")
     monkeypatch.setenv("PYTHONPATH", str(_tools), prepend=":")
     monkeypatch.setattr(LocalJudge, "network", RulesJudge.network)
+    monkeypatch.delitem(sys.modules, "bot", raising=False)  # An earlier test may have imported its own.
     variables = {"HF_HUB_OFFLINE": "1"}
     variables |= {"CHIDU_JUDGE_BASE_URL": stand_in.url, "OPENAI_BASE_URL": stand_in.url, "OPENAI_API_KEY": "none"}
     # A default address that these leave out meets a proxy that leads nowhere.

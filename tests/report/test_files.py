@@ -53,7 +53,7 @@ def test_the_page_has_charts_and_filters_regressions(page, results):
 
 def test_the_page_filters_unsure_verdicts(page):
     asked = {"question": "Who leads the team?", "reference": "Professor Anna Weiss"}
-    rows = [asked | {"response": it} for it in ("Professor Anna Weiss", "Professor Anna Schmidt", "Nobody knows him")]
+    rows = [asked | {"response": it} for it in ("Professor Anna Weiss", "Professor Anna Schmidt", "I do not know.")]
     chidu.evaluate(rows, metrics=["correctness"], judge="rules").save("report.html")
     page.goto(Path("report.html").resolve().as_uri())
     assert page.locator("article:visible").count() == 3

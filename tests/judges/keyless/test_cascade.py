@@ -34,7 +34,7 @@ def test_the_llm_gets_only_what_the_local_judge_is_not_sure_of(local, stand_in):
     assert len(stand_in.log) == 2 + 3
     with pytest.raises(chidu.ChiduError, match=r"local \(cascade 0.2\), then stand-in and local \(cascade 0.01\)"):
         chidu.compare("first", "strict")
-    with pytest.raises(chidu.ChiduError, match=r"--judge \S+ --judge-cascade 0\.01"):
+    with pytest.raises(chidu.ChiduError, match=r"--judge stand-in .*--judge-cascade 0\.01 "):
         chidu.gate("strict", baseline="first")
 
 
