@@ -15,7 +15,7 @@ from chidu.text import language_of
 
 SUPPORT_WEIGHT = 3
 """How many public sets the support answers count for."""
-SUBJECT_ROWS = 120
+SUBJECT_ROWS = 160
 PULL = 0.001
 """Towards the starting weights."""
 

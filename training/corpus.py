@@ -44,18 +44,18 @@ def public_sets(folder: Path, part: str) -> dict[str, list[dict]]:
 
 
 def support_sets(part: str) -> dict[str, list[dict]]:
-    """The scenarios that have chunks as rows like those of the public sets, by metric."""
+    """The scenarios as rows like those of the public sets, by metric."""
     sets: dict[str, list[dict]] = {"faithfulness": [], "correctness": [], "context_recall": []}
-    for it in filter(lambda it: it.contexts, scenarios(part)):
+    for it in scenarios(part):
         shared = {"question": it.question, "group": it.question, "field": it.field_name}
-        sets["context_recall"].append(
-            shared | {"contexts": it.contexts, "reference": [it.reference], "label": it.covered}
-        )
+        if it.contexts:
+            recall = {"contexts": it.contexts, "reference": [it.reference], "label": it.covered}
+            sets["context_recall"].append(shared | recall)
         for answer in it.answers:
             kinds = sorted({piece.kind for piece in answer.pieces if piece.role == "bad"})
             row = shared | {"answer": answer.text, "grade": answer.grade, "kinds": kinds}
             sets["correctness"].append(row | {"reference": [it.reference], "label": answer.grade == "+"})
-            if answer.grade != "0":
+            if it.contexts and answer.grade != "0":
                 sets["faithfulness"].append(row | {"contexts": it.contexts, "label": not kinds})
     return sets
 

@@ -14,10 +14,13 @@ from chidu.core.findings import Inquiry
 from chidu.judges.keyless import excerpts
 from chidu.judges.keyless.encoding import Encoder, Hint, Input
 from chidu.text import language_of
-from chidu.text.wording import wording
+from chidu.text.answers import Part
+from chidu.text.wording import in_the_units_of, wording
 
-TOGETHER = 5
+TOGETHER = 7
 """How many hypotheses may share a premise. That saves time in training; the judge itself reads one."""
+SHORT = 30
+"""In tokens."""
 _NOT_CONTRADICTIONS = ("invented", "premise")
 _RELEVANCE = {"+": (1, 1), "-": (1, 1), "?": (1, None), "~": (1, 0), "x": (0, 0), "0": (None, None)}
 """By grade: whether the answer is on the subject, and whether it gives what was asked."""
@@ -42,6 +45,10 @@ class Hypothesis:
     is_bad: bool | None = None
     """Given when it is only known that something in it is unsupported, or that nothing is."""
 
+    @property
+    def text(self) -> str:
+        return "".join(piece.text for piece in self.pieces)
+
 
 def _whole(text: str, role: Hint, is_bad: bool) -> Hypothesis:
     return Hypothesis([Piece(text, "unmarked")], role, is_bad)
@@ -58,8 +65,9 @@ class Sampler:
         for name, rows in self.public.items():
             if name.startswith("correctness"):
                 samples += [it for row in rows for it in self._public_grading(row)]
-            else:  # These rows are long, so those that do not mark their mistakes come every other epoch.
-                rows = rows if "spans" in rows[0]["meta"] else rows[number % 2 :: 2]
+            else:  # These rows are long, so each is left out of some epochs: more, if its mistakes are not marked.
+                cycle = 3 if "spans" in rows[0]["meta"] else 2
+                rows = [row for at, row in enumerate(rows) if (at + number) % cycle]
                 samples += [it for row in rows for it in self._public_support(row)]
         self.random.shuffle(samples)
         return samples
@@ -77,6 +85,12 @@ class Sampler:
         pieces = [Piece(it.swap, "bad", it.kind) if at in chosen else it for at, it in enumerate(answer.pieces)]
         return Answer("-" if broken else answer.grade, tuple(it for it in pieces if it.text))
 
+    def _variants(self, answer: Answer) -> list[Answer]:
+        """Both halves of a pair teach most in one step, where all else cancels. Only short ones are worth the time."""
+        if excerpts.length(answer.text) < SHORT and self._chance(0.5) and (twin := self._variant(answer, 1)) != answer:
+            return [answer, twin]
+        return [self._variant(answer, self.random.choice((0, 0, 0, 1, 1, 2)))]
+
     def _support(self, scenario: Scenario) -> Iterator[Sample]:
         if not scenario.contexts:
             return
@@ -87,9 +101,7 @@ class Sampler:
             at = self.random.randint(0, len(chunks))
             chunks.insert(at, other.contexts[0])
             useful = useful and [*useful[:at], False, *useful[at:]]
-        found = [
-            Hypothesis(self._variant(it, self.random.choice((0, 0, 0, 1, 1, 2))).pieces) for it in scenario.answers
-        ]
+        found = [Hypothesis(variant.pieces) for it in scenario.answers for variant in self._variants(it)]
         found.append(_whole(scenario.reference, Hint.STATEMENT, not scenario.covered))
         if self._chance(0.15):
             found.append(self._copied(chunks))
@@ -123,33 +135,36 @@ class Sampler:
         hypotheses: Sequence[Hypothesis],
         useful: Sequence[bool] | None = None,
     ) -> Iterator[Sample]:
-        texts = ["".join(piece.text for piece in it.pieces) for it in hypotheses]
+        texts = [it.text for it in hypotheses]
         question = excerpts.asked(Inquiry(question=question))
         evidence = excerpts.by_chunk(
             excerpts.Index(excerpts.excerpts(chunks)).most_relevant([*_sentences(texts), question])
         )
-        sample = None
+        sample, source = None, wording("\n".join(evidence.values()))
         for hypothesis, text in zip(hypotheses, texts, strict=True):
             if not (parts := next(excerpts.batches(excerpts.short_parts(text), 1.5 * excerpts.HYPOTHESIS), None)):
                 continue
-            given = self.encoder.for_support(list(evidence.values()), question, excerpts.spoken(parts), hypothesis.role)
+            claims = [in_the_units_of(source, it) for it in excerpts.spoken(parts)]
+            given = self.encoder.for_support(list(evidence.values()), question, claims, hypothesis.role)
             start = given.hypothesis[0][0]
             sample = sample or Sample(list(given.ids[:start]), list(given.hints[:start]))
             shift = len(sample.ids) - start
             sample.blocks.append((len(sample.ids), len(given.ids) + shift))
             sample.ids += given.ids[start:]
             sample.hints += given.hints[start:]
-            sample.targets += self._support_targets(hypothesis, text, parts, given, shift)
+            sample.targets += self._support_targets(hypothesis, parts, claims, given, shift)
             if useful and hypothesis.role is Hint.STATEMENT and hypothesis.is_bad is not None:
                 for chunk, span in zip(evidence, given.premise, strict=True):
                     sample.targets.append(("useful", "mean", range(*span), useful[chunk - 1], 0.3 / len(evidence)))
         if sample:
             yield sample
 
-    def _support_targets(self, hypothesis: Hypothesis, text: str, parts, given: Input, shift: int) -> Iterator[tuple]:
-        marks = [piece for piece in hypothesis.pieces for _ in piece.text]
+    def _support_targets(
+        self, hypothesis: Hypothesis, parts: Sequence[Part], claims: Sequence[str], given: Input, shift: int
+    ) -> Iterator[tuple]:
+        text, marks = hypothesis.text, [piece for piece in hypothesis.pieces for _ in piece.text]
         checked, bad, conflicts = [], [], []
-        for part, said, (start, end) in zip(parts, excerpts.spoken(parts), given.hypothesis, strict=True):
+        for part, said, (start, end) in zip(parts, claims, given.hypothesis, strict=True):
             tokens = range(start + shift, end + shift)
             own = marks[part.start : part.end]
             roles = {piece.role for piece in own}
@@ -162,10 +177,10 @@ class Sampler:
                 passage = self.encoder.passage(said)
                 pairs = difflib.SequenceMatcher(None, text[part.start : part.end], passage.wording.text, False)
                 places = {
-                    passage.owners[b + step]
-                    for a, b, size in pairs.get_matching_blocks()
-                    for step in range(size)
-                    if own[a + step].role == "bad"
+                    passage.owners[at]
+                    for change, a, a_end, b, b_end in pairs.get_opcodes()
+                    for at in range(b, b_end)
+                    if change != "insert" and own[min(a + at - b, a_end - 1)].role == "bad"
                 }
                 found = [tokens[at] for at in sorted(places)] or list(tokens)
                 bad += found
@@ -196,11 +211,11 @@ class Sampler:
 
     def _grading(self, scenario: Scenario) -> Iterator[Sample]:
         question, reference = scenario.question, scenario.reference
-        for answer in self.random.sample(scenario.answers, min(len(scenario.answers), 2 if scenario.useful else 3)):
+        for answer in self.random.sample(scenario.answers, min(len(scenario.answers), 1 if scenario.contexts else 2)):
             varied = self._variant(answer, int(self._chance(0.4)), only_key=self._chance(0.8))
             # A wrong side remark that the reference does not speak of leaves the answer correct.
-            yield self._grading_sample(question, varied.text, "" if self._chance(0.06) else reference, varied.grade)
-        if self._chance(0.08) and (
+            yield self._grading_sample(question, varied.text, "" if self._chance(0.12) else reference, varied.grade)
+        if self._chance(0.12) and (
             paired := [it for it in scenario.answers if it.grade == "+" and self._variant(it, 1, True).grade == "-"]
         ):
             model = self.random.choice(paired)
@@ -208,7 +223,7 @@ class Sampler:
             yield self._grading_sample(
                 question, varied.text, " ".join(excerpts.spoken(excerpts.short_parts(model.text))), varied.grade
             )
-        if self._chance(0.22):
+        if self._chance(0.13):
             other = self.random.choice(self.scenarios)
             stray = self.random.choice(other.answers)
             is_stray = other.field_name != scenario.field_name and stray.grade != "0" and len(stray.text) > 25
@@ -226,7 +241,8 @@ class Sampler:
 
     def _grading_sample(self, question: str, answer: str, reference: str, grade: str) -> Sample:
         question = excerpts.asked(Inquiry(question=question))
-        given = self.encoder.for_grading(question, excerpts.gist(answer, question, reference), reference)
+        gist = [in_the_units_of(wording(reference), it) for it in excerpts.gist(answer, question, reference)]
+        given = self.encoder.for_grading(question, gist, reference)
         on_subject, full = _RELEVANCE[grade]
         labels = {"declined": grade == "0", "on_subject": on_subject, "full": full}
         targets = [(name, "mean", [0], label, 0.25) for name, label in labels.items() if label is not None]

@@ -6,6 +6,7 @@ FOLDER holds the public sets that docs/benchmarks.md credits. A stopped run resu
 """
 
 import argparse
+import json
 import shutil
 from pathlib import Path
 
@@ -25,4 +26,6 @@ if __name__ == "__main__":
     args.work.mkdir(parents=True, exist_ok=True)
     train_phrases(args.folder)
     shutil.copyfile(train_adapter(args.folder, args.work, args.steps), ADAPTER)
-    calibrate(collect(args.folder, Network(locate(None))))
+    features = collect(args.folder, Network(locate(None)))
+    (args.work / "features.json").write_text(json.dumps(features))  # Slow to collect, and enough to try another fit.
+    calibrate(features)

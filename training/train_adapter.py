@@ -15,7 +15,7 @@ from chidu.judges.keyless.model_files import TOKENIZER, locate
 EPOCHS = 2
 SHARES, SHARE_TOKENS = 2, 800
 RATES = {"up": 9e-4, "down": 4.5e-4, "hints": 1.8e-3, "weight": 1.4e-4, "bias": 9e-4}
-WARM_UP, COOL_DOWN, CHECKPOINT_EVERY = 40, 560, 100
+WARM_UP, COOL_DOWN, CHECKPOINT_EVERY = 40, 1500, 100
 SEED = 0
 
 

@@ -38,12 +38,17 @@ class Wording:
         return quantities(self.text)
 
     @cached_property
-    def terms(self) -> frozenset[str]:
-        """The stems that carry content, without quantities and negation."""
+    def without_quantities(self) -> str:
+        """The other characters keep their places."""
         rest = list(self.text)
         for quantity in self.quantities:
             rest[quantity.start : quantity.end] = "\0" * (quantity.end - quantity.start)
-        words = TOKEN.findall(FUNCTION_PHRASES.sub(" ", NEGATING.sub(" ", fold("".join(rest)))))
+        return "".join(rest)
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        """The stems that carry content, without quantities and negation."""
+        words = TOKEN.findall(FUNCTION_PHRASES.sub(" ", NEGATING.sub(" ", fold(self.without_quantities))))
         return frozenset(stem(word) for word in words if word.partition("'")[0] not in FUNCTION_WORDS)
 
     @property
@@ -97,10 +102,11 @@ def in_the_units_of(source: Wording, text: str) -> str:
     return text if rewritten == said.text else rewritten.strip()
 
 
-def is_derived(quantity: Quantity, sources: Iterable[Wording]) -> bool:
-    """Whether one step of arithmetic on the sources' first numbers gives it."""
-    numbers = [it.number for source in sources for it in source.quantities if it.number and not it.weak]
-    return quantity.number is not None and round(quantity.number, 2) in _results(tuple(numbers[:_MOST_OPERANDS]))
+def is_derived(quantity: Quantity, sources: Iterable[Wording], earlier: Sequence[Quantity] = ()) -> bool:
+    """Whether one step of arithmetic gives it, on the sources' first numbers and the results of earlier steps."""
+    given = [*earlier, *(it for source in sources for it in source.quantities)]
+    numbers = tuple(it.number for it in given if it.number and not it.weak)
+    return quantity.number is not None and round(quantity.number, 2) in _results(numbers[:_MOST_OPERANDS])
 
 
 @lru_cache(maxsize=16)

@@ -1,16 +1,21 @@
 """The network's input: tokens, each with hints that say what exact comparison found out about it."""
 
-from collections.abc import Sequence
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from enum import IntFlag, auto
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from chidu.judges.keyless.excerpts import Index
 from chidu.text.quantity import Quantity
-from chidu.text.wording import Wording, is_derived
+from chidu.text.wording import Wording, is_derived, wording
 from chidu.text.words import is_han
 
 CLS, SEP, UNKNOWN = 1, 2, 3
+_SENTENCE_END = re.compile(r"[。;!?]|\. ")
+_CONTEXTS_WEIGHT, _CLEAR_LEAD = 0.3, 0.03
 
 
 class Hint(IntFlag):
@@ -37,6 +42,15 @@ class Hint(IntFlag):
     ABOVE_THE_USERS = auto()
     """The question has a smaller quantity of its kind, as when a limit is not reached."""
     BELOW_THE_USERS = auto()
+    WORD_IN_CLOSEST = auto()
+    """In the one sentence of the evidence that is most like the claim."""
+    OWN_ROW = auto()
+    OTHER_ROW = auto()
+    """The evidence has this quantity, but a sentence with another of its kind is more like the claim."""
+
+
+_Mark = tuple[int, int, Hint]
+"""A hint for the characters between two places."""
 
 
 class Passage(NamedTuple):
@@ -118,39 +132,66 @@ def _join(*passages: tuple[Passage, list[int]]) -> Input:
 
 
 def _hints(passage: Passage, role: Hint, source: Passage | None, question: Passage | None) -> list[int]:
-    hints = [int(role)] * len(passage.ids)
-
-    def mark(start: int, end: int, hint: Hint) -> None:
+    own, hints = passage.wording, [int(role)] * len(passage.ids)
+    known, asked = (it.wording if it else None for it in (source, question))
+    marks = [*_word_marks(own, known, asked), *_quantity_marks(own, known, asked)]
+    if known and asked and role in (Hint.CLAIM, Hint.STATEMENT):
+        marks += _closeness_marks(passage, known, asked)
+    for start, end, hint in marks:
         for token in set(passage.owners[start:end]):
             hints[token] |= hint.value
-
     for start, end in passage.spans:
         if start < end:
             hints[start] |= Hint.FIRST.value
-    own = passage.wording
+    return hints
+
+
+def _word_marks(own: Wording, source: Wording | None, question: Wording | None) -> Iterator[_Mark]:
     in_source = (Hint.WORD_IN_SOURCE, Hint.PAIR_IN_SOURCE, Hint.TRIPLE_IN_SOURCE)
     for other, found in ((source, in_source), (question, (Hint.WORD_IN_QUESTION, Hint.PAIR_IN_QUESTION))):
         for length, hint in enumerate(found if other else (), 1):
             for at, run in enumerate(own.runs_of(length)):
-                if other and run in other.wording.runs:
-                    mark(own.words[at][1], own.words[at + length - 1][2], hint)
+                if other and run in other.runs:
+                    yield own.words[at][1], own.words[at + length - 1][2], hint
                 elif hint is Hint.WORD_IN_SOURCE:
-                    mark(*own.words[at][1:], Hint.NEW_WORD)
+                    yield *own.words[at][1:], Hint.NEW_WORD
+
+
+def _quantity_marks(own: Wording, source: Wording | None, question: Wording | None) -> Iterator[_Mark]:
+    results: list[Quantity] = []
     for quantity in own.quantities:
-        mark(quantity.start, quantity.end, _quantity_hint(quantity, source, question))
-    return hints
+        hint = Hint(0)
+        for users in question.quantities if question else ():
+            if quantity.equals(users):
+                hint |= Hint.QUANTITY_IN_QUESTION
+            elif users.kind == quantity.kind not in ("code", "label") and not (users.weak or quantity.weak):
+                hint |= Hint.ABOVE_THE_USERS if float(quantity.value) > float(users.value) else Hint.BELOW_THE_USERS
+        if source and source.states(quantity):
+            hint |= Hint.QUANTITY_IN_SOURCE
+        elif source and question and not quantity.weak and not hint & Hint.QUANTITY_IN_QUESTION:
+            follows = is_derived(quantity, (question, source), results)
+            hint |= Hint.DERIVED_QUANTITY if follows else Hint.NEW_QUANTITY
+            results += [quantity] * follows
+        yield quantity.start, quantity.end, hint
 
 
-def _quantity_hint(quantity: Quantity, source: Passage | None, question: Passage | None) -> Hint:
-    hint = Hint(0)
-    for users in question.wording.quantities if question else ():
-        if quantity.equals(users):
-            hint |= Hint.QUANTITY_IN_QUESTION
-        elif users.kind == quantity.kind != "code" and users.kind != "label" and not (users.weak or quantity.weak):
-            hint |= Hint.ABOVE_THE_USERS if float(quantity.value) > float(users.value) else Hint.BELOW_THE_USERS
-    if source and source.wording.states(quantity):
-        hint |= Hint.QUANTITY_IN_SOURCE
-    elif source and question and not quantity.weak and not hint & Hint.QUANTITY_IN_QUESTION:
-        derived = is_derived(quantity, (question.wording, source.wording))
-        hint |= Hint.DERIVED_QUANTITY if derived else Hint.NEW_QUANTITY
-    return hint
+def _closeness_marks(claims: Passage, evidence: Wording, question: Wording) -> Iterator[_Mark]:
+    """Each claim against the sentence most like it. Quantities have no say in which that is."""
+    own, sentences = claims.wording, [wording(it) for it in _SENTENCE_END.split(evidence.text)]
+    index = Index(sentences)
+    on_topic, before = index.scores(question.text), [0.0] * len(sentences)
+    for span in claims.spans:
+        start, end = (bisect_left(claims.owners, token) for token in span)
+        likeness = index.scores(own.without_quantities[start:end])
+        scores = [a + _CONTEXTS_WEIGHT * (b + c) for a, b, c in zip(likeness, on_topic, before, strict=True)]
+        before = [0.0] * len(sentences) if own.text[start:end].endswith((".", "。")) else likeness
+        ranking = sorted(zip(scores, sentences, strict=True), key=lambda it: -it[0])
+        closest = ranking[0][1]
+        yield from ((a, b, Hint.WORD_IN_CLOSEST) for it, a, b in own.words if start <= a < end and it in closest.stems)
+        for quantity in (it for it in own.quantities if start <= it.start < end and not it.weak):
+            stating = [score for score, it in ranking if it.states(quantity)]
+            rivals = [
+                score for score, it in ranking if not it.states(quantity) and any(map(quantity.rivals, it.quantities))
+            ]
+            if stating and rivals and not question.states(quantity) and abs(stating[0] - rivals[0]) > _CLEAR_LEAD:
+                yield quantity.start, quantity.end, Hint.OWN_ROW if stating[0] > rivals[0] else Hint.OTHER_ROW

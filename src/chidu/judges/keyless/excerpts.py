@@ -11,7 +11,7 @@ from chidu.core.findings import Inquiry
 from chidu.text.answers import Part, parts
 from chidu.text.markup import plain_sentences
 from chidu.text.segments import windows
-from chidu.text.wording import wording
+from chidu.text.wording import Wording, wording
 from chidu.text.words import is_han, language_of
 
 # In tokens, as `length` estimates them.
@@ -29,7 +29,7 @@ class Excerpt(NamedTuple):
     """As it stands there."""
 
 
-_Piece = TypeVar("_Piece", bound=Excerpt | Part)
+_Piece = TypeVar("_Piece", bound=Excerpt | Part | Wording)
 
 
 def length(text: str) -> float:

@@ -130,36 +130,11 @@ def _check(
     parts: Sequence[Part], evidence: Sequence[Excerpt], question: str, network: "Network | None", role: Hint
 ) -> tuple[list[Check], dict[int, Features]]:
     index, whole, asked = excerpts.Index(evidence), wording("\n".join(it.text for it in evidence)), wording(question)
-    on_topic, checks, closeness = index.scores(question), {}, defaultdict[int, float](float)
-    for start, end in pairwise([0, *(at + 1 for at, part in enumerate(parts) if part.ends_sentence), len(parts)]):
-        sentence = wording(", ".join(it.cells or it.text for it in parts[start:end]))
-        for part in filter(lambda it: it.role == "claim", parts[start:end]):
-            scores = [a + _QUESTIONS_WEIGHT * b for a, b in zip(index.scores(part.text), on_topic, strict=True)]
-            ranked = [evidence[at] for at in excerpts.ranked(scores)]
-            best = max(scores, default=0) or 1
-            for excerpt, score in zip(evidence, scores, strict=True):
-                closeness[excerpt.chunk] = max(closeness[excerpt.chunk], score / best)
-            nearest = [wording(it.text) for it in ranked[:_NEAREST]]
-            ruling = rules.support(wording(part.cells or part.text), sentence, nearest, whole, asked)
-            checks[part] = Check(part, ranked, ruling, conflicts=bool(ruling.clash) or ruling.reverses)
+    checks, closeness = _by_wording(parts, index, whole, asked)
     useful: dict[int, Features] = {}
     if network is None or not evidence:
         return list(checks.values()), useful
-    said = wording(", ".join(part.cells or part.text for part in checks))
-    is_one_sentence = sum(part.ends_sentence for part in checks) == 1
-    settings = {
-        "long answer": ramp(size(said.text), 40, 120),
-        "one long sentence": is_one_sentence * ramp(size(said.text), 8, 20) * ramp(size(whole.text), 60, 160),
-        "long evidence": ramp(size(whole.text), 150, 300),
-    }
-    # Chinese is compared character by character, so the same overlap means something else.
-    settings["one long Chinese sentence"] = settings["one long sentence"] * (language_of(said.text) == "zh")
-    echoed = {run for run in said.runs_of(2) if run in asked.runs}
-    overall = {
-        "the answer's words": rules.share(said.terms, whole),
-        "the answer's pairs": said.share_in(whole, 2),
-        "pairs only in the question": len(echoed - whole.runs) / max(len(echoed), 1),
-    }
+    overall, settings = _of_the_whole(list(checks), whole, asked)
     for batch in filter(lambda it: any(part in checks for part in it), excerpts.batches(parts, excerpts.HYPOTHESIS)):
         readings, claims = [], [in_the_units_of(whole, it) for it in excerpts.spoken(batch)]
         for premise in excerpts.premises(index, [part.text for part in batch], question):
@@ -177,6 +152,48 @@ def _check(
                 check.features = calibration.crossed(_features(check, own["bad"], whole, asked) | overall, settings)
                 check.conflicts = own["conflict"][own["bad"].index(max(own["bad"]))] > 0
     return list(checks.values()), useful
+
+
+def _by_wording(
+    parts: Sequence[Part], index: excerpts.Index[Excerpt], whole: Wording, asked: Wording
+) -> tuple[dict[Part, Check], dict[int, float]]:
+    """What the rules make of each claim, and how near each chunk comes to being some claim's closest."""
+    on_topic, checks, closeness = index.scores(asked.text), {}, defaultdict[int, float](float)
+    for start, end in pairwise([0, *(at + 1 for at, part in enumerate(parts) if part.ends_sentence), len(parts)]):
+        sentence = wording(", ".join(it.cells or it.text for it in parts[start:end]))
+        for part in filter(lambda it: it.role == "claim", parts[start:end]):
+            scores = [a + _QUESTIONS_WEIGHT * b for a, b in zip(index.scores(part.text), on_topic, strict=True)]
+            ranked = [index.pieces[at] for at in excerpts.ranked(scores)]
+            best = max(scores, default=0) or 1
+            for excerpt, score in zip(index.pieces, scores, strict=True):
+                closeness[excerpt.chunk] = max(closeness[excerpt.chunk], score / best)
+            nearest = [wording(it.text) for it in ranked[:_NEAREST]]
+            ruling = rules.support(wording(part.cells or part.text), sentence, nearest, whole, asked)
+            checks[part] = Check(part, ranked, ruling, conflicts=bool(ruling.clash) or ruling.reverses)
+    return checks, closeness
+
+
+def _of_the_whole(claims: Sequence[Part], evidence: Wording, question: Wording) -> tuple[Features, Features]:
+    """The features that all the claims share, and the settings under which they are weighed."""
+    said = wording(", ".join(part.cells or part.text for part in claims))
+    echoed = {run for run in said.runs_of(2) if run in question.runs}
+    features = {
+        "the answer's words": rules.share(said.terms, evidence),
+        "the answer's pairs": said.share_in(evidence, 2),
+        "the answer's triples": said.share_in(evidence, 3),
+        "new words in the answer": ramp(1 + len(said.terms - evidence.terms - question.terms), 2, 40),
+        "base claims": ramp(len(claims), 1, 16),
+        "pairs only in the question": len(echoed - evidence.runs) / max(len(echoed), 1),
+    }
+    is_one_sentence = sum(part.ends_sentence for part in claims) == 1
+    settings = {
+        "long answer": ramp(size(said.text), 40, 120),
+        "one long sentence": is_one_sentence * ramp(size(said.text), 8, 20) * ramp(size(evidence.text), 60, 160),
+        "long evidence": ramp(size(evidence.text), 150, 300),
+    }
+    # Chinese is compared character by character, so the same overlap means something else.
+    settings["one long Chinese sentence"] = settings["one long sentence"] * (language_of(said.text) == "zh")
+    return features, settings
 
 
 def _features(check: Check, bad: Sequence[float], evidence: Wording, question: Wording) -> dict[str, float]:
