@@ -1,6 +1,7 @@
 """Seeded simulations of how often chidu's tests and intervals are wrong."""
 
 import argparse
+import dataclasses
 import itertools
 import json
 from collections.abc import Iterator
@@ -8,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 from measuring import print_table
+from scipy import special
 
+from chidu.analysis.metric_change import MetricChange, allowing_for_several, fails_a_gate, overall_verdict
 from chidu.stats.agreement import corrected_rate
 from chidu.stats.intervals import mean_interval
 from chidu.stats.paired import ALPHA, paired_test
@@ -17,7 +20,7 @@ SIZES, RATES = (20, 50, 200), (0.5, 0.7, 0.85, 0.95)
 GROUP_SIZE, CORRELATION = 5, 0.3
 REDRAWN = (0.3, 1.0)
 """The share of cases on which the second system does not simply repeat the first."""
-DROP = 0.1
+DROP, METRICS = 0.1, 5
 
 
 def scores(random: np.random.Generator, size: int, rate: float, grouped: bool, claims: int) -> np.ndarray:
@@ -42,8 +45,8 @@ def error_rates(size: int, rate: float, grouped: bool, claims: int, redrawn: flo
         )
         low, high = mean_interval(first.tolist(), groups)
         covered = [low <= rate <= high, equal.low <= 0 <= equal.high, worse.low <= -DROP * redrawn <= worse.high]
-        outcomes.append([equal.p < ALPHA, equal.p_of_drop < ALPHA, *covered])
-    names = ["called different", "gate fails", "mean covered", "no change covered", "change covered"]
+        outcomes.append([equal.p < ALPHA, *covered])
+    names = ["called different", "mean covered", "no change covered", "change covered"]
     return dict(zip(names, np.mean(outcomes, axis=0).tolist(), strict=True))
 
 
@@ -53,6 +56,33 @@ def worst_cases(runs: int, sizes: tuple[int, ...] = SIZES) -> Iterator[tuple[int
         found = [error_rates(size, rate, grouped, claims, share, runs) for rate in RATES for share in REDRAWN]
         worst = {name: (min if "covered" in name else max)(it[name] for it in found) for name in found[0]}
         yield size, grouped, claims, worst
+
+
+def false_alarms(size: int, rate: float, correlation: float, claims: int, runs: int) -> list[float]:
+    """How often two runs of one noisy app are called better, are called worse, and fail the gate."""
+    random, outcomes = np.random.default_rng([size, round(100 * rate), round(100 * correlation), claims]), []
+    for _ in range(runs):
+        # Each case has its own difficulty. The noise of one answer moves all its metrics, as far as they correlate.
+        shared, own = random.normal(size=(2, 1, size, claims)), random.normal(size=(2, METRICS, size, claims))
+        noise = correlation**0.5 * shared + (1 - correlation) ** 0.5 * own
+        before, after = (special.ndtr((noise + random.normal(size=(size, 1))) / 2**0.5) < rate).mean(-1)
+        tests = {str(n): dataclasses.asdict(paired_test(it.tolist())) for n, it in enumerate(after - before)}
+        metrics = allowing_for_several(
+            {n: MetricChange(size, **it).adjusted_to(it["p"]) for n, it in tests.items()}, "0"
+        )
+        verdict = overall_verdict(metrics, "0")
+        outcomes.append(
+            [verdict == "better", verdict == "worse", any(fails_a_gate(it, n == "0") for n, it in metrics.items())]
+        )
+    return np.mean(outcomes, axis=0).tolist()
+
+
+def print_false_alarms(runs: int) -> None:
+    rows = []
+    for size, claims in itertools.product(SIZES, (1, 4)):
+        found = [false_alarms(size, 0.7, correlation, claims, runs) for correlation in (0.2, 0.7)]
+        rows.append([size, "0 or 1" if claims == 1 else "fractions", *(f"{it:.1%}" for it in np.max(found, axis=0))])
+    print_table([f"Cases, with {METRICS} metrics", "Scores", "Better", "Worse", "The gate fails"], rows)
 
 
 def correction(people: np.ndarray, judge: np.ndarray, groups: list | None, labels: int, runs: int) -> list[float]:
@@ -107,4 +137,5 @@ if __name__ == "__main__":
             for size, grouped, claims, worst in found
         ],
     )
+    print_false_alarms(arguments.runs)
     print_corrections(arguments.data / "correctness-zh-llmeval2.jsonl", arguments.runs)

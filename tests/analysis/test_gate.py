@@ -42,7 +42,8 @@ def test_the_other_metrics_are_held_under_holm():
     refusing("base", 0)
     assert failures(refusing("five", 5), baseline="base") == []
     assert failures("five", baseline="base", primary="answer_rate") == [("no_drop", "answer_rate")]
-    assert failures(refusing("six", 6), baseline="base") == [("no_drop", "answer_rate")]
+    assert failures(refusing("six", 6), baseline="base") == []  # no_wrong_answer moved as much, so it is tested too.
+    assert failures(refusing("seven", 7), baseline="base") == [("no_drop", "answer_rate")]
 
 
 def test_failed_scores_fail_unless_tolerated():

@@ -159,5 +159,5 @@ def test_a_right_answer_that_the_chunks_back_is_no_lucky_guess_where_a_keyless_j
         async def coverage(self, inquiry):
             return Coverage(statements=[Statement(text="A", confidence=0.8)])
 
-    assert judged(judge=MissesTheReference(), answer="A", contexts=["A"]).diagnosis == "ok"
+    assert judged(judge=MissesTheReference(), answer="A", contexts=["A"]).diagnosis == "failed_metric"
     assert judged(judge=MissesTheReference(), answer="A; Z", contexts=["A"]).diagnosis == "lucky_guess"

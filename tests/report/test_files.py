@@ -62,7 +62,7 @@ def test_the_page_filters_unsure_verdicts(page):
     assert "Schmidt" in shown
 
 
-@pytest.mark.parametrize(("kind", "tests", "failures"), [("run", 5, 5), ("compare", 12, 2), ("gate", 9, 0)])
+@pytest.mark.parametrize(("kind", "tests", "failures"), [("run", 5, 5), ("compare", 13, 2), ("gate", 9, 0)])
 def test_junit(results, kind, tests, failures):
     results[kind].save("junit.xml")
     suite = ElementTree.parse("junit.xml").find("testsuite")

@@ -32,9 +32,9 @@ def test_a_list_longer_than_the_verdicts_count_says_why():
     after = run_of("b", range(1, 4), size=4, extra=lambda n: {"contexts": ["Closed."]})
     said = shown(comparison := chidu.compare(before, after))
     assert "1 regressed" in said
-    assert "Regressed (4)\nThis list covers every metric: first the 1 that moved on correctness, then 3 " in said
+    assert "Regressed (4)\nThis list covers every metric: first the 1 that moved so on correctness, then 3 " in said
     comparison.save("c.html")
-    assert "then 3 that moved only on others" in Path("c.html").read_text(encoding="utf-8")
+    assert "then 3 that did on others" in Path("c.html").read_text(encoding="utf-8")
 
 
 def test_the_drop_that_may_be_missed_is_told_from_the_interval():

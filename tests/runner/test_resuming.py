@@ -53,7 +53,7 @@ def test_a_killed_run_resumes_with_only_what_is_missing(calls, how):
     errors, status = stop_at_the_last_case(calls, how)
     if how == signal.SIGINT:
         assert (status, "--name v1" in errors, "Traceback" in errors) == (130, True, False)
-    assert "Unfinished" in chidu_cli("show", "v1").stdout
+    assert "Interrupted" in chidu_cli("show", "v1").stdout
 
     assert chidu_json(*RUN)["metrics"]["correctness"]["scored"] == 100
     assert calls()[100:] == ["What is item 99?"]

@@ -16,7 +16,7 @@ import chidu
 from chidu.server.app import Settings, create_app
 from chidu.store import Store
 
-PUBLIC = {"GET /healthz", "GET /login", "POST /login", "GET /static/{name}"}
+PUBLIC = {"GET /healthz", "GET /readyz", "GET /login", "POST /login", "GET /static/{name}"}
 FOR_SENDERS = {
     *("POST /v1/traces", "POST /api/v1/ingest", "POST /api/v1/traces/{trace_id}/feedback", "GET /langsmith/info"),
     *(f"POST /langsmith/{path}" for path in ("runs", "runs/batch", "runs/multipart", "feedback")),
@@ -66,7 +66,7 @@ def test_every_route_refuses_the_anonymous_and_the_under_privileged(server):
             statuses.append((role, status_of(server, route, headers=headers)))
         for role, status in statuses:
             assert (status == 403, status in (401, 500)) == (role not in roles_for(route), False), (route, role, status)
-    assert [status_of(server, route) for route in sorted(PUBLIC)] == [200, 200, 200, 422]
+    assert [status_of(server, route) for route in sorted(PUBLIC)] == [200, 200, 200, 200, 422]
 
 
 def test_without_users_only_this_machine_gets_in():

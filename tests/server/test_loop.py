@@ -68,7 +68,7 @@ def test_a_trace_becomes_a_case_by_http_the_command_line_or_python(engine, serve
     added = server.post(f"/api/v1/traces/{id_of(1)}/case", json={"dataset": "faq", "reference": "两年"})
     assert (added.status_code, added.json()["version"]) == (201, 2)
     assert "faq@3" in chidu_cli("trace", "add", id_of(2), "--dataset", "faq").stdout
-    assert chidu.add_to_dataset(id_of(3), "faq", reference="No").size == 3
+    assert chidu.add_to_dataset(id_of(3), "faq", reference="No", replace=True).size == 3
     assert [chidu.add_to_dataset(id_of(4), "faq").number for _ in range(2)] == [5, 5]
 
     cases = [it.trial.case for it in chidu.evaluate("faq", lambda question: "两年", judge=LiteralJudge())]

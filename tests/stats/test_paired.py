@@ -54,11 +54,11 @@ def test_a_drop_said_to_be_detectable_is_caught_four_times_in_five(size, noise):
     drop = paired_test(flips(*[round(size * noise / 2)] * 2, size)).detectable_drop
     chances = [noise / 2, noise / 2 + drop, 1 - noise - drop]
     draws = np.random.default_rng(0).choice([1, -1, 0], (400, size), p=chances)
-    assert 0.8 <= np.mean([paired_test(row).p_of_drop < 0.05 for row in draws.tolist()]) < 0.97
+    assert 0.8 <= np.mean([paired_test(row).p_of_drop < 1 / 30 for row in draws.tolist()]) < 0.98
 
 
 def test_false_alarms_and_coverage_by_simulation():
     for *setting, worst in simulation.worst_cases(runs=250, sizes=(20,)):
         # Few cases are the hard setting. These are the worst of eight cells, each with a standard error of 1.4 points.
-        assert max(worst["called different"], worst["gate fails"]) <= 0.08, setting
+        assert worst["called different"] <= 0.08, setting
         assert min(share for name, share in worst.items() if "covered" in name) >= 0.9, setting

@@ -253,3 +253,27 @@ def test_the_traces_of_any_test_carry_its_name_the_commit_and_the_outcome():
     wanted = ("own", "test:checks/test_it.py::test_fails", f"commit:{commit}", "ci:12", "nightly", "夜间")
     assert (traces["failing"].spans[0].tags, traces["at import"].spans[0].tags) == (wanted, ("own",))
     assert chidu.search_traces(tags=["ci:12"], scores=["test_passed=0"]).total == 3
+
+
+def test_a_selection_fails_the_gate_and_is_never_better():
+    project()
+    run_pytest("--chidu-name", "all", expect=1, WORSE="1")
+    for name, selection in (
+        ("k", ["-k", "warranty"]),
+        ("lf", ["--lf"]),
+        ("id", ["checks/test_it.py::test_bot[weight]"]),
+    ):
+        run_pytest("--chidu-name", name, *selection, WORSE="1" * (name == "k"), expect=int(name == "k"))
+        assert chidu.gate(name).failures[0].startswith("every case was run: pytest left out 2 of 3")
+        assert chidu.gate(name, allow_partial=True)
+    assert chidu.compare("all", "lf").summary.startswith("No verdict yet: lf has only some of the cases.")
+    assert "only some of pytest's" in chidu_cli("gate", "all", "--baseline", "lf", expect=2).stderr
+
+
+def test_a_run_that_is_cut_short_replaces_nothing():
+    project()
+    run_pytest("--chidu-name", "a")
+    assert "has not replaced 'a'" in run_pytest("--chidu-name", "a", "--chidu-replace", "-x", expect=1, WORSE="1")
+    assert chidu.load_report("a").metrics["test_passed"].mean == 1
+    run_pytest("--chidu-name", "a", "--chidu-replace", expect=1, WORSE="1")
+    assert (chidu.load_report("a").metrics["test_passed"].mean, bool(chidu.gate("a"))) == (2 / 3, True)

@@ -52,7 +52,7 @@ def test_it_is_named_and_kept_until_the_file_has_it(before, after):
 
 def test_a_correction_stands_until_the_file_gives_another_answer(engine):
     run(write(FILE, "id,question,reference\n1,Old?,Yes\n"))
-    chidu.add_to_dataset(traced("Old?"), FILE, reference="No")
+    chidu.add_to_dataset(traced("Old?"), FILE, reference="No", replace=True)
     assert "“Old?”" in left_out(run(write(FILE, "id,question,reference\n1,New?,Yes\n2,Old?,Yes\n")).notes)
     assert {it.trial.case.id: it.trial.references for it in run("QA set.csv@4")} == {"1": ("Yes",), "2": ("No",)}
     assert not left_out(run(write(FILE, "id,question,reference\n2,Old?,Never\n")).notes)

@@ -41,7 +41,9 @@ def fill_with_markup(server):
     trace = f"/api/v1/traces/{1:032x}"
     server.post(f"{trace}/feedback", json={"name": MARKUP, "value": -3, "comment": MARKUP}).raise_for_status()
     for reference in (MARKUP, MARKUP * 2):
-        server.post(f"{trace}/case", json={"dataset": MARKUP, "reference": reference}).raise_for_status()
+        server.post(
+            f"{trace}/case", json={"dataset": MARKUP, "reference": reference, "replace": True}
+        ).raise_for_status()
     server.post(
         "/api/v1/rules", json={"name": MARKUP, "project": MARKUP, "filter": {"text": MARKUP}}
     ).raise_for_status()

@@ -43,7 +43,7 @@ def test_the_case_table_is_filtered_and_paged(server):
 
 def test_a_comparison_has_the_commands_verdict_with_regressions_first(server):
     run_of("a", range(10)), run_of("b", range(2, 19))
-    said = chidu.compare("a", "b").to_dict()["summary"].replace("correctness", "Correctness")
+    said = chidu.compare("a", "b").to_dict()["summary"].replace("correctness", "Correctness").replace("\n", " ")
     assert said in text_of(server, "/compare", baseline="a", candidate="b")
     assert items_in(server, "/compare", baseline="a", candidate="b")[:3] == [0, 1, 10]
     assert items_in(server, "/compare", baseline="a", candidate="b", show="regressed") == [0, 1]
@@ -83,7 +83,9 @@ def test_labels_of_failures_do_not_bias_the_corrected_rate(engine, server):
     reached = next((at for at in range(12, 30) if order[at] < 15), 30)
     assert chidu.load_report("a").metrics["correctness"].corrected.labels == reached
 
-    assert [label("failures", 20, True), label("failures", 20, True, replacing=False)] == [409, 200]
+    with Store() as store:
+        stamp = next(it.stamp for it in store.labels.of(run) if it.position == 20)
+    assert [label("failures", 20, True), label("failures", 20, True, stamp=stamp)] == [409, 200]
     assert label("failures", 0, True) == 409
 
 

@@ -1,27 +1,27 @@
 """Did it really get better?"""
 
 import dataclasses
-import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
-from chidu.analysis.pairing import Pair, pair_up, shared_metrics
+from chidu.analysis.metric_change import MetricChange, Verdict, allowing_for_several, measure_change, overall_verdict
+from chidu.analysis.pairing import NO_WRONG_ANSWER, RATES_OF_ANSWERING, Pair, pair_up, shared_metrics
 from chidu.analysis.results import Result, by_case
 from chidu.analysis.rows import Row
 from chidu.analysis.run import Run
-from chidu.analysis.summary import mean_of
 from chidu.core.errors import ChiduError
 from chidu.core.language import Phrase
-from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, holm, paired_test
+from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, holm, sign_flip_tails
 
-Verdict = Literal["better", "worse", "inconclusive"]
-
-_UNFINISHED = Phrase(
-    "{name} is unfinished or has failed scores. Only the scores that it has are compared.",
-    "{name} 尚未完成或有评分失败，只比较已有的评分。",
+_FAILED_SCORES = Phrase(
+    "{name} has failed scores. Only the scores that it has are compared.", "{name} 有评分失败，只比较已有的评分。"
+)
+_WRONG_FOR_DECLINED = Phrase(
+    "{metric} is the share of cases that were answered rightly or declined. A refusal that becomes a wrong answer "
+    "is a regression, though correctness stays the same.",
+    "{metric} 是答对或拒答的用例占比。拒答变成错误回答也算退步，尽管正确性不变。",
 )
 _NOT_SHARED = Phrase(
     "Only {name} has {metrics}, so that is not compared.", "只有 {name} 包含 {metrics}，因此不作比较。"
@@ -31,70 +31,14 @@ _ENDPOINTS = Phrase(
     "两次运行的评判器地址不同（{before} 和 {after}），chidu 视其为同一模型。",
 )
 _OTHER_IDS = Phrase(
-    "The relevant ids of {count} case(s) differ between the runs, which can move the id-based metrics by itself.",
-    "有 {count} 个用例的相关片段 id 在两次运行中不同，这本身就可能改变基于 id 的指标。",
+    "The relevant ids of {count} case(s) differ between the runs, so the id-based metrics leave them out.",
+    "有 {count} 个用例的相关片段 id 在两次运行中不同，因此基于 id 的指标不计入它们。",
 )
 _FEW_GROUPS = Phrase(
     "The cases fall into {count} group(s), and no difference can be shown with fewer than {fewest}. A group is for "
     "cases that stand or fall together; use tags for categories.",
     "这些用例只有 {count} 个分组，少于 {fewest} 个分组时无法得出任何结论。分组用于彼此相关的用例，类别请用标签。",
 )
-
-
-@dataclass(frozen=True)
-class MetricChange:
-    """Over the cases that both runs scored. Every figure is None if there are none."""
-
-    cases: int
-    groups: int = 0
-    """A case without one is a group of its own."""
-    baseline: float | None = None
-    candidate: float | None = None
-    delta: float | None = None
-    low: float | None = None
-    high: float | None = None
-    p: float | None = None
-    verdict: Verdict = "inconclusive"
-    improved: list[str] = dataclasses.field(default_factory=list)
-    regressed: list[str] = dataclasses.field(default_factory=list)
-    scored_on_one_side: list[str] = dataclasses.field(default_factory=list)
-    cases_needed: int | None = None
-    p_of_drop: float | None = None
-    detectable_drop: float | None = None
-
-
-def verdict_of(delta: float | None, p: float | None) -> Verdict:
-    if not delta or p is None or p >= ALPHA:
-        return "inconclusive"
-    return "better" if delta > 0 else "worse"
-
-
-def measure_change(pairs: Sequence[Pair], metric: str) -> MetricChange:
-    both, before, after, one_side = [], [], [], []
-    for pair in pairs:
-        old, new = pair.before.values.get(metric), pair.after.values.get(metric)
-        if old is not None and new is not None:
-            both.append(pair)
-            before.append(old)
-            after.append(new)
-        elif old is not new:
-            one_side.append(pair.id)
-    if not both:
-        return MetricChange(0, scored_on_one_side=one_side)
-    clusters, moved = [pair.cluster for pair in both], [pair for pair in both if metric in pair.moves]
-    groups = len(set(clusters))
-    test = paired_test(list(map(operator.sub, after, before)), clusters if groups < len(both) else None)
-    return MetricChange(
-        cases=len(both),
-        groups=groups,
-        baseline=mean_of(before),
-        candidate=mean_of(after),
-        verdict=verdict_of(test.delta, test.p),
-        improved=[pair.id for pair in moved if pair.moves[metric] > 0],
-        regressed=[pair.id for pair in moved if pair.moves[metric] < 0],
-        scored_on_one_side=one_side,
-        **dataclasses.asdict(test),
-    )
 
 
 @dataclass(frozen=True)
@@ -116,11 +60,34 @@ class Changes:
         names = [metric.name for _, metric in shared_metrics(baseline.experiment, candidate.experiment)]
         if not names:
             raise ChiduError("The two runs have no metric in common. `chidu rescore` scores a run with other metrics.")
+        scored = [name for name in names if baseline.plain_summary.metrics[name].scored] or names
+        self._counts_wrong_answers = NO_WRONG_ANSWER not in names and any(
+            it.has(NO_WRONG_ANSWER) for it in self.pairing.pairs
+        )
+        self._names = names = [*names, NO_WRONG_ANSWER] if self._counts_wrong_answers else names
         if primary is not None and primary not in names:
             raise ChiduError(f"The primary metric must be one that both runs have: {', '.join(names)}.")
-        self.metrics = {name: measure_change(self.pairing.pairs, name) for name in names}
-        scored = [name for name in names if baseline.plain_summary.metrics[name].scored] or names
         self.primary = primary or ("correctness" if "correctness" in scored else scored[0])
+        self.incomplete = next((it for it in (candidate, baseline) if not it.is_complete), None)
+        """A run that lacks some of its cases. The missing ones may be the hard ones, so nothing is called better."""
+        self.metrics = {name: self._without_a_false_gain(name, it) for name, it in self.tested(by_group=True).items()}
+        self.verdict: Verdict = overall_verdict(self.metrics, self.primary)
+
+    def tested(self, by_group: bool) -> dict[str, MetricChange]:
+        changes = {name: measure_change(self.pairing.pairs, name, by_group) for name in self._names}
+        return allowing_for_several(changes, self.primary)
+
+    def _without_a_false_gain(self, name: str, change: MetricChange) -> MetricChange:
+        """A gain has to hold with each failed score counted as a regression, and without the new wrong answers."""
+        if change.verdict != "better" or self.incomplete:
+            return change.without_a_gain()
+        summaries = (run.plain_summary.metrics.get(name) for run in (self.baseline, self.candidate))
+        lost = min(sum(it.failed for it in summaries if it), len(change.scored_on_one_side))
+        if lost or (self._counts_wrong_answers and name in RATES_OF_ANSWERING):
+            moves = [1.0] * len(change.improved) + [-1.0] * (len(change.regressed) + lost)
+            if not moves or sign_flip_tails(moves)[1] >= ALPHA / 2:
+                return change.without_a_gain()
+        return change
 
     @cached_property
     def by_tag(self) -> dict[str, MetricChange]:
@@ -131,10 +98,19 @@ class Changes:
                 tagged[tag].append(pair)
         changes = {tag: measure_change(tagged[tag], self.primary) for tag in sorted(tagged)}
         adjusted = holm([1 if change.p is None else change.p for change in changes.values()])
-        return {
-            tag: dataclasses.replace(change, p=p, verdict=verdict_of(change.delta, p))
-            for (tag, change), p in zip(changes.items(), adjusted, strict=True)
+        found = {
+            tag: dataclasses.replace(changes[tag].adjusted_to(p), p=p) for tag, p in zip(changes, adjusted, strict=True)
         }
+        return {tag: it.without_a_gain() for tag, it in found.items()} if self.incomplete else found
+
+    @cached_property
+    def regressions(self) -> list[Pair]:
+        """The cases that went from pass to fail on any metric, or fell on the primary one."""
+        return [it for it in self.pairing.pairs if it.newly_failed or it.direction(self.primary) < 0]
+
+    @cached_property
+    def answers_changed(self) -> int:
+        return sum(it.before.answered != it.after.answered for it in self.pairing.pairs)
 
     @property
     def flips(self) -> Counter[tuple[bool, bool]]:
@@ -145,9 +121,11 @@ class Changes:
         return Counter((before, after) for before, after in verdicts if before is not None and after is not None)
 
     def direction(self, pair: Pair) -> int:
-        """The primary metric decides. If it did not move, any regression counts, and a gain only if the case passes."""
+        """A new failure decides, then the primary metric, then any fall. Another gain counts if the case passes."""
         if not (others := pair.moves.values()):
             return 0
+        if pair.newly_failed:
+            return -1
         gained = 1 in others and pair.after.passed.get(self.primary) is not False
         return pair.direction(self.primary) or (-1 if -1 in others else int(gained))
 
@@ -155,7 +133,10 @@ class Changes:
     def in_order(self) -> list[Pair]:
         """Regressed, then improved, then the rest; in each, those that moved the primary metric first."""
         rank = {-1: 0, 1: 1, 0: 2}
-        return sorted(self.pairing.pairs, key=lambda it: (rank[self.direction(it)], not it.direction(self.primary)))
+        return sorted(
+            self.pairing.pairs,
+            key=lambda it: (rank[way := self.direction(it)], it.direction(self.primary) != way),
+        )
 
     def cases(self, pairs: Sequence[Pair]) -> list[CaseChange]:
         before = _repeats_of(self.baseline, (pair.before for pair in pairs))
@@ -175,10 +156,12 @@ class Changes:
     @property
     def notes(self) -> Iterator[Phrase]:
         for run in (self.baseline, self.candidate):
-            if not run.plain_summary.finished:
-                yield _UNFINISHED.fill(name=run.experiment.name)
+            if any(it.failed for it in run.plain_summary.metrics.values()):
+                yield _FAILED_SCORES.fill(name=run.experiment.name)
             if alone := [name for name in run.plain_summary.metrics if name not in self.metrics]:
                 yield _NOT_SHARED.fill(name=run.experiment.name, metrics=", ".join(alone))
+        if self._counts_wrong_answers:
+            yield _WRONG_FOR_DECLINED.fill(metric=NO_WRONG_ANSWER)
         before, after = self.baseline.experiment.judge.endpoint, self.candidate.experiment.judge.endpoint
         if before and after and before != after:
             yield _ENDPOINTS.fill(before=before, after=after)

@@ -1,6 +1,6 @@
 """Which stage is at fault in a trial. It reads the findings and ids at hand, and asks the judge nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from chidu.core.experiment import Failure, Findings
@@ -11,6 +11,7 @@ from chidu.core.tools import loop_in
 from chidu.core.trial import Trial
 from chidu.stats.ranking import hits_by_id, precision_of_hits
 
+NOT_FAILURES = ("ok", "not_assessed")
 _WELL_RANKED = 0.5
 _AGENT_METRICS = ("tool_precision", "tool_recall", "tool_arguments", "trajectory_", "forbidden_tools", "goal_reached")
 
@@ -24,7 +25,7 @@ class Explanation:
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
     name: str
-    rests_on: tuple[Grading | Coverage | Grounding | None, ...] = ()
+    rests_on: tuple[Grading | Coverage | Grounding | Score | None, ...] = ()
     """The judge's findings that it takes for true. None stands for one that was not made or not needed."""
 
     @property
@@ -101,6 +102,10 @@ DIAGNOSES = {
         Phrase("Generation: a claim has no support in the contexts.", "生成问题：有陈述在上下文中找不到依据。"),
         Phrase("Tighten the prompt to answer from the contexts only.", "收紧提示词，要求只依据上下文作答。"),
     ),
+    "failed_metric": Explanation(
+        Phrase("A metric is under its pass mark, and no stage explains it.", "有指标未达到及格线，且不属于其他诊断。"),
+        Phrase("Read that metric's reason.", "查看该指标给出的理由。"),
+    ),
     "not_assessed": Explanation(
         Phrase("Correctness was not judged.", "没有评判正确性。"),
         Phrase("Add a reference, and score correctness.", "补充参考答案，并评估正确性。"),
@@ -122,8 +127,14 @@ def diagnose(
         if (name := _with_the_agents_scores(found.name, scores or {})) != found.name:
             # The tools decide it, though `ok` still takes the answer's claims to be backed.
             found = Diagnosis(name, (_grounding(findings),) if name == "ok" else ())
-    is_well = found.name == "ok" and all(score.passed is not False for score in (scores or {}).values())
-    return Diagnosis("looping") if not is_well and _loops(trial) else found
+        found = _with_the_other_scores(found, list((scores or {}).values()))
+    return Diagnosis("looping") if found.name not in ("ok", "unknown") and _loops(trial) else found
+
+
+def _with_the_other_scores(found: Diagnosis, scores: Sequence[Score]) -> Diagnosis:
+    if found.name in NOT_FAILURES and (short := [it for it in scores if it.passed is False]):
+        return Diagnosis("failed_metric", (max(short, key=lambda it: it.confidence or 1),))
+    return Diagnosis("unknown") if found.name == "ok" and any(it.status == "failed" for it in scores) else found
 
 
 def _loops(trial: Trial) -> bool:

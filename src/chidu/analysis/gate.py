@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from chidu.analysis.comparison import Changes, MetricChange
+from chidu.analysis.comparison import Changes
+from chidu.analysis.metric_change import MetricChange, fails_a_gate
 from chidu.analysis.run import Run
 from chidu.analysis.summary import MetricSummary
 from chidu.core.language import Phrase
-from chidu.stats.paired import ALPHA, holm
 
 _ROUNDING = 1e-9
 _FINISHED = Phrase("{done} of {planned} scores are in", "{planned} 项评分已有 {done} 项")
@@ -18,19 +18,21 @@ _MINIMUM = Phrase(
 _NOTHING_SCORED = Phrase("nothing was scored", "没有任何评分")
 _NOTHING_PAIRED = Phrase("no case was scored in both runs", "没有在两次运行中都得到评分的用例")
 _FEWEST_TO_SHOW_A_DROP = 5
-_FEW_GROUPS = Phrase(
-    "{before:.2f} → {after:.2f}; {groups} group(s) are too few for any test, but many cases regressed",
-    "{before:.2f} → {after:.2f}；{groups} 个分组不足以检验，但已有多个用例退步",
+_SELECTION = Phrase(
+    "pytest left out {count} of {total} cases; run them all, or pass --allow-partial",
+    "pytest 略过了 {total} 个用例中的 {count} 个；请全部运行，或加 --allow-partial",
+)
+_FEWER = Phrase(
+    "{count} of the baseline's {total} cases were not run; run them, make a new baseline, or pass --allow-partial",
+    "基线的 {total} 个用例中有 {count} 个没有运行；请补跑、重新生成基线，或加 --allow-partial",
 )
 _STALE = Phrase(
     "only {count} of the baseline's {total} cases could be compared; make a new baseline",
     "基线的 {total} 个用例中只有 {count} 个可以比较，请重新生成基线",
 )
-_DROP = Phrase(
-    "{before:.2f} → {after:.2f} on {count} case(s), one-sided p = {p:.3g}",
-    "{count} 个用例，{before:.2f} → {after:.2f}，单侧 p = {p:.3g}",
-)
-_DROP_UNDER_HOLM = Phrase(_DROP.en + " after Holm", _DROP.zh + "（Holm 校正）")
+_CHANGE = Phrase("{before:.2f} → {after:.2f} on {count} case(s)", "{count} 个用例，{before:.2f} → {after:.2f}")
+_DROP = Phrase(_CHANGE.en + ", one-sided p = {p:.3g}", _CHANGE.zh + "，单侧 p = {p:.3g}")
+_DROP_AMONG_SEVERAL = Phrase(_CHANGE.en + ", adjusted p = {p:.3g}", _CHANGE.zh + "，校正后 p = {p:.3g}")
 _REGRESSIONS = Phrase("{count} case(s) regressed; {most} allowed", "{count} 个用例退步，允许 {most} 个")
 
 
@@ -71,21 +73,32 @@ def _figure(metrics: Mapping[str, MetricSummary], name: str) -> tuple[float | No
     return next(((it.pass_all, it.cases) for it in found), (None, 0))
 
 
+def check_whole(run: Run, changes: Changes | None) -> Iterator[Check]:
+    """Against a baseline only a smaller set fails, since a reworded question can take a new id."""
+    size, left_out = run.experiment.dataset.size, run.experiment.left_out
+    if left_out:
+        yield Check("whole_dataset", None, False, _SELECTION.fill(count=left_out, total=size + left_out))
+    elif changes and size < (total := changes.baseline.experiment.dataset.size):
+        yield Check("whole_dataset", None, False, _FEWER.fill(count=len(changes.pairing.only_in_baseline), total=total))
+
+
 def check_changes(changes: Changes, max_regressions: int | None) -> Iterator[Check]:
-    primary = changes.metrics[changes.primary]
-    yield _no_drop(changes.primary, primary, primary.p_of_drop, _DROP)
-    in_baseline = changes.baseline.summary.metrics[changes.primary].scored / changes.baseline.experiment.repeats
-    if 0 < primary.cases < in_baseline / 2:
+    metrics, primary = changes.metrics, changes.metrics[changes.primary]
+    if primary.groups < min(primary.cases, _FEWEST_TO_SHOW_A_DROP):  # So few groups could never show a drop.
+        metrics = changes.tested(by_group=False)
+    yield _no_drop(changes.primary, metrics[changes.primary], is_primary=True)
+    scored = changes.baseline.summary.metrics.get(changes.primary)
+    in_baseline = scored.scored / changes.baseline.experiment.repeats if scored else 0
+    share_run = min(changes.candidate.experiment.dataset.size / changes.baseline.experiment.dataset.size, 1)
+    if 0 < primary.cases < in_baseline * share_run / 2:
         yield Check("no_drop", changes.primary, False, _STALE.fill(count=primary.cases, total=round(in_baseline)))
     if max_regressions is not None:
-        count = len(primary.regressed)
+        count = len(changes.regressions)
         detail = _REGRESSIONS.fill(count=count, most=max_regressions)
-        yield Check("max_regressions", changes.primary, count <= max_regressions, detail)
-
-    others = {name: change for name, change in changes.metrics.items() if name != changes.primary}
-    tested = {name: it.p_of_drop for name, it in others.items() if it.p_of_drop is not None}
-    for name, p in zip(tested, holm(list(tested.values())), strict=True):
-        yield _no_drop(name, others[name], p, _DROP_UNDER_HOLM)
+        yield Check("max_regressions", None, count <= max_regressions, detail)
+    for name, change in metrics.items():
+        if name != changes.primary and change.cases:
+            yield _no_drop(name, change, is_primary=False)
     for name, before in changes.baseline.summary.metrics.items():
         # An app that stops reporting its contexts must not pass for having no retrieval scores.
         after = changes.candidate.summary.metrics.get(name)
@@ -94,10 +107,12 @@ def check_changes(changes: Changes, max_regressions: int | None) -> Iterator[Che
             yield Check("no_drop", name, False, _NOTHING_SCORED)
 
 
-def _no_drop(name: str, change: MetricChange, p: float | None, wording: Phrase) -> Check:
-    if p is None:
+def _no_drop(name: str, change: MetricChange, is_primary: bool) -> Check:
+    if not change.cases:
         return Check("no_drop", name, False, _NOTHING_PAIRED)
     figures = {"before": change.baseline, "after": change.candidate, "count": change.cases}
-    if change.groups < _FEWEST_TO_SHOW_A_DROP <= len(change.regressed) - len(change.improved):
-        return Check("no_drop", name, False, _FEW_GROUPS.fill(**figures, groups=change.groups))
-    return Check("no_drop", name, p >= ALPHA, wording.fill(**figures, p=p))
+    if is_primary:
+        detail = _DROP.fill(**figures, p=change.p_of_drop)
+    else:
+        detail = (_DROP_AMONG_SEVERAL if (change.delta or 0) < 0 else _CHANGE).fill(**figures, p=change.p_adjusted)
+    return Check("no_drop", name, not fails_a_gate(change, is_primary), detail)

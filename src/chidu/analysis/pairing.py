@@ -9,6 +9,11 @@ from chidu.analysis.rows import Row, rows_by_case
 from chidu.analysis.run import Run
 from chidu.core.experiment import Experiment, MetricIdentity
 
+NO_WRONG_ANSWER = "no_wrong_answer"
+"""Worked out for a comparison, since correctness gives a refusal and a wrong answer the same 0."""
+RATES_OF_ANSWERING = ("answer_rate", "no_wrong_abstention")
+_BY_IDS = ("context_precision", "hit_rate", "mrr", "ndcg@", "recall@", "precision@")
+
 
 @dataclass(slots=True)
 class Pair:
@@ -23,8 +28,12 @@ class Pair:
 
     @classmethod
     def of(cls, before: Row, after: Row) -> "Pair":
+        if before.relevant_ids != after.relevant_ids:  # That would move these metrics by itself.
+            before, after = _without_metrics_by_id(before), _without_metrics_by_id(after)
         same = before.values == after.values and before.passed == after.passed
         moves = {} if same else {name: move for name in after.values if (move := _move(before, after, name))}
+        if moves.get(NO_WRONG_ANSWER) == -1:  # To answer wrongly where it had declined is no gain.
+            moves = {name: move for name, move in moves.items() if name not in RATES_OF_ANSWERING}
         cluster = before.cluster if after.group is None else after.group  # A group given in either run counts.
         return cls(after.id, before, after, cluster, moves)
 
@@ -33,6 +42,22 @@ class Pair:
 
     def direction(self, metric: str) -> int:
         return self.moves.get(metric, 0)
+
+    @property
+    def newly_failed(self) -> list[str]:
+        """The metrics that it passed before and fails now."""
+        return [
+            name
+            for name, move in self.moves.items()
+            if move < 0 and name in self.before.passed and name in self.after.passed
+        ]
+
+
+def _without_metrics_by_id(row: Row) -> Row:
+    return row._replace(
+        values={name: it for name, it in row.values.items() if not name.startswith(_BY_IDS)},
+        passed={name: it for name, it in row.passed.items() if not name.startswith(_BY_IDS)},
+    )
 
 
 def _move(before: Row, after: Row, metric: str) -> int:
@@ -52,13 +77,31 @@ class Pairing:
 
 
 def pair_up(baseline: Run, candidate: Run) -> Pairing:
+    """With `NO_WRONG_ANSWER` where some case went from a refusal to a wrong answer, or back."""
     before, after = _standings(baseline), _standings(candidate)
     joined = [(before[case], row) for case, row in after.items() if case in before]
+    same = [(old, new) for old, new in joined if old.is_same_case(new)]
+    is_name_free = all(it.name != NO_WRONG_ANSWER for run in (baseline, candidate) for it in run.experiment.metrics)
+    if is_name_free and any(_swaps_a_refusal_and_a_wrong_answer(old, new) for old, new in same):
+        same = [(_with_no_wrong_answer(old), _with_no_wrong_answer(new)) for old, new in same]
     return Pairing(
-        pairs=[Pair.of(old, new) for old, new in joined if old.is_same_case(new)],
+        pairs=[Pair.of(old, new) for old, new in same],
         only_in_baseline=[case for case in before if case not in after],
         only_in_candidate=[case for case in after if case not in before],
         changed=[new.id for old, new in joined if not old.is_same_case(new)],
+    )
+
+
+def _swaps_a_refusal_and_a_wrong_answer(old: Row, new: Row) -> bool:
+    return {old.is_wrong, new.is_wrong} == {True, False} and not any(it.passed["correctness"] for it in (old, new))
+
+
+def _with_no_wrong_answer(row: Row) -> Row:
+    if row.is_wrong is None:
+        return row
+    return row._replace(
+        values=row.values | {NO_WRONG_ANSWER: float(not row.is_wrong)},
+        passed=row.passed | {NO_WRONG_ANSWER: not row.is_wrong},
     )
 
 
@@ -77,7 +120,10 @@ def _folded(repeats: list[Row]) -> Row:
         for name, passed in row.passed.items():
             passes[name].append(passed)
     diagnosis = statistics.mode(row.diagnosis for row in repeats)
+    wrong = [row.is_wrong for row in repeats if row.is_wrong is not None]
     return repeats[0]._replace(
+        answered=" ".join(sorted({row.answered for row in repeats})),
+        is_wrong=2 * sum(wrong) > len(wrong) if wrong else None,
         diagnosis=diagnosis,
         diagnosis_unsure=all(row.diagnosis_unsure for row in repeats if row.diagnosis == diagnosis),
         values={name: statistics.fmean(each) for name, each in values.items()},

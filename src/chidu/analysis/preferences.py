@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from chidu.analysis.comparison import Verdict, verdict_of
+from chidu.analysis.metric_change import Verdict, verdict_of
 from chidu.core.spend import Spend
 from chidu.stats.paired import paired_test
 
@@ -28,6 +28,7 @@ class Preferences:
     judge: str
     cases: Sequence[Preference]
     spend: Spend
+    of_whole_runs: bool = True
 
     def won_by(self, winner: Winner | None) -> list[str]:
         return [case.id for case in self.cases if case.winner == winner]
@@ -47,4 +48,5 @@ class Preferences:
 
     @property
     def verdict(self) -> Verdict:
-        return verdict_of(len(self.won_by("candidate")) - len(self.won_by("baseline")), self.p)
+        found = verdict_of(len(self.won_by("candidate")) - len(self.won_by("baseline")), self.p)
+        return found if self.of_whole_runs or found == "worse" else "inconclusive"

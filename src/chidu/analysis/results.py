@@ -4,13 +4,10 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from chidu.analysis.diagnosis import diagnose
+from chidu.analysis.diagnosis import NOT_FAILURES, diagnose
 from chidu.core.experiment import Experiment, Findings, Slot
 from chidu.core.score import Score
 from chidu.core.trial import Trial
-
-NOT_FAILURES = ("ok", "not_assessed")
-"""Among the diagnoses."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +36,7 @@ def by_case(results: Iterable[Result]) -> Iterable[list[Result]]:
 
 
 def is_failure(result: Result) -> bool:
-    return result.diagnosis not in NOT_FAILURES or any(
-        score.passed is False or score.status == "failed" for score in result.scores.values()
-    )
+    return result.diagnosis not in NOT_FAILURES or any(it.status == "failed" for it in result.scores.values())
 
 
 def is_unsure(result: Result) -> bool:

@@ -5,7 +5,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from chidu.analysis.results import Result, is_failure, is_unsure
+from chidu.core.findings import Grading
 from chidu.core.record import digest
+from chidu.core.trial import Trial
 
 
 class Row(NamedTuple):
@@ -29,6 +31,10 @@ class Row(NamedTuple):
     """How many it has, of any status."""
     values: dict[str, float]
     passed: dict[str, bool]
+    answered: str
+    """A digest of what the app said and did."""
+    is_wrong: bool | None
+    """Whether it gave a wrong answer, rather than a right one or none. None if that was not judged."""
 
     @classmethod
     def of(cls, result: Result) -> "Row":
@@ -53,6 +59,8 @@ class Row(NamedTuple):
             len(scores),
             {name: score.value for name, score in scores if score.value is not None},
             {name: score.passed for name, score in scores if score.passed is not None},
+            _digest_of_the_answer(result.trial),
+            _is_wrong(result),
         )
 
     def is_same_case(self, other: "Row") -> bool:
@@ -61,6 +69,20 @@ class Row(NamedTuple):
     @property
     def cluster(self) -> Hashable:
         return (self.id,) if self.group is None else self.group
+
+
+def _digest_of_the_answer(trial: Trial) -> str:
+    """A bare retriever's answer is its chunks."""
+    is_retriever = trial.output is not None and trial.output.answer is None
+    chunks = [(it.id, it.text) for it in trial.contexts or ()] if is_retriever else None
+    return digest(trial.answer, chunks, list(map(str, trial.tool_calls)), trial.error and trial.error.kind)[:16]
+
+
+def _is_wrong(result: Result) -> bool | None:
+    score, grading = result.scores.get("correctness"), result.findings.grading
+    if not score or score.passed is None or result.trial.error:
+        return None
+    return not score.passed and isinstance(grading, Grading) and not grading.declined
 
 
 def rows_by_case(rows: Iterable[Row]) -> Iterator[list[Row]]:

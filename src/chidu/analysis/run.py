@@ -12,7 +12,7 @@ from chidu.analysis.results import Result, results_of
 from chidu.analysis.rows import Row
 from chidu.analysis.summary import Summary, summarise
 from chidu.core.archive import Archive
-from chidu.core.experiment import Experiment, Slot
+from chidu.core.experiment import Experiment, Slot, State
 from chidu.core.language import Phrase
 from chidu.core.spend import Spend
 from chidu.store import Store
@@ -37,6 +37,20 @@ class Run(ABC):
     @property
     @abstractmethod
     def rows(self) -> list[Row]: ...
+
+    @property
+    def missing_scores(self) -> int:
+        made = sum(it.scored + it.skipped + it.failed for it in self.plain_summary.metrics.values())
+        return self.experiment.planned_scores - made
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every case of its data was tried and judged, though some scores may have failed."""
+        return not self.missing_scores and not self.experiment.left_out
+
+    @property
+    def state(self) -> State:
+        return "finished" if self.plain_summary.finished else "failed_scores"
 
     @property
     def calibrations(self) -> dict[str, Calibration]:
@@ -76,6 +90,15 @@ class StoredRun(Run):
     def slots(self, positions: Collection[int] | None = None) -> Iterator[Slot]:
         with self.store:
             yield from self.store.experiments.slots(self.experiment, positions)
+
+    @cached_property
+    def state(self) -> State:
+        """Of the rows that its figures rest on, though more may have come since."""
+        if self.plain_summary.finished:
+            return "finished"
+        with self.store:
+            now, progress = self.store.experiments.state(self.experiment)
+        return "running" if self.missing_scores > progress.missing_scores and now != "interrupted" else now
 
     @cached_property
     def outline(self) -> Outline:

@@ -62,7 +62,7 @@ def match_labels(
     for slot in slots:
         if slot.trial:
             by_code[item_code(metric, slot)] = by_id[slot.case.id] = slot.position, slot.repeat
-    draws = {(it.position, it.repeat): it.draw for it in existing if it.metric == metric}
+    known = {(it.position, it.repeat): it for it in existing if it.metric == metric}
     matched: dict[tuple[int, int], Label] = {}
     for row in given:
         if not row.item and experiment.repeats > 1:
@@ -72,14 +72,26 @@ def match_labels(
                 f"{row.place}: the run {experiment.name!r} has no such {'answer' if row.item else 'case'} "
                 f"({row.item or row.id!r}). Was this file made for another run?"
             )
-        score = given_score(row.passed, row.note)
-        label = matched.setdefault(place, Label(*place, metric, draws.get(place), score))
+        label = matched.setdefault(place, _merged(known.get(place) or Label(*place, metric, None), row))
         if label.score and label.score.passed != row.passed:
             raise ChiduError(f"{row.place}: an earlier row gives the same case the opposite label.")
-    drawn = {place for place, draw in draws.items() if draw is not None}
+    drawn = {place for place, it in known.items() if it.draw is not None}
     if not all(row.item for row in given) and drawn & matched.keys() and not drawn <= matched.keys():
         raise ChiduError(
             "Some of these cases are in the run's random sample, which labels of your own choosing would bias. "
             "Label them on the drawn sheet, with its item column."
         )
     return list(matched.values())
+
+
+def _merged(known: Label, row: GivenLabel) -> Label:
+    """A sheet may correct an earlier sheet. It has not seen what was given in the workbench since it was drawn."""
+    if known.score is None or known.author is None:
+        return Label(known.position, known.repeat, known.metric, known.draw, given_score(row.passed, row.note))
+    if known.score.passed != row.passed:
+        raise ChiduError(
+            f"{row.place}: {known.author or 'someone'} gave this case the opposite label in the workbench, so nothing "
+            "was saved. Change it there, or clear this cell."
+        )
+    note = known.score.reason if row.note in known.score.reason else f"{known.score.reason} {row.note}".strip()
+    return dataclasses.replace(known, score=given_score(row.passed, note), hand_picked=False)

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from chidu.analysis.cautions import Cautions
-from chidu.analysis.results import NOT_FAILURES, Result, by_case, is_failure
+from chidu.analysis.results import Result, by_case, is_failure
 from chidu.core.case import Case
 from chidu.core.experiment import Experiment
 from chidu.core.language import Phrase
@@ -158,7 +158,7 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
     metrics = {name: tally.summary() for name, tally in tallies.items()}
     queues = [sorted(worst[name], reverse=True) for name, _ in diagnoses.most_common()]
     in_turn = [entry[2] for entries in itertools.zip_longest(*queues) for entry in entries if entry]
-    in_turn.sort(key=lambda result: result.diagnosis in NOT_FAILURES)
+    in_turn.sort(key=lambda result: result.diagnosis in ("failed_metric", "not_assessed"))
     return Summary(
         metrics=metrics,
         diagnoses=dict(diagnoses.most_common()),

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from chidu.analysis.comparison import Changes
-from chidu.analysis.gate import check_changes, check_run
+from chidu.analysis.gate import check_changes, check_run, check_whole
 from chidu.analysis.pairing import judges_differ, mismatch, shared_metrics
 from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import ArchivedRun, Run, StoredRun
@@ -33,6 +33,7 @@ from chidu.runner.rescoring import score_alike
 from chidu.runner.running import Terms
 from chidu.store import Store
 from chidu.store.location import Db
+from chidu.store.replacing import draft_name
 
 
 async def acompare(
@@ -93,7 +94,8 @@ async def _preferences(changes: Changes, judge: Any, base_url: str | None, terms
     with candidate.store if isinstance(candidate, StoredRun) else Store(db, create=True) as store:
         desk = JudgeDesk(chosen, terms.concurrency, store.verdicts)
         pairs, writer = changes.pairing.pairs, store.verdict_writer()
-        return await judge_pairs(changes.baseline, candidate, pairs, desk, writer, terms.concurrency)
+        found = await judge_pairs(changes.baseline, candidate, pairs, desk, writer, terms.concurrency)
+    return dataclasses.replace(found, of_whole_runs=not changes.incomplete)
 
 
 def gate(
@@ -104,16 +106,21 @@ def gate(
     primary: str | None = None,
     max_regressions: int | None = None,
     max_failed: int = 0,
+    allow_partial: bool = False,
     db: Db = None,
     lang: str | None = None,
 ) -> GateResult:
-    """Whether a run is finished, meets each metric's minimum, and is no worse than `baseline`."""
+    """Whether a run is finished, meets each metric's minimum, and is no worse than `baseline`.
+
+    A run of only some of the cases fails, unless `allow_partial`.
+    """
     language, minimums = choose_language(lang), minimums or {}
     check_range("--max-failed", max_failed, 0, 1e9)
     check_range("--max-regressions", max_regressions or 0, 0, 1e9)
     if baseline is None and max_regressions is not None:
         raise ChiduError("--max-regressions counts cases that got worse, so it needs a --baseline.")
     candidate = open_run(run, db)
+    _check_it_is_the_latest(candidate)
     for name, least in minimums.items():
         check_range(f"The minimum of {name}", least, 0, 1)
         base, _, k = name.rpartition("^")
@@ -125,20 +132,33 @@ def gate(
             raise ChiduError(f"There is no metric {name!r}. The run has: {', '.join(candidate.summary.metrics)}.")
     checks, changes = list(check_run(candidate, minimums, max_failed)), None
     if baseline is not None:
-        changes = Changes(_fit_baseline(baseline, run, candidate, db), candidate, primary)
+        changes = Changes(_fit_baseline(baseline, run, candidate, db, allow_partial), candidate, primary)
         checks += check_changes(changes, max_regressions)
-    experiment = candidate.experiment
-    of_the_selection = experiment.notes if experiment.is_from_pytest else ()
-    return GateResult(experiment.name, checks, changes, language, of_the_selection)
+    if not allow_partial:
+        checks += check_whole(candidate, changes)
+    return GateResult(candidate.experiment, checks, changes, language)
 
 
-def _fit_baseline(named: RunName, candidate_named: RunName, candidate: Run, db: Any) -> Run:
+def _check_it_is_the_latest(run: Run) -> None:
+    """After a --replace that did not finish, the name still stands for the old answers."""
+    if isinstance(run, StoredRun):
+        with run.store as store:
+            draft = store.experiments.find(draft_name(name := run.experiment.name))
+        if draft and draft.created_at > run.experiment.created_at:
+            raise ChiduError(
+                f"A newer run has yet to replace {name!r}. Finish it by running again with --name {shlex.quote(name)}, "
+                f"or gate it as it is: chidu gate {shlex.quote(draft.name)}"
+            )
+
+
+def _fit_baseline(named: RunName, candidate_named: RunName, candidate: Run, db: Any, allow_partial: bool) -> Run:
     baseline = open_run(named, db)
     source = shlex.quote(baseline.experiment.name if not isinstance(named, str | os.PathLike) else os.fspath(named))
     if problem := mismatch(baseline, candidate):
         raise ChiduError(_with_a_way_out(problem, (named, baseline), (candidate_named, candidate), db))
-    if not next(check_run(baseline, {}, 0)).passed:
-        raise ChiduError(f"The baseline {source} is unfinished, so it would let through the cases that it lacks.")
+    if baseline.missing_scores or (baseline.experiment.left_out and not allow_partial):
+        lack = "is unfinished" if baseline.missing_scores else "is of only some of pytest's cases"
+        raise ChiduError(f"The baseline {source} {lack}, so it would let through the cases that it lacks.")
     return baseline
 
 

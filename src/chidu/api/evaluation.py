@@ -70,7 +70,7 @@ async def aevaluate(
     check_range("repeats", repeats, 1, 1000)
     check_range("timeout", timeout, 0.001, 604_800)
     if replace and (resume or retry_errors):
-        raise ChiduError("--replace discards the run that --resume and --retry-errors go on with. Choose one.")
+        raise ChiduError("--replace starts afresh, while --resume and --retry-errors go on with a run. Choose one.")
     if name is None and (resume or retry_errors):
         raise ChiduError("--resume and --retry-errors need the --name of the run to go on with.")
     name, language = run_name(name), choose_language(lang)

@@ -66,14 +66,21 @@ def get_trace(trace_id: object, *, db: Db = None) -> Trace:
 
 
 def add_to_dataset(
-    trace_id: object, dataset: str, *, reference: str | None = None, question: str | None = None, db: Db = None
+    trace_id: object,
+    dataset: str,
+    *,
+    reference: str | None = None,
+    question: str | None = None,
+    replace: bool = False,
+    db: Db = None,
 ) -> DatasetVersion:
     """Make the trace's question a case in the dataset's next version, linked back to the trace.
 
-    `reference` is the right answer. If the dataset has the question already, that case is updated.
+    `reference` is the right answer. If the dataset has the question already, the trace is linked to that case,
+    whose reference is overwritten only with `replace`.
     """
     with _opened(db) as store:
-        return add_trace(store, str(trace_id), stored_name(store, dataset), reference, question)[0]
+        return add_trace(store, str(trace_id), stored_name(store, dataset), reference, question, replace=replace)[0]
 
 
 def trace_query(*, tags: Iterable[str], scores: Iterable[str], since: Moment, until: Moment, **rest: Any) -> TraceQuery:

@@ -22,8 +22,9 @@ key_app = typer.Typer(help="API keys for `chidu serve`.", no_args_is_help=True)
 
 _Name = Annotated[str, typer.Argument(metavar="NAME")]
 _USER_ROLES = "viewer|editor|admin"
-_COLUMNS = [Phrase("Name", "名称"), Phrase("Role", "角色")]
+_COLUMNS = [Phrase("Name", "名称"), Phrase("Role", "角色"), Phrase("Owner", "所有者")]
 _NONE = Phrase("There are none.", "没有记录。")
+_OWNED = Phrase("It is {owner}'s, and ends if they are removed.", "它属于 {owner}，该用户被删除时即失效。")
 _SHOWN_ONCE = Phrase("Keep this key now; it cannot be shown again.", "请立即保存此密钥，它不会再次显示。")
 
 
@@ -61,10 +62,9 @@ def change_user(
     if not role and not password:
         raise ChiduError("Say what to change, with --role or --password.")
     with Store(db) as store:
-        if role:
-            store.accounts.set_role(name, _role(role, ROLES[1:]))
-        if password:
-            store.accounts.set_password(name, _new_password())
+        store.accounts.change_user(
+            name, _role(role, ROLES[1:]) if role else None, _new_password() if password else None
+        )
         _show(store.accounts.users(), lang)
 
 
@@ -81,7 +81,7 @@ def list_users(db: options.Db = None, lang: options.Lang = None) -> None:
 @user_app.command("remove")
 @command
 def remove_user(name: _Name, db: options.Db = None, lang: options.Lang = None) -> None:
-    """Remove a user. Their labels and edits stay."""
+    """Remove a user and their keys. Their labels and edits stay."""
     from chidu.store import Store
 
     with Store(db) as store:
@@ -94,6 +94,9 @@ def remove_user(name: _Name, db: options.Db = None, lang: options.Lang = None) -
 def add_key(
     name: _Name,
     role: Annotated[str, typer.Option(metavar="|".join(ROLES), help="Pushing runs takes editor.")] = "ingest",
+    owner: Annotated[
+        str | None, typer.Option(metavar="USER", help="It ends when they are removed. [default: the first admin]")
+    ] = None,
     db: options.Db = None,
     lang: options.Lang = None,
 ) -> None:
@@ -101,10 +104,14 @@ def add_key(
     from chidu.report.locale import choose_language
     from chidu.store import Store
 
-    note = _SHOWN_ONCE.say(choose_language(lang))
+    language = choose_language(lang)
     with Store(db, create=True) as store:
-        print(store.accounts.add_key(name, _role(role, ROLES)))
-    print_note(note)
+        admins = sorted((it for it in store.accounts.users() if it.role == "admin"), key=lambda it: it.created_at)
+        owner = owner or next((it.name for it in admins), None)
+        print(store.accounts.add_key(name, _role(role, ROLES), owner))
+    print_note(_SHOWN_ONCE.say(language))
+    if owner:
+        print_note(_OWNED.say(language, owner=owner))
 
 
 @key_app.command("list")
@@ -144,9 +151,11 @@ def _new_password() -> str:
 
 
 def _show(accounts: "Sequence[Account]", lang: str | None) -> None:
-    from chidu.report.document import Column, Document, Table, Text
+    from chidu.report.document import Cell, Column, Document, Table, Text
     from chidu.report.locale import choose_language
 
     language = choose_language(lang)
-    table = Table([Column(it.say(language)) for it in _COLUMNS], [[it.name, it.role] for it in accounts])
+    width = 2 + any(it.owner for it in accounts)
+    rows: list[list[Cell]] = [[*(it.name, it.role, it.owner or "-")[:width]] for it in accounts]
+    table = Table([Column(it.say(language)) for it in _COLUMNS[:width]], rows)
     print_document(Document("", language, [table if accounts else Text(_NONE.say(language))]))

@@ -4,13 +4,14 @@ import gc
 import os
 import sys
 import threading
+import traceback
 from typing import Annotated
 
 import typer
 
 from chidu.cli import accounts, compare, dataset, db, demo, judge, listing, push, rescore, rule, run, serve, show, trace
 from chidu.cli.command import command
-from chidu.cli.output import Status, print_error
+from chidu.cli.output import Status, print_error, print_note
 from chidu.cli.streams import prepare_standard_streams
 from chidu.core.errors import ChiduError
 
@@ -69,7 +70,12 @@ def main() -> None:
         print_error(error, "en")
         _exit(Status.BAD_INPUT)
     except SystemExit as end:
-        _exit(end.code if isinstance(end.code, int) else int(end.code is not None))
+        _exit(end.code if isinstance(end.code, int) else 0 if end.code is None else Status.INTERNAL_ERROR)
+    except Exception:  # Python would exit with 1, which says that a gate failed.
+        from chidu.core.secrets import without_secrets
+
+        print_note(f"{without_secrets(traceback.format_exc())}This is a fault in chidu. What was saved is intact.")
+        _exit(Status.INTERNAL_ERROR)
 
 
 def _exit(status: int) -> None:

@@ -10,6 +10,7 @@ import typer
 from chidu.cli.judge_options import JudgeOptions
 from chidu.cli.options import pairs
 from chidu.cli.output import Status, print_error
+from chidu.cli.overwriting import check_outputs
 from chidu.cli.target_options import TargetOptions
 from chidu.core.errors import ChiduError
 
@@ -40,6 +41,7 @@ def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) ->
         for name, group in groups.items():
             arguments[name] = group(**{member: arguments.pop(member) for member in _GROUPS[group]})
         try:
+            check_outputs(arguments)
             function(**arguments)
         except ChiduError as error:
             print_error(error, arguments.get("lang"))

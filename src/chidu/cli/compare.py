@@ -70,9 +70,12 @@ def gate(
     ] = None,
     primary: _Primary = None,
     max_regressions: Annotated[
-        int | None, typer.Option(metavar="N", help="The most cases that may regress on the primary metric.")
+        int | None, typer.Option(metavar="N", help="The most cases that may regress, on any metric.")
     ] = None,
     max_failed: Annotated[int, typer.Option(metavar="N", help="The most scores that may have failed.")] = 0,
+    allow_partial: Annotated[
+        bool, typer.Option("--allow-partial", help="Let a run of only some of the cases pass, as after pytest -k.")
+    ] = False,
     reports: options.Reports = None,
     db: options.Db = None,
     lang: options.Lang = None,
@@ -92,6 +95,7 @@ def gate(
         primary=primary,
         max_regressions=max_regressions,
         max_failed=max_failed,
+        allow_partial=allow_partial,
         db=db,
         lang=lang,
     )

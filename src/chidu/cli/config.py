@@ -42,7 +42,7 @@ _KEYS = {
         "a table, or JSON in quotes", (dict, str), lambda it: it if isinstance(it, str) else json.dumps(it, default=str)
     ),
     "target_headers": _PAIRS,
-    "target_stream": _Kind("true or false", (bool,)),
+    **dict.fromkeys(["target_stream", "allow_partial"], _Kind("true or false", (bool,))),
     "target_wait_for_spans": _NUMBER,
     "metrics": _Kind("a list of names", (list, str), lambda names: ",".join(_listed(names))),
     "app_prices": _Kind("a list of two numbers", (list, str), lambda prices: ",".join(_listed(prices))),

@@ -26,6 +26,10 @@ _DROPPED = Phrase(
     "The file lacks {count} case(s) added or corrected from traces: {questions}. {version} still has them.",
     "文件中缺少 {count} 个从链路添加或更正的用例：{questions}。它们仍保留在 {version} 中。",
 )
+_KEPT = Phrase(
+    "Kept the edits to {count} case(s) that the file does not have: {questions}. --replace undoes them.",
+    "已保留文件中没有的、对 {count} 个用例的改动：{questions}。加 --replace 可撤销这些改动。",
+)
 _EXPORTED = Phrase("Wrote {count} case(s) of {version} to {file}.", "已将 {version} 的 {count} 个用例写入 {file}。")
 
 
@@ -36,23 +40,31 @@ def import_dataset(
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="[default: the file's, less its suffix]")
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Store just the file, undoing edits that it does not have.")
+    ] = False,
     columns: options.Columns = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     db: options.Db = None,
     lang: options.Lang = None,
 ) -> None:
-    """Store a file as a dataset's next version."""
+    """Store a file as a dataset's next version. Edits made since the file was exported are kept."""
     from chidu.core.traced_cases import questions_of
     from chidu.datasets import read_cases
     from chidu.report.locale import choose_language
     from chidu.store import Store
+    from chidu.store.importing import import_file
 
     language = choose_language(lang)
     cases = read_cases(dataset, columns=options.pairs("--column", columns), sheet=sheet, encoding=encoding)
     with Store(db, create=True) as store:
-        version, is_new = store.datasets.add(dataset.stem if name is None else name, cases)
-        if is_new and version.number > 1:
+        # Under the file's own name, the dataset is a copy of the file.
+        exactly, name = replace or name == dataset.name, dataset.stem if name is None else name
+        version, is_new, edits = import_file(store.database, name, cases, replace=exactly)
+        if edits:
+            print_note(_KEPT.say(language, count=len(edits.kept), questions=questions_of(edits.kept)))
+        elif is_new and version.number > 1:
             earlier = store.datasets.versions(version.name)[version.number - 2]
             if dropped := store.datasets.traced_beyond(earlier, cases):
                 print_note(_DROPPED.say(language, count=len(dropped), questions=questions_of(dropped), version=earlier))

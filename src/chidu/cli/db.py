@@ -1,5 +1,6 @@
 """chidu db copy"""
 
+import contextlib
 import os
 from typing import Annotated
 
@@ -28,8 +29,9 @@ def copy(
     from chidu.report.locale import choose_language
     from chidu.store import Store
     from chidu.store.copying import copy_store
+    from chidu.store.store import database_at
 
     language = choose_language(lang)
     os.umask(0o077)  # A copy holds password hashes.
-    with Store(db) as source, Store(to, create=True) as target:
-        print(_COPIED.say(language, to=target.database.label, **copy_store(source.database, target.database)))
+    with Store(db) as source, contextlib.closing(database_at(to)) as target:
+        print(_COPIED.say(language, to=target.label, **copy_store(source.database, target)))

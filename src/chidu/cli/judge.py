@@ -40,12 +40,13 @@ def check(*, judging: JudgeOptions, lang: options.Lang = None, as_json: options.
 def prompts(folder: Annotated[Path, typer.Argument(metavar="FOLDER")]) -> None:
     """Write the built-in prompts to a folder, to edit and pass as --judge-prompts. Files already there are kept."""
     from chidu.judges.llm.prompting import NAMES, built_in
+    from chidu.report.presentable import write_text
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name in NAMES:
             if not (kept := (folder / name).exists()):
-                (folder / name).write_text(built_in(name), encoding="utf-8")
+                write_text(folder / name, built_in(name))
             print(f"{'kept ' if kept else 'wrote'} {folder / name}")
     except OSError as error:
         raise ChiduError(f"Cannot write to {folder}: {error.strerror}.") from None

@@ -14,10 +14,9 @@ def list_experiments(db: options.Db = None, lang: options.Lang = None, as_json: 
     runs = []
     if Store.exists(db):
         with Store(db) as store:
-            runs = [(experiment, store.experiments.progress(experiment)) for experiment in store.experiments.all()]
+            runs = [(experiment, *store.experiments.state(experiment)) for experiment in store.experiments.all()]
     if as_json:
-        print_json(
-            {"experiments": [describe_experiment(it) | {"finished": progress.finished} for it, progress in runs]}
-        )
+        states = [describe_experiment(it) | {"finished": done.finished, "state": state} for it, state, done in runs]
+        print_json({"experiments": states})
     else:
         print_document(experiment_list(runs, choose_language(lang)))

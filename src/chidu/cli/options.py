@@ -39,7 +39,9 @@ Concurrency = Annotated[
 Cluster = Annotated[
     str | None, typer.Option("--cluster", metavar="ADDRESS", help="A dask scheduler, whose workers do the heavy work.")
 ]
-Replace = Annotated[bool, typer.Option("--replace", help="Discard the stored run of this name.")]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Replace the stored run of this name, once this one has finished.")
+]
 Budget = Annotated[
     float | None, typer.Option("--budget", metavar="MONEY", help="Stop before judging costs more. Needs the prices.")
 ]

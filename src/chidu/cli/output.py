@@ -27,6 +27,7 @@ class Status(enum.IntEnum):
     FELL_SHORT = 1
     BAD_INPUT = 2
     FAILED_SCORES = 3
+    INTERNAL_ERROR = 4
 
 
 def reserve_stdout() -> TextIO:
@@ -94,8 +95,13 @@ def save_report(result: "Presentable", path: str) -> None:
 
 
 def finish_with(report: "Report", as_json: bool, reports: list[str] | None, stream: TextIO) -> None:
-    with saving(report, reports):
-        print_report(report, as_json, stream)
+    try:
+        with saving(report, reports):
+            print_report(report, as_json, stream)
+    except ChiduError as error:
+        if report.finished:
+            raise
+        print_error(error, report._language)
     if not report.finished:
         raise typer.Exit(Status.FAILED_SCORES)
 

@@ -112,7 +112,7 @@ def add_feedback(
 ) -> None:
     """Record what someone thought of an answer."""
     from chidu.api.tracing import feedback_score
-    from chidu.core.record import storable
+    from chidu.core.encoding import storable
     from chidu.core.span import Batch
     from chidu.report.locale import choose_language
     from chidu.store import Store
@@ -132,6 +132,7 @@ def add_to_dataset(
     into: Annotated[str, typer.Option("--dataset", metavar="NAME", help="A stored dataset, or a new one.")],
     reference: Annotated[str | None, typer.Option(metavar="TEXT", help="The right answer.")] = None,
     question: Annotated[str | None, typer.Option(metavar="TEXT", help="[default: the trace's own]")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the reference that the case has.")] = False,
     db: options.Db = None,
     lang: options.Lang = None,
 ) -> None:
@@ -143,7 +144,7 @@ def add_to_dataset(
 
     language = choose_language(lang)
     with Store(db) as store:
-        version, case_id = add_trace(store, trace_id, stored_name(store, into), reference, question)
+        version, case_id, _ = add_trace(store, trace_id, stored_name(store, into), reference, question, replace=replace)
     print(_ADDED.say(language, case=case_id, version=version))
     if names_a_file(version.name):
         print(_FILE_UNTOUCHED.say(language, file=into))

@@ -1,7 +1,6 @@
 """A Python app on the workers."""
 
 import contextlib
-import dataclasses
 import functools
 import socket
 import threading
@@ -13,8 +12,8 @@ from chidu.cluster.connection import Connection
 from chidu.cluster.recipe import Recipe
 from chidu.core.case import Case
 from chidu.core.errors import ChiduError
-from chidu.core.secrets import without_secrets
-from chidu.core.span import Span
+from chidu.core.scrubbing import scrubbed_batch, scrubbed_trial
+from chidu.core.span import Batch, Span
 from chidu.core.trial import Trial
 from chidu.targets.http.remote_spans import FindSpans
 
@@ -57,10 +56,7 @@ class AppOnWorkers:
 
 def _without_our_secrets(trial: Trial, spans: list[Span]) -> tuple[Trial, list[Span]]:
     """A pickled app may quote a key that only the client knows to be one."""
-    if error := trial.error:
-        texts = {"message": without_secrets(error.message), "traceback": without_secrets(error.traceback or "") or None}
-        trial = dataclasses.replace(trial, error=error.model_copy(update=texts))
-    return trial, [it.model_copy(update={"error": without_secrets(it.error)}) if it.error else it for it in spans]
+    return scrubbed_trial(trial), scrubbed_batch(Batch(spans)).spans
 
 
 _processes: dict[str, AppProcess] = {}

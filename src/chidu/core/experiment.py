@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -17,6 +17,10 @@ from chidu.core.trial import Trial
 
 PYTEST = "pytest"
 """The target of a run that the pytest plugin stored."""
+LANGSMITH = "langsmith"
+"""The judge of a run that LangSmith's SDK sent."""
+State = Literal["running", "interrupted", "finished", "failed_scores"]
+"""The last means that it ran to its end, but some scores failed."""
 
 
 class DatasetVersion(Record):
@@ -28,7 +32,7 @@ class DatasetVersion(Record):
     answers_may_be_references: bool
     created_at: datetime
     author: str | None = None
-    """Who saved it through a server that has logins."""
+    """Who saved it through a server that has logins. Empty for anyone else's edit, and None for their file."""
 
     def __str__(self) -> str:
         return f"{self.name}@{self.number}"
@@ -79,6 +83,8 @@ class Experiment(Record):
     notes: tuple[Phrase, ...] = ()
     answers_from: str | None = None
     """The id of the experiment that called the app, if this one only rescores its answers."""
+    left_out: int = 0
+    """Cases of the data that pytest did not run, as after -k or --lf."""
 
     @property
     def planned_trials(self) -> int:
@@ -158,3 +164,8 @@ class Progress:
     @property
     def finished(self) -> bool:
         return not self.missing_scores and not self.failed_scores
+
+    def state(self, is_running: bool) -> State:
+        if self.finished:
+            return "finished"
+        return "running" if is_running else "interrupted" if self.missing_scores else "failed_scores"

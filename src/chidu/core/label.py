@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from chidu.core.record import digest
 from chidu.core.score import Score
 
 
@@ -15,5 +16,11 @@ class Label:
     score: Score | None = None
     """None while the case waits for its label."""
     author: str | None = None
+    """Who gave it in the workbench; empty there without logins. None for one from a file."""
     hand_picked: bool = False
     """It had its label before it was drawn, so it counts as random only once the labelling has reached it."""
+
+    @property
+    def stamp(self) -> str:
+        """What a form that shows it is based on."""
+        return digest(self.score.to_json(), self.author) if self.score else ""

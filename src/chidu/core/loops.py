@@ -32,8 +32,8 @@ class DaemonThreads(concurrent.futures.ThreadPoolExecutor):
 class BackgroundLoop:
     """Started on first use and kept, since users' async clients stay bound to the loop they first ran on."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, task_factory: Any = None) -> None:
+        self._name, self._task_factory = name, task_factory
         self._lock = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._pid = 0
@@ -43,6 +43,7 @@ class BackgroundLoop:
             if self._loop is None or self._pid != os.getpid():  # A fork keeps the loop but not its thread.
                 self._loop, self._pid = asyncio.new_event_loop(), os.getpid()
                 self._loop.set_default_executor(DaemonThreads())
+                self._loop.set_task_factory(self._task_factory)
                 threading.Thread(target=self._loop.run_forever, name=self._name, daemon=True).start()
             return self._loop
 

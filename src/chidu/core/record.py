@@ -17,8 +17,3 @@ class Record(BaseModel):
 def digest(*parts: object) -> str:
     """128 bits of SHA-256 over JSON values, the same on every machine and in every release."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:32]
-
-
-def storable(text: str) -> str:
-    """Half an emoji, as a cut-off stream leaves, cannot be written as UTF-8; it becomes U+FFFD."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,19 +1,42 @@
-"""Reading keys from the environment, and keeping them out of what apps and providers quote them in."""
+"""Reading keys from the environment, and hiding secrets in whatever is about to be stored."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
+from chidu.core.encoding import storable
 from chidu.core.errors import ChiduError
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 SOUNDS_SECRET = re.compile(r"auth|key|token(?!s)|secret|cookie|password|signature|credential", re.IGNORECASE)
 """For the names of headers and settings. It errs towards secrecy, and judges' and targets' fingerprints rest on it."""
 _SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
-_SHORTEST = 8
+_SHORTEST, _LONGEST_WORD = 8, 15
 _given: set[str] = set()
+
+HIDDEN, CUT = "***", "…"
+_DEEPEST, _MOST_BITS = 100, 4000
+_NAME = (
+    r"(?:(?:api|access|private|secret|app).?key|authorization|pass(?:word|wd|phrase)(?:.?(?:hash|confirmation|\d))?"
+    r"|pwd|secret|credentials?|cookie|token|jwt|密码|密碼|口令|密钥|秘钥|令牌)"
+)
+_SECRET_NAME = re.compile(f"{_NAME}$", re.IGNORECASE)
+_PLAIN_TOKEN = re.compile(r"(?:page|next|continuation|first|per|new|stop|max|[be]os|pad|unk).?token$", re.IGNORECASE)
+_TELLTALES = ("key", "token", "pass", "pwd", "secret", "auth", "cred", "cookie", "jwt", "sig", "密", "令", "钥")
+"""A text with none of these names no secret, and most are spared the slower search."""
+_NAMED_VALUE = re.compile(
+    rf"""(?P<name>{_NAME}|(?<=[?&])(?:key|sig|signature))(?P<closed>(?:\\{{0,7}}["'])?)(?P<sign> ?[=:] ?)"""
+    r"""(?:(?P<quote>\\{0,7}["']).{1,4000}?(?<!\\)(?P=quote)"""
+    r"""|(?P<bare>(?:(?:Bearer|Basic) )?[!#-%(*+\--:<?-Z^-z|~]+=*))""",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)")
+_BARE_KEY = re.compile(r"(?:(?<=[Bb]earer )|\bsk-)(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{12,}=*", re.ASCII)
+_NO_VALUE = ("null", "none", "true", "false")
 
 
 def with_variables(text: str, user: str) -> str:
@@ -32,15 +55,81 @@ def remember_secrets(values: Iterable[str]) -> None:
     _given.update(values)
 
 
+@lru_cache(maxsize=4096)
+def is_secret(name: str) -> bool:
+    """Whether a field of this name holds one."""
+    return bool(_SECRET_NAME.search(name[-30:])) and not _PLAIN_TOKEN.search(name[-30:])
+
+
 def without_secrets(text: str) -> str:
-    known = {*_given, *(value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))}
-    return hidden(text, known)
+    return Scrubber().error(text)
+
+
+class Scrubber:
+    """Hides secrets, and mends what JSON cannot hold. It knows the process's keys as they are when it is made."""
+
+    def __init__(self) -> None:
+        self._known = {*_given, *(value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))}
+        # A password such as "postgres" is also a word that a right answer may need.
+        self._unlike_words = [it for it in self._known if not it.isalpha() or len(it) > _LONGEST_WORD]
+
+    def prose(self, text: str) -> str:
+        """For an answer or a chunk, which is scored and may well show an example key. Only real ones are hidden."""
+        return hidden(text if text.isascii() else storable(text), self._unlike_words)
+
+    def text(self, text: str) -> str:
+        """Also hides a URL's password, a bearer token, and the value after a name such as api_key."""
+        text = self.prose(text)
+        if "://" in text:
+            text = _URL_PASSWORD.sub(rf"\1{HIDDEN}", text)
+        if ("=" in text or ":" in text) and any(map(text.lower().__contains__, _TELLTALES)):
+            text = _NAMED_VALUE.sub(_without_the_value, text)
+        return _BARE_KEY.sub(HIDDEN, text) if "earer " in text or "sk-" in text else text
+
+    def error(self, text: str) -> str:
+        return self.text(hidden(text, self._known))
+
+    def value(self, value: Any, depth: int = 0) -> Any:
+        """Of JSON's types, at any depth."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        if isinstance(value, int):
+            return value if value.bit_length() < _MOST_BITS else CUT
+        if depth > _DEEPEST:
+            return CUT
+        if isinstance(value, list | tuple):
+            return [self.value(item, depth + 1) for item in value]
+        if not isinstance(value, dict):
+            return value
+        return {
+            self.prose(key): HIDDEN if it and it is not True and is_secret(key) else self.value(it, depth + 1)
+            for key, it in value.items()
+        }
+
+
+def _without_the_value(found: re.Match[str]) -> str:
+    """After a bare name and a colon, as in a sentence, only what looks like a key is hidden."""
+    bare, name = found["bare"] or "", found.string[max(found.start() - 20, 0) : found.end("name")]
+    is_a_sentence = ":" in found["sign"] and not found["closed"] and bare.rstrip(".").isalpha()
+    if _PLAIN_TOKEN.search(name) or bare.lower() in _NO_VALUE or (is_a_sentence and len(bare) <= _LONGEST_WORD):
+        return found[0]
+    quote = found["quote"] or found["closed"]
+    return f"{found['name']}{found['closed']}{found['sign']}{quote}{HIDDEN}{quote}"
 
 
 def hidden(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
-        text = _spellings(secret).sub("***", text) if len(secret) >= _SHORTEST else text
+        if len(secret) >= _SHORTEST and _plainest_part(secret) in text:
+            text = _spellings(secret).sub(HIDDEN, text)
     return text
+
+
+@lru_cache(maxsize=1024)
+def _plainest_part(secret: str) -> str:
+    """No escaping changes it, so a text without it needs no search."""
+    return max(re.split("[^A-Za-z0-9]", secret), key=len)
 
 
 @lru_cache(maxsize=1024)

@@ -23,6 +23,9 @@ MOST_SPANS = 10_000
 DEEPEST = 100
 """Levels of nesting in a value."""
 LATEST_TIME = 1e11
+_KNOWN_AT_THE_START = (
+    *("parent_id", "name", "kind", "start", "input", "model", "tags", "metadata", "project", "session", "example_id"),
+)
 
 
 class Span(Record):
@@ -60,6 +63,14 @@ class Span(Record):
             known["metadata"] = lower.metadata | higher.metadata
         return lower.model_copy(update=known)
 
+    def with_its_start(self, other: "Span") -> "Span":
+        """A finished span that may not be rewritten. Only a patch that overtook its run's first report takes more."""
+        if not self.is_patch or other.is_patch:
+            return self
+        return self.model_copy(
+            update={it: getattr(other, it) for it in _KNOWN_AT_THE_START if getattr(self, it) is None}
+        )
+
 
 class TraceScore(Record):
     """A metric's score or a user's feedback. Feedback may be on any scale, or only a label or a comment."""
@@ -78,6 +89,8 @@ class TraceScore(Record):
 class Batch:
     spans: list[Span] = field(default_factory=list)
     scores: list[TraceScore] = field(default_factory=list)
+    may_rewrite: bool = True
+    """False for a sender who may only add: finished spans and the metrics' scores then stay as they are."""
 
 
 def plain_id(written: object) -> str:

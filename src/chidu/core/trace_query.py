@@ -7,13 +7,15 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from chidu.core.record import Record
+from chidu.core.record import Record, digest
 from chidu.core.span import DEFAULT_PROJECT, EXPERIMENTS_PROJECT
 
 _SCORE_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|<|>|=)\s*(-?(?:\d+\.?\d*|\.\d+))\s*")
 _OPERATORS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
 ONLINE_METRICS = ("faithfulness", "answer_relevancy", "answer_rate")
 """Those that need no reference."""
+OF_FEEDBACK = " (feedback)"
+"""In lists, filters and charts, it follows the name of feedback that was sent under a metric's."""
 NEVER_SCORED = (EXPERIMENTS_PROJECT, "evaluators")
 
 
@@ -68,3 +70,8 @@ class Rule(Record):
     daily_traces: int = Field(default=1000, ge=0, le=10**9)
     daily_budget: float | None = Field(default=None, ge=0)
     """Money, at the prices that the server was given."""
+
+    @property
+    def stamp(self) -> str:
+        """What a form that shows it is based on."""
+        return digest(self.to_json())

@@ -1,13 +1,21 @@
 """Cases that were added from traces, which a file that never had them must not push out of its dataset."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from chidu.core.case import Case, CaseSet
 from chidu.core.language import first_few
+from chidu.core.span import plain_id
 
 TRACED_ANSWER, REPLACED_REFERENCES = "traced_answer", "replaced_references"
 """Keys in such a case's metadata. It always has the first, and the second if it corrected a case."""
+LATER_TRACES = "later_trace_ids"
+"""Also a key there: the ids of further traces with its question, between spaces."""
 _LONGEST_QUOTE = 60
+
+
+def traces_of(metadata: Mapping[str, object]) -> list[str]:
+    first = [metadata["trace_id"]] if "trace_id" in metadata else []
+    return [plain_id(it)[:64] for it in (*first, *str(metadata.get(LATER_TRACES) or "").split())]
 
 
 def left_out(traced: CaseSet, file: CaseSet) -> list[Case]:
@@ -26,7 +34,7 @@ def left_out(traced: CaseSet, file: CaseSet) -> list[Case]:
 def with_cases(file: CaseSet, more: Sequence[Case]) -> CaseSet:
     """Each takes the place of the row that it corrects, or comes after the last."""
     cases = {case.id: case for case in file.cases}
-    for case in _in_the_form_of(file, more):
+    for case in in_the_form_of(file, more):
         held = cases.get(case.id)
         while held and (held.question, held.history) != (case.question, case.history):  # The file has reused the id.
             case = case.model_copy(update={"id": f"{case.id}~traced"})
@@ -43,7 +51,7 @@ def _correction(case: Case, row: Case) -> dict[str, object]:
     return {"references": case.references, "answerable": case.answerable, "metadata": case.metadata | row.metadata}
 
 
-def _in_the_form_of(file: CaseSet, cases: Iterable[Case]) -> Iterable[Case]:
+def in_the_form_of(file: CaseSet, cases: Iterable[Case]) -> Iterable[Case]:
     if not file.answers_may_be_references:
         return cases
     return (it.model_copy(update={"answer": next(iter(it.references), None), "references": ()}) for it in cases)

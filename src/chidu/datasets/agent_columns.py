@@ -100,6 +100,10 @@ class AgentColumns:
                 self._read |= {column} if column in metadata else set()
         return fields
 
+    def recorded_in(self, metadata: Mapping[str, object]) -> list[str]:
+        """The columns that record what an agent did."""
+        return [name for field, name in self._columns(list(metadata)).items() if field in ("messages", "tool_calls")]
+
     def finish(self, notes: Notes) -> None:
         for column, (question, error) in self._problems.items():
             if column in self._read:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from chidu.core.archive import FORMAT, VERSION, Archive, ArchivedTrial
 from chidu.core.errors import DatasetError
 from chidu.core.experiment import Experiment
+from chidu.core.paths import expanded
 from chidu.core.spend import Spend
 from chidu.core.validation import first_fault
 from chidu.datasets.atomic import replacing
@@ -57,3 +58,11 @@ def read_archive(path: str | os.PathLike[str]) -> Archive:
         fault = first_fault(error)
         place = f" at {fault.path}" if fault.path else ""
         raise DatasetError(f"{file} is damaged{place}: {fault.rule}.") from None
+
+
+def archive_at(path: str | os.PathLike[str]) -> Archive | None:
+    """The baseline that writing there would overwrite."""
+    try:
+        return read_archive(expanded(path))
+    except DatasetError:
+        return None

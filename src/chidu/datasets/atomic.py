@@ -1,4 +1,4 @@
-"""Replacing a file all at once."""
+"""Replacing a file all at once, and never one that holds labels which the new one lacks."""
 
 import os
 import shutil
@@ -9,7 +9,10 @@ from tempfile import TemporaryDirectory
 
 from chidu.core.errors import DatasetError
 from chidu.core.paths import expanded
+from chidu.datasets.labels import labels_in
 from chidu.datasets.problems import BadInputError
+
+_SHEETS = (".xlsx", ".csv", ".tsv")
 
 
 @contextmanager
@@ -22,6 +25,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             draft = Path(folder, target.name)
             yield draft
             if target.is_file():
+                if target.suffix.lower() in _SHEETS and (held := labels_in(target)) and not held <= labels_in(draft):
+                    raise DatasetError(
+                        f"{os.fspath(path)} holds labels that this would overwrite. Name another file, or delete it."
+                    )
                 shutil.copymode(target, draft)
             draft.replace(target)
     except BadInputError as error:

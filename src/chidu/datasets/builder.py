@@ -7,6 +7,7 @@ from typing import Any
 from chidu.core.case import ID_LENGTH, Case, Message, question_id
 from chidu.core.language import Phrase
 from chidu.core.record import digest
+from chidu.core.scrubbing import scrubbed_case
 from chidu.datasets import fields
 from chidu.datasets.agent_columns import OWN_FIELDS, AgentColumns
 from chidu.datasets.aliases import UNANSWERABLE_NAMES, fold
@@ -125,6 +126,8 @@ class CaseBuilder:
             metadata=metadata,
             **{name: more[name] for name in OWN_FIELDS if name in more},
         )
+        if case.tool_calls or case.transcript:
+            case = scrubbed_case(case, self._agent_columns.recorded_in(metadata))
         if self._faults and found.get("id"):
             self._faults.by_given_id[case_id].append(case)
         return case

@@ -27,6 +27,8 @@ _CHANGED = Phrase(
     "Copy what you wrote, and reload to see their version.",
     "在你打开之后，有人修改或删除了这个用例，因此没有保存。请先复制你填写的内容，再刷新页面查看对方的版本。",
 )
+_THEIRS = Phrase("{conflict} It now reads: {case}", "{conflict}现在的内容：{case}")
+_LONGEST_QUOTE = 500
 
 
 class Draft(Record):
@@ -87,8 +89,11 @@ def with_change(current: CaseSet, opened: DatasetVersion, old: Case | None, new:
     place = next((index for index, it in enumerate(cases) if it.id == old.id), None)
     if (found := None if place is None else cases[place]) == new:
         return cases
-    if place is None or found != old:
+    if place is None or found is None:
         raise ConflictError(_CHANGED)
+    if found != old:
+        theirs = " / ".join([found.question, *current.with_reference(found).references])[:_LONGEST_QUOTE]
+        raise ConflictError(_THEIRS.fill(conflict=_CHANGED, case=theirs))
     return [*cases[:place], *([new] if new else []), *cases[place + 1 :]]
 
 

@@ -59,6 +59,15 @@ def read_labels(
     return given
 
 
+def labels_in(path: str | os.PathLike[str]) -> set[tuple[str, ...]]:
+    """Each filled label cell with what it is about, whatever it says. Empty for a file that is no such sheet."""
+    try:
+        rows = [_cells(values, None) for _, values in read_case_rows(path, None, None)]
+    except (DatasetError, BadInputError):
+        return set()
+    return {(it.get("item", ""), it["label"], it.get("note", "")) for it in rows if it.get("label")}
+
+
 def _cells(values: dict[str, object], column: str | None) -> dict[str, str]:
     cells: dict[str, str] = {}
     for name, value in values.items():

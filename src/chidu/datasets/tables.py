@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from chidu.core.record import storable
+from chidu.core.encoding import storable
 from chidu.datasets import limits
 from chidu.datasets.atomic import replacing
 from chidu.datasets.formulas import guard

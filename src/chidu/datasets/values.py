@@ -13,8 +13,8 @@ from uuid import UUID
 
 from pydantic import BaseModel, JsonValue
 
+from chidu.core.encoding import storable
 from chidu.core.language import Phrase
-from chidu.core.record import storable
 from chidu.datasets import limits
 from chidu.datasets.problems import BadInputError, excerpt
 

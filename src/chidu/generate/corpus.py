@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from chidu.core.encoding import storable
 from chidu.core.errors import DatasetError
 from chidu.core.language import Phrase
 from chidu.core.paths import expanded
-from chidu.core.record import storable
 from chidu.datasets import SUFFIXES, limits
 from chidu.datasets.problems import BadInputError, Notes
 from chidu.generate.app_chunks import chunks_in_file, chunks_in_memory

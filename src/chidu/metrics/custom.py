@@ -8,8 +8,8 @@ from typing import Any
 
 from chidu.core.errors import ChiduError
 from chidu.core.metric import Ask, Metric
-from chidu.core.record import storable
 from chidu.core.score import Score, given_score
+from chidu.core.secrets import Scrubber
 from chidu.core.source import source_digest
 from chidu.core.trial import Trial
 from chidu.core.user_code import call_user_code
@@ -34,7 +34,7 @@ def from_function(function: Callable[[Trial], Any]) -> Metric:
         outcome = await call_user_code(lambda: function(trial), _TIMEOUT_SECONDS)
         if outcome.error:
             return Score.failed("metric_error", str(outcome.error), outcome.error.traceback)
-        return _as_score(name, outcome.value)
+        return _safe(_as_score(name, outcome.value))
 
     return Metric(name, measure, definition=source_digest(function, with_module_constants=True) or "")
 
@@ -55,7 +55,7 @@ def _as_score(name: str, result: Any) -> Score:
         in_range = result.status != "scored" or (result.value is not None and 0 <= result.value <= 1)
         return result if in_range else _invalid(name, result.value)
     value, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
-    reason = storable(str(reason))
+    reason = str(reason)
     if value is None:
         return Score.skipped(reason or f"{name} returned None.")
     if getattr(value, "shape", None) == ():  # A NumPy scalar.
@@ -63,6 +63,10 @@ def _as_score(name: str, result: Any) -> Score:
     if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
         return _invalid(name, value)
     return given_score(value if isinstance(value, bool) else float(value), reason)
+
+
+def _safe(score: Score) -> Score:
+    return Score.model_validate(Scrubber().value(score.model_dump()))
 
 
 def _invalid(name: str, value: object) -> Score:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from chidu.core.errors import ChiduError
 from chidu.core.occasion import Process
+from chidu.core.scrubbing import scrubbed_batch
 from chidu.core.span import Batch, Span, TraceScore
 from chidu.core.validation import check_range
 from chidu.online.destinations import Destination
@@ -50,7 +51,11 @@ class Pipeline:
     def send(self, recorded: Recorded) -> None:
         if recorded.dropped:
             losses.add("spans", recorded.dropped, "one trace is too large")
-        self._put(Parcel(lambda: Batch(self._finished(recorded.spans)), recorded.size, spans=len(recorded.spans)))
+        self._put(
+            Parcel(
+                lambda: scrubbed_batch(Batch(self._finished(recorded.spans))), recorded.size, spans=len(recorded.spans)
+            )
+        )
         if recorded.is_whole and (occasion := Process.occasion):
             occasion.follow(recorded.spans[-1]["trace_id"], self.add_scores)
 
@@ -67,10 +72,11 @@ class Pipeline:
 
     def add_scores(self, scores: list[TraceScore]) -> None:
         size = sum(len(score.to_json()) for score in scores)
-        self._put(Parcel(lambda: Batch(scores=scores), size, scores=len(scores)))
+        self._put(Parcel(lambda: scrubbed_batch(Batch(scores=scores)), size, scores=len(scores)))
 
     def _tree(self, spans: list[RawSpan], mask: Mask | None) -> TraceTree:
-        return TraceTree(finished(raw, self.project, mask or self.mask) for raw in spans).subtree(spans[-1]["id"])
+        done = Batch([finished(raw, self.project, mask or self.mask) for raw in spans])
+        return TraceTree(scrubbed_batch(done).spans).subtree(spans[-1]["id"])
 
     def _finished(self, spans: list[RawSpan]) -> list[Span]:
         done = [finished(raw, self.project, self.mask) for raw in spans]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _LOOK_SECONDS = 30
 """For rules and traces that another process has put in the store, and for a judge that was down."""
 _SHORTEST_REST_SECONDS, _TURN_SECONDS = 0.25, 2
+_STUCK_SECONDS = 600
 
 
 def check_rule(rule: Rule) -> None:
@@ -34,47 +35,88 @@ def check_rule(rule: Rule) -> None:
         )
 
 
+async def _until(event: asyncio.Event, moment: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), max(moment - time.time(), 0))
+
+
 class RuleRunner:
     def __init__(self, store: Store, new_judge: Callable[[], Judge], concurrency: int) -> None:
         self._store, self._new_judge, self._concurrency = store, new_judge, concurrency
         self._desks: dict[tuple[str, float | None, str], JudgeDesk] = {}
         self._spent: dict[str, float] = {}
-        self._resting: dict[str, float] = {}
+        self._rules: dict[str, Rule] = {}
+        self._wakers: dict[str, asyncio.Event] = {}
+        self._last_progress: dict[str, float] = {}
+        self._failing: set[str] = set()
+        self._can_list_rules = True
         self._news = asyncio.Event()
 
     def wake(self) -> None:
         self._news.set()
 
+    @property
+    def is_working(self) -> bool:
+        """False while a rule cannot use the store or the judge, or has settled no trace for a long time."""
+        is_stuck = any(time.monotonic() - it > _STUCK_SECONDS for it in self._last_progress.values())
+        return self._can_list_rules and not self._failing and not is_stuck
+
     async def run(self) -> None:
+        """Each rule has a task of its own, so that a slow one holds up no other."""
+        tasks: dict[str, asyncio.Task[None]] = {}
         try:
             while True:
                 self._news.clear()
-                try:
-                    due = await self._round()
-                except Exception as error:  # The store may be busy or full for a while.
-                    log.warning("chidu could not run its rules: %s", error, exc_info=not isinstance(error, ChiduError))
-                    due = time.time() + _LOOK_SECONDS
-                await asyncio.sleep(_SHORTEST_REST_SECONDS * (due > time.time()))
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._news.wait(), max(due - time.time(), 0))
+                await self._read_rules()
+                for name in self._rules:
+                    self._wakers.setdefault(name, asyncio.Event()).set()
+                    if name not in tasks or tasks[name].done():
+                        tasks[name] = asyncio.create_task(self._follow(name))
+                await asyncio.sleep(_SHORTEST_REST_SECONDS)
+                await _until(self._news, time.time() + _LOOK_SECONDS)
         finally:
+            self._can_list_rules = False
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
             for desk in self._desks.values():
                 await desk.close()
 
-    async def _round(self) -> float:
-        """One batch for each rule, so that none starves the others. Gives the time of the next round."""
-        due = time.time() + _LOOK_SECONDS
-        for rule, _ in await asyncio.to_thread(self._store.rules.all):
-            if self._resting.get(rule.name, 0) <= time.time():
-                held = contextlib.ExitStack()
-                try:
-                    ours = await asyncio.to_thread(
-                        held.enter_context, self._store.database.turn_at(f"rule {rule.name}")
-                    )
-                    due = min(due, await self._batch(rule) if ours else time.time() + _TURN_SECONDS)
-                finally:
-                    await asyncio.to_thread(held.close)
-        return due
+    async def _read_rules(self) -> None:
+        try:
+            self._rules = {rule.name: rule for rule, _ in await asyncio.to_thread(self._store.rules.all)}
+            self._can_list_rules = True
+            self._failing &= self._rules.keys()
+        except Exception as error:  # The store may be busy or full for a while.
+            log.warning("chidu could not read its rules: %s", error, exc_info=not isinstance(error, ChiduError))
+            self._can_list_rules = False
+
+    async def _follow(self, name: str) -> None:
+        while rule := self._rules.get(name):
+            self._wakers[name].clear()
+            self._last_progress[name] = time.monotonic()
+            try:
+                due = await self._turn(rule)
+                self._failing.discard(name)
+            except Exception as error:  # The claims stay open, so these traces are scored once all is well again.
+                losses.warn(f"rule {name}", "cannot run the rule %r for now: %s", name, error)
+                self._failing.add(name)
+                due = None
+            finally:
+                del self._last_progress[name]
+            await (asyncio.sleep(_LOOK_SECONDS) if due is None else _until(self._wakers[name], due))
+        self._failing.discard(name)
+        await self._retire(name)
+
+    async def _turn(self, rule: Rule) -> float:
+        """One batch. Gives the time of the next."""
+        held = contextlib.ExitStack()
+        try:
+            ours = await asyncio.to_thread(held.enter_context, self._store.database.turn_at(f"rule {rule.name}"))
+            due = await self._batch(rule) if ours else time.time() + _TURN_SECONDS
+        finally:
+            await asyncio.to_thread(held.close)
+        return due and min(max(due, time.time() + _SHORTEST_REST_SECONDS), time.time() + _LOOK_SECONDS)
 
     async def _batch(self, rule: Rule) -> float:
         rules = self._store.rules
@@ -100,6 +142,7 @@ class RuleRunner:
             nonlocal charged
             before, charged = charged, (desk.spend.money or 0) if desk else 0
             await asyncio.to_thread(store.rules.settle, rule, seqs, scores, charged - before)
+            self._last_progress[rule.name] = time.monotonic()
 
         async def score(claim: tuple[int, str]) -> None:
             assert desk
@@ -117,11 +160,10 @@ class RuleRunner:
                 async with store.verdict_writer() as writer:
                     await Workers(self._concurrency).do(score, claimed[:room])
             await settle([seq for seq, _ in claimed[room:]], None)
-        except ChiduError as error:  # The claims stay open, so these traces are scored once the judge is back.
-            losses.warn(f"rule {rule.name}", "cannot run the rule %r for now: %s", rule.name, error)
-            self._resting[rule.name] = time.time() + _LOOK_SECONDS
+        except ChiduError:
             await self._retire(rule.name)
             await settle([], [])
+            raise
 
     async def _desk(self, rule: Rule, day: Day) -> "JudgeDesk":
         """One for each rule and day, since each has a budget of its own."""

@@ -15,6 +15,9 @@ from chidu.runner.inquirer import TrialInquirer, in_asking_order
 from chidu.shapes.traces import TraceTree
 from chidu.store.verdicts import VerdictWriter
 
+_LONGEST_ANSWER, _LONGEST_INQUIRY = 20_000, 200_000
+"""In characters. Other traces wait while one is judged."""
+
 
 async def score_trace(
     tree: TraceTree,
@@ -27,6 +30,8 @@ async def score_trace(
     """A score's id comes from its place, so storing it twice leaves one. `on_stop` handles a dead judge."""
 
     async def find(name: str, inquiry: Inquiry) -> Record:
+        if too_long := _too_long(inquiry):
+            return too_long
         try:
             return (await desk.find(inquiry, writer)).finding
         except ChiduError as error:
@@ -47,3 +52,11 @@ async def score_trace(
         )
         for metric in in_asking_order(metrics)
     ]
+
+
+def _too_long(inquiry: Inquiry) -> Failure | None:
+    sizes = len(getattr(inquiry, "answer", "")), len(inquiry.to_json())
+    if sizes[0] <= _LONGEST_ANSWER and sizes[1] <= _LONGEST_INQUIRY:
+        return None
+    message = f"Online, an answer may have {_LONGEST_ANSWER:,} characters, and {_LONGEST_INQUIRY:,} with its chunks."
+    return Failure(kind="too_long", message=message)

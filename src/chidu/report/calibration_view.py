@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from chidu.analysis.calibration import Calibration, Labelled, Rate
-from chidu.analysis.comparison import verdict_of
+from chidu.analysis.metric_change import verdict_of
 from chidu.analysis.run import Run
 from chidu.analysis.summary import cluster_of
 from chidu.core.language import Language, Phrase

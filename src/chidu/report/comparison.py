@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from chidu.analysis.comparison import Changes, MetricChange
+from chidu.analysis.comparison import Changes
+from chidu.analysis.metric_change import MetricChange
 from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
 from chidu.core.language import Language
@@ -12,6 +13,7 @@ from chidu.report import verdict_words
 from chidu.report.comparison_view import comparison_document
 from chidu.report.cost_view import describe_spend
 from chidu.report.document import Document
+from chidu.report.headline import headline
 from chidu.report.junit import Outcome
 from chidu.report.presentable import PresentableDict
 from chidu.report.records import describe_experiment
@@ -29,8 +31,11 @@ class Comparison(PresentableDict):
         self.metrics: dict[str, MetricChange] = changes.metrics
         """By name: `baseline`, `candidate`, `delta`, `low`, `high`, `p`, `verdict`, `improved`, `regressed`."""
         self.primary: str = changes.primary
-        self.verdict: str = changes.metrics[changes.primary].verdict
-        """Of the primary metric: better, worse or inconclusive."""
+        self._headline = headline(changes, preferences, language)
+        self.verdict: str = self._headline.verdict
+        """`worse` if any metric is. Otherwise the primary metric's: `better` or `inconclusive`."""
+        self.summary: str = self._headline.summary
+        """What happened and what to do, and on a second line the statistics."""
         self.pairwise: Preferences | None = preferences
 
     def to_dict(self) -> dict[str, Any]:
@@ -41,7 +46,8 @@ class Comparison(PresentableDict):
             "candidate": _describe_side(changes.candidate),
             "primary": self.primary,
             "verdict": self.verdict,
-            "summary": verdict_words.overall(changes, language).text,
+            "summary": self.summary,
+            "answers_changed": changes.answers_changed,
             "metrics": {name: dataclasses.asdict(change) for name, change in self.metrics.items()},
             "tags": {tag: dataclasses.asdict(change) for tag, change in changes.by_tag.items()},
             "only_in_baseline": pairing.only_in_baseline,
@@ -76,12 +82,19 @@ class Comparison(PresentableDict):
     def _metadata(self) -> list[dict[str, Any]]:
         return [case.after.trial.case.metadata for case in self._changes.cases(self._changes.in_order)]
 
+    def _sources(self) -> list[str]:
+        return [run.experiment.dataset.name for run in (self._changes.baseline, self._changes.candidate)]
+
     def _document(self, detail: str) -> Document:
         return comparison_document(self._changes, self.pairwise, self._language, detail)
 
     def _outcomes(self) -> Iterator[Outcome]:
+        if self.verdict == "worse" or self._changes.incomplete:
+            yield Outcome("comparison", "verdict", "failure" if self.verdict == "worse" else "error", self.summary)
+        else:
+            yield Outcome("comparison", "verdict", None, self.summary, is_shown=True)
         for name, change in self.metrics.items():
-            said = verdict_words.headline(name, change, self._language).text
+            said = verdict_words.counts(name, change, self._language)
             yield Outcome("metrics", name, "failure" if change.verdict == "worse" else None, said)
         for pair in self._changes.in_order:
             fell = [name for name in self.metrics if pair.direction(name) < 0]
@@ -93,6 +106,7 @@ def _describe_side(run: Run) -> dict[str, Any]:
     summary = run.summary
     return describe_experiment(run.experiment) | {
         "finished": summary.finished,
+        "state": run.state,
         "latency": {"median": summary.median_latency, "p95": summary.slow_latency},
         "app_tokens": summary.app_tokens and dict(zip(("input", "output"), summary.app_tokens, strict=True)),
         "cost": describe_spend(run.spend),

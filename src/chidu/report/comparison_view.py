@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from chidu.analysis.comparison import Changes, MetricChange
+from chidu.analysis.comparison import Changes
+from chidu.analysis.metric_change import MetricChange
 from chidu.analysis.pairing import Pair
 from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
@@ -29,14 +30,16 @@ from chidu.report.document import (
     Tone,
 )
 from chidu.report.experiment_view import INTERVAL, METRIC, MORE_CASES, MOST_ON_A_PAGE
+from chidu.report.headline import headline
 from chidu.report.plain_names import count_with_doubt, glossed_diagnosis, metric_gloss
+from chidu.stats.paired import ALPHA
 
 _FACTS = Phrase("{count} cases in both runs · judge {judge}", "两次运行共有 {count} 个用例 · 评判器 {judge}")
 _CHANGE, _VERDICT, _TAG = Phrase("Change", "变化"), Phrase("Verdict", "结论"), Phrase("Tag", "标签")
 _CASES, _MOVED = Phrase("Cases", "用例数"), Phrase("Up/down", "进步/退步")
-_BY_CHANCE = Phrase(
-    "Among {count} metrics, one may stand out by chance. Trust {primary} first.",
-    "{count} 个指标中可能有个别只是碰巧显著，请首先看 {primary}。",
+_ADJUSTED = Phrase(
+    "Except for {primary}, p allows for how many metrics were tested. The intervals do not.",
+    "除 {primary} 外，p 值已按参与检验的指标数量校正，置信区间未校正。",
 )
 _LEFT_OUT = {
     "only_in_baseline": Phrase("{count} case(s) only in the baseline: {ids}", "{count} 个用例只在基线中：{ids}"),
@@ -67,12 +70,12 @@ _PAIRWISE = Phrase("Answers judged against each other", "两两对比")
 _NOT_JUDGED = Phrase("{count} case(s) could not be judged: {ids}", "{count} 个用例未能评判：{ids}")
 _SHELVES = {-1: Phrase("Regressed", "退步"), 1: Phrase("Improved", "进步"), 0: Phrase("Same outcome", "结果不变")}
 _ON_OTHERS_TOO = Phrase(
-    "This list covers every metric: first the {count} that moved on {metric}, then {others} that moved only on others.",
-    "此列表涵盖所有指标：先列出 {metric} 有变化的 {count} 个，其余 {others} 个只在其他指标上有变化。",
+    "This list covers every metric: first the {count} that moved so on {metric}, then {others} that did on others.",
+    "此列表涵盖所有指标：先列出在 {metric} 上如此变化的 {count} 个，其余 {others} 个是在其他指标上如此。",
 )
 _ONLY_ON_OTHERS = Phrase(
-    "This list covers every metric: none of these moved on {metric}.",
-    "此列表涵盖所有指标：这些用例的 {metric} 都没有变化。",
+    "This list covers every metric: none of these moved this way on {metric}.",
+    "此列表涵盖所有指标：这些用例都是在 {metric} 以外的指标上如此。",
 )
 _MOST_SHOWN: dict[str, dict[int, int | None]] = {
     "brief": {-1: 10, 1: 5, 0: 0},
@@ -85,16 +88,11 @@ _SEE_ALL = Phrase("--all shows them, as does an HTML --report.", "加 --all 或�
 def comparison_document(changes: Changes, preferences: Preferences | None, language: Language, detail: str) -> Document:
     """`detail` is `brief`, `all` (every case that moved) or `page` (every case, in full)."""
     facts = _FACTS.say(language, count=len(changes.pairing.pairs), judge=changes.candidate.experiment.judge.name)
-    blocks: list[Block] = [
-        Text(facts, "quiet"),
-        verdict_words.overall(changes, language),
-        *metric_blocks(changes, language),
-    ]
+    said = headline(changes, preferences, language)
+    blocks: list[Block] = [Text(facts, "quiet"), Heading(said.first_line, said.tone)]
+    blocks += [*[Text(said.detail)] * bool(said.detail), *metric_blocks(changes, language)]
     if preferences:
-        preferred = verdict_words.preference_line(preferences, language)
-        if changes.primary != "correctness" and not changes.primary_was_named:  # Without references, this decides.
-            blocks[1] = Heading(preferred.text, preferred.tone)
-        else:
+        if (preferred := verdict_words.preference_line(preferences, language)).text not in said.detail:
             blocks += [Heading(_PAIRWISE.say(language)), preferred]
         if failed := preferences.won_by(None):
             reason = next(case.reason for case in preferences.cases if case.winner is None)
@@ -120,10 +118,9 @@ def metric_blocks(changes: Changes, language: Language, names: Mapping[str, str]
     named = [(names.get(name, name), change) for name, change in changes.metrics.items()]
     glosses = ["" if name in names else metric_gloss(name, language) for name in changes.metrics]
     yield _change_table(METRIC, named, language, with_advice=True).glossed(glosses)
-    settled = {name for name, change in changes.metrics.items() if change.verdict != "inconclusive"}
-    if settled and changes.primary not in settled and len(changes.metrics) > 2:
+    if any(it.p is not None and it.p < ALPHA and it.p != it.p_adjusted for it in changes.metrics.values()):
         primary = names.get(changes.primary, changes.primary)
-        yield Text(figures.tight(_BY_CHANCE.say(language, count=len(changes.metrics), primary=primary)), "quiet")
+        yield Text(figures.tight(_ADJUSTED.say(language, primary=primary)), "quiet")
     yield from (Text(note.say(language), "warning") for note in changes.notes)
 
 
@@ -164,14 +161,14 @@ def case_shelves(
         advice = f" {_SEE_ALL.say(language)}" if detail == "brief" else ""
         footer = MORE_CASES.say(language, count=hidden) + advice if hidden else ""
         if cards:
-            lead = _what_moved(groups[direction], changes.primary, language) if direction else ""
+            lead = _what_moved(groups[direction], changes.primary, direction, language) if direction else ""
             shelves.append(Shelf(_SHELVES[direction].say(language), len(groups[direction]), cards, footer, lead))
     return Shelves(shelves)
 
 
-def _what_moved(pairs: Sequence[Pair], primary: str, language: Language) -> str:
-    """The verdict counts the primary metric's cases alone, so a longer list has to say why it is."""
-    count = sum(bool(pair.direction(primary)) for pair in pairs)
+def _what_moved(pairs: Sequence[Pair], primary: str, direction: int, language: Language) -> str:
+    """The headline counts the primary metric's cases, so a longer list has to say why it is."""
+    count = sum(pair.direction(primary) == direction for pair in pairs)
     said = (_ON_OTHERS_TOO if count else _ONLY_ON_OTHERS).say(
         language, count=count, others=len(pairs) - count, metric=primary
     )
@@ -198,7 +195,7 @@ def _change_table(
             *figures.told_apart(it.baseline, it.candidate),
             figures.signed(it.delta),
         ]
-        row += [figures.interval(it.low, it.high), chart, figures.p_value(it.p)]
+        row += [figures.interval(it.low, it.high), chart, figures.p_value(it.p_adjusted)]
         if it.delta is not None and it.low is not None and it.high is not None:
             row[-2] = Range(it.delta, it.low, it.high, -reach, reach, verdict_words.VERDICTS[it.verdict][1])
         rows.append([*row, f"{len(it.improved)}/{len(it.regressed)}", verdict])

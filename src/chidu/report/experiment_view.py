@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
-from chidu.analysis.diagnosis import DIAGNOSES
-from chidu.analysis.results import NOT_FAILURES, Result
+from chidu.analysis.diagnosis import DIAGNOSES, NOT_FAILURES
+from chidu.analysis.results import Result
 from chidu.analysis.run import Run, StoredRun
 from chidu.analysis.summary import MetricSummary, Summary
 from chidu.core.experiment import Experiment
@@ -25,10 +25,20 @@ _REPEATS = Phrase("{count} repeats", "每个运行 {count} 次")
 _TARGET = Phrase("target {name}", "被测应用 {name}")
 _JUDGE = Phrase("judge {name}", "评判器 {name}")
 _LATENCY = Phrase("median latency {time}", "耗时中位数 {time}")
-_UNFINISHED = Phrase(
-    "Unfinished: {done} of {planned} scores are in, so these figures are partial. {advice}",
-    "尚未完成：{planned} 项评分中只有 {done} 项，以下数字并不完整。{advice}",
-)
+_STATE_LINES = {
+    "running": Phrase(
+        "Still running: {done} of {planned} scores are in, so these figures are partial.",
+        "仍在运行：{planned} 项评分中只有 {done} 项，以下数字并不完整。",
+    ),
+    "interrupted": Phrase(
+        "Interrupted: {done} of {planned} scores are in, so these figures are partial. {advice}",
+        "已中断：{planned} 项评分中只有 {done} 项，以下数字并不完整。{advice}",
+    ),
+    "failed_scores": Phrase(
+        "Finished with failed scores: {done} of {planned} are in, and these figures leave out the rest. {advice}",
+        "已完成，但有评分失败：{planned} 项评分中有 {done} 项，以下数字不含其余各项。{advice}",
+    ),
+}
 _UNSURE = Phrase("{count} unsure", "{count} 存疑")
 _SEE_THE_UNSURE = Phrase(
     "Unsure means a confidence under {sure:.0%}. Read the judge's reasons: chidu show {name} --unsure",
@@ -114,11 +124,7 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
     experiment, summary = run.experiment, run.summary
     yield Text(" · ".join(_facts(experiment, summary, language)), "quiet")
     if not summary.finished:
-        done = sum(metric.scored + metric.skipped for metric in summary.metrics.values())
-        planned = experiment.planned_scores
-        way_on = _RUN_PYTEST_AGAIN if experiment.is_from_pytest else _RESUME
-        advice = way_on.say(language, name=shlex.quote(experiment.name))
-        yield Text(_UNFINISHED.say(language, done=done, planned=planned, advice=advice), "bad")
+        yield state_line(run, language)
     labels = {name: metric.corrected.labels for name, metric in summary.metrics.items() if metric.corrected}
     yield Table(
         [
@@ -150,6 +156,16 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
         columns = [Column(""), Column("", "number"), Column("", "chart"), Column("", "prose")]
         if rows := list(_diagnosis_rows(summary, language)):
             yield Table(columns, rows)
+
+
+def state_line(run: Run, language: Language) -> Text:
+    """For a run that is not finished."""
+    experiment, done = run.experiment, sum(it.scored + it.skipped for it in run.plain_summary.metrics.values())
+    advice = (_RUN_PYTEST_AGAIN if experiment.is_from_pytest else _RESUME).say(
+        language, name=shlex.quote(experiment.name)
+    )
+    line = _STATE_LINES.get(run.state, _STATE_LINES["running"])
+    return Text(line.say(language, done=done, planned=experiment.planned_scores, advice=advice), "bad")
 
 
 def _settled_locally(summary: Summary, language: Language) -> Iterator[str]:

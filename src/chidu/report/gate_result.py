@@ -1,10 +1,12 @@
 """What `gate` returns."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chidu.analysis.comparison import Changes
 from chidu.analysis.gate import Check
+from chidu.core.experiment import Experiment
 from chidu.core.language import Language, Phrase
 from chidu.report import verdict_words
 from chidu.report.case_names import first_cases
@@ -21,7 +23,8 @@ _RULES = {
     "failed_scores": Phrase("no scores are lost", "没有评分丢失"),
     "minimum": Phrase("{metric} is high enough", "{metric} 达到下限"),
     "no_drop": Phrase("{metric} holds", "{metric} 没有显著下降"),
-    "max_regressions": Phrase("few cases regressed on {metric}", "{metric} 退步的用例不多"),
+    "max_regressions": Phrase("few cases regressed", "退步的用例不多"),
+    "whole_dataset": Phrase("every case was run", "所有用例都已运行"),
 }
 _STILL = Phrase("{count} case(s) regressed on {metric}: {ids}.", "{count} 个用例的 {metric} 退步：{ids}。")
 _NO_CRITERIA = Phrase(
@@ -34,15 +37,14 @@ class GateResult(PresentableDict):
 
     def __init__(
         self,
-        name: str,
+        experiment: Experiment,
         checks: Sequence[Check],
         changes: Changes | None,
         language: Language,
-        notes: Sequence[Phrase] = (),
     ) -> None:
-        self._notes = notes
+        self._notes = experiment.notes if experiment.is_from_pytest else ()
         self._checks, self._changes, self._language = checks, changes, language
-        self.name = name
+        self.name, self._dataset = experiment.name, experiment.dataset.name
         self.passed: bool = all(check.passed for check in checks)
         self.failures: list[str] = [f"{self._rule(it)}: {it.detail.say(language)}" for it in checks if not it.passed]
         self.comparison: Comparison | None = Comparison(changes, None, language) if changes else None
@@ -61,6 +63,9 @@ class GateResult(PresentableDict):
             {"rule": it.rule, "metric": it.metric, "passed": it.passed, "detail": it.detail.say(self._language)}
             for it in self._checks
         ]
+
+    def _sources(self) -> list[str]:
+        return [self._dataset]
 
     def _rule(self, check: Check) -> str:
         return _RULES[check.rule].say(self._language, metric=check.metric)
@@ -87,11 +92,16 @@ class GateResult(PresentableDict):
         return Document(f"{changes.baseline.experiment.name} → {self.name}" if changes else self.name, language, blocks)
 
     def _about_changes(self, changes: Changes, detail: str) -> Iterator[Block]:
-        language, primary = self._language, changes.metrics[changes.primary]
-        ids = first_cases(changes.candidate, primary.regressed)
-        said = _STILL.say(language, count=len(primary.regressed), metric=changes.primary, ids=ids) if ids else ""
-        if said := (said + (verdict_words.could_hide(primary, language) if self.passed else "")).strip():
-            yield Text(said, "warning" if ids else "quiet")
+        language, regressed = self._language, defaultdict[str, list[str]](list)
+        for pair in changes.regressions:  # Each is named once, under the primary metric if it fell there.
+            regressed[changes.primary if pair.direction(changes.primary) < 0 else pair.newly_failed[0]].append(pair.id)
+        said = [
+            _STILL.say(language, count=len(ids), metric=name, ids=first_cases(changes.candidate, ids))
+            for name, ids in regressed.items()
+        ]
+        said += [verdict_words.could_hide(changes.metrics[changes.primary], language)] if self.passed else []
+        if said:
+            yield Text((" " if language == "en" else "").join(said), "warning" if regressed else "quiet")
         yield from (Text(note.say(language), "warning") for note in changes.notes)
         yield from left_out(changes, language)
         yield case_shelves(changes, None, language, "page" if detail == "page" else "brief", only=[-1])

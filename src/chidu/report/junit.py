@@ -18,6 +18,8 @@ class Outcome(NamedTuple):
     problem: Literal["failure", "error", "skipped"] | None
     detail: str
     seconds: float | None = None
+    is_shown: bool = False
+    """Whether the detail is written even without a problem."""
 
 
 def as_xml(title: str, outcomes: Iterable[Outcome]) -> str:
@@ -30,6 +32,8 @@ def as_xml(title: str, outcomes: Iterable[Outcome]) -> str:
         if it.problem:
             message = figures.shortened(_legal(it.detail).partition("\n")[0], _LONGEST_MESSAGE)
             ElementTree.SubElement(case, it.problem, message=message).text = _legal(it.detail)
+        elif it.is_shown:
+            ElementTree.SubElement(case, "system-out").text = _legal(it.detail)
     counts = {"tests": problems.total(), "failures": problems["failure"], "errors": problems["error"]}
     for element in (root, suite):
         element.attrib |= {name: str(count) for name, count in counts.items()}

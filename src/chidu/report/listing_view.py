@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from chidu.core.case import Case
-from chidu.core.experiment import DatasetVersion, Experiment, Progress
+from chidu.core.experiment import DatasetVersion, Experiment, Progress, State
 from chidu.core.language import Language, Phrase
 from chidu.datasets import DatasetDiff
 from chidu.report import figures
 from chidu.report.case_names import case_title
 from chidu.report.case_view import BRIEF
 from chidu.report.document import Block, Card, Column, Document, Table, Text, Tone
-from chidu.report.plain_names import TERMS
+from chidu.report.plain_names import STATES, TERMS
 
 _NAME = Phrase("Name", "名称")
 _DATASET = Phrase("Dataset", "数据集")
@@ -20,9 +20,6 @@ _CASES = Phrase("Cases", "用例数")
 _JUDGE = Phrase("Judge", "评判器")
 _STATE = Phrase("State", "状态")
 _CREATED = Phrase("Created", "创建时间")
-_FINISHED = Phrase("finished", "已完成")
-_UNFINISHED = Phrase("unfinished", "未完成")
-_FAILED_SCORES = Phrase("{count} failed", "{count} 项评分失败")
 _NO_RUNS = Phrase(
     "No runs yet. Try `chidu demo`, or `chidu run DATA`.", "还没有运行记录。试试 `chidu demo` 或 `chidu run 数据文件`。"
 )
@@ -37,7 +34,7 @@ _DIFF = Phrase(
 _ADDED, _REMOVED, _CHANGED = Phrase("added", "新增"), Phrase("removed", "删除"), Phrase("changed", "修改")
 
 
-def experiment_list(runs: Sequence[tuple[Experiment, Progress]], language: Language) -> Document:
+def experiment_list(runs: Sequence[tuple[Experiment, State, Progress]], language: Language) -> Document:
     table = Table(
         [
             Column(_NAME.say(language), "prose"),
@@ -51,10 +48,10 @@ def experiment_list(runs: Sequence[tuple[Experiment, Progress]], language: Langu
                 str(it.dataset),
                 str(it.dataset.size),
                 it.judge.name,
-                _state(progress, language),
+                _state(state, language),
                 _when(it.created_at),
             ]
-            for it, progress in runs
+            for it, state, _ in runs
         ],
     )
     return Document("", language, [table if runs else Text(_NO_RUNS.say(language))])
@@ -101,12 +98,9 @@ def field_text(case: Case, field: str, longest: int = BRIEF) -> str:
     return figures.shortened(" | ".join(map(str, value)) if isinstance(value, list) else str(value), longest)
 
 
-def _state(progress: Progress, language: Language) -> Text:
-    if progress.missing_scores:
-        return Text(_UNFINISHED.say(language), "warning")
-    if progress.failed_scores:
-        return Text(_FAILED_SCORES.say(language, count=progress.failed_scores), "bad")
-    return Text(_FINISHED.say(language))
+def _state(state: State, language: Language) -> Text:
+    phrase, tone = STATES[state]
+    return Text(phrase.say(language), tone)
 
 
 def _when(moment: datetime) -> str:

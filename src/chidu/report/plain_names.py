@@ -1,12 +1,14 @@
 """Plain names for what the command line calls by its identifier."""
 
 from chidu.core.language import Language, Phrase
+from chidu.report.document import Tone
 
 _METRICS = {
     "correctness": Phrase("Correctness", "正确性"),
     "faithfulness": Phrase("Faithfulness", "忠实度"),
     "answer_relevancy": Phrase("Answer relevancy", "回答相关性"),
     "answer_rate": Phrase("Answer rate", "作答率"),
+    "no_wrong_answer": Phrase("No wrong answer", "未答错率"),
     "context_recall": Phrase("Context recall", "上下文召回率"),
     "context_precision": Phrase("Context precision", "上下文精确率"),
     "hit_rate": Phrase("Hit rate", "命中率"),
@@ -34,8 +36,15 @@ DIAGNOSES = {
     "wrong_answer": Phrase("Wrong answer", "回答错误"),
     "lucky_guess": Phrase("Lucky guess", "侥幸答对"),
     "hallucination": Phrase("Hallucination", "幻觉"),
+    "failed_metric": Phrase("Failed a metric", "指标未达标"),
     "not_assessed": Phrase("Not assessed", "未评估"),
     "ok": Phrase("OK", "正常"),
+}
+STATES: dict[str, tuple[Phrase, Tone]] = {
+    "running": (Phrase("running", "运行中"), "plain"),
+    "interrupted": (Phrase("interrupted", "已中断"), "warning"),
+    "finished": (Phrase("finished", "已完成"), "plain"),
+    "failed_scores": (Phrase("finished with failed scores", "已完成，但有评分失败"), "bad"),
 }
 _UNSURE = Phrase("{diagnosis} (unsure)", "{diagnosis}（存疑）")
 _SOME_UNSURE = Phrase("{count}, {unsure} of them unsure", "{count}，其中 {unsure} 条存疑")

@@ -11,7 +11,9 @@ from chidu.core.errors import ChiduError
 from chidu.core.language import Language
 from chidu.core.paths import expanded
 from chidu.datasets import write_table
+from chidu.datasets.archives import archive_at
 from chidu.datasets.atomic import replacing
+from chidu.datasets.reading import read_case_rows
 from chidu.datasets.tables import Cell
 from chidu.report import figures, html, junit, markdown, terminal
 from chidu.report.document import Document
@@ -52,6 +54,10 @@ class Presentable(ABC):
         """For each record that is of a case, the columns that only its sheet has."""
         return []
 
+    def _sources(self) -> list[str]:
+        """The names of the datasets behind it. That of a file is the file's name."""
+        return []
+
     def show(self, file: TextIO | None = None) -> None:
         """Print the terminal report."""
         self._draw("brief", file)
@@ -59,6 +65,10 @@ class Presentable(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write HTML, Markdown, XLSX, CSV, JUnit XML or JSON, as the extension says."""
         check_destination(path)
+        if expanded(path).name in self._sources() and _holds_questions_only(expanded(path)):
+            raise ChiduError(
+                f"{os.fspath(path)} holds the cases, which this report would overwrite. Name another file."
+            )
         try:
             expanded(path).parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -95,12 +105,23 @@ class PresentableDict(Presentable):
     def to_dict(self) -> dict[str, Any]: ...
 
     def _save_json(self, path: str | os.PathLike[str]) -> None:
+        if archive_at(path):
+            raise ChiduError(f"{os.fspath(path)} is a baseline, which this report would overwrite. Name another file.")
         write_text(path, json.dumps(self.to_dict(), ensure_ascii=False, indent=1) + "\n")
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def _holds_questions_only(file: Path) -> bool:
+    """Unlike a report that happens to have the same name."""
+    try:
+        columns = set(next(read_case_rows(file, None, None))[1])
+    except (ChiduError, StopIteration):
+        return False
+    return not columns & {"diagnosis", "candidate_diagnosis"} and not archive_at(file)
 
 
 def _cell(value: Any) -> Cell:

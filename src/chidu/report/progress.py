@@ -21,7 +21,9 @@ _SECONDS_BETWEEN_LOG_LINES = 15
 
 
 @contextlib.contextmanager
-def progress_display(experiment: Experiment, language: Language, enabled: bool | None) -> Iterator[Callable[[], None]]:
+def progress_display(
+    experiment: Experiment, language: Language, enabled: bool | None
+) -> Iterator[Callable[[float], None]]:
     """A bar on a terminal. Elsewhere, if asked for, a line now and then."""
     console = _console()
     name, total = printable(experiment.name), experiment.planned_trials
@@ -31,9 +33,9 @@ def progress_display(experiment: Experiment, language: Language, enabled: bool |
             columns = label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
             with Progress(*columns, console=console, transient=True) as bar:
                 task = bar.add_task(name, total=total)
-                yield lambda: bar.advance(task)
+                yield lambda share: bar.advance(task, share)
         else:
-            yield _log_lines(console, name, total) if enabled else lambda: None
+            yield _log_lines(console, name, total) if enabled else lambda share: None
     except asyncio.CancelledError:
         if enabled is not False:
             console.print(_INTERRUPTED.say(language, name=shlex.quote(name)))
@@ -57,15 +59,15 @@ def _console() -> Console:
     return Console(stderr=True, force_jupyter=False, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def _log_lines(console: Console, name: str, total: int) -> Callable[[], None]:
-    done, last_line = 0, time.monotonic()
+def _log_lines(console: Console, name: str, total: int) -> Callable[[float], None]:
+    done, last_line = 0.0, time.monotonic()
     console.print(f"{name}: 0/{total}")
 
-    def advance() -> None:
+    def advance(share: float) -> None:
         nonlocal done, last_line
-        done += 1
+        done += share
         if done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES:
-            console.print(f"{name}: {done}/{total}")
+            console.print(f"{name}: {int(done)}/{total}")
             last_line = time.monotonic()
 
     return advance

@@ -34,6 +34,7 @@ def describe_run(run: Run, language: Language) -> dict[str, Any]:
     summary = run.summary
     return describe_experiment(run.experiment) | {
         "finished": summary.finished,
+        "state": run.state,
         "metrics": {name: dataclasses.asdict(metric) for name, metric in summary.metrics.items()},
         "diagnoses": summary.diagnoses,
         "unsure_diagnoses": summary.unsure_diagnoses,

@@ -12,10 +12,10 @@ from chidu.core.archive import ArchivedTrial
 from chidu.core.errors import ChiduError
 from chidu.core.language import Language
 from chidu.core.spend import Spend
-from chidu.datasets.archives import write_archive
+from chidu.datasets.archives import archive_at, write_archive
 from chidu.report import figures
 from chidu.report.document import Document
-from chidu.report.experiment_view import overview, page
+from chidu.report.experiment_view import overview, page, state_line
 from chidu.report.junit import Outcome
 from chidu.report.plain_names import with_doubt
 from chidu.report.presentable import Presentable
@@ -41,6 +41,8 @@ class Report(Presentable):
         """Of judging: `requests`, `input_tokens`, `output_tokens`, and `money` in `currency`, None if unknown."""
         self.finished: bool = run.summary.finished
         """No trial or score is missing, and no score failed."""
+        self.state: str = run.state
+        """running, interrupted, finished, or failed_scores for one that ended with some."""
 
     @cached_property
     def cases(self) -> list[Result]:
@@ -61,6 +63,9 @@ class Report(Presentable):
     def _metadata(self) -> list[dict[str, Any]]:
         return [result.trial.case.metadata for result in self]
 
+    def _sources(self) -> list[str]:
+        return [self._run.experiment.dataset.name]
+
     def _document(self, detail: str) -> Document:
         return (page if detail == "page" else overview)(self._run, self._language)
 
@@ -70,13 +75,17 @@ class Report(Presentable):
         with run.store:
             if missing := run.store.experiments.progress(run.experiment).missing_scores:
                 raise ChiduError(f"The run {self.name!r} lacks {missing} score(s), so it is no baseline. Finish it.")
+        failed = sum(it.failed for it in self.metrics.values())
+        old = archive_at(path) if failed else None
+        if old and failed > sum(it.status == "failed" for trial in old.trials for it in trial.scores.values()):
+            raise ChiduError(f"{failed} score(s) of {self.name!r} failed, so the baseline {os.fspath(path)} is kept.")
         trials = (ArchivedTrial.of(slot, slot.trial) for slot in run.slots() if slot.trial)
         write_archive(path, run.experiment, describe_run(run, self._language)["metrics"], run.spend, trials)
 
     def _outcomes(self) -> Iterator[Outcome]:
         experiment = self._run.experiment
-        if missing := experiment.planned_trials - self._run.summary.trials:
-            yield Outcome("run", "finished", "error", f"{missing} trial(s) were never made.")
+        if self._run.missing_scores:
+            yield Outcome("run", "finished", "error", state_line(self._run, self._language).text)
         for result in self:
             trial = result.trial
             name = f"{trial.case.id}{f' [{trial.repeat + 1}]' if experiment.repeats > 1 else ''} {trial.question}"

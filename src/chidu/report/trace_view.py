@@ -6,7 +6,7 @@ from typing import Any
 
 from chidu.core.language import Language, Phrase
 from chidu.core.span import Span, TraceScore
-from chidu.core.trace_query import Rule
+from chidu.core.trace_query import OF_FEEDBACK, Rule
 from chidu.report import figures
 from chidu.report.case_view import (
     ANSWER,
@@ -83,7 +83,8 @@ def trace_document(tree: TraceTree, scores: Sequence[TraceScore], language: Lang
     fields = text_fields(said, language, None if in_full else _LONGEST_SAID)
     for it in scores:
         line = score_line(it.score, language, None)
-        fields.append((it.name, line if it.label is None else Text(f"{_as_text(it.label)}  {line.text}", line.tone)))
+        name = it.name + OF_FEEDBACK * (it.source == "feedback" and it.name != "feedback")
+        fields.append((name, line if it.label is None else Text(f"{_as_text(it.label)}  {line.text}", line.tone)))
         fields += evidence_fields(it.score, language)
     fields += chunk_fields(tree.output.contexts or (), language, None if in_full else BRIEF)
     labels = " ".join(f"#{tag}" for tag in tree.root.tags or ())

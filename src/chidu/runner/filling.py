@@ -1,6 +1,8 @@
 """Filling the gaps in a stored experiment."""
 
 import asyncio
+import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,6 +19,9 @@ from chidu.targets.target import Target
 
 _SAVE_BACKLOG = 500
 """Trials that may be scored without waiting for the store, when nothing was paid for them."""
+_CALLS_A_TURN = 25
+"""For each call in flight. A turn ends with its slowest call, so fewer would leave the app idle more."""
+_LEAST_PATIENCE_SECONDS, _FAR_SLOWER = 1.0, 3
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,14 @@ class Job:
     metrics: Sequence[Metric]
     desk: JudgeDesk
     concurrency: int
+    overlaps: bool
+    """Whether the app is called while answers are judged. A judge that works on this machine would slow it."""
+    name: str
+    """As the user knows it, which a replacement's is not yet."""
 
 
-async def fill(store: Store, job: Job, advance: Callable[[], None]) -> None:
-    """Make the missing trials and the missing or failed scores. `advance` is called for each trial that is done."""
+async def fill(store: Store, job: Job, advance: Callable[[float], None]) -> None:
+    """Make the missing trials and the missing or failed scores. `advance` is told how much of a trial was done."""
     done = itertools.count(1)
     app_slots, backlog = asyncio.Semaphore(job.concurrency), asyncio.Lock()
     # Twice as many as either limit, so that the app and the judge are busy at the same time.
@@ -46,22 +55,53 @@ async def fill(store: Store, job: Job, advance: Callable[[], None]) -> None:
         async with app_slots:
             if workers.stopping:
                 return None
-            trial, trace = await job.try_case(slot.case, slot.repeat, job.experiment.name, store.traces.spans_of)
+            trial, trace = await job.try_case(slot.case, slot.repeat, job.name, store.traces.spans_of)
             writer.trial(slot, trial, trace)
             await writer.saved()  # Before the next call starts: a kill then costs only the calls in flight.
         return trial
 
-    async def complete(slot: Slot) -> None:
+    async def complete(slot: Slot, share: float = 1) -> None:
         if not (trial := slot.trial or await make_trial(slot)):
             return
         await score_slot(slot, trial, job.metrics, job.desk, writer)
-        advance()
+        advance(share)
         async with backlog:  # Every worker passes here, so one that waits holds up the rest.
             if next(done) % _SAVE_BACKLOG == 0:
                 await writer.saved()
 
+    async def call_then_judge(turn: list[Slot]) -> None:
+        """Judging also goes on while the only calls left are far slower than the rest, and may have hung."""
+        answered: list[Slot] = []
+        patience = _LEAST_PATIENCE_SECONDS
+
+        async def answer(slot: Slot) -> None:
+            nonlocal patience
+            if trial := slot.trial or await make_trial(slot):
+                answered.append(dataclasses.replace(slot, trial=trial))
+                patience = max(patience, _FAR_SLOWER * (trial.latency or 0))
+                advance(0.5)
+
+        calls = asyncio.ensure_future(workers.do(answer, turn))
+        try:
+            while answered or not calls.done():
+                count = len(answered)
+                await asyncio.wait([calls], timeout=patience)
+                if calls.done():
+                    calls.result()
+                if calls.done() or len(answered) == count:
+                    ready, answered[:] = answered[:], []
+                    await workers.do(functools.partial(complete, share=0.5), ready)
+            calls.result()
+        finally:
+            calls.cancel()
+            await asyncio.gather(calls, return_exceptions=True)
+
     async with store.writer(job.experiment) as writer:
         try:
-            await workers.do(complete, store.experiments.slots(job.experiment))
+            slots = store.experiments.slots(job.experiment)
+            if job.overlaps or job.try_case is None:
+                await workers.do(complete, slots)
+            while turn := list(itertools.islice(slots, _CALLS_A_TURN * job.concurrency)):
+                await call_then_judge(turn)
         finally:
             writer.spend(job.desk.spend)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from chidu.core.errors import ChiduError
-from chidu.core.experiment import Experiment, MetricIdentity
+from chidu.core.experiment import LANGSMITH, Experiment, MetricIdentity
 from chidu.core.findings import Judge
 from chidu.core.metric import Embedder, Metric
 from chidu.core.record import digest
@@ -16,7 +16,6 @@ from chidu.metrics.rubric import from_rubric
 from chidu.runner.planning import Plan, load_metrics
 from chidu.runner.running import Terms, run
 from chidu.store import Store
-from chidu.store.session_experiments import JUDGE as LANGSMITH
 
 
 def plan_rescoring(

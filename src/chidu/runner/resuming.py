@@ -9,7 +9,7 @@ from chidu.runner.planning import Plan
 from chidu.store import Store
 from chidu.targets.identity import Change, Project, is_remote
 
-_WAYS_FORWARD = "Choose another --name, or pass --replace to discard it."
+_WAYS_FORWARD = "Choose another --name, or pass --replace to replace it."
 _MOVED = Phrase(
     "The judge was reached first at {before} and then at {after}. chidu takes them for the same model.",
     "评判器先后使用了 {before} 和 {after} 两个地址，chidu 视其为同一模型。",

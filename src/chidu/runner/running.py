@@ -5,22 +5,24 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from chidu.core.errors import ChiduError
+from chidu.core.errors import ChiduError, StoreError
 from chidu.core.experiment import Experiment
 from chidu.core.record import Record
 from chidu.core.spend import Spend
 from chidu.core.validation import check_range
+from chidu.judges.cascade import CascadeJudge
 from chidu.judges.llm.judge import PromptedJudge
 from chidu.runner.desk import JudgeDesk
 from chidu.runner.executor import Executor, in_this_process
 from chidu.runner.filling import Job, fill
 from chidu.runner.planning import Plan
+from chidu.runner.replacing import name_to_store_under, settle
 from chidu.runner.resuming import Rerun, resumed
 from chidu.store import Store
 from chidu.targets.identity import Project
 
-Watcher = Callable[[Experiment], contextlib.AbstractContextManager[Callable[[], None]]]
-"""Entered when work begins; gives the function to call after each trial."""
+Watcher = Callable[[Experiment], contextlib.AbstractContextManager[Callable[[float], None]]]
+"""Entered when work begins; gives the function to tell how much of a trial was done."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Terms:
 
 
 async def run(store: Store, wanted: Experiment, plan: Plan, terms: Terms, project: Project | None = None) -> Experiment:
-    rerun = terms.rerun
+    rerun, name = terms.rerun, wanted.name
+    wanted = wanted.model_copy(update={"name": name_to_store_under(store, name, rerun.replace)})
     stored = None if rerun.replace else store.experiments.find(wanted.name)
     if rerun.resume and not stored:
         raise ChiduError(f"There is no run named {wanted.name!r} to resume. `chidu list` shows what is stored.")
@@ -56,18 +59,23 @@ async def run(store: Store, wanted: Experiment, plan: Plan, terms: Terms, projec
         undo.push_async_callback(desk.close)
         if any(metric.uses_judge == "always" for metric in plan.metrics):
             await desk.open()  # Before the app is paid for answers that nothing could score.
+        undo.enter_context(store.experiments.running(experiment))
         if not stored:
             store.experiments.add(experiment, replace=rerun.replace)
         elif experiment != stored:
             store.experiments.update(experiment)
         if stored and rerun.retry_errors:
             store.experiments.forget_app_errors(experiment)
-        job = Job(experiment, plan.target, placed.try_case, plan.metrics, desk, terms.concurrency)
+        is_remote = isinstance(plan.judge, PromptedJudge) and not isinstance(plan.judge, CascadeJudge)
+        job = Job(experiment, plan.target, placed.try_case, plan.metrics, desk, terms.concurrency, is_remote, name)
         try:
-            with terms.watch(experiment) as advance:
+            with terms.watch(experiment.model_copy(update={"name": name})) as advance:
                 await fill(store, job, advance)
         except ChiduError as error:
-            raise type(error)(
-                f"{error}\nWhat was done is saved. To go on, run again with --name {shlex.quote(wanted.name)}."
-            ) from error
-    return experiment
+            kept = f"The run {name!r} stays as it was." if experiment.name != name else ""
+            if kept and not isinstance(error, StoreError) and not store.experiments.progress(experiment).trials:
+                store.experiments.discard(experiment)
+                raise type(error)(f"{error}\n{kept}") from error
+            way_on = f"What was done is saved. To go on, run again with --name {shlex.quote(name)}."
+            raise type(error)("\n".join(filter(None, [str(error), kept, way_on]))) from error
+    return experiment if experiment.name == name else settle(store, experiment, name)

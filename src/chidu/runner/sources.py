@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from chidu.core.case import CaseSet
+from chidu.core.encoding import storable
 from chidu.core.errors import ChiduError
 from chidu.core.experiment import DatasetVersion
 from chidu.core.language import Phrase
-from chidu.core.record import storable
 from chidu.core.traced_cases import questions_of
 from chidu.datasets import SUFFIXES, read_cases
 from chidu.datasets.row_faults import RowFaults

@@ -22,7 +22,7 @@ from chidu.store import Store
 Route = TypeVar("Route", bound=Callable[..., Any])
 
 LOGIN_COOKIE = "chidu_login"
-PUBLIC = frozenset({"/healthz", "/login", "/static/app.css", "/static/app.js", "/static/icon.svg"})
+PUBLIC = frozenset({"/healthz", "/readyz", "/login", "/static/app.css", "/static/app.js", "/static/icon.svg"})
 _READING = ("GET", "HEAD")
 _SET_BY_PROXIES = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 _LOG_IN = "Log in, or send an API key as a Bearer token or in X-API-Key."
@@ -39,6 +39,8 @@ class Caller:
     role: Role
     login: str | None = field(default=None, repr=False)
     """The cookie's token, if that is how they came."""
+    user: str | None = None
+    """The person behind the call: who logged in, or whose key it is."""
 
     def may(self, right: Right) -> bool:
         return right in RIGHTS[self.role]
@@ -96,9 +98,9 @@ class Identifying:
         headers, accounts = request.headers, self._accounts
         key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
         if key and (account := accounts.by_key(key.strip())):
-            return Caller(f"key:{account.name}", account.role)
+            return Caller(f"key:{account.name}", account.role, user=account.owner)
         if (login := request.cookies.get(LOGIN_COOKIE)) and (account := accounts.by_login(login)):
-            return Caller(account.name, account.role, login)
+            return Caller(account.name, account.role, login, account.name)
         # A proxy on this machine also comes by loopback, but its callers do not.
         direct = is_loopback(request.url.hostname or "") and not any(name in headers for name in _SET_BY_PROXIES)
         return Caller(None, "admin") if self._on_loopback and direct and not accounts.has_users() else None

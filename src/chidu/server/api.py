@@ -41,6 +41,7 @@ class NewCase(_Body):
     dataset: str = Field(max_length=255)
     reference: str | None = Field(default=None, max_length=10_000_000, description="The right answer.")
     question: str | None = Field(default=None, max_length=10_000_000, description="By default the trace's own.")
+    replace: bool = Field(default=False, description="Overwrite the reference that the case has.")
 
 
 class AddedCase(BaseModel):
@@ -99,8 +100,14 @@ def add_feedback(request: Request, store: Stored, trace_id: str, given: Feedback
 @router.post("/traces/{trace_id}/case", status_code=201)
 def add_to_dataset(store: Stored, caller: Calling, trace_id: str, given: NewCase) -> AddedCase:
     """Add the trace to a dataset, as its next version."""
-    version, case_id = add_trace(
-        store, trace_id, given.dataset, tidied(given.reference), tidied(given.question), caller.name
+    version, case_id, _ = add_trace(
+        store,
+        trace_id,
+        given.dataset,
+        tidied(given.reference),
+        tidied(given.question),
+        caller.name,
+        replace=given.replace,
     )
     return AddedCase(dataset=version.name, version=version.number, case_id=case_id)
 

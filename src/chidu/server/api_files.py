@@ -19,6 +19,7 @@ from chidu.store.receiving import receive
 router = APIRouter(prefix="/api/v1", responses=REFUSALS)
 
 _ANY_OBJECT = {"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}}
+_MOST_VALUES = 10_000_000
 _A_FILE = "application/octet-stream"
 
 
@@ -32,7 +33,8 @@ class Pushed(BaseModel):
 def push_run(request: Request, store: Stored, caller: Calling, body: Body, replace: bool = False) -> Pushed:
     """Store a finished run, as `chidu push` sends it. `replace` discards an unlabelled run of that name."""
     with malformed_as_400():
-        archive = Archive.model_validate_json(unpacked(body, request.headers.get("content-encoding"), LARGEST_PUSH))
+        content = unpacked(body, request.headers.get("content-encoding"), LARGEST_PUSH, _MOST_VALUES)
+        archive = Archive.model_validate_json(content)
     experiment = receive(store.database, archive, caller.name, replace)
     StoredRun(store, experiment).outline.summary()  # Now, so that its pages open at once.
     return Pushed(name=experiment.name, dataset=experiment.dataset.name, version=experiment.dataset.number)

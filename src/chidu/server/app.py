@@ -17,7 +17,7 @@ from chidu.core.findings import Judge
 from chidu.core.language import Language, Phrase
 from chidu.online.losses import log
 from chidu.online.rule_runner import RuleRunner
-from chidu.server import api, api_files, otlp, web
+from chidu.server import api, api_files, health, otlp, web
 from chidu.server.access import Identifying, authorise, unavailable, wants_a_page
 from chidu.server.bodies import BodyLimit
 from chidu.server.guard import Guard
@@ -66,12 +66,11 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
         dependencies=[Depends(authorise)],
     )
     app.state.store, app.state.intake = store, Intake(store, rules.wake)
-    app.state.language = settings.language
-    for router in (otlp.router, api.router, api_files.router):
+    app.state.language, app.state.rules = settings.language, rules
+    for router in (health.router, otlp.router, api.router, api_files.router):
         app.include_router(router)
     for router in (runs.router, datasets.router, sessions.router):
         app.include_router(router, prefix="/langsmith", include_in_schema=False)
-    app.add_api_route("/healthz", _healthy, include_in_schema=False)
     for router in web.ROUTERS:
         app.include_router(router, include_in_schema=False)
     for kind in (ChiduError, HTTPException, RequestValidationError, ClientDisconnect):
@@ -80,10 +79,6 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     app.add_middleware(Identifying, store=store, on_loopback=settings.on_loopback)
     app.add_middleware(Guard, hosts=settings.hosts)
     return app
-
-
-async def _healthy() -> dict[str, str]:
-    return {"status": "ok"}
 
 
 async def _explained(request: Request, error: Exception) -> Response:

@@ -13,10 +13,12 @@ from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chidu.core.validation import first_fault
-from chidu.shapes.json_values import parse_json, tidied
+from chidu.shapes.json_values import MOST_VALUES, parse_json, tidied
 
 LARGEST_BODY = 32 * 2**20
 LARGEST_UNPACKED = 64 * 2**20
+_MARKS_OF_A_VALUE = bytes(range(32)) + b",[{"
+"""JSON has one of the last three for each value, and protobuf one of the rest as each short field's length."""
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
@@ -45,7 +47,15 @@ async def read_body(request: Request) -> bytes:
     return await request.body()
 
 
-def unpacked(body: bytes, encoding: str | None, most: int = LARGEST_UNPACKED) -> bytes:
+def unpacked(body: bytes, encoding: str | None, most: int = LARGEST_UNPACKED, values: int = MOST_VALUES) -> bytes:
+    """Parsed, a value takes about a hundred times its least size, so their number has a limit too."""
+    content = _decompressed(body, encoding, most)
+    if len(content) > values and len(content) - len(content.translate(None, _MARKS_OF_A_VALUE)) > values:
+        raise HTTPException(413, f"A request may hold about {values:,} values. Send smaller batches.")
+    return content
+
+
+def _decompressed(body: bytes, encoding: str | None, most: int) -> bytes:
     try:
         match (encoding or "identity").strip().lower():
             case "identity":
@@ -53,7 +63,9 @@ def unpacked(body: bytes, encoding: str | None, most: int = LARGEST_UNPACKED) ->
             case "gzip":
                 content = gzip.GzipFile(fileobj=io.BytesIO(body)).read(most + 1)
             case "zstd":
-                reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
+                reader = zstandard.ZstdDecompressor(max_window_size=LARGEST_UNPACKED).stream_reader(
+                    body, read_across_frames=True
+                )
                 content = reader.read(most + 1)
             case _:
                 raise HTTPException(415, "The Content-Encoding must be gzip or zstd, or be left out.")

@@ -1,8 +1,12 @@
 """The one way in for traces: a bounded line to a single thread, which parses and commits."""
 
 import asyncio
+import dataclasses
+import itertools
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from fastapi import HTTPException, Request
 
@@ -12,19 +16,27 @@ from chidu.server.bodies import LARGEST_BODY, malformed_as_400, read_body, unpac
 from chidu.store import Store
 
 MOST_REQUESTS, _MOST_BYTES = 128, 8 * LARGEST_BODY
-_SPANS_A_COMMIT = 2000
+_SPANS_A_COMMIT, _BYTES_A_COMMIT = 2000, 8 * 2**20
 
 Parse = Callable[[bytes], Batch]
-_Job = tuple[Callable[[], Batch], "asyncio.Future[None]"]
+
+
+class _Arrival(NamedTuple):
+    body: bytes
+    encoding: str | None
+    parse: Parse
+    may_rewrite: bool
 
 
 class Intake:
     def __init__(self, store: Store, after_commit: Callable[[], None]) -> None:
         self._store, self._after_commit = store, after_commit
         self._thread = ThreadPoolExecutor(1, "chidu-intake")
-        self._jobs: list[_Job] = []
+        self._jobs: list[tuple[_Arrival, asyncio.Future[None]]] = []
         self._worker: asyncio.Task[None] | None = None
         self._requests = self._bytes = 0
+        self.failed_at: float | None = None
+        """When the last commit failed for the store's sake, if it did."""
 
     async def take(self, request: Request, parse: Parse) -> None:
         """Returns once the data is committed."""
@@ -34,7 +46,8 @@ class Intake:
         self._requests, self._bytes = self._requests + 1, self._bytes + size
         try:
             body, encoding = await read_body(request), request.headers.get("content-encoding")
-            self._jobs.append((lambda: parse(unpacked(body, encoding)), done := asyncio.Future[None]()))
+            arrival = _Arrival(body, encoding, parse, request.state.caller.may("edit"))
+            self._jobs.append((arrival, done := asyncio.Future[None]()))
             if self._worker is None or self._worker.done():
                 self._worker = asyncio.create_task(self._work())
             await done
@@ -43,29 +56,31 @@ class Intake:
 
     async def _work(self) -> None:
         while self._jobs:
-            parsers = [parse for parse, _ in self._jobs]
-            errors = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit_some, parsers)
+            arrivals = [arrival for arrival, _ in self._jobs]
+            errors = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit_some, arrivals)
             jobs, self._jobs = self._jobs[: len(errors)], self._jobs[len(errors) :]
             for (_, done), error in zip(jobs, errors, strict=True):
                 if not done.done():
                     done.set_exception(error) if error else done.set_result(None)
             self._after_commit()
 
-    def _commit_some(self, parsers: list[Callable[[], Batch]]) -> list[Exception | None]:
+    def _commit_some(self, arrivals: list[_Arrival]) -> list[Exception | None]:
         """Requests that came during the last commit share this one. Gives an outcome for each that was taken."""
         parsed: list[Batch | Exception] = []
-        together = Batch()
-        for parse in parsers:
+        together, size = Batch(may_rewrite=arrivals[0].may_rewrite), 0
+        for it in itertools.takewhile(lambda it: it.may_rewrite == together.may_rewrite, arrivals):
             try:
                 with malformed_as_400():
-                    parsed.append(batch := parse())
+                    size += len(content := unpacked(it.body, it.encoding))
+                    parsed.append(batch := dataclasses.replace(it.parse(content), may_rewrite=it.may_rewrite))
                 together.spans += batch.spans
                 together.scores += batch.scores
             except Exception as error:
-                parsed.append(error)
-            if len(together.spans) >= _SPANS_A_COMMIT:
+                parsed.append(_without_frames(error))
+            if len(together.spans) >= _SPANS_A_COMMIT or size >= _BYTES_A_COMMIT:
                 break
         failure = self._commit(together)
+        self.failed_at = time.monotonic() if isinstance(failure, StoreError) else None
         one_by_one = failure is not None and not isinstance(failure, StoreError) and len(parsed) > 1
         return [it if isinstance(it, Exception) else self._commit(it) if one_by_one else failure for it in parsed]
 
@@ -77,3 +92,8 @@ class Intake:
         except Exception as error:
             return error
         return None
+
+
+def _without_frames(error: Exception) -> Exception:
+    """A refusal's frames hold the unpacked body, for as long as the refusal waits to be sent."""
+    return HTTPException(error.status_code, error.detail) if isinstance(error, HTTPException) else error

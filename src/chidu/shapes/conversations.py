@@ -1,12 +1,14 @@
 """What an agent did, out of messages in OpenAI's, Anthropic's or LangChain's style."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from chidu.core.case import Message
+from chidu.core.encoding import storable
 from chidu.core.tools import ToolCall
 from chidu.shapes.fields import field_of, role_of, text_of
 
@@ -85,7 +87,19 @@ def _call(raw: Any, parallel: bool) -> ToolCall:
 
 def _arguments(arguments: Any) -> Any:
     try:
-        parsed = json.loads(arguments) if isinstance(arguments, str) else to_jsonable_python(arguments, fallback=str)
-    except ValueError:
+        parsed = _as_json(json.loads(arguments) if isinstance(arguments, str) else arguments)
+    except (ValueError, RecursionError):
         parsed = arguments
     return parsed if isinstance(parsed, dict) else {"input": parsed} if parsed else {}
+
+
+def _as_json(value: Any) -> Any:
+    """Item by item, since pydantic refuses half an emoji, and a call cannot hold NaN."""
+    if isinstance(value, dict):
+        return {storable(str(key)): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    if isinstance(value, str):
+        return storable(value)
+    plain = to_jsonable_python(value, fallback=str, inf_nan_mode="null")
+    return None if isinstance(plain, float) and not math.isfinite(plain) else plain

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from chidu.core.record import storable
+from chidu.core.encoding import storable
 
 
 def field_of(value: Any, *names: str) -> Any:

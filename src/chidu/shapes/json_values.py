@@ -1,22 +1,17 @@
 """JSON from outside, made safe to store."""
 
-import functools
 import json
 import math
 import re
 from typing import Any
 
+from chidu.core.encoding import storable
 from chidu.core.errors import ChiduError
-from chidu.core.record import storable
 from chidu.core.span import DEEPEST
 
-HIDDEN = "***"
+MOST_VALUES = 1_000_000
 PLACEHOLDER = re.compile(r"<\w+>")
 """What stands for an object that could not be copied."""
-_SECRET_KEY = re.compile(
-    r"(?:api.?key|authorization|password|passwd|secret(?:.?key)?|cookie|(?:access|refresh|auth|bearer).?token)$",
-    re.IGNORECASE,
-)
 _ROLES = {"HumanMessage": "human", "AIMessage": "ai", "SystemMessage": "system", "ToolMessage": "tool"}
 
 
@@ -27,6 +22,8 @@ class TooDeepError(ChiduError):
 
 def parse_json(text: str | bytes) -> Any:
     """As it is written. Raises `ValueError` or `TooDeepError`."""
+    if isinstance(text, str) and len(text) > MOST_VALUES and sum(map(text.count, ",[{")) > MOST_VALUES:
+        raise ValueError(f"it has over {MOST_VALUES:,} values")
     try:
         return json.loads(text)
     except RecursionError:
@@ -34,7 +31,7 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def tidied(value: Any, depth: int = 0) -> Any:
-    """Without secrets, half emoji or NaN, and with LangChain's serialised objects reduced to their fields."""
+    """Without half emoji or NaN, and with LangChain's serialised objects reduced to their fields."""
     if isinstance(value, str):
         return value if value.isascii() else storable(value)
     if isinstance(value, float):
@@ -46,7 +43,7 @@ def tidied(value: Any, depth: int = 0) -> Any:
     if not isinstance(value, dict):
         return value
     value = fields_of(value)
-    return {tidied(key): HIDDEN if it and is_secret(key) else tidied(it, depth + 1) for key, it in value.items()}
+    return {tidied(key): tidied(it, depth + 1) for key, it in value.items()}
 
 
 def fields_of(value: dict[str, Any]) -> dict[str, Any]:
@@ -61,8 +58,3 @@ def fields_of(value: dict[str, Any]) -> dict[str, Any]:
         return value
     role = _ROLES.get("".join(map(str, value["id"][-1:])).removesuffix("Chunk"))
     return fields | {"type": role} if role else fields
-
-
-@functools.lru_cache(maxsize=4096)
-def is_secret(name: str) -> bool:
-    return _SECRET_KEY.search(name[-20:]) is not None

@@ -1,12 +1,13 @@
 """Reading whatever an app returns as an Output, by shape, so that no framework has to be imported."""
 
+import itertools
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from chidu.core.case import Context
-from chidu.core.record import storable
+from chidu.core.encoding import storable
 from chidu.core.trial import Output, Usage
 from chidu.shapes.conversations import calls_in, is_from_the_user, read_calls, transcript_of
 from chidu.shapes.fields import field_of, role_of, text_of
@@ -19,17 +20,24 @@ _CONTEXT_KEYS = (
 _CONTEXT_ID_KEYS = ("context_ids", "retrieved_context_ids")
 _CHUNK_TEXT_KEYS = ("page_content", "text", "content")
 _CHUNK_ID_KEYS = ("id", "chunk_id", "doc_id", "node_id")
+LONGEST_ANSWER, LARGEST_OUTPUT = 1_000_000, 20_000_000
+"""In characters. The second also counts the chunks, the calls and the transcript."""
+MOST_CHUNKS = 100_000
 
 
 class UnreadableOutputError(Exception):
     """The app returned something that holds no answer."""
 
 
+class OutputTooLargeError(UnreadableOutputError):
+    """The app returned, or went on streaming, more than chidu keeps."""
+
+
 def read_output(value: Any) -> Output:
     if isinstance(value, Output):
         return value
     if isinstance(value, Iterator):
-        return join_stream(list(value))
+        return join_stream(value)
     if isinstance(value, str | numbers.Number):
         return Output(answer=text_of(value))
     if isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], list | tuple):
@@ -43,10 +51,41 @@ def read_output(value: Any) -> Output:
     return _from_fields(value)
 
 
-def join_stream(pieces: Sequence[Any]) -> Output:
-    outputs = [read_output(piece) for piece in pieces if piece is not None]
-    contexts = next((output.contexts for output in reversed(outputs) if output.contexts is not None), None)
-    return Output(answer="".join(output.answer or "" for output in outputs), contexts=contexts)
+class Stream:
+    """A streamed output so far."""
+
+    def __init__(self) -> None:
+        self._texts: list[str] = []
+        self._size = 0
+        self._contexts: tuple[Context, ...] | None = None
+
+    def add(self, piece: Any) -> None:
+        output = None if piece is None or isinstance(piece, str) else read_output(piece)
+        self._texts.append(text := (output.answer if output else piece) or "")
+        self._contexts = output.contexts if output and output.contexts is not None else self._contexts
+        self._size += len(text)
+        if max(self._size, len(self._texts)) > LONGEST_ANSWER:
+            raise OutputTooLargeError(f"The stream had not ended after {LONGEST_ANSWER:,} characters or pieces.")
+
+    @property
+    def output(self) -> Output:
+        return Output(answer=storable("".join(self._texts)), contexts=self._contexts)
+
+
+def join_stream(pieces: Iterable[Any]) -> Output:
+    stream = Stream()
+    for piece in pieces:
+        stream.add(piece)
+    return stream.output
+
+
+def check_size(output: Output) -> None:
+    if (size := len(output.answer or "")) > LONGEST_ANSWER:
+        raise OutputTooLargeError(f"The answer has {size:,} characters, and the limit is {LONGEST_ANSWER:,}.")
+    size += sum(len(it.text) + len(it.id or "") for it in output.contexts or ())
+    size += sum(len(it.content) for it in output.transcript) + sum(len(str(it)) for it in output.tool_calls)
+    if size > LARGEST_OUTPUT:
+        raise OutputTooLargeError(f"The output has {size:,} characters, and the limit is {LARGEST_OUTPUT:,}.")
 
 
 def _from_fields(value: Any) -> Output:
@@ -111,15 +150,21 @@ def read_conversation(messages: Sequence[Any]) -> Output:
 def read_contexts(chunks: Any, ids: Any) -> tuple[Context, ...] | None:
     if isinstance(chunks, str | Mapping):
         chunks = [chunks]
-    contexts = None if chunks is None else tuple(map(_context, chunks))
+    contexts = None if chunks is None else tuple(map(_context, _at_most(chunks)))
     if ids is None:
         return contexts
-    ids = [str(chunk_id) for chunk_id in ([ids] if isinstance(ids, str) else ids)]
+    ids = [str(chunk_id) for chunk_id in ([ids] if isinstance(ids, str) else _at_most(ids))]
     if contexts is None:
         return tuple(Context(id=chunk_id) for chunk_id in ids)
     if len(ids) != len(contexts):
         raise UnreadableOutputError(f"The app returned {len(contexts)} contexts but {len(ids)} context ids.")
     return tuple(it.model_copy(update={"id": chunk_id}) for it, chunk_id in zip(contexts, ids, strict=True))
+
+
+def _at_most(chunks: Iterable[Any]) -> list[Any]:
+    if len(first := list(itertools.islice(chunks, MOST_CHUNKS + 1))) > MOST_CHUNKS:
+        raise OutputTooLargeError(f"The app returned over {MOST_CHUNKS:,} chunks.")
+    return first
 
 
 def distinct_contexts(contexts: Iterable[Context]) -> tuple[Context, ...]:

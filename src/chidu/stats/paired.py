@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from chidu.stats.intervals import Z, padded_interval, variance, weigh
 
 ALPHA = 0.05
-_Z_ONE_SIDED, _Z_POWER = 1.6449, 0.8416
-"""For a test at 0.05 with a power of 0.8."""
+PRIMARY_SHARE = 2 / 3
+"""Of a gate's ALPHA. It lets five clean regressions show on the primary metric, and six on one other."""
+_Z_ONE_SIDED, _Z_POWER = 1.8339, 0.8416
+"""For the gate's test of the primary metric, with a power of 0.8."""
 FLIPS_TO_SETTLE = 6
 """Fewer cannot give a two-sided p under 0.05."""
 _DIGITS = 12
@@ -29,6 +31,8 @@ class PairedTest:
     """To settle a difference of this size. None if it is settled, or if there is none."""
     detectable_drop: float
     """The smallest that the one-sided test would catch four times in five."""
+    moved: int
+    """How many cases, or groups, differ at all."""
 
 
 def paired_test(differences: Sequence[float], groups: Sequence[Hashable] | None = None) -> PairedTest:
@@ -47,7 +51,7 @@ def paired_test(differences: Sequence[float], groups: Sequence[Hashable] | None 
     p_of_drop, p_of_rise = sign_flip_tails(moves)
     p = min(1.0, 2 * min(p_of_drop, p_of_rise))
     if (weight := weigh(differences, groups)) is None:
-        return PairedTest(delta, None, None, p, p_of_drop, None, 1.0)
+        return PairedTest(delta, None, None, p, p_of_drop, None, 1.0, len(moves))
 
     # Bonett and Price's interval, with their two imaginary cases put at the largest difference seen.
     reach = max(map(abs, differences)) or 1.0
@@ -63,7 +67,7 @@ def paired_test(differences: Sequence[float], groups: Sequence[Hashable] | None 
     if p >= ALPHA and delta:
         by_variance = cases_to_settle(spread * size / weight.size, delta)
         needed = max(by_variance, math.ceil(FLIPS_TO_SETTLE * size / len(moves)), size + 1)
-    return PairedTest(delta, low, high, p, p_of_drop, needed, detectable_drop(spread, independent))
+    return PairedTest(delta, low, high, p, p_of_drop, needed, detectable_drop(spread, independent), len(moves))
 
 
 def sign_flip_tails(moves: Sequence[float]) -> tuple[float, float]:

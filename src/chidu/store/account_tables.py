@@ -28,6 +28,7 @@ api_keys = Table(
     Column("role", Text, nullable=False),
     Column("key_hash", Text, nullable=False),
     Column("created_at", Float, nullable=False),
+    Column("owner", Text),
 )
 
 login_attempts = Table(

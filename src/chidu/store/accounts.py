@@ -4,19 +4,24 @@ import hashlib
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import sqlalchemy as sa
 
-from chidu.core.errors import ChiduError, NotFoundError
+from chidu.core.errors import ChiduError, ConflictError, NotFoundError
 from chidu.core.language import Phrase
-from chidu.core.roles import Role
+from chidu.core.record import digest
+from chidu.core.roles import RIGHTS, Role
 from chidu.store.account_tables import api_keys, login_attempts, logins, users
 from chidu.store.database import Database
 from chidu.store.names import check_name
 
 LOGIN_SECONDS = 14 * 86_400
 _KEY_PREFIX = "chidu_"
+_CHANGED = Phrase(
+    "{name} has changed since this page was opened, and now has the role {role}. Nothing was saved. Reload the page.",
+    "打开页面之后，{name} 有了改动，现在的角色是 {role}，因此没有保存。请刷新页面。",
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,13 @@ class Account:
     name: str
     role: Role
     created_at: float
+    owner: str | None = None
+    """The user whose key it is. None while there is no user, and for a key that a store had before revision 4."""
+
+    @property
+    def stamp(self) -> str:
+        """What a form that shows it is based on."""
+        return digest(self.role, self.created_at)
 
 
 class Accounts:
@@ -40,23 +52,34 @@ class Accounts:
 
     def add_user(self, name: str, role: Role, password_hash: str) -> None:
         with self._database.writing() as connection:
+            if not connection.scalar(sa.select(sa.exists().select_from(users))):  # Whoever made the keys so far.
+                connection.execute(api_keys.update(), {"owner": name})
             _add(connection, users, "user", name, role=role, password_hash=password_hash)
             _check_an_admin_is_left(connection)
 
-    def set_role(self, name: str, role: Role) -> None:
+    def change_user(
+        self, name: str, role: Role | None = None, password_hash: str | None = None, stamp: str | None = None
+    ) -> None:
+        """A new password signs the user out everywhere. A lower role lowers their keys, or revokes them."""
         with self._database.writing() as connection:
-            _apply(connection, users.update().values(role=role), "user", name)
-            _check_an_admin_is_left(connection)
+            _check_unchanged(connection, users, name, stamp)
+            if role:
+                _apply(connection, users.update().values(role=role), "user", name)
+                _check_an_admin_is_left(connection)
+                theirs, higher = api_keys.c.owner == name, [it for it in RIGHTS if RIGHTS[it] > RIGHTS[role]]
+                within = [it for it in RIGHTS if RIGHTS[it] <= RIGHTS[role]]
+                connection.execute(api_keys.update().where(theirs, api_keys.c.role.in_(higher)), {"role": role})
+                connection.execute(api_keys.delete().where(theirs, api_keys.c.role.not_in(within)))
+            if password_hash:
+                _apply(connection, users.update().values(password_hash=password_hash), "user", name)
+                connection.execute(logins.delete().where(logins.c.user_name == name))
 
-    def set_password(self, name: str, password_hash: str) -> None:
-        """Signs the user out everywhere."""
+    def remove_user(self, name: str, stamp: str | None = None) -> None:
+        """Their keys go with them."""
         with self._database.writing() as connection:
-            _apply(connection, users.update().values(password_hash=password_hash), "user", name)
-            connection.execute(logins.delete().where(logins.c.user_name == name))
-
-    def remove_user(self, name: str) -> None:
-        with self._database.writing() as connection:
+            _check_unchanged(connection, users, name, stamp)
             _apply(connection, users.delete(), "user", name)
+            connection.execute(api_keys.delete().where(api_keys.c.owner == name))
             _check_an_admin_is_left(connection)
 
     def password_hash(self, name: str) -> str | None:
@@ -85,15 +108,22 @@ class Accounts:
     def keys(self) -> list[Account]:
         return self._where(api_keys)
 
-    def add_key(self, name: str, role: Role) -> str:
+    def add_key(self, name: str, role: Role, owner: str | None = None) -> str:
         """Gives the key, which cannot be had again."""
         key = _KEY_PREFIX + secrets.token_urlsafe(32)
         with self._database.writing() as connection:
-            _add(connection, api_keys, "key", name, role=role, key_hash=_hashed(key))
+            if owner is not None:
+                theirs = connection.scalar(sa.select(users.c.role).where(users.c.name == owner))
+                if theirs is None:
+                    raise NotFoundError(f"There is no user named {owner!r}. `chidu user list` shows them.")
+                if not RIGHTS[role] <= RIGHTS[theirs]:
+                    raise ChiduError(f"A key may do no more than its owner, and {owner}'s role is {theirs}.")
+            _add(connection, api_keys, "key", name, role=role, key_hash=_hashed(key), owner=owner)
         return key
 
-    def revoke_key(self, name: str) -> None:
+    def revoke_key(self, name: str, stamp: str | None = None) -> None:
         with self._database.writing() as connection:
+            _check_unchanged(connection, api_keys, name, stamp)
             _apply(connection, api_keys.delete(), "key", name)
 
     def by_key(self, key: str) -> Account | None:
@@ -118,9 +148,19 @@ class Accounts:
             connection.execute(login_attempts.update().where(these).values(attempts=login_attempts.c.attempts - 1))
 
     def _where(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> list[Account]:
-        query = sa.select(*table.c["name", "role", "created_at"]).where(*conditions).order_by(table.c.name)
         with self._database.reading() as connection:
-            return [Account(*row) for row in connection.execute(query)]
+            return _accounts(connection, table, *conditions)
+
+
+def _accounts(connection: sa.Connection, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> list[Account]:
+    columns = [table.c[it.name] for it in fields(Account) if it.name in table.c]
+    return [Account(*row) for row in connection.execute(sa.select(*columns).where(*conditions).order_by(table.c.name))]
+
+
+def _check_unchanged(connection: sa.Connection, table: sa.Table, name: str, stamp: str | None) -> None:
+    for it in _accounts(connection, table, table.c.name == name):
+        if stamp not in (None, it.stamp):
+            raise ConflictError(_CHANGED.fill(name=name, role=it.role))
 
 
 def _hashed(token: str) -> str:

@@ -1,9 +1,14 @@
 """Copying one store into another, on either engine."""
 
+import contextlib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import sqlalchemy as sa
 
-from chidu.core.errors import ChiduError
+from chidu.core.errors import ChiduError, StoreError
 from chidu.store.database import Database
+from chidu.store.on_sqlite import Sqlite
 from chidu.store.tables import dataset_versions, metadata
 from chidu.store.trace_tables import trace_text, traces
 
@@ -11,9 +16,27 @@ _ROWS_AT_ONCE = 500
 
 
 def copy_store(source: Database, target: Database) -> dict[str, int]:
-    """All of the source as it is at one moment, or nothing. Gives the number of rows by table."""
+    """All of the source as it is at one moment, or nothing. Gives the number of rows by table.
+
+    A new store appears only when it is whole, since an empty one would pass for a backup.
+    """
+    if target.path is None or target.exists():
+        return _copy(source, target)
+    try:
+        target.path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".chidu-", dir=target.path.parent) as folder:
+            with contextlib.closing(draft := Sqlite(Path(folder, target.path.name))):
+                copied = _copy(source, draft)
+                draft.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))  # type: ignore[arg-type]
+            draft.path.rename(target.path)
+    except OSError as error:
+        raise StoreError(f"Cannot write the store at {target.label}: {error.strerror}.") from error
+    return copied
+
+
+def _copy(source: Database, target: Database) -> dict[str, int]:
     copied = dict.fromkeys(metadata.tables, 0)
-    with source.reading() as reader, target.writing() as writer:
+    with source.reading() as reader, target.migrating() as writer:
         if any(writer.scalar(sa.select(sa.exists().select_from(table))) for table in metadata.sorted_tables):
             raise ChiduError(f"The store at {target.label} is not empty. Copy into a new one.")
         streamed = {"yield_per": _ROWS_AT_ONCE}

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from chidu.core.errors import StoreError
 from chidu.store.trace_text import Term
 
-REVISION = "3"
+REVISION = "4"
 """The newest migration. Alembic is slow to import, so it is loaded only when a store is behind."""
 
 _VERSION_TABLE = "chidu_version"
@@ -35,6 +35,11 @@ class Database(ABC):
         except BaseException:
             self.close()
             raise
+
+    def check(self) -> None:
+        """Raises unless the store is still there, and is this release's."""
+        if not self.exists() or self._revision() != REVISION:
+            raise StoreError(f"The store at {self.label} is gone, or another release has changed it.")
 
     def close(self) -> None:
         """Using the database again reopens it."""
@@ -70,6 +75,13 @@ class Database(ABC):
     @abstractmethod
     def turn_at(self, work: str) -> contextlib.AbstractContextManager[bool]:
         """Whether this process may do the work now, which no other server then does."""
+
+    @abstractmethod
+    def holding(self, name: str) -> contextlib.AbstractContextManager[None]:
+        """A lock that many can hold at once. It ends with its process, however that ends."""
+
+    @abstractmethod
+    def is_held(self, name: str) -> bool: ...
 
     @abstractmethod
     def index_words(self, connection: sa.Connection, texts: Mapping[int, str]) -> None:
@@ -112,13 +124,18 @@ class Database(ABC):
             return str(connection.scalar(sa.text(f"SELECT version_num FROM {_VERSION_TABLE}"))) if names else "0"
 
     def _migrate(self) -> None:
-        if (found := self._revision()) == REVISION:
-            return
-        if int(found) > int(REVISION):
-            raise StoreError(f"The store at {self.label} was written by a newer chidu (format {found}). Upgrade chidu.")
-        self.upgrade_to(REVISION)
+        if self._revision() != REVISION:
+            self.upgrade_to(REVISION)
 
     def upgrade_to(self, revision: str) -> None:
+        with self.migrating(revision):
+            pass
+
+    @contextlib.contextmanager
+    def migrating(self, revision: str = REVISION) -> Iterator[sa.Connection]:
+        """A writing transaction that begins by bringing the schema up to date."""
+        if int(found := self._revision()) > int(REVISION):
+            raise StoreError(f"The store at {self.label} was written by a newer chidu (format {found}). Upgrade chidu.")
         from alembic import command, config
 
         self._prepare_to_migrate()
@@ -126,3 +143,4 @@ class Database(ABC):
             settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", "chidu.store:migrations")
             command.upgrade(settings, revision)
+            yield connection

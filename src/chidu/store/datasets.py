@@ -13,10 +13,9 @@ from pydantic_core import from_json
 
 from chidu.core import traced_cases
 from chidu.core.case import Case, CaseSet
-from chidu.core.errors import ChiduError, ConflictError, NotFoundError
+from chidu.core.errors import ChiduError, NotFoundError
 from chidu.core.experiment import DatasetVersion
-from chidu.core.language import Phrase
-from chidu.core.span import plain_id
+from chidu.core.later_edits import later_edits
 from chidu.store.database import Database
 from chidu.store.names import check_name, not_found
 from chidu.store.tables import cases, dataset_cases, dataset_versions, linked_traces
@@ -25,33 +24,21 @@ PAGE = 200
 """Cases read or written at a time, which keeps memory flat."""
 
 _VERSIONED = re.compile(r"(.+)@v?([0-9]{1,9})")
-_JUST_CHANGED = Phrase(
-    "The dataset has changed since the preview, so nothing was saved. Choose the file again "
-    "to see what it would replace.",
-    "预览之后数据集有了改动，因此没有保存。请重新选择文件，查看会替换哪些内容。",
-)
 
 
 class Datasets:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(
-        self, name: str, case_set: CaseSet, author: str | None = None, replacing: int | None = None
-    ) -> tuple[DatasetVersion, bool]:
-        """Store the cases as the next version, unless the latest holds just these. Also says whether it is new.
-
-        `replacing` is the number of the version that the author took for the latest, or 0 for none.
-        """
+    def add(self, name: str, case_set: CaseSet, author: str | None = None) -> tuple[DatasetVersion, bool]:
+        """Store the cases as the next version, unless the latest holds just these. Also says whether it is new."""
         with self._database.writing() as connection:
-            if replacing is not None and len(versions_of(connection, name)) != replacing:
-                raise ConflictError(_JUST_CHANGED)
             return add_version(self._database, connection, name, case_set, author)
 
     def add_file(self, name: str, file: CaseSet, *, keep_traced: bool) -> DatasetVersion:
         """The version that holds just the file's cases, which is new only if no earlier one does.
 
-        With `keep_traced`, cases from traces that a new one lacks go into a version after it, so the latest has them.
+        With `keep_traced`, the edits and traced cases that a new one lacks go into a version after it.
         """
         digest = content_digest(file)[0]
         if known := _with_digest(self.versions(name), digest):
@@ -60,8 +47,10 @@ class Datasets:
             if known := _with_digest(history := versions_of(connection, name), digest):
                 return known
             version = add_version(self._database, connection, name, file)[0]
-            if keep_traced and history and (kept := traced_cases.left_out(_traced(connection, history[-1]), file)):
-                add_version(self._database, connection, name, traced_cases.with_cases(file, kept))
+            if keep_traced and history:
+                edited = _with_the_edits(connection, history, file)
+                kept = traced_cases.left_out(_traced(connection, history[-1]), edited)
+                add_version(self._database, connection, name, traced_cases.with_cases(edited, kept), "")
             return version
 
     def traced_beyond(self, version: DatasetVersion, file: CaseSet) -> list[Case]:
@@ -70,7 +59,9 @@ class Datasets:
             traced = _traced(connection, version)
         return traced_cases.left_out(traced, file)
 
-    def revise(self, name: str, change: Callable[[CaseSet], list[Case]], author: str | None = None) -> DatasetVersion:
+    def revise(
+        self, name: str, change: Callable[[CaseSet], list[Case]], author: str | None = None
+    ) -> tuple[DatasetVersion, bool]:
         """The next version, made from the latest under one lock, so that two changes cannot lose one another."""
         check_name(name)
         with self._database.writing() as connection:
@@ -78,7 +69,7 @@ class Datasets:
             if history := versions_of(connection, name):
                 current = CaseSet(all_cases(connection, history[-1]), history[-1].answers_may_be_references)
             revised = dataclasses.replace(current, cases=change(current))
-            return add_version(self._database, connection, name, revised, author)[0]
+            return add_version(self._database, connection, name, revised, author or "")
 
     def latest(self) -> list[DatasetVersion]:
         return list({version.name: version for version in self.versions()}.values())
@@ -176,12 +167,10 @@ def add_version(
     numbered = enumerate(case_set.cases)
     while page := list(itertools.islice(numbered, PAGE)):
         bodies = [(position, case.to_json()) for position, case in page]
-        rows = [{"version_id": version_id, "position": at, "digest": _digest_of(it), "body": it} for at, it in bodies]
+        rows = [{"version_id": version_id, "position": at, "digest": digest_of(it), "body": it} for at, it in bodies]
         connection.execute(database.insert_or_keep(cases), rows)
         connection.execute(dataset_cases.insert(), rows)
-        if links := [
-            {"trace_id": plain_id(case.metadata["trace_id"])[:64]} for _, case in page if "trace_id" in case.metadata
-        ]:
+        if links := [{"trace_id": it} for _, case in page for it in traced_cases.traces_of(case.metadata)]:
             connection.execute(database.insert_or_keep(linked_traces), links)
     return versions_of(connection, name)[-1], True
 
@@ -197,6 +186,17 @@ def cases_at(connection: sa.Connection, version: DatasetVersion, positions: Sequ
 
 def _with_digest(history: Sequence[DatasetVersion], digest: str) -> DatasetVersion | None:
     return next((version for version in history if version.digest == digest), None)
+
+
+def _with_the_edits(connection: sa.Connection, history: Sequence[DatasetVersion], file: CaseSet) -> CaseSet:
+    """Those made in the workbench since the file was last stored. Cases from traces are matched by question, later."""
+    last_file = next((it for it in reversed(history) if it.author is None), history[0])
+    if last_file == history[-1]:
+        return file
+    before, now = ({it.id: it for it in all_cases(connection, version)} for version in (last_file, history[-1]))
+    untraced = [before.get(it.id) if traced_cases.TRACED_ANSWER in it.metadata else it for it in now.values()]
+    base = CaseSet(list(before.values()), last_file.answers_may_be_references)
+    return later_edits(base, CaseSet(list(filter(None, untraced)), history[-1].answers_may_be_references), file).merged
 
 
 def _traced(connection: sa.Connection, version: DatasetVersion) -> CaseSet:
@@ -220,7 +220,7 @@ def content_digest(case_set: CaseSet) -> tuple[str, int]:
     return whole.hexdigest()[:32], size
 
 
-def _digest_of(body: str) -> str:
+def digest_of(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()[:32]
 
 

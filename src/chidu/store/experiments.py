@@ -1,5 +1,7 @@
 """Experiments by name."""
 
+import contextlib
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC
 
@@ -7,13 +9,16 @@ import sqlalchemy as sa
 
 from chidu.core.case import Case
 from chidu.core.errors import ChiduError
-from chidu.core.experiment import Experiment, Progress, Slot
+from chidu.core.experiment import LANGSMITH, Experiment, Progress, Slot, State
 from chidu.core.spend import Spend
 from chidu.store.database import Database
 from chidu.store.datasets import PAGE, cases_at
 from chidu.store.names import check_name, not_found
+from chidu.store.replacing import discard, rename, take_over
 from chidu.store.slots import slots_at
 from chidu.store.tables import experiments, findings, labels, outlines, scores, spending, trials
+
+_QUIET_SECONDS = 150
 
 
 class Experiments:
@@ -33,6 +38,18 @@ class Experiments:
                 return first
             _add(connection, experiment, replace)
             return experiment
+
+    def swap(self, new: Experiment, name: str) -> Experiment:
+        """Give a replacement the name of the run that it replaces."""
+        with self._database.writing() as connection:
+            if not experiment_where(connection, experiments.c.id == new.id):
+                raise ChiduError(f"Another process has begun to replace the run {name!r} too.")
+            old = experiment_where(connection, experiments.c.name == name)
+            return take_over(connection, new, old) if old else rename(connection, new, name)
+
+    def discard(self, experiment: Experiment) -> None:
+        with self._database.writing() as connection:
+            discard(connection, experiment)
 
     def update(self, experiment: Experiment) -> None:
         with self._database.writing() as connection:
@@ -65,6 +82,20 @@ class Experiments:
             made, errors = connection.execute(of_trials.where(trials.c.experiment_id == experiment.id)).one()
             scored, failed = connection.execute(of_scores.where(scores.c.experiment_id == experiment.id)).one()
         return Progress(made, errors, experiment.planned_scores - scored, failed)
+
+    def running(self, experiment: Experiment) -> contextlib.AbstractContextManager[None]:
+        """While this is entered, every process that uses the store sees the run as running."""
+        return self._database.holding(f"run {experiment.id}")
+
+    def is_running(self, experiment: Experiment) -> bool:
+        if experiment.judge.name == LANGSMITH:  # Its SDK works elsewhere, and never says that it has stopped.
+            return time.time() - self.last_saved(experiment) < _QUIET_SECONDS
+        return self._database.is_held(f"run {experiment.id}")
+
+    def state(self, experiment: Experiment) -> tuple[State, Progress]:
+        # Asked first, or a run that ends between the two questions would read as interrupted.
+        is_running, progress = self.is_running(experiment), self.progress(experiment)
+        return progress.state(is_running), progress
 
     def has_verdicts(self, experiment: Experiment) -> bool:
         judged = sa.exists().where(
@@ -127,10 +158,10 @@ def experiment_row(experiment: Experiment) -> dict[str, object]:
 def _add(connection: sa.Connection, experiment: Experiment, replace: bool) -> None:
     check_name(experiment.name)
     same_name = experiments.c.name == experiment.name
-    if replace:
-        connection.execute(experiments.delete().where(same_name))
-    elif connection.scalar(sa.select(experiments.c.id).where(same_name)):
-        raise ChiduError(f"Another process has just started a run named {experiment.name!r}.")
+    if old := experiment_where(connection, same_name):
+        if not replace:
+            raise ChiduError(f"Another process has just started a run named {experiment.name!r}.")
+        discard(connection, old)
     connection.execute(experiments.insert(), experiment_row(experiment))
     if experiment.answers_from:
         _copy_answers(connection, experiment)

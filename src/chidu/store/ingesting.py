@@ -9,10 +9,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from chidu.core.scrubbing import scrubbed_batch
 from chidu.core.span import DEFAULT_PROJECT, MOST_SPANS, UNKNOWN_TRACE, Batch, Span, TraceScore
+from chidu.core.trace_query import OF_FEEDBACK, ONLINE_METRICS
 from chidu.shapes.traces import TraceTree
 from chidu.store.database import Database
-from chidu.store.trace_tables import IS_A_RUN, langsmith_sessions, spans, trace_scores, trace_tags, traces
+from chidu.store.trace_tables import IS_A_RUN, langsmith_sessions, metric_names, spans, trace_scores, trace_tags, traces
 from chidu.store.trace_text import indexed_words
 
 SETTLING_SECONDS = 2
@@ -26,15 +28,18 @@ _Traces = defaultdict[str, dict[str, Span]]
 
 
 def ingest(database: Database, connection: sa.Connection, batch: Batch) -> None:
+    batch = scrubbed_batch(batch)
     now, arrived = time.time(), _placed(connection, batch.spans)
     whole = _stored_spans(connection, arrived)
     changed: dict[tuple[str, str], Span] = {}
     for trace_id, new in arrived.items():
         trace = whole[trace_id]
+        # A second root could be taken for the trace's own.
+        is_closed = not batch.may_rewrite and any(map(_is_a_finished_root, trace.values()))
         for span in new.values():
             if known := trace.get(span.id):
-                span = known.merged(span)
-            elif len(trace) >= MOST_SPANS and span.parent_id and trace_id != UNKNOWN_TRACE:
+                span = known.merged(span) if batch.may_rewrite or known.end is None else known.with_its_start(span)
+            elif trace_id != UNKNOWN_TRACE and (len(trace) >= MOST_SPANS if span.parent_id else is_closed):
                 continue
             if span != known:
                 changed[trace_id, span.id] = trace[span.id] = span
@@ -46,9 +51,13 @@ def ingest(database: Database, connection: sa.Connection, batch: Batch) -> None:
         connection.execute(database.insert_or_replace(spans), rows)
     touched = [TraceTree(whole[it].values()) for it in dict.fromkeys(key[0] for key in changed) if it != UNKNOWN_TRACE]
     projects = _summarise(database, connection, touched, now) if touched else set()
-    projects |= _add_scores(database, connection, batch.scores, changed, now)
+    projects |= _add_scores(database, connection, batch, changed, now)
     for names in _in_parts(projects):
         connection.execute(langsmith_sessions.update().where(langsmith_sessions.c.name.in_(names)), {"stale": True})
+
+
+def _is_a_finished_root(span: Span) -> bool:
+    return span.parent_id is None and span.end is not None and not (span.is_patch and span.id != span.trace_id)
 
 
 def _in_parts(ids: Iterable[str]) -> Iterator[list[str]]:
@@ -150,13 +159,10 @@ def lot_of(trace_id: str) -> float:
 
 
 def _add_scores(
-    database: Database,
-    connection: sa.Connection,
-    scores: Sequence[TraceScore],
-    new: Iterable[tuple[str, str]],
-    now: float,
+    database: Database, connection: sa.Connection, batch: Batch, new: Iterable[tuple[str, str]], now: float
 ) -> set[str]:
     """Also places earlier scores that were waiting for these spans. Gives the projects."""
+    scores = batch.scores if batch.may_rewrite else _without_impostors(connection, batch.scores)
     homes = {span_id: trace_id for trace_id, span_id in new if trace_id != UNKNOWN_TRACE}
     waiting = sa.select(trace_scores.c.body).where(trace_scores.c.trace_id == UNKNOWN_TRACE)
     earlier = []
@@ -170,8 +176,10 @@ def _add_scores(
     }
     if not placed:
         return set()
+    taken = _metric_names(connection, placed.values())
     rows = [
-        {"id": it.id, "trace_id": it.trace_id, "span_id": it.span_id, "name": it.name, "value": it.score.value}
+        {"id": it.id, "trace_id": it.trace_id, "span_id": it.span_id, "value": it.score.value}
+        | {"name": it.name + OF_FEEDBACK * (it.source == "feedback" and it.name in taken)}
         | {"received_at": now, "body": it.to_json()}
         for it in placed.values()
     ]
@@ -183,3 +191,31 @@ def _add_scores(
         update = traces.update().where(traces.c.id.in_(ids)).values(ready_at=again)
         projects.update(connection.scalars(update.returning(traces.c.project)))
     return projects
+
+
+def _metric_names(connection: sa.Connection, scores: Iterable[TraceScore]) -> set[str]:
+    """Of these scores' names, those that are a metric's. Feedback that had one first now gives way."""
+    sources = {(it.name, it.source) for it in scores}
+    query, names = sa.select(metric_names.c.name), {name for name, _ in sources}
+    known = {it for part in _in_parts(names) for it in connection.scalars(query.where(metric_names.c.name.in_(part)))}
+    for name in (new := {name for name, source in sources if source == "metric"} - known):
+        connection.execute(metric_names.insert(), {"name": name})
+        connection.execute(trace_scores.update().where(trace_scores.c.name == name), {"name": name + OF_FEEDBACK})
+    return {*known, *new, *ONLINE_METRICS}
+
+
+def _without_impostors(connection: sa.Connection, scores: Sequence[TraceScore]) -> list[TraceScore]:
+    """Those that would neither overwrite a metric's score nor be taken for a newer one."""
+    query = sa.select(trace_scores.c.body)
+    conditions = [trace_scores.c.id.in_(ids) for ids in _in_parts(it.id for it in scores)]
+    conditions += [
+        trace_scores.c.trace_id.in_(ids) for ids in _in_parts({it.trace_id for it in scores if it.source == "metric"})
+    ]
+    stored = [TraceScore.model_validate_json(body) for it in conditions for body in connection.scalars(query.where(it))]
+    ids = {it.id for it in stored if it.source == "metric"}
+    places = {(it.trace_id, it.name) for it in stored if it.source == "metric"}
+    return [
+        it
+        for it in scores
+        if it.id not in ids and (it.source == "feedback" or (it.trace_id and (it.trace_id, it.name) not in places))
+    ]

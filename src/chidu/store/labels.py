@@ -13,10 +13,14 @@ from chidu.core.score import Score
 from chidu.store.database import Database
 from chidu.store.tables import labels
 
-_OPPOSITE = Phrase(
-    "Someone has just given this case the opposite label, and theirs stands. Skip it to go on.",
-    "刚才有人给这个用例作了相反的标注，已保留对方的标注。请跳过它继续。",
+_LABELLED = Phrase(
+    "{author} has labelled this case since the page was opened: {said}. Yours was not saved. Reload the page to "
+    "change theirs, or skip the case.",
+    "打开页面之后，{author} 已标注了这个用例：{said}。你的标注没有保存。请刷新页面后修改，或跳过它。",
 )
+_SOMEONE = Phrase("Someone", "有人")
+_VERDICTS = {True: Phrase("yes", "是"), False: Phrase("no", "否")}
+_WITH_NOTE = Phrase("{verdict}, “{note:.500}”", "{verdict}，“{note:.500}”")
 
 
 class Labels:
@@ -51,13 +55,13 @@ class Labels:
             ]
             self._save(connection, experiment, drawn)
 
-    def give(self, experiment: Experiment, label: Label, replacing: bool | None) -> None:
-        """One label, from someone who saw `replacing` there. Its place in the sample stays."""
+    def give(self, experiment: Experiment, label: Label, stamp: str) -> None:
+        """One label, from someone who saw the label with that stamp there. Its place in the sample stays."""
         with self._database.writing() as connection:
             of_the_case = _labels(connection, experiment, labels.c.position == label.position)
             if current := next((it for it in of_the_case if _key(it) == _key(label)), None):
-                if current.score and label.score and current.score.passed not in (replacing, label.score.passed):
-                    raise ConflictError(_OPPOSITE)
+                if current.stamp != stamp:
+                    _check_nothing_is_lost(current, label)
                 picked = current.hand_picked if current.score else label.hand_picked
                 label = dataclasses.replace(label, draw=current.draw, hand_picked=picked)
             self._save(connection, experiment, [label])
@@ -65,6 +69,14 @@ class Labels:
     def _save(self, connection: sa.Connection, experiment: Experiment, given: Sequence[Label]) -> None:
         if given:
             connection.execute(self._database.insert_or_replace(labels), [_row(experiment, it) for it in given])
+
+
+def _check_nothing_is_lost(unseen: Label, label: Label) -> None:
+    theirs, ours = unseen.score, label.score
+    if theirs and ours and (theirs.passed != ours.passed or theirs.reason not in ("", ours.reason)):
+        verdict = _VERDICTS[bool(theirs.passed)]
+        said = _WITH_NOTE.fill(verdict=verdict, note=theirs.reason) if theirs.reason else verdict
+        raise ConflictError(_LABELLED.fill(author=unseen.author or _SOMEONE, said=said))
 
 
 def _row(experiment: Experiment, it: Label) -> dict[str, object]:

@@ -48,7 +48,7 @@ class Postgres(Database):
     @contextlib.contextmanager
     def turn_at(self, work: str) -> Iterator[bool]:
         """The lock goes with its connection, so a server that is killed holds up no other."""
-        key = _CHIDU, zlib.crc32(work.encode()) >> 1 | 1
+        key = _key(work)
         with self._explained(), self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             ours = bool(connection.scalar(sa.select(sa.func.pg_try_advisory_lock(*key))))
             try:
@@ -56,6 +56,27 @@ class Postgres(Database):
             finally:
                 if ours:
                     connection.execute(sa.select(sa.func.pg_advisory_unlock(*key)))
+
+    @contextlib.contextmanager
+    def holding(self, name: str) -> Iterator[None]:
+        with self._explained():
+            connection = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        with connection:
+            try:
+                with self._explained():
+                    connection.execute(sa.select(sa.func.pg_advisory_lock_shared(*_key(name))))
+                yield
+            finally:
+                with contextlib.suppress(sa.exc.DBAPIError):  # A connection that broke has lost its lock already.
+                    connection.execute(sa.select(sa.func.pg_advisory_unlock_shared(*_key(name))))
+
+    def is_held(self, name: str) -> bool:
+        held = sa.text(
+            "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND classid = :ours AND objid = :name"
+            " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+        )
+        with self.reading() as connection:
+            return bool(connection.scalar(held, dict(zip(("ours", "name"), _key(name), strict=True))))
 
     def index_words(self, connection: sa.Connection, texts: Mapping[int, str]) -> None:
         connection.execute(trace_text.delete().where(trace_text.c.rowid.in_(texts)))
@@ -79,6 +100,10 @@ class Postgres(Database):
     def _prepare_to_migrate(self) -> None:
         if (encoding := self.scalar(sa.select(sa.func.current_setting("server_encoding")))) != "UTF8":
             raise StoreError(f"{self.label} is in {encoding}. Create the database with the encoding UTF8.")
+
+
+def _key(name: str) -> tuple[int, int]:
+    return _CHIDU, zlib.crc32(name.encode()) >> 1 | 1
 
 
 def _folded(text: str) -> str:

@@ -3,19 +3,22 @@
 import contextlib
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from chidu.core.errors import StoreError
+from chidu.core.record import digest
 from chidu.store.database import Database
 from chidu.store.location import DEFAULT_PATH
 from chidu.store.trace_tables import trace_text
 from chidu.store.trace_text import Term
 
 _LOCK_WAIT_SECONDS = 120
+_PROBE_SECONDS = 0.05
+"""Long enough for another probe to let go."""
 
 
 class Sqlite(Database):
@@ -37,6 +40,36 @@ class Sqlite(Database):
 
     def turn_at(self, work: str) -> contextlib.AbstractContextManager[bool]:
         return contextlib.nullcontext(True)  # A file has one server.
+
+    @contextlib.contextmanager
+    def holding(self, name: str) -> Iterator[None]:
+        """A reader's lock on an empty database beside the store, since SQLite can lock a file on any system."""
+        file = self._lock_file(name)
+        try:
+            lock = sqlite3.connect(file, _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            lock.executescript("BEGIN; SELECT count(*) FROM sqlite_master")
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot write beside the store at {self.label}: {error}.") from error
+        try:
+            yield
+        finally:
+            lock.close()
+            if not self.is_held(name):
+                with contextlib.suppress(OSError):
+                    file.unlink()
+
+    def is_held(self, name: str) -> bool:
+        address = f"{self._lock_file(name).as_uri()}?mode=rw"
+        try:
+            with contextlib.closing(sqlite3.connect(address, _PROBE_SECONDS, uri=True)) as probe:
+                probe.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+        return False
+
+    def _lock_file(self, name: str) -> Path:
+        store = self.path.resolve()
+        return store.with_name(f"{store.name}-{digest(name)[:12]}.lock")
 
     def index_words(self, connection: sa.Connection, texts: Mapping[int, str]) -> None:
         rows = [{"rowid": seq, "words": words} for seq, words in texts.items()]

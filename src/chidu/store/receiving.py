@@ -7,6 +7,7 @@ from chidu.core.case import CaseSet
 from chidu.core.errors import ConflictError
 from chidu.core.experiment import DatasetVersion, Experiment
 from chidu.core.record import digest
+from chidu.core.scrubbing import scrubbed_trial
 from chidu.store.database import Database
 from chidu.store.datasets import add_version, content_digest, versions_of
 from chidu.store.experiments import experiment_row, experiment_where
@@ -39,7 +40,7 @@ def receive(database: Database, archive: Archive, author: str | None, replace: b
         for slot in slots:
             assert slot.trial
             key = {"experiment_id": run_id, "position": slot.position, "repeat": slot.repeat}
-            rows[trials].append(key | trial_values(slot.trial))
+            rows[trials].append(key | trial_values(scrubbed_trial(slot.trial)))
             rows[findings] += [
                 key | finding_values(name, slot.keys.get(name), it) for name, it in slot.findings.by_name().items()
             ]

@@ -1,12 +1,13 @@
 """Online rules, and the ledger by which each scores a trace once and keeps to its budget."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from chidu.core.errors import NotFoundError
+from chidu.core.errors import ConflictError, NotFoundError
+from chidu.core.language import Phrase
 from chidu.core.span import Batch, TraceScore
 from chidu.core.trace_query import Rule
 from chidu.store.database import Database
@@ -15,6 +16,10 @@ from chidu.store.trace_filters import conditions_of
 from chidu.store.trace_tables import rule_claims, rule_days, rules, traces
 
 _CLAIMED_AT_ONCE = 100
+_CHANGED = Phrase(
+    "Someone has added or changed the rule {name!r} since this page was opened, so nothing was saved. Reload it.",
+    "打开页面之后，有人添加或修改了规则 {name!r}，因此没有保存。请刷新页面查看。",
+)
 
 
 @dataclass(frozen=True)
@@ -33,17 +38,19 @@ class Rules:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def put(self, rule: Rule) -> None:
-        """A new rule starts from now. A changed one goes on from where it was."""
+    def put(self, rule: Rule, seen: Collection[str] | None = None) -> None:
+        """A new rule starts from now. A changed one goes on from where it was. `seen` has a form's rules' stamps."""
         with self._database.writing() as connection:
+            _check_it_was_seen(connection, rule.name, seen)
             if not connection.execute(
                 rules.update().where(rules.c.name == rule.name), {"body": rule.to_json()}
             ).rowcount:
                 start = {"seen_until": time.time() + SETTLING_SECONDS, "seen_seq": 0}
                 connection.execute(rules.insert(), {"name": rule.name, "body": rule.to_json()} | start)
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str, seen: Collection[str] | None = None) -> None:
         with self._database.writing() as connection:
+            _check_it_was_seen(connection, name, seen)
             if not connection.execute(rules.delete().where(rules.c.name == name)).rowcount:
                 raise NotFoundError(f"There is no rule {name!r}. `chidu rule list` shows them.")
 
@@ -101,6 +108,12 @@ class Rules:
         soonest = sa.select(sa.func.min(traces.c.ready_at)).where(traces.c.project == rule.project)
         due: float | None = self._database.scalar(soonest.where(traces.c.ready_at > seen))
         return due
+
+
+def _check_it_was_seen(connection: sa.Connection, name: str, seen: Collection[str] | None) -> None:
+    body = connection.scalar(sa.select(rules.c.body).where(rules.c.name == name))
+    if body and seen is not None and Rule.model_validate_json(body).stamp not in seen:
+        raise ConflictError(_CHANGED.fill(name=name))
 
 
 def _day(connection: sa.Connection, rule: Rule) -> Day:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from chidu.core.case import Case, CaseSet, example_id
-from chidu.core.experiment import Experiment, JudgeIdentity, MetricIdentity, TargetIdentity
+from chidu.core.experiment import LANGSMITH, Experiment, JudgeIdentity, MetricIdentity, TargetIdentity
 from chidu.core.language import Phrase
 from chidu.core.record import digest
 from chidu.core.score import Score
@@ -18,12 +18,12 @@ from chidu.shapes.traces import TraceTree
 from chidu.store.database import Database
 from chidu.store.datasets import add_version, all_cases
 from chidu.store.experiments import experiment_row, experiment_where
+from chidu.store.replacing import take_over
 from chidu.store.sessions import Session
 from chidu.store.tables import experiments, scores, trials
 from chidu.store.trace_tables import langsmith_sessions, spans, trace_scores, traces
 from chidu.store.writer import score_values, trial_values
 
-JUDGE = "langsmith"
 _OFF_SCALE = Phrase(
     "Feedback on {names} is not all numbers from 0 to 1, so it stays on the traces and is no metric here.",
     "{names} 的反馈不全是 0 到 1 之间的数值，因此只保留在链路上，不作为指标。",
@@ -43,7 +43,7 @@ def rebuild(database: Database, session: Session) -> None:
         version, cases = session.dataset, all_cases(connection, session.dataset)
         tried = [case for case in cases if example_id(case.id, version.name).hex in attempts]
         earlier = experiment_where(connection, experiments.c.name == session.name)
-        if not tried or (earlier and earlier.judge.name != JUDGE):
+        if not tried or (earlier and earlier.judge.name != LANGSMITH):
             return
         name = version.name
         if len(tried) < len(cases) and len(tried) >= (session.examples or 0):  # It was meant to run only these.
@@ -51,9 +51,13 @@ def rebuild(database: Database, session: Session) -> None:
             version = add_version(database, connection, f"{name:.240} (a part)", part)[0]
         by_position = [attempts.get(example_id(case.id, name).hex, []) for case in cases]
         experiment = _experiment(session.model_copy(update={"dataset": version}), by_position)
-        connection.execute(experiments.delete().where(experiments.c.name == session.name))
-        connection.execute(experiments.insert(), experiment_row(experiment))
+        heard = sa.select(sa.func.max(traces.c.ready_at)).where(traces.c.project == session.name)
+        heard_at = connection.scalar(heard)
+        draft = {"name": experiment.id} if earlier else {}
+        connection.execute(experiments.insert(), experiment_row(experiment) | draft | {"saved_at": heard_at})
         _add_rows(connection, experiment, cases, by_position)
+        if earlier:
+            take_over(connection, experiment, earlier)
 
 
 def _attempts(connection: sa.Connection, session: Session) -> dict[str, list[_Attempt]]:
@@ -90,9 +94,9 @@ def _experiment(session: Session, by_position: Sequence[Sequence[_Attempt]]) -> 
         created_at=datetime.fromtimestamp(session.started_at, UTC),
         dataset=session.dataset,
         target=TargetIdentity(name=root.name or "target", code=None),
-        judge=JudgeIdentity(name=JUDGE, fingerprint=JUDGE),
+        judge=JudgeIdentity(name=LANGSMITH, fingerprint=LANGSMITH),
         metrics=tuple(
-            MetricIdentity(name=name, fingerprint=digest(JUDGE, name), pass_mark=None, definition=JUDGE)
+            MetricIdentity(name=name, fingerprint=digest(LANGSMITH, name), pass_mark=None, definition=LANGSMITH)
             for name in sorted(given.keys() - off_scale)
         ),
         repeats=max(session.repetitions or 1, *map(len, by_position)),

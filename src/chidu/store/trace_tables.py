@@ -69,6 +69,9 @@ trace_scores = Table(
     Index("scores_by_value", "name", "value", "trace_id"),
 )
 
+# Names that a metric has scored traces under. In `trace_scores.name`, feedback gives way to them.
+metric_names = Table("metric_names", metadata, Column("name", Text, primary_key=True))
+
 rules = Table(
     "rules",
     metadata,

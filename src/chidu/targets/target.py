@@ -1,5 +1,7 @@
 """The app under test: a case in, a trial out."""
 
+import asyncio
+import contextlib
 import functools
 import inspect
 import sys
@@ -14,7 +16,7 @@ from chidu.core.source import source_digest
 from chidu.core.span import Span
 from chidu.core.trial import Output, Trial
 from chidu.core.user_code import Outcome, call_user_code
-from chidu.shapes.outputs import join_stream, read_output
+from chidu.shapes.outputs import Stream, read_output
 from chidu.targets.conversation import Conversation, Turn
 from chidu.targets.http.remote_spans import FindSpans, RemoteSpans
 from chidu.targets.http.settings import HttpTarget, as_http_target
@@ -24,6 +26,8 @@ from chidu.targets.trial_trace import TrialTrace
 
 if TYPE_CHECKING:
     from chidu.targets.http.app import HttpApp
+
+_MOSTLY = 1 / 3
 
 
 class Target:
@@ -36,6 +40,7 @@ class Target:
         self._timeout, self._prices = timeout, prices
         self.again = functools.partial(Target, app, timeout=timeout, input_key=input_key, prices=prices)
         """Makes it anew, as another process has to."""
+        self._alone, self._blocks_its_loop = asyncio.Lock(), False
         self.is_imported = isinstance(app, str)
         self.http: HttpApp | None = None
         self.module_file: Path | None = None
@@ -98,7 +103,11 @@ class Target:
     async def _ask(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> Outcome:
         if self.http:
             return await self.http.answer(turn, traceparent, spans)
-        return await call_user_code(functools.partial(self._answer, turn), self._timeout)
+        # An app that blocks its event loop gains little from company there, and only alone can it be timed exactly.
+        async with self._alone if self._blocks_its_loop else contextlib.nullcontext():
+            outcome = await call_user_code(functools.partial(self._answer, turn), self._timeout)
+        self._blocks_its_loop = outcome.blocked > _MOSTLY * outcome.seconds
+        return outcome
 
     def _answer(self, turn: Turn) -> Output | Awaitable[Output]:
         return _read(self._call(turn))
@@ -126,5 +135,8 @@ async def _read_later(result: object) -> Output:
     while inspect.isawaitable(result):
         result = await result
     if isinstance(result, AsyncIterator):
-        return join_stream([piece async for piece in result])
+        stream = Stream()
+        async for piece in result:
+            stream.add(piece)
+        return stream.output
     return read_output(result)

@@ -1,13 +1,17 @@
 """The trace of one call to the app."""
 
+import dataclasses
 import importlib
 import logging
 import sys
 from typing import Self
 
 from chidu.core.case import Case
+from chidu.core.scrubbing import scrubbed_trial
 from chidu.core.span import EXPERIMENTS_PROJECT, Span
 from chidu.core.trial import AppError, Output, Trial
+from chidu.core.user_code import describe
+from chidu.shapes.outputs import UnreadableOutputError, check_size
 from chidu.shapes.traces import TraceTree
 from chidu.tracing.finishing import Masking, finished
 from chidu.tracing.live_span import LiveSpan
@@ -50,7 +54,9 @@ class TrialTrace:
 
     def finish(self, output: Output, error: AppError | None, latency: float) -> tuple[Trial, list[Span]]:
         """The trial, and the spans to store. With an error, only the output's tool calls are kept."""
-        self._root.set(output=None if error else output.answer)
+        trial = _storable(Trial(self._case, self._repeat, output, error, latency))
+        error = trial.error
+        self._root.set(output=trial.output and trial.output.answer)
         self._root.end(f"{error}\n{error.traceback or ''}".strip() if error else None)
         try:
             spans = [
@@ -59,6 +65,15 @@ class TrialTrace:
         except Exception as failure:
             logging.getLogger("chidu").warning("chidu dropped a trace: its mask raised %s", type(failure).__name__)
             spans = []
-        error = error and error.model_copy(update={"tool_calls": output.tool_calls})
-        trace_id = spans[0].trace_id if spans else None
-        return Trial(self._case, self._repeat, None if error else output, error, latency, trace_id), spans
+        return dataclasses.replace(trial, trace_id=spans[0].trace_id if spans else None), spans
+
+
+def _storable(trial: Trial) -> Trial:
+    """Whatever the app returned, this costs at most its own trial."""
+    try:
+        trial = scrubbed_trial(trial)
+        check_size(output := trial.output or Output())
+    except (UnreadableOutputError, ValueError, TypeError, AttributeError, RecursionError) as problem:
+        return scrubbed_trial(dataclasses.replace(trial, output=None, error=trial.error or describe(problem)))
+    error = trial.error and trial.error.model_copy(update={"tool_calls": output.tool_calls})
+    return dataclasses.replace(trial, output=None if error else output, error=error)

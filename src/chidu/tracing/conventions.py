@@ -7,7 +7,7 @@ from typing import Any
 from chidu.core.case import Context
 from chidu.core.span import Kind
 from chidu.core.trial import Usage
-from chidu.shapes.json_values import HIDDEN, TooDeepError, is_secret, parse_json, tidied
+from chidu.shapes.json_values import TooDeepError, parse_json, tidied
 from chidu.shapes.outputs import UnreadableOutputError, read_contexts
 
 _KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
@@ -68,8 +68,7 @@ def read_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
     if kind == "chain" and isinstance(output, dict) and output.keys() - {"kwargs", "count"} == {"documents"}:
         fields["kind"] = "retriever"  # OpenLLMetry calls a retriever a task.
     own = _decoded(attributes.pop("metadata", None))
-    rest = {key: HIDDEN if is_secret(key) else value for key, value in attributes.items()}
-    return fields | {"metadata": (rest | own if isinstance(own, dict) else rest) or None}
+    return fields | {"metadata": (attributes | own if isinstance(own, dict) else attributes) or None}
 
 
 def _unwrapped(given: Any, returned: Any) -> tuple[Any, Any]:

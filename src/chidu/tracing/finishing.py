@@ -4,8 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from chidu.core.record import storable
-from chidu.core.secrets import without_secrets
+from chidu.core.encoding import storable
 from chidu.core.span import Span
 from chidu.core.trial import Usage
 from chidu.shapes.outputs import UnreadableOutputError, read_contexts
@@ -41,7 +40,6 @@ def masked(value: Any, mask: Mask | None) -> Any:
 def finished(raw: RawSpan, project: str, mask: Mask | None) -> Span:
     fields = raw | {name: masked(raw[name], mask) for name in _TEXTS if name in raw}
     fields |= {name: storable(str(fields[name])) for name in ("name", "model", "session") if fields.get(name)}
-    fields["error"] = fields.get("error") and without_secrets(fields["error"])
     read, written = fields.pop("input_tokens", None), fields.pop("output_tokens", None)
     if isinstance(read or written, int | float):
         with contextlib.suppress(ValueError):

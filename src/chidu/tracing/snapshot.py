@@ -14,7 +14,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from chidu.shapes.json_values import HIDDEN, fields_of, is_secret
+from chidu.shapes.json_values import fields_of
 
 LARGEST = 4_000_000
 """Characters in one input or output."""
@@ -56,9 +56,8 @@ class Snapshot:
     def _members(self, members: dict[Any, Any], depth: int) -> dict[str, Any]:
         copied = {}
         for key, value in members.items() if len(members) <= _LONGEST_LIST else [*members.items()][:_LONGEST_LIST]:
-            if is_secret(name := str(key)) and value is not None:
-                copied[name] = HIDDEN
-            elif type(value) is str and (size := self.size + len(value) + _COST_OF_AN_ITEM) < LARGEST:
+            name = str(key)
+            if type(value) is str and (size := self.size + len(value) + _COST_OF_AN_ITEM) < LARGEST:
                 copied[name], self.size = value, size  # Most members are short texts, which need no call.
             else:
                 copied[name] = self._copy(value, depth)

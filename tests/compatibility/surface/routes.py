@@ -9,7 +9,7 @@ from fastapi.routing import iter_route_contexts
 from chidu.server.app import Settings, create_app
 from chidu.store import Store
 
-_PUBLIC = ("/api/", "/healthz", "/langsmith/", "/v1/")
+_PUBLIC = ("/api/", "/healthz", "/readyz", "/langsmith/", "/v1/")
 
 
 def route_facts() -> Facts:

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import NoReturn
 
+from chidu.core.encoding import storable
 from chidu.core.errors import BudgetError, ChiduError, JudgeError, JudgeUnavailableError
-from chidu.core.record import storable
 from chidu.core.secrets import remember_secrets
 from chidu.judges.llm.dialect import Dialect
 from chidu.judges.llm.exchange import Channel, Prompt, Reply, RequestError, Tokens, count_tokens

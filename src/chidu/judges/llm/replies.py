@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from chidu.core.encoding import storable
 from chidu.core.findings import (
     Claim,
     Coverage,
@@ -20,7 +21,7 @@ from chidu.core.findings import (
     Ruling,
     Statement,
 )
-from chidu.core.record import Record, storable
+from chidu.core.record import Record
 from chidu.core.validation import first_fault
 from chidu.judges.llm.json_in_text import concluded_objects, objects_in
 from chidu.judges.llm.prompting import fence, material, unfence

@@ -40,7 +40,7 @@ def create_dataset(store: Stored, caller: Calling, body: Body) -> Any:
         return []
 
     with malformed_as_400():
-        return _described(store.datasets.revise(tidy_json_of(body)["name"], if_empty, caller.name))
+        return _described(store.datasets.revise(tidy_json_of(body)["name"], if_empty, caller.name)[0])
 
 
 @router.get("/datasets/{wanted_id}")
@@ -51,7 +51,7 @@ def get_dataset(store: Stored, wanted_id: str) -> Any:
 @router.delete("/datasets/{wanted_id}")
 def empty_dataset(store: Stored, caller: Calling, wanted_id: str) -> Any:
     """Versions are for ever, since runs pin them. An empty dataset can be created again."""
-    return _described(store.datasets.revise(find_dataset(store, wanted_id).name, lambda current: [], caller.name))
+    return _described(store.datasets.revise(find_dataset(store, wanted_id).name, lambda current: [], caller.name)[0])
 
 
 @router.post("/v1/platform/datasets/{wanted_id}/examples")

@@ -88,4 +88,4 @@ class Editor:
                 return cases
             return [it.model_copy(update={"answer": next(iter(it.references), None), "references": ()}) for it in cases]
 
-        return self._store.datasets.revise(name, revised, self._author)
+        return self._store.datasets.revise(name, revised, self._author)[0]

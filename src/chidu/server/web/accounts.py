@@ -44,11 +44,17 @@ class UserChange(Record):
     action: Literal["save", "remove"]
     role: UserRole
     password: str = ""
+    stamp: str
 
 
 class Key(Record):
     name: str
     role: Role = "ingest"
+
+
+class Revocation(Record):
+    name: str
+    stamp: str
 
 
 @router.get("/login")
@@ -84,7 +90,7 @@ def change_password(
     if not caller.login or not caller.name:
         raise ChiduError("Only a user who has logged in has a password to change.")
     _check_password(request, store, caller.name, form.current)
-    store.accounts.set_password(caller.name, passwords.hashed(form.password))
+    store.accounts.change_user(caller.name, password_hash=passwords.hashed(form.password))
     _set_cookie(request, response, store.accounts.start_login(caller.name))
     return go_to("/account", saved=1)
 
@@ -109,25 +115,22 @@ def change_user(store: Stored, caller: Calling, form: UserChange) -> dict[str, s
     if form.action == "remove":
         if [user.name for user in store.accounts.users()] == [form.name]:
             raise ChiduError("Without its last user the server would ask for no login. Use `chidu user remove`.")
-        store.accounts.remove_user(form.name)
+        store.accounts.remove_user(form.name, form.stamp)
     else:
-        new_hash = form.password and passwords.hashed(form.password)
-        store.accounts.set_role(form.name, form.role)
-        if new_hash:
-            store.accounts.set_password(form.name, new_hash)
+        store.accounts.change_user(form.name, form.role, form.password and passwords.hashed(form.password), form.stamp)
     return go_to("/") if form.name == caller.name else go_to("/team", saved=1)
 
 
 @router.post("/team/keys")
 @needs("administer")
-def add_key(store: Stored, form: Key) -> dict[str, str]:
-    return {"secret": store.accounts.add_key(form.name.strip(), form.role)}
+def add_key(store: Stored, caller: Calling, form: Key) -> dict[str, str]:
+    return {"secret": store.accounts.add_key(form.name.strip(), form.role, caller.user)}
 
 
 @router.post("/team/keys/revoke")
 @needs("administer")
-def revoke_key(store: Stored, form: Key) -> dict[str, str]:
-    store.accounts.revoke_key(form.name)
+def revoke_key(store: Stored, form: Revocation) -> dict[str, str]:
+    store.accounts.revoke_key(form.name, form.stamp)
     return go_to("/team")
 
 

@@ -11,9 +11,10 @@ from chidu.analysis.comparison import CaseChange, Changes
 from chidu.analysis.pairing import Pair, mismatch
 from chidu.core.case import Context
 from chidu.core.language import Language
-from chidu.report import change_view, comparison_view, figures, plain_names, verdict_words
+from chidu.report import change_view, comparison_view, figures, plain_names
 from chidu.report.answer_diff import marked_pair
 from chidu.report.document import Marked
+from chidu.report.headline import headline
 from chidu.server.dependencies import Stored
 from chidu.server.web.paging import PageNumber, Pager
 from chidu.server.web.recent import RecentRun, changes_between
@@ -58,7 +59,6 @@ def compare_page(
         request,
         "compare.html",
         changes=changes,
-        verdict=verdict_words.overall(changes, language, plain_names.metric(changes.primary, language)),
         counts={name: len(pairs) for name, pairs in groups.items()},
         cases=list(map(_shown, changes.cases(pager.of(groups[show])))),
         show=show,
@@ -73,6 +73,7 @@ def _report_parts(changes: Changes, language: Language) -> dict[str, object]:
     names = {name: plain_names.metric(name, language) for name in changes.metrics}
     names |= {name: phrase.say(language) for name, phrase in plain_names.DIAGNOSES.items()}
     return {
+        "verdict": headline(changes, None, language, names),
         "metric_blocks": list(comparison_view.metric_blocks(changes, language, names)),
         "panels": comparison_view.panels(changes, language, True, names),
         "left_out": list(comparison_view.left_out(changes, language, names)),

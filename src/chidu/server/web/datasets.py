@@ -43,7 +43,14 @@ def dataset_list(request: Request, store: Stored) -> Response:
 
 @router.get("/dataset")
 def dataset_page(
-    request: Request, store: Stored, name: str, version: int = 0, q: str = "", saved: str = "", page: PageNumber = 1
+    request: Request,
+    store: Stored,
+    name: str,
+    version: int = 0,
+    q: str = "",
+    saved: str = "",
+    saved_in: int = 0,
+    page: PageNumber = 1,
 ) -> Response:
     latest = store.datasets.get(name)
     shown = store.datasets.get(f"{latest.name}@{version}") if version else latest
@@ -59,6 +66,7 @@ def dataset_page(
         latest=latest,
         cases=list(on_the_page.with_references()),
         saved=saved,
+        saved_in=saved_in,
         pager=pager,
         mirrors_a_file=PurePath(latest.name).suffix.lower() in SUFFIXES,
     )
@@ -78,9 +86,12 @@ def save_case(store: Stored, caller: Calling, edit: Edit) -> dict[str, str]:
     version = store.datasets.get(f"{edit.dataset}@{edit.version}")
     old = _case(store, version, edit.id)
     new = edit.applied_to(old, version.answers_may_be_references)
-    if new != old:
-        store.datasets.revise(version.name, lambda current: with_change(current, version, old, new), caller.name)
-    return go_to("/dataset", name=version.name, saved=new.id)
+    saved, is_new = store.datasets.revise(version.name, lambda it: with_change(it, version, old, new), caller.name)
+    return to_the_case(saved, new.id, is_new)
+
+
+def to_the_case(version: DatasetVersion, case_id: str, is_new: bool) -> dict[str, str]:
+    return go_to("/dataset", name=version.name, saved=case_id, saved_in=version.number if is_new else None)
 
 
 @router.post("/dataset/case/remove")

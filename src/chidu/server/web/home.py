@@ -8,8 +8,9 @@ from fastapi import APIRouter, BackgroundTasks, Request, Response
 
 from chidu.analysis.run import StoredRun
 from chidu.analysis.summary import Summary
-from chidu.core.experiment import Experiment
+from chidu.core.experiment import Experiment, State
 from chidu.report import figures
+from chidu.report.plain_names import STATES
 from chidu.server.dependencies import Stored
 from chidu.server.web.charts import Chart, Reading, chart
 from chidu.server.web.paging import PageNumber, Pager
@@ -27,6 +28,7 @@ class Listed:
     experiment: Experiment
     underway: Underway | None
     summary: Summary | None
+    state: State
 
 
 @router.get("/")
@@ -55,17 +57,23 @@ def home(
         runs=shown,
         columns=list(dict.fromkeys(metric.name for it in shown for metric in it.experiment.metrics))[:_METRIC_COLUMNS],
         pager=pager,
+        states=STATES,
     )
 
 
 def _listed(store: Store, experiment: Experiment) -> Listed:
-    state = underway(run := StoredRun(store, experiment))
-    return Listed(experiment, state, None if state else run.plain_summary)
+    if so_far := underway(run := StoredRun(store, experiment)):
+        return Listed(experiment, so_far, None, "running")
+    return Listed(experiment, None, run.plain_summary, run.state)
 
 
 def _trends(oldest_first: Sequence[Listed]) -> Iterator[tuple[str, Chart]]:
     """Of finished runs. A line breaks where the cases or the way of scoring changed, since that moves a score too."""
-    finished = [(it.experiment, it.summary) for it in oldest_first if it.summary and it.summary.finished]
+    finished = [
+        (it.experiment, it.summary)
+        for it in oldest_first
+        if it.summary and it.state == "finished" and not it.experiment.left_out
+    ]
     for name in dict.fromkeys(metric.name for experiment, _ in reversed(finished) for metric in experiment.metrics):
         readings = [_reading(experiment, summary, name) for experiment, summary in finished]
         if any(it.value is not None for it in readings):

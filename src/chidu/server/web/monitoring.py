@@ -15,8 +15,8 @@ from chidu.core.record import Record
 from chidu.core.span import DEFAULT_PROJECT
 from chidu.core.trace_query import NEVER_SCORED, ONLINE_METRICS, Rule, TraceFilter
 from chidu.core.validation import checked
+from chidu.online.rule_runner import check_rule
 from chidu.report import figures
-from chidu.server import api
 from chidu.server.access import needs
 from chidu.server.dependencies import Stored
 from chidu.server.web.charts import Chart, Reading, chart
@@ -41,10 +41,12 @@ class RuleForm(Record):
     score: str = ""
     daily_traces: int
     daily_budget: float | Literal[""] = ""
+    stamps: list[str] = Field(default_factory=list)
 
 
-class Named(Record):
+class Removal(Record):
     name: str
+    stamp: str
 
 
 @router.get("/monitor")
@@ -98,14 +100,16 @@ def add_rule(request: Request, store: Stored, form: RuleForm) -> dict[str, str]:
         daily_budget=None if form.daily_budget == "" else form.daily_budget,
         **form.model_dump(include={"name", "project", "metrics", "daily_traces"}),
     )
-    api.put_rule(request, store, rule)
+    check_rule(rule)
+    store.rules.put(rule, form.stamps)
+    request.app.state.wake_rules()
     return go_to("/rules")
 
 
 @router.post("/rules/remove")
 @needs("administer")
-def remove_rule(store: Stored, form: Named) -> dict[str, str]:
-    store.rules.remove(form.name)
+def remove_rule(store: Stored, form: Removal) -> dict[str, str]:
+    store.rules.remove(form.name, [form.stamp])
     return go_to("/rules")
 
 

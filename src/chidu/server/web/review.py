@@ -36,7 +36,7 @@ class Verdict(Reviewing):
     position: int
     repeat: int
     passed: bool
-    replacing: bool | Literal[""] = ""
+    stamp: str = ""
     note: str = Field(default="", max_length=10_000)
 
 
@@ -98,8 +98,8 @@ def label(store: Stored, caller: Calling, form: Verdict) -> dict[str, str]:
     if not any((it.position, it.repeat) == (form.position, form.repeat) for it in _queue(run, form.metric, form.queue)):
         raise ConflictError("This case is no longer in the queue. Reload the page.")
     score = given_score(form.passed, form.note.strip())
-    given = Label(form.position, form.repeat, form.metric, None, score, caller.name, form.queue == "failures")
-    store.labels.give(run.experiment, given, None if form.replacing == "" else form.replacing)
+    given = Label(form.position, form.repeat, form.metric, None, score, caller.name or "", form.queue == "failures")
+    store.labels.give(run.experiment, given, form.stamp)
     return go_to("/review", run=form.run, metric=form.metric, queue=form.queue, after=form.item)
 
 

@@ -10,6 +10,7 @@ from chidu.analysis.run import StoredRun
 from chidu.core.trace_query import TraceFilter, read_condition
 from chidu.core.validation import checked
 from chidu.report.cost_view import spend_line
+from chidu.report.experiment_view import state_line
 from chidu.server.dependencies import Stored
 from chidu.server.web.paging import PageNumber, Pager
 from chidu.server.web.recent import RecentRun
@@ -48,6 +49,7 @@ def run_page(
         request,
         "run.html",
         summary=run.summary,
+        state_line="" if run.summary.finished else state_line(run, language_of(request)).text,
         notes=run.notes,
         spend=spend_line(run.spend, language_of(request)) if run.spend.requests else "",
         explanations=DIAGNOSES,

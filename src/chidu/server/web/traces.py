@@ -8,8 +8,9 @@ from chidu.api.trace_cases import add_trace
 from chidu.api.traces import trace_query
 from chidu.core.record import Record
 from chidu.server.dependencies import Calling, Stored
+from chidu.server.web.datasets import to_the_case
 from chidu.server.web.paging import PageNumber, Pager
-from chidu.server.web.rendering import go_to, render
+from chidu.server.web.rendering import render
 from chidu.server.web.waterfall import steps_of
 from chidu.shapes.traces import TraceTree
 
@@ -76,5 +77,4 @@ def trace_page(request: Request, store: Stored, trace_id: str, page: PageNumber 
 @router.post("/traces/{trace_id}/case")
 def add_case(store: Stored, caller: Calling, trace_id: str, given: NewCase) -> dict[str, str]:
     dataset = given.dataset.strip()
-    version, case_id = add_trace(store, trace_id, dataset, given.reference, given.question, caller.name, given.shown)
-    return go_to("/dataset", name=version.name, saved=case_id)
+    return to_the_case(*add_trace(store, trace_id, dataset, given.reference, given.question, caller.name, given.shown))

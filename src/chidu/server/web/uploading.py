@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from chidu.core.errors import ChiduError, DatasetError
 from chidu.core.language import Phrase
+from chidu.core.traced_cases import questions_of
 from chidu.datasets import SUFFIXES, diff_cases, read_cases
 from chidu.datasets.aliases import FIELDS
 from chidu.datasets.reading import read_columns
@@ -23,6 +24,7 @@ from chidu.server.access import needs
 from chidu.server.bodies import malformed_as_400
 from chidu.server.dependencies import Calling, Stored
 from chidu.server.web.rendering import go_to, render
+from chidu.store.importing import edits_since, import_file
 
 router = APIRouter()
 
@@ -40,6 +42,7 @@ class Upload:
     columns: Annotated[str, Form()] = "[]"
     """JSON pairs of a field and the column chosen for it."""
     replacing: Annotated[int, Form()] = 0
+    undo_edits: Annotated[bool, Form()] = False
 
     @property
     def dataset(self) -> str:
@@ -76,20 +79,24 @@ def upload_form(request: Request, name: str = "") -> Response:
 
 
 @router.post("/datasets/preview")
-def preview(request: Request, store: Stored, upload: Uploaded) -> Response:
+def preview(request: Request, store: Stored, caller: Calling, upload: Uploaded) -> Response:
     values: dict[str, Any] = {"columns": [], "problem": None, "fields": FIELDS, "chosen": upload.options["columns"]}
     try:
         with upload.saved() as path:
             values["columns"] = read_columns(path, **upload.options)
             cases = read_cases(path, **upload.options)
         current = next(reversed(store.datasets.versions(upload.dataset)), None)
+        edits = edits_since(store.database, upload.dataset, cases, caller.name)
         values |= {
+            "edits": edits,
+            "questions_of": questions_of,
             "name": upload.dataset,
             "cases": cases,
             "first": list(itertools.islice(cases.with_references(), _CASES_SHOWN)),
             "size": sum(1 for _ in cases.cases),
             "current": current,
-            "diff": current and diff_cases(store.datasets.cases(current).cases, cases.cases),
+            "diff": current
+            and diff_cases(store.datasets.cases(current).cases, (edits.merged if edits else cases).cases),
         }
     except ChiduError as error:
         values["problem"] = error.phrase
@@ -100,4 +107,12 @@ def preview(request: Request, store: Stored, upload: Uploaded) -> Response:
 def save_upload(store: Stored, caller: Calling, upload: Uploaded) -> dict[str, str]:
     with upload.saved() as path:
         cases = read_cases(path, **upload.options)
-    return go_to("/dataset", name=store.datasets.add(upload.dataset, cases, caller.name, upload.replacing)[0].name)
+    version, _, _ = import_file(
+        store.database,
+        upload.dataset,
+        cases,
+        replace=upload.undo_edits,
+        author=caller.name,
+        previewed=upload.replacing,
+    )
+    return go_to("/dataset", name=version.name)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from chidu.core.encoding import storable
 from chidu.core.http import check_headers, system_trust
-from chidu.core.record import digest, storable
+from chidu.core.record import digest
 from chidu.core.secrets import SOUNDS_SECRET, VARIABLE, hidden, remember_secrets, with_variables, without_secrets
 from chidu.targets.http.errors import KEY_VARIABLE
 from chidu.targets.http.expressions import PARTS

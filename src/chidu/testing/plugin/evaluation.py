@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from chidu.report import terminal
 from chidu.report.document import Document, Text
 from chidu.report.experiment_view import headline_blocks
 from chidu.runner.planning import run_name
+from chidu.runner.replacing import settle
 from chidu.store import Store
 from chidu.testing.plugin.layout import Layout, MarkedTest
 from chidu.testing.plugin.marks import Marked
@@ -37,6 +39,7 @@ class Evaluation:
         self._marked: dict[int, Marked] = {}
         self._rows: dict[int, tuple[Marked, int]] = {}
         self._tests: dict[pytest.Item, MarkedTest] = {}
+        self._expected: dict[str, int] = {}
         self._run: SharedRun | None = None
         self._obstacle: ChiduError | None = None
         self._sitting: Sitting | None = None
@@ -48,7 +51,7 @@ class Evaluation:
                 if store.experiments.find(name):
                     raise ChiduError(
                         f"There is already a run named {name!r}. Choose another --chidu-name, "
-                        "or pass --chidu-replace to discard it."
+                        "or pass --chidu-replace to replace it."
                     )
 
     def cases_of(self, mark: pytest.Mark, beside: Path) -> list[Case]:
@@ -56,6 +59,9 @@ class Evaluation:
             self._marked[id(mark)] = marked = Marked.read(mark, beside, self._options)
             self._rows |= {id(case): (marked, row) for row, case in enumerate(marked.cases)}
         return self._marked[id(mark)].cases
+
+    def expect(self, function: str, cases: int) -> None:
+        self._expected[function] = cases
 
     def collected(self, items: Iterable[pytest.Item]) -> None:
         for item in items:
@@ -98,11 +104,23 @@ class Evaluation:
             with contextlib.suppress(StoreError):  # Each test waited for its own rows, and has reported this.
                 blocking(self._run.close)()
 
+    def settle(self, stored_as: str) -> str:
+        """Once every worker has ended, a run made with --chidu-replace takes its name. Gives the name that it has."""
+        if (name := self._options.name) is None or stored_as == name:
+            return stored_as
+        with Store(self._options.db) as store:
+            return settle(store, store.experiments.get(stored_as), name).name
+
     def summary(self, name: str) -> str:
         language = self._options.language
         blocks = list(headline_blocks(StoredRun.named(Store(self._options.db), name), language))
         hint = Text(_NEXT_STEPS.say(language, name=shlex.quote(name)))
         return terminal.as_text(Document(name, language, [*blocks, hint]))
+
+    def _total(self) -> int:
+        """A function that is parametrised further has more tests than cases."""
+        collected = Counter(test.node_id.partition("[")[0] for test in self._tests.values())
+        return (collected | Counter(self._expected)).total()
 
     def _new_sitting(self, item: pytest.Item) -> Sitting:
         if self._obstacle:
@@ -110,7 +128,7 @@ class Evaluation:
         if not self._run:
             chosen = [self._tests[it] for it in item.session.items if it in self._tests]
             try:
-                layout = Layout(chosen, list(self._tests.values()))
+                layout = Layout(chosen, list(self._tests.values()), self._total())
                 self._run = SharedRun(self._run_id, layout, self._options, self._surroundings)
             except ChiduError as error:
                 self._obstacle = error

@@ -13,8 +13,8 @@ from chidu.testing.plugin.marks import Marked
 
 _OF_SEVERAL = "(pytest)"
 _SELECTION = Phrase(
-    "pytest ran a selection: {chosen} of the {total} cases that it collected.",
-    "pytest 只运行了一部分：收集到的 {total} 个用例中的 {chosen} 个。",
+    "pytest ran a selection: {chosen} of the {total} cases.",
+    "pytest 只运行了一部分：{total} 个用例中的 {chosen} 个。",
 )
 
 
@@ -32,11 +32,13 @@ class MarkedTest:
 class Layout:
     """The same in every worker, and in whatever order the tests run."""
 
-    def __init__(self, chosen: Sequence[MarkedTest], collected: Sequence[MarkedTest]) -> None:
+    def __init__(self, chosen: Sequence[MarkedTest], collected: Sequence[MarkedTest], total: int) -> None:
+        """`total` also counts the tests that --lf or a node id kept from being collected."""
         tests = sorted(chosen, key=lambda test: (test.node_id.partition("[")[0], test.row, test.node_id))
         self.positions = {test.node_id: position for position, test in enumerate(tests)}
         self.markers = list({id(test.marked): test.marked for test in tests}.values())
-        self.notes = [_SELECTION.fill(chosen=len(tests), total=len(collected))] if len(tests) < len(collected) else []
+        self.left_out = max(total - len(tests), 0)
+        self.notes = [_SELECTION.fill(chosen=len(tests), total=total)] if self.left_out else []
 
         uses = Counter(test.case.id for test in collected)
         self.cases = [test.case if uses[test.case.id] == 1 else _told_apart(test) for test in tests]

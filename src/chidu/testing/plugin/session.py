@@ -30,6 +30,7 @@ class Session:
         self._test = RunningTest("", self._surroundings)
         self._made_traces = False
         self._stored_as: str | None = None
+        self._not_stored: ChiduError | None = None
 
     @functools.cached_property
     def _evaluation(self) -> "Evaluation":
@@ -61,6 +62,7 @@ class Session:
         with _as_failure():
             if CASE in metafunc.fixturenames:
                 cases = self._evaluation.cases_of(mark, metafunc.definition.path.parent)
+                self._evaluation.expect(metafunc.definition.nodeid, len(cases))
                 metafunc.parametrize(CASE, cases, ids=[case.id for case in cases])
             elif mark in metafunc.definition.own_markers:
                 raise ChiduError(f"{metafunc.definition.name} is marked {MARKER}, so it needs an argument `{CASE}`.")
@@ -129,12 +131,19 @@ class Session:
     def pytest_sessionfinish(self) -> None:
         if evaluation := self._evaluating():
             evaluation.close()
+        if self._stored_as and not self._is_worker:
+            try:
+                self._stored_as = self._evaluation.settle(self._stored_as)
+            except ChiduError as error:
+                self._stored_as, self._not_stored = None, error
         if self._made_traces:
             from chidu.online.pipeline import flush
 
             flush(_SECONDS_TO_DELIVER, patient=False)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._not_stored:
+            terminalreporter.line(str(self._not_stored), red=True)
         if self._stored_as and not self._is_worker:
             terminalreporter.section("chidu")
             try:

@@ -16,6 +16,7 @@ from chidu.core.trial import Trial
 from chidu.metrics.custom import carried_over
 from chidu.runner.desk import JudgeDesk
 from chidu.runner.planning import ANSWER_IS_REFERENCE, Plan, run_name
+from chidu.runner.replacing import name_to_store_under
 from chidu.runner.slot_scoring import score_slot
 from chidu.store import Store
 from chidu.store.writer import SharedWriter
@@ -40,9 +41,10 @@ class SharedRun:
         swapped = (
             [ANSWER_IS_REFERENCE] if any(it.source.cases.answers_may_be_references for it in layout.markers) else []
         )
+        name = run_name(options.name)
         wanted = Experiment(
             id=run_id,
-            name=run_name(options.name),
+            name=name_to_store_under(store, name, True) if options.replace else name,
             created_at=datetime.now(UTC),
             dataset=dataset,
             target=TargetIdentity(name=PYTEST, code=None),
@@ -53,8 +55,10 @@ class SharedRun:
             git_commit=surroundings.commit,
             tags=(*surroundings.tags, *(options.settings["tags"] or ())),
             notes=(*layout.source.notes(store, dataset), *swapped, *layout.notes),
+            left_out=layout.left_out,
         )
         self.experiment = store.experiments.join(wanted, options.replace)
+        self._exits.enter_context(store.experiments.running(self.experiment))
         self._layout, self._writer = layout, SharedWriter(store.database, self.experiment)
         self._desk = JudgeDesk(plan.judge, 1, store.verdicts, known=known)
         self._exits.push_async_exit(self._writer)

@@ -75,6 +75,7 @@ on("submit", "[data-filter]", (form, event) => {
 });
 
 // Saving. A refusal is shown in the form, so nothing that was typed is lost.
+// Forms have autocomplete off, or going Back would put old values into a page that is based on newer ones.
 
 function complain(form, message) {
   form.querySelector(".refusal")?.remove();
@@ -147,6 +148,7 @@ on("click", "[data-preview] [type=file]", (input) => {
 
 on("change", "[data-preview]", async (form, { target }) => {
   const preview = document.getElementById("preview");
+  if (target.name === "undo_edits") return; // Drawing the preview again would untick it.
   if (target.matches("[type=file], [name=sheet], [name=encoding]")) preview.replaceChildren();
   for (const other of all("[data-column]", form)) {
     if (target.dataset.column !== undefined && other !== target && other.value === target.value) other.value = "";

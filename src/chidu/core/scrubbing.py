@@ -1,0 +1,140 @@
+"""Trials, spans and scores as they may be stored: without secrets, and with nothing that JSON cannot hold."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from chidu.core.case import Case, Context, Message
+from chidu.core.score import Score
+from chidu.core.secrets import Scrubber
+from chidu.core.span import Batch, Span
+from chidu.core.tools import ExpectedCall, ToolCall
+from chidu.core.trial import AppError, Output, Trial, Usage
+
+_LARGEST_FIGURE = 1e15
+"""No count or cost is this large, and sums of larger ones could overflow."""
+_LONGEST_ERROR = 100_000
+
+
+def scrubbed_trial(trial: Trial) -> Trial:
+    scrubber, expected = Scrubber(), trial.case.expected_tools or ()
+    output = trial.output and _output(trial.output, expected, scrubber)
+    return dataclasses.replace(trial, output=output, error=trial.error and _error(trial.error, expected, scrubber))
+
+
+def scrubbed_case(case: Case, columns: Sequence[str]) -> Case:
+    """Only what it records of an agent's work, also in these columns. The app may need the rest as it is."""
+    scrubber = Scrubber()
+    return case.model_copy(
+        update={
+            "tool_calls": case.tool_calls and _calls(case.tool_calls, case.expected_tools or (), scrubber),
+            "transcript": _transcript(case.transcript, scrubber),
+            "metadata": case.metadata | {name: scrubber.value(case.metadata[name]) for name in columns},
+        }
+    )
+
+
+def scrubbed_batch(batch: Batch) -> Batch:
+    scrubber = Scrubber()
+    scores = [
+        it.model_copy(update={"score": _score(it.score, scrubber), "label": scrubber.value(it.label)})
+        for it in batch.scores
+    ]
+    return dataclasses.replace(batch, spans=[_span(it, scrubber) for it in batch.spans], scores=scores)
+
+
+def _score(score: Score, scrubber: Scrubber) -> Score:
+    return score.model_copy(
+        update={"reason": scrubber.text(score.reason), "raw": score.raw and scrubber.error(score.raw)}
+    )
+
+
+def _calls(calls: Sequence[ToolCall], expected: Sequence[ExpectedCall], scrubber: Scrubber) -> tuple[ToolCall, ...]:
+    """A value that the case expects is in the dataset already, and hiding it would fail a right call."""
+    wanted = [it.arguments for it in expected if it.arguments]
+    return tuple(
+        ToolCall(
+            name=scrubber.prose(it.name),
+            arguments=_with_expected_values(scrubber.value(it.arguments), it.arguments, wanted),
+            parallel=it.parallel,
+        )
+        for it in calls
+    )
+
+
+def _transcript(transcript: Sequence[Message], scrubber: Scrubber) -> tuple[Message, ...]:
+    return tuple(
+        Message(
+            role=scrubber.prose(it.role), content=(scrubber.text if it.role == "tool" else scrubber.prose)(it.content)
+        )
+        for it in transcript
+    )
+
+
+def _with_expected_values(safe: Any, given: Any, wanted: Sequence[Any]) -> Any:
+    """`wanted` holds what each expected call has at this place."""
+    if safe == given or not wanted:
+        return safe
+    if isinstance(safe, dict):
+        places = [it for it in wanted if isinstance(it, dict)]
+        return {
+            key: _with_expected_values(it, given.get(key, it), [place[key] for place in places if key in place])
+            for key, it in safe.items()
+        }
+    if isinstance(safe, list):
+        items = [item for it in wanted if isinstance(it, list) for item in it]
+        return [_with_expected_values(one, other, items) for one, other in zip(safe, given, strict=True)]
+    is_small = not isinstance(given, int) or abs(given) < _LARGEST_FIGURE**2
+    return next((it for it in wanted if is_small and _as_text(it) == _as_text(given)), safe)
+
+
+def _as_text(value: Any) -> str:
+    return value.strip() if isinstance(value, str) else json.dumps(value, sort_keys=True)
+
+
+def _output(output: Output, expected: Sequence[ExpectedCall], scrubber: Scrubber) -> Output:
+    return Output(
+        answer=output.answer and scrubber.prose(output.answer),
+        contexts=output.contexts and _chunks(output.contexts, scrubber),
+        tool_calls=_calls(output.tool_calls, expected, scrubber),
+        usage=_usage(output.usage),
+        transcript=_transcript(output.transcript, scrubber),
+        first_token=output.first_token if 0 <= (output.first_token or 0) < _LARGEST_FIGURE else None,
+    )
+
+
+def _error(error: AppError, expected: Sequence[ExpectedCall], scrubber: Scrubber) -> AppError:
+    return AppError(
+        kind=error.kind,
+        message=scrubber.error(error.message)[:_LONGEST_ERROR],
+        traceback=error.traceback and scrubber.error(error.traceback)[:_LONGEST_ERROR],
+        tool_calls=_calls(error.tool_calls, expected, scrubber),
+    )
+
+
+def _chunks(chunks: Sequence[Context], scrubber: Scrubber) -> tuple[Context, ...]:
+    return tuple(
+        Context(text=scrubber.prose(it.text), id=it.id and scrubber.prose(it.id), score=scrubber.value(it.score))
+        for it in chunks
+    )
+
+
+def _usage(usage: Usage | None) -> Usage | None:
+    figures = (usage.input_tokens, usage.output_tokens, usage.cost or 0) if usage else ()
+    return usage if all(0 <= it < _LARGEST_FIGURE for it in figures) else None
+
+
+def _span(span: Span, scrubber: Scrubber) -> Span:
+    return span.model_copy(
+        update={
+            "name": span.name and scrubber.text(span.name),
+            "input": scrubber.value(span.input),
+            "output": scrubber.value(span.output),
+            "metadata": scrubber.value(span.metadata),
+            "documents": span.documents and _chunks(span.documents, scrubber),
+            "error": span.error and scrubber.error(span.error),
+            "tags": span.tags and tuple(map(scrubber.text, span.tags)),
+            "usage": _usage(span.usage),
+        }
+    )

@@ -1,0 +1,107 @@
+"""A call's own time on an event loop that other calls share, and may block."""
+
+import asyncio
+import contextvars
+import time
+import types
+import weakref
+from collections.abc import Awaitable, Coroutine, Generator
+from dataclasses import dataclass
+from typing import Any
+
+_BLOCKING = 0.01
+"""Seconds. A step that holds the loop this long keeps the other calls waiting."""
+
+
+@dataclass
+class _Turns:
+    """Who holds one loop, and its latest stretch of blocking steps with no pause between them."""
+
+    holder: "Stopwatch | None" = None
+    held_since: float = 0
+    stretch_start: float = 0
+    stretch_end: float = 0
+
+
+_turns: "weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Turns]" = weakref.WeakKeyDictionary()
+_current: "contextvars.ContextVar[Stopwatch | None]" = contextvars.ContextVar("chidu_stopwatch", default=None)
+
+
+def held_for_seconds(loop: asyncio.AbstractEventLoop) -> float:
+    """How long the step that it is running has taken so far."""
+    turns = _turns.get(loop)
+    return time.perf_counter() - turns.held_since if turns and turns.holder else 0
+
+
+def timing_task_factory(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> "asyncio.Task[Any]":
+    """Counts the tasks that a call starts as its own."""
+    if not (stopwatch := (options.get("context") or contextvars.copy_context()).get(_current)):
+        return asyncio.Task(coroutine, loop=loop, **options)
+    task = asyncio.Task(stopwatch.timed(coroutine), loop=loop, **options)
+    task.add_done_callback(lambda _: coroutine.close())  # It may be cancelled before it starts.
+    return task
+
+
+class Stopwatch:
+    """Runs from a call's first step, and leaves out the time that it waited for other calls to let go of the loop."""
+
+    def __init__(self) -> None:
+        self.blocked = 0.0
+        """How long the call itself blocked the loop."""
+        self._turns = _Turns()
+        self._start: float | None = None
+        self._last_step = self._waited = 0.0
+
+    @property
+    def seconds(self) -> float:
+        now = time.perf_counter()
+        return 0 if self._start is None else max(now - self._start - self._waited - self._waiting(now), 0)
+
+    async def timed(self, awaitable: Awaitable[Any]) -> Any:
+        _current.set(self)
+        self._turns = _turns.setdefault(asyncio.get_running_loop(), _Turns())
+        return await self._stepped(awaitable if isinstance(awaitable, Coroutine) else awaitable.__await__())
+
+    @types.coroutine
+    def _stepped(self, steps: Any) -> Generator[Any, Any, Any]:
+        resume, given = steps.send, None
+        while True:
+            self._begin_step()
+            try:
+                waits_for = resume(given)
+            except StopIteration as end:
+                return end.value
+            finally:
+                self._end_step()
+            try:
+                resume, given = steps.send, (yield waits_for)
+            except BaseException as error:
+                resume, given = steps.throw, error
+
+    def _waiting(self, now: float) -> float:
+        """Since its last step, how long others have blocked the loop without a pause."""
+        turns = self._turns
+        if turns.holder is self:
+            return 0
+        is_held = turns.holder is not None and now - turns.held_since >= _BLOCKING
+        goes_on = (turns.held_since if is_held else now) - turns.stretch_end < _BLOCKING
+        if not is_held and not goes_on:
+            return 0
+        start = turns.stretch_start if goes_on else turns.held_since
+        return max((now if is_held else turns.stretch_end) - max(start, self._last_step), 0)
+
+    def _begin_step(self) -> None:
+        turns, now = self._turns, time.perf_counter()
+        if self._start is None:
+            self._start = self._last_step = now
+        self._waited += self._waiting(now)
+        turns.held_since, turns.holder = now, self
+
+    def _end_step(self) -> None:
+        turns, now = self._turns, time.perf_counter()
+        if now - turns.held_since >= _BLOCKING:
+            self.blocked += now - turns.held_since
+            if turns.held_since - turns.stretch_end >= _BLOCKING:
+                turns.stretch_start = turns.held_since
+            turns.stretch_end = now
+        self._last_step, turns.holder = now, None

@@ -1,0 +1,84 @@
+"""Storing a file as a dataset's next version, when the dataset may have been edited since the file was made."""
+
+import sqlalchemy as sa
+
+from chidu.core.case import CaseSet
+from chidu.core.errors import ConflictError
+from chidu.core.experiment import DatasetVersion
+from chidu.core.language import Phrase
+from chidu.core.later_edits import LaterEdits, later_edits
+from chidu.core.traced_cases import questions_of
+from chidu.store.database import Database
+from chidu.store.datasets import add_version, all_cases, content_digest, digest_of, versions_of
+from chidu.store.tables import dataset_cases
+
+_VERSIONS_SEARCHED = 200
+_JUST_CHANGED = Phrase(
+    "The dataset has changed since the preview, so nothing was saved. Choose the file again "
+    "to see what it would replace.",
+    "预览之后数据集有了改动，因此没有保存。请重新选择文件，查看会替换哪些内容。",
+)
+_CLASH = Phrase(
+    "The file and {version} have both changed {count} case(s), so nothing was saved: {questions}. Export the dataset "
+    "and edit that, or choose to replace it (--replace).",
+    "文件和 {version} 都改动了 {count} 个用例，因此没有保存：{questions}。"
+    "请重新导出后再编辑，或选择完全替换（--replace）。",
+)
+
+
+def edits_since(database: Database, name: str, file: CaseSet, author: str | None) -> LaterEdits | None:
+    """As `import_file` will find them after a preview."""
+    with database.reading() as connection:
+        return _edits_since(connection, versions_of(connection, name), file, author, imports_too=True)
+
+
+def import_file(
+    database: Database,
+    name: str,
+    file: CaseSet,
+    *,
+    replace: bool,
+    author: str | None = None,
+    previewed: int | None = None,
+) -> tuple[DatasetVersion, bool, LaterEdits | None]:
+    """The latest version afterwards, whether it is new, and the edits that it keeps unless told to `replace` them.
+
+    `previewed` is the version that a workbench user saw, or 0 for none. There a colleague's upload is an edit too.
+    """
+    with database.writing() as connection:
+        history = versions_of(connection, name)
+        if previewed not in (None, len(history)):
+            raise ConflictError(_JUST_CHANGED)
+        edits = None if replace else _edits_since(connection, history, file, author, previewed is not None)
+        if not edits:
+            return *add_version(database, connection, name, file, author), None
+        if clashing := edits.clashing:
+            raise ConflictError(_CLASH.fill(version=history[-1], count=len(clashing), questions=questions_of(clashing)))
+        if content_digest(edits.merged)[0] == history[-1].digest:
+            return history[-1], False, edits
+        # The file gets a version of its own, from which its next import can tell the edits again.
+        add_version(database, connection, name, file, author)
+        return *add_version(database, connection, name, edits.merged, author or ""), edits
+
+
+def _edits_since(
+    connection: sa.Connection, history: list[DatasetVersion], file: CaseSet, author: str | None, imports_too: bool
+) -> LaterEdits | None:
+    """A file does not say what it was made from, so that is taken to be the version nearest to it.
+
+    Of several, it is the latest that the same author stored, or else the earliest, which loses least.
+    """
+    own = {digest_of(case.to_json()) for case in file.cases}
+
+    def distance(version: DatasetVersion) -> int:
+        held = sa.select(dataset_cases.c.digest).where(dataset_cases.c.version_id == version.id)
+        return len(own.symmetric_difference(connection.scalars(held)))
+
+    if len(history) < 2 or not distance(history[-1]):
+        return None
+    base = min(history[-_VERSIONS_SEARCHED:], key=lambda it: (distance(it), -it.number * (it.author == author)))
+    if not any(imports_too or it.author is not None for it in history[base.number :]):
+        return None
+    sides = (CaseSet(all_cases(connection, it), it.answers_may_be_references) for it in (base, history[-1]))
+    edits = later_edits(next(sides), next(sides), file)
+    return edits if edits.kept or edits.clashing else None
