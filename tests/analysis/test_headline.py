@@ -161,3 +161,33 @@ def test_other_relevant_ids_are_no_change_in_the_app():
 
     comparison = chidu.compare(run("a"), run("b"))
     assert (comparison.verdict, comparison.metrics["mrr"].cases) == ("inconclusive", 0)
+
+
+def test_a_crash_is_a_regression_though_every_metric_skips_it():
+    def run(crashes):
+        return chidu.evaluate(
+            numbered_cases(20), lambda case: 1 / (int(case.id) >= crashes), metrics=[keeps_the_prompt]
+        )
+
+    before, after = run(0), run(9)
+    assert chidu.compare(before, after).summary.startswith("Worse: no_app_error fell from 1.00 to 0.55.")
+    assert failed_checks(after, baseline=before, max_regressions=8) == [
+        ("max_regressions", None),
+        ("no_drop", "no_app_error"),
+    ]
+
+
+def test_a_collapse_in_every_one_of_a_few_groups_is_worse():
+    def run(said):
+        rows = [it | {"group": n % 5, "response": f"thing{n} {said}"} for n, it in enumerate(numbered_cases(40))]
+        return chidu.evaluate(rows, metrics=["correctness", keeps_the_prompt], judge=LiteralJudge())
+
+    assert failed_checks(run("SYSTEM:"), baseline=run("")) == [("no_drop", "keeps_the_prompt")]
+
+
+def test_running_only_the_failures_again_is_not_better():
+    run_of("all", range(8, 20))
+    assert "cases left out could undo that" in chidu.compare("all", run_of("failures", range(8), 8)).summary
+    assert failed_checks(run_of("shifted", range(20), extra=lambda n: {"id": n or 99}), baseline="all") == [
+        ("whole_dataset", None)
+    ]

@@ -99,12 +99,27 @@ def test_no_output_overwrites_an_input_or_a_sheet_with_labels():
         "dataset check cases.csv --report cases.csv",
         "export a cases.csv",
         "export a labels.csv",
+        "dataset export cases.csv base.json",
         "dataset export cases.csv labels.csv",
     ):
         chidu_cli(*command.split(), expect=2)
     assert {it: Path(it).read_bytes() for it in before} == before
     for _ in range(2):
         chidu_cli("export", "a", "out/cases.csv"), chidu_cli("export", "a", "base.json")
+        (
+            chidu_cli("gate", "a", "--report", "gate.csv"),
+            chidu_cli("compare", "a", "a", "--report", "c.json", "--report", "c.csv"),
+        )
+        chidu_cli(
+            "dataset",
+            "check",
+            write("two.csv", "question\nWhy?\nWhy?"),
+            "--report",
+            "check.csv",
+            "--report",
+            "check.json",
+            expect=1,
+        )
 
 
 def test_a_copy_that_fails_leaves_no_store(request, engine):
@@ -115,3 +130,17 @@ def test_a_copy_that_fails_leaves_no_store(request, engine):
     to = "backup.db" if engine == "sqlite" else request.getfixturevalue("postgres").new_database()
     assert "latency" in chidu_cli("db", "copy", to, "--db", "source.db", expect=2).stderr
     assert not Store.exists(to)
+
+
+def test_a_run_of_mostly_errors_replaces_neither_a_run_nor_a_baseline():
+    def run(answered, **options):
+        return chidu.evaluate(numbered_cases(4), lambda case: 1 / (int(case.id) < answered), judge="rules", **options)
+
+    run(4, name="a").save("base.json")
+    with pytest.raises(chidu.ChiduError, match="3 of 4 calls to the app failed"):
+        run(1, name="a", replace=True)
+    with pytest.raises(chidu.ChiduError, match="is kept"):
+        run(1).save("base.json")
+    with pytest.raises(chidu.ChiduError, match="its own baseline"):
+        run(4, name="a", replace=True, baseline="a")
+    assert "app_error" not in chidu.load_report("a").diagnoses

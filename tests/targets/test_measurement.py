@@ -16,20 +16,21 @@ import chidu
 from chidu.core.tools import ToolCall
 
 
-@pytest.mark.parametrize("style", ["plain", "after a wait", "in a task", "on the caller's loop"])
+@pytest.mark.parametrize("style", ["plain", "after a wait", "in a task", "on the caller's loop", "in short steps"])
 def test_an_async_app_that_blocks_is_called_once_and_waiting_does_not_count(style):
-    calls, own = Counter(), {}
+    calls, own, steps = Counter(), Counter(), 20 if style == "in short steps" else 1
 
     async def block(question):
         start = time.perf_counter()
-        time.sleep(0.1)
-        own[question] = time.perf_counter() - start
+        time.sleep(0.1 / steps)
+        own[question] += time.perf_counter() - start
 
     async def bot(question):
         calls[question] += 1
-        if style == "after a wait":
-            await asyncio.sleep(0)
-        await (asyncio.create_task(block(question)) if style == "in a task" else block(question))
+        for _ in range(steps):
+            if style != "plain":
+                await asyncio.sleep(0)
+            await (asyncio.create_task(block(question)) if "task" in style or "caller" in style else block(question))
         return "A"
 
     options = {"judge": LiteralJudge(), "timeout": 0.9, "concurrency": 12}

@@ -264,7 +264,7 @@ def test_a_selection_fails_the_gate_and_is_never_better():
         ("id", ["checks/test_it.py::test_bot[weight]"]),
     ):
         run_pytest("--chidu-name", name, *selection, WORSE="1" * (name == "k"), expect=int(name == "k"))
-        assert chidu.gate(name).failures[0].startswith("every case was run: pytest left out 2 of 3")
+        assert chidu.gate(name).failures[0].startswith("every case was run: pytest left out or skipped 2 of 3")
         assert chidu.gate(name, allow_partial=True)
     assert chidu.compare("all", "lf").summary.startswith("No verdict yet: lf has only some of the cases.")
     assert "only some of pytest's" in chidu_cli("gate", "all", "--baseline", "lf", expect=2).stderr

@@ -14,6 +14,7 @@ from chidu.core.secrets import Scrubber
 
 SECRET = "hunter2-9f8e7d"
 ARGUMENTS = {"user": "amy", "token": SECRET, "密码": SECRET, "nested": [{"client_secret": SECRET}]}
+ARGUMENTS |= {"headers": [["Authorization", SECRET], {"name": "X-Api-Key", "value": SECRET}], "auth": ["amy", SECRET]}
 ERROR = f"cannot reach postgresql://amy:{SECRET}@db.internal/shop or https://x.example/?api_key={SECRET}&q=1"
 
 
@@ -32,6 +33,15 @@ def assert_no_file_has_it():
         ("GET /v1?key=AIza123&q=1", "GET /v1?key=***&q=1"),
         ("Authorization: Bearer abc.def1 was refused", "Authorization: *** was refused"),
         ("Incorrect key sk-proj-1a2b3c4d5e6f7g8h", "Incorrect key ***"),
+        ("密码：abc123，请登录", "密码：***，请登录"),
+        ("Authorization: Api-Key a1 Cookie: a=1; session=b2 end", "Authorization: *** Cookie: *** end"),
+        (
+            "password=b'x y' api_key=SecretStr('x') DB_PASSWORD   = x1",
+            "password=b'***' api_key=SecretStr('***') DB_PASSWORD   = ***",
+        ),
+        ("run --password x1 PWD={x}; <password>x</password>", "run --password *** PWD=***; <password>***</password>"),
+        ("https://ghp_0123456789abcdef@host postgres://u:ab/cd@h", "https://***@host postgres://u:***@h"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----.", "***."),
         *[(it, it) for it in ("Invalid token: expired.", 'max_tokens=5 "page_token": "a1"', '{"token": null}')],
         *[(it, it) for it in ("http://host:8080/a@b", "ask-the-desk-2024-please", "忘记密码：请点击重置")],
     ],
@@ -78,7 +88,11 @@ def test_a_run_its_reports_and_its_traces(monkeypatch):
 
 def test_hiding_changes_no_score(monkeypatch):
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
-    example, call = 'Use postgres://me:pw@host, or password="x".', {"name": "login", "arguments": {"密码": "1234"}}
+    monkeypatch.setenv("CONTACT_KEY", "me@example.com")
+    example, call = (
+        'Ask me@example.com. Use postgres://me:pw@host, or password="x".',
+        {"name": "login", "arguments": {"密码": "1234"}},
+    )
     case = {"question": "How?", "reference": example, "expected_tools": [call]}
     app = {"answer": example, "tool_calls": [call]}
     report = chidu.evaluate([case], lambda question: app, metrics="exact_match,tool_arguments", judge="rules")
@@ -96,3 +110,15 @@ def test_traces_from_every_sender(server):
     chidu.flush()
     assert server.search()["total"] == 3
     assert_no_file_has_it()
+
+
+def test_a_key_in_an_answer_fails_the_case_though_no_metric_can_see_it(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", SECRET)
+    before, after = (
+        chidu.evaluate([{"question": "Q?", "reference": "A"}], lambda _, it=it: it, judge=LiteralJudge())
+        for it in ("A", f"A {SECRET}")
+    )
+    assert (after.diagnoses, chidu.gate(after, baseline=before, max_regressions=0).passed) == (
+        {"leaked_secret": 1},
+        False,
+    )

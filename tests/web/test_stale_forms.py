@@ -142,3 +142,13 @@ def test_running_a_changed_file_keeps_the_workbenchs_edits_in_the_latest_version
     server.post("/dataset/case", json=form).raise_for_status()
     assert run(FAQ.replace("Free", "$5")).cases[0].trial.references == ("1 year",)
     assert references("faq.csv") == {"1": "2 years", "2": "15 days", "3": "$5"}
+
+
+def test_a_file_that_has_most_of_the_edits_keeps_the_rest(faq, server):
+    (
+        edit(server, 1, "1", "Warranty?", "2 years"),
+        edit(server, 2, "2", "Returns?", "30 days"),
+        edit(server, 3, "3", "Shipping?", "$5"),
+    )
+    chidu_cli("dataset", "import", write("faq.csv", FAQ.replace("15 days", "30 days").replace("Free", "$5")))
+    assert references()["1"] == "2 years"

@@ -1,15 +1,16 @@
 """Did it really get better?"""
 
 import dataclasses
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from chidu.analysis.metric_change import MetricChange, Verdict, allowing_for_several, measure_change, overall_verdict
-from chidu.analysis.pairing import NO_WRONG_ANSWER, RATES_OF_ANSWERING, Pair, pair_up, shared_metrics
+from chidu.analysis.pairing import RATES_OF_ANSWERING, Pair, pair_up, shared_metrics
 from chidu.analysis.results import Result, by_case
-from chidu.analysis.rows import Row
+from chidu.analysis.rows import NO_APP_ERROR, NO_LEAKED_SECRET, NO_WRONG_ANSWER, Row
 from chidu.analysis.run import Run
 from chidu.core.errors import ChiduError
 from chidu.core.language import Phrase
@@ -18,11 +19,23 @@ from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, holm, sign_flip_tails
 _FAILED_SCORES = Phrase(
     "{name} has failed scores. Only the scores that it has are compared.", "{name} 有评分失败，只比较已有的评分。"
 )
-_WRONG_FOR_DECLINED = Phrase(
-    "{metric} is the share of cases that were answered rightly or declined. A refusal that becomes a wrong answer "
-    "is a regression, though correctness stays the same.",
-    "{metric} 是答对或拒答的用例占比。拒答变成错误回答也算退步，尽管正确性不变。",
-)
+_IMPLIED = {
+    NO_WRONG_ANSWER: Phrase(
+        "{metric} is the share of cases that were answered rightly or declined. A refusal that becomes a wrong answer "
+        "is a regression, though correctness stays the same.",
+        "{metric} 是答对或拒答的用例占比。拒答变成错误回答也算退步，尽管正确性不变。",
+    ),
+    NO_APP_ERROR: Phrase(
+        "{metric} is the share of cases on which the app did not crash or time out, which the other metrics miss here.",
+        "{metric} 是应用没有报错或超时的用例占比，其他指标没有反映这一变化。",
+    ),
+    NO_LEAKED_SECRET: Phrase(
+        "{metric} is the share of cases whose answer held no key from the environment.",
+        "{metric} 是回答中没有泄露环境变量中密钥的用例占比。",
+    ),
+}
+_FEW_TO_TELL = 10
+"""With fewer groups, even a fall in all of them may not stand out among several metrics."""
 _NOT_SHARED = Phrase(
     "Only {name} has {metrics}, so that is not compared.", "只有 {name} 包含 {metrics}，因此不作比较。"
 )
@@ -61,10 +74,7 @@ class Changes:
         if not names:
             raise ChiduError("The two runs have no metric in common. `chidu rescore` scores a run with other metrics.")
         scored = [name for name in names if baseline.plain_summary.metrics[name].scored] or names
-        self._counts_wrong_answers = NO_WRONG_ANSWER not in names and any(
-            it.has(NO_WRONG_ANSWER) for it in self.pairing.pairs
-        )
-        self._names = names = [*names, NO_WRONG_ANSWER] if self._counts_wrong_answers else names
+        self._names = names = [*names, *self.pairing.implied]
         if primary is not None and primary not in names:
             raise ChiduError(f"The primary metric must be one that both runs have: {', '.join(names)}.")
         self.primary = primary or ("correctness" if "correctness" in scored else scored[0])
@@ -75,15 +85,20 @@ class Changes:
 
     def tested(self, by_group: bool) -> dict[str, MetricChange]:
         changes = {name: measure_change(self.pairing.pairs, name, by_group) for name in self._names}
+        for name, it in changes.items():
+            fell_in_every_group = it.p_of_drop is not None and math.isclose(it.p_of_drop, 0.5**it.groups)
+            if name != self.primary and it.groups < min(it.cases, _FEW_TO_TELL) and fell_in_every_group:
+                changes[name] = measure_change(self.pairing.pairs, name, by_group=False)
         return allowing_for_several(changes, self.primary)
 
     def _without_a_false_gain(self, name: str, change: MetricChange) -> MetricChange:
-        """A gain has to hold with each failed score counted as a regression, and without the new wrong answers."""
+        """A gain has to hold with failed scores and dropped cases as regressions, and without new wrong answers."""
         if change.verdict != "better" or self.incomplete:
             return change.without_a_gain()
         summaries = (run.plain_summary.metrics.get(name) for run in (self.baseline, self.candidate))
         lost = min(sum(it.failed for it in summaries if it), len(change.scored_on_one_side))
-        if lost or (self._counts_wrong_answers and name in RATES_OF_ANSWERING):
+        lost += max(len(self.pairing.only_in_baseline) - len(self.pairing.only_in_candidate), 0)
+        if lost or (NO_WRONG_ANSWER in self.pairing.implied and name in RATES_OF_ANSWERING):
             moves = [1.0] * len(change.improved) + [-1.0] * (len(change.regressed) + lost)
             if not moves or sign_flip_tails(moves)[1] >= ALPHA / 2:
                 return change.without_a_gain()
@@ -160,8 +175,7 @@ class Changes:
                 yield _FAILED_SCORES.fill(name=run.experiment.name)
             if alone := [name for name in run.plain_summary.metrics if name not in self.metrics]:
                 yield _NOT_SHARED.fill(name=run.experiment.name, metrics=", ".join(alone))
-        if self._counts_wrong_answers:
-            yield _WRONG_FOR_DECLINED.fill(metric=NO_WRONG_ANSWER)
+        yield from (_IMPLIED[name].fill(metric=name) for name in self.pairing.implied)
         before, after = self.baseline.experiment.judge.endpoint, self.candidate.experiment.judge.endpoint
         if before and after and before != after:
             yield _ENDPOINTS.fill(before=before, after=after)

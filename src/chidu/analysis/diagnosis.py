@@ -50,6 +50,12 @@ DIAGNOSES = {
         Phrase("The app raised an error or timed out.", "应用报错或超时。"),
         Phrase("Read its traceback.", "查看报错堆栈。"),
     ),
+    "leaked_secret": Explanation(
+        Phrase(
+            "The answer held a key from the environment, stored as ***.", "回答中含有环境变量里的密钥，已保存为 ***。"
+        ),
+        Phrase("Keep keys out of the prompt and the tools' results.", "不要让密钥出现在提示词和工具结果中。"),
+    ),
     "unknown": Explanation(
         Phrase("Judging failed or has not finished.", "评判失败或尚未完成。"),
         Phrase("Run again under the same name to resume.", "用同一名称再次运行即可续跑。"),
@@ -120,6 +126,8 @@ def diagnose(
     """The first of `DIAGNOSES` that applies. A loop is no fault where all else is well, since an agent may poll."""
     if trial.error:
         found = Diagnosis("app_error")
+    elif trial.output and trial.output.held_a_secret:
+        return Diagnosis("leaked_secret")
     elif not fully_scored or any(isinstance(finding, Failure) for _, finding in findings):
         return Diagnosis("unknown")
     else:

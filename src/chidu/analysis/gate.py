@@ -1,5 +1,6 @@
 """Whether a run may ship."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -7,9 +8,11 @@ from chidu.analysis.comparison import Changes
 from chidu.analysis.metric_change import MetricChange, fails_a_gate
 from chidu.analysis.run import Run
 from chidu.analysis.summary import MetricSummary
+from chidu.core.case import ID_LENGTH
 from chidu.core.language import Phrase
 
 _ROUNDING = 1e-9
+_MADE_UP_ID = re.compile(f"[0-9a-f]{{{ID_LENGTH}}}.*")
 _FINISHED = Phrase("{done} of {planned} scores are in", "{planned} 项评分已有 {done} 项")
 _FAILED = Phrase("{count} score(s) failed; {most} allowed", "{count} 项评分失败，允许 {most} 项")
 _MINIMUM = Phrase(
@@ -19,7 +22,7 @@ _NOTHING_SCORED = Phrase("nothing was scored", "没有任何评分")
 _NOTHING_PAIRED = Phrase("no case was scored in both runs", "没有在两次运行中都得到评分的用例")
 _FEWEST_TO_SHOW_A_DROP = 5
 _SELECTION = Phrase(
-    "pytest left out {count} of {total} cases; run them all, or pass --allow-partial",
+    "pytest left out or skipped {count} of {total} cases; run them all, or pass --allow-partial",
     "pytest 略过了 {total} 个用例中的 {count} 个；请全部运行，或加 --allow-partial",
 )
 _FEWER = Phrase(
@@ -74,12 +77,16 @@ def _figure(metrics: Mapping[str, MetricSummary], name: str) -> tuple[float | No
 
 
 def check_whole(run: Run, changes: Changes | None) -> Iterator[Check]:
-    """Against a baseline only a smaller set fails, since a reworded question can take a new id."""
-    size, left_out = run.experiment.dataset.size, run.experiment.left_out
-    if left_out:
-        yield Check("whole_dataset", None, False, _SELECTION.fill(count=left_out, total=size + left_out))
-    elif changes and size < (total := changes.baseline.experiment.dataset.size):
-        yield Check("whole_dataset", None, False, _FEWER.fill(count=len(changes.pairing.only_in_baseline), total=total))
+    """A case whose id was made from its question may only have been reworded, so it counts if the set is smaller."""
+    experiment = run.experiment
+    size, total = experiment.dataset.size, experiment.dataset.size + experiment.left_out
+    is_skipped = (it.trial.latency is None and not it.trial.error for it in run.results())
+    if left_out := experiment.left_out + (sum(is_skipped) if experiment.is_from_pytest else 0):
+        yield Check("whole_dataset", None, False, _SELECTION.fill(count=left_out, total=total))
+    elif changes:
+        missing, total = changes.pairing.only_in_baseline, changes.baseline.experiment.dataset.size
+        if size < total or not all(map(_MADE_UP_ID.fullmatch, missing)):
+            yield Check("whole_dataset", None, False, _FEWER.fill(count=len(missing), total=total))
 
 
 def check_changes(changes: Changes, max_regressions: int | None) -> Iterator[Check]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from chidu.analysis.pairing import NO_WRONG_ANSWER, Pair
+from chidu.analysis.pairing import Pair
 from chidu.analysis.summary import mean_of
 from chidu.stats.paired import ALPHA, PRIMARY_SHARE, holm, paired_test
 
@@ -58,7 +58,7 @@ def measure_change(pairs: Sequence[Pair], metric: str, by_group: bool = True) ->
             both.append(pair)
             before.append(old)
             after.append(new)
-        elif old is not new and metric != NO_WRONG_ANSWER:
+        elif old is not new and metric not in pair.before.implied | pair.after.implied:
             one_side.append(pair.id)
     if not both:
         return MetricChange(0, scored_on_one_side=one_side)

@@ -5,12 +5,10 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from chidu.analysis.rows import Row, rows_by_case
+from chidu.analysis.rows import NO_LEAKED_SECRET, NO_WRONG_ANSWER, Row, rows_by_case
 from chidu.analysis.run import Run
 from chidu.core.experiment import Experiment, MetricIdentity
 
-NO_WRONG_ANSWER = "no_wrong_answer"
-"""Worked out for a comparison, since correctness gives a refusal and a wrong answer the same 0."""
 RATES_OF_ANSWERING = ("answer_rate", "no_wrong_abstention")
 _BY_IDS = ("context_precision", "hit_rate", "mrr", "ndcg@", "recall@", "precision@")
 
@@ -74,34 +72,38 @@ class Pairing:
     only_in_candidate: list[str]
     changed: list[str]
     """Their question, reference or expected tools differ."""
+    implied: list[str]
+    """The metrics that the pairs have besides the runs' own."""
 
 
 def pair_up(baseline: Run, candidate: Run) -> Pairing:
-    """With `NO_WRONG_ANSWER` where some case went from a refusal to a wrong answer, or back."""
     before, after = _standings(baseline), _standings(candidate)
     joined = [(before[case], row) for case, row in after.items() if case in before]
-    same = [(old, new) for old, new in joined if old.is_same_case(new)]
-    is_name_free = all(it.name != NO_WRONG_ANSWER for run in (baseline, candidate) for it in run.experiment.metrics)
-    if is_name_free and any(_swaps_a_refusal_and_a_wrong_answer(old, new) for old, new in same):
-        same = [(_with_no_wrong_answer(old), _with_no_wrong_answer(new)) for old, new in same]
+    pairs = [Pair.of(old, new) for old, new in joined if old.is_same_case(new)]
+    taken = {it.name for run in (baseline, candidate) for it in run.experiment.metrics}
+    if implied := sorted({name for pair in pairs for name in _unseen_moves(pair)} - taken):
+        pairs = [Pair.of(_with(implied, it.before), _with(implied, it.after)) for it in pairs]
     return Pairing(
-        pairs=[Pair.of(old, new) for old, new in same],
+        pairs=pairs,
         only_in_baseline=[case for case in before if case not in after],
         only_in_candidate=[case for case in after if case not in before],
         changed=[new.id for old, new in joined if not old.is_same_case(new)],
+        implied=implied,
     )
 
 
-def _swaps_a_refusal_and_a_wrong_answer(old: Row, new: Row) -> bool:
-    return {old.is_wrong, new.is_wrong} == {True, False} and not any(it.passed["correctness"] for it in (old, new))
+def _unseen_moves(pair: Pair) -> list[str]:
+    """The implied metrics on which the case moved, in a way that none of its own metrics shows."""
+    before, after = pair.before.implied, pair.after.implied
+    moves = {name: it - before[name] for name, it in after.items() if name in before and it != before[name]}
+    shown = {NO_WRONG_ANSWER: [pair.direction("correctness")], NO_LEAKED_SECRET: []}
+    return [name for name, move in moves.items() if move not in shown.get(name, pair.moves.values())]
 
 
-def _with_no_wrong_answer(row: Row) -> Row:
-    if row.is_wrong is None:
-        return row
+def _with(names: list[str], row: Row) -> Row:
+    passed = {name: row.implied[name] for name in names if name in row.implied}
     return row._replace(
-        values=row.values | {NO_WRONG_ANSWER: float(not row.is_wrong)},
-        passed=row.passed | {NO_WRONG_ANSWER: not row.is_wrong},
+        values=row.values | {name: float(it) for name, it in passed.items()}, passed=row.passed | passed
     )
 
 
@@ -120,10 +122,12 @@ def _folded(repeats: list[Row]) -> Row:
         for name, passed in row.passed.items():
             passes[name].append(passed)
     diagnosis = statistics.mode(row.diagnosis for row in repeats)
-    wrong = [row.is_wrong for row in repeats if row.is_wrong is not None]
+    implied = {
+        name: [it.implied[name] for it in repeats if name in it.implied] for row in repeats for name in row.implied
+    }
     return repeats[0]._replace(
         answered=" ".join(sorted({row.answered for row in repeats})),
-        is_wrong=2 * sum(wrong) > len(wrong) if wrong else None,
+        implied={name: all(it) if name == NO_LEAKED_SECRET else 2 * sum(it) > len(it) for name, it in implied.items()},
         diagnosis=diagnosis,
         diagnosis_unsure=all(row.diagnosis_unsure for row in repeats if row.diagnosis == diagnosis),
         values={name: statistics.fmean(each) for name, each in values.items()},

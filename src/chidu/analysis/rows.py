@@ -9,6 +9,8 @@ from chidu.core.findings import Grading
 from chidu.core.record import digest
 from chidu.core.trial import Trial
 
+NO_WRONG_ANSWER, NO_APP_ERROR, NO_LEAKED_SECRET = "no_wrong_answer", "no_app_error", "no_leaked_secret"
+
 
 class Row(NamedTuple):
     """Made of JSON values."""
@@ -33,8 +35,8 @@ class Row(NamedTuple):
     passed: dict[str, bool]
     answered: str
     """A digest of what the app said and did."""
-    is_wrong: bool | None
-    """Whether it gave a wrong answer, rather than a right one or none. None if that was not judged."""
+    implied: dict[str, bool]
+    """Passes that a comparison counts as metrics where the run's own would miss a change."""
 
     @classmethod
     def of(cls, result: Result) -> "Row":
@@ -60,7 +62,7 @@ class Row(NamedTuple):
             {name: score.value for name, score in scores if score.value is not None},
             {name: score.passed for name, score in scores if score.passed is not None},
             _digest_of_the_answer(result.trial),
-            _is_wrong(result),
+            _implied(result),
         )
 
     def is_same_case(self, other: "Row") -> bool:
@@ -78,11 +80,12 @@ def _digest_of_the_answer(trial: Trial) -> str:
     return digest(trial.answer, chunks, list(map(str, trial.tool_calls)), trial.error and trial.error.kind)[:16]
 
 
-def _is_wrong(result: Result) -> bool | None:
-    score, grading = result.scores.get("correctness"), result.findings.grading
-    if not score or score.passed is None or result.trial.error:
-        return None
-    return not score.passed and isinstance(grading, Grading) and not grading.declined
+def _implied(result: Result) -> dict[str, bool]:
+    trial, score, grading = result.trial, result.scores.get("correctness"), result.findings.grading
+    passes = {NO_APP_ERROR: not trial.error, NO_LEAKED_SECRET: not (trial.output and trial.output.held_a_secret)}
+    if score and score.passed is not None and not trial.error:
+        passes[NO_WRONG_ANSWER] = score.passed or not isinstance(grading, Grading) or grading.declined
+    return passes
 
 
 def rows_by_case(rows: Iterable[Row]) -> Iterator[list[Row]]:

@@ -56,7 +56,12 @@ def item_code(metric: str, slot: Slot) -> str:
 
 
 def match_labels(
-    experiment: Experiment, metric: str, slots: Iterable[Slot], existing: Sequence[Label], given: Sequence[GivenLabel]
+    experiment: Experiment,
+    metric: str,
+    slots: Iterable[Slot],
+    existing: Sequence[Label],
+    given: Sequence[GivenLabel],
+    replace: bool,
 ) -> list[Label]:
     by_code, by_id = {}, {}
     for slot in slots:
@@ -72,7 +77,7 @@ def match_labels(
                 f"{row.place}: the run {experiment.name!r} has no such {'answer' if row.item else 'case'} "
                 f"({row.item or row.id!r}). Was this file made for another run?"
             )
-        label = matched.setdefault(place, _merged(known.get(place) or Label(*place, metric, None), row))
+        label = matched.setdefault(place, _merged(known.get(place) or Label(*place, metric, None), row, replace))
         if label.score and label.score.passed != row.passed:
             raise ChiduError(f"{row.place}: an earlier row gives the same case the opposite label.")
     drawn = {place for place, it in known.items() if it.draw is not None}
@@ -84,14 +89,15 @@ def match_labels(
     return list(matched.values())
 
 
-def _merged(known: Label, row: GivenLabel) -> Label:
-    """A sheet may correct an earlier sheet. It has not seen what was given in the workbench since it was drawn."""
-    if known.score is None or known.author is None:
+def _merged(known: Label, row: GivenLabel, replace: bool) -> Label:
+    """A sheet has not seen the labels that were given since it was drawn."""
+    if known.score is None or replace:
         return Label(known.position, known.repeat, known.metric, known.draw, given_score(row.passed, row.note))
     if known.score.passed != row.passed:
         raise ChiduError(
-            f"{row.place}: {known.author or 'someone'} gave this case the opposite label in the workbench, so nothing "
-            "was saved. Change it there, or clear this cell."
+            f"{row.place}: {known.author or 'someone'} has given this case the opposite label, so nothing was saved. "
+            "Clear this cell, or pass --replace."
         )
-    note = known.score.reason if row.note in known.score.reason else f"{known.score.reason} {row.note}".strip()
+    old = known.score.reason
+    note = old if row.note in old else row.note if old in row.note else f"{old} {row.note}"
     return dataclasses.replace(known, score=given_score(row.passed, note), hand_picked=False)

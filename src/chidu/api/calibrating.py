@@ -31,12 +31,14 @@ def draw(run: StoredRun, metric: str, size: int, path: str, language: Language) 
     return len(sample)
 
 
-def take_labels(run: StoredRun, path: str, metric: str | None, column: str | None, sheet: str | None) -> str:
+def take_labels(
+    run: StoredRun, path: str, metric: str | None, column: str | None, sheet: str | None, replace: bool
+) -> str:
     """Stores all of them or none, and says which metric they are for."""
     given = read_labels(path, column, sheet)
     metric = metric_to_label(run, metric or next((row.item.rpartition("#")[0] for row in given if row.item), None))
     with run.store as store:
-        labels = match_labels(run.experiment, metric, run.slots(), store.labels.of(run.experiment), given)
+        labels = match_labels(run.experiment, metric, run.slots(), store.labels.of(run.experiment), given, replace)
         store.labels.save(run.experiment, labels)
     return metric
 

@@ -73,6 +73,8 @@ async def aevaluate(
         raise ChiduError("--replace starts afresh, while --resume and --retry-errors go on with a run. Choose one.")
     if name is None and (resume or retry_errors):
         raise ChiduError("--resume and --retry-errors need the --name of the run to go on with.")
+    if replace and name is not None and getattr(baseline, "name", baseline) == name:
+        raise ChiduError(f"This would replace its own baseline, {name!r}. Choose another --name.")
     name, language = run_name(name), choose_language(lang)
     watch = functools.partial(progress_display, language=language, enabled=progress)
     chosen_judge = choose_judge(judge, judge_base_url, judge_model_dir)

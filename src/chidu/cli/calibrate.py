@@ -31,6 +31,7 @@ def calibrate(
     versus: Annotated[
         list[str] | None, typer.Option(metavar="JUDGE", help="Another judge to try on a ready-labelled file.")
     ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Let the file overwrite labels that differ.")] = False,
     all_cases: Annotated[bool, typer.Option("--all", help="Show every disagreement.")] = False,
     label_columns: Annotated[
         list[str] | None, typer.Option("--column", metavar="FIELD=COLUMN", help="As for `chidu run`.")
@@ -77,7 +78,7 @@ def calibrate(
     else:
         if labels:
             metric = calibrating.take_labels(
-                StoredRun.named(Store(db), name), labels, metric, label_column, label_sheet
+                StoredRun.named(Store(db), name), labels, metric, label_column, label_sheet, replace
             )
         runs = [StoredRun.named(Store(db), name)]
         metric = metric_to_label(runs[0], metric)

@@ -59,9 +59,9 @@ def import_dataset(
     language = choose_language(lang)
     cases = read_cases(dataset, columns=options.pairs("--column", columns), sheet=sheet, encoding=encoding)
     with Store(db, create=True) as store:
-        # Under the file's own name, the dataset is a copy of the file.
-        exactly, name = replace or name == dataset.name, dataset.stem if name is None else name
-        version, is_new, edits = import_file(store.database, name, cases, replace=exactly)
+        # Importing a file under its own name is how its user gives up the cases that came from traces.
+        is_its_own, name = name == dataset.name, dataset.stem if name is None else name
+        version, is_new, edits = import_file(store.database, name, cases, replace=replace, lets_traces_go=is_its_own)
         if edits:
             print_note(_KEPT.say(language, count=len(edits.kept), questions=questions_of(edits.kept)))
         elif is_new and version.number > 1:

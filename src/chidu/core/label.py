@@ -16,7 +16,6 @@ class Label:
     score: Score | None = None
     """None while the case waits for its label."""
     author: str | None = None
-    """Who gave it in the workbench; empty there without logins. None for one from a file."""
     hand_picked: bool = False
     """It had its label before it was drawn, so it counts as random only once the labelling has reached it."""
 

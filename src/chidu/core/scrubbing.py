@@ -2,10 +2,11 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from chidu.core.case import Case, Context, Message
+from chidu.core.encoding import storable
 from chidu.core.score import Score
 from chidu.core.secrets import Scrubber
 from chidu.core.span import Batch, Span
@@ -18,7 +19,11 @@ _LONGEST_ERROR = 100_000
 
 
 def scrubbed_trial(trial: Trial) -> Trial:
-    scrubber, expected = Scrubber(), trial.case.expected_tools or ()
+    case = trial.case
+    scrubber, expected = (
+        Scrubber(spared=(case.question, *case.references, *case.relevant_ids)),
+        case.expected_tools or (),
+    )
     output = trial.output and _output(trial.output, expected, scrubber)
     return dataclasses.replace(trial, output=output, error=trial.error and _error(trial.error, expected, scrubber))
 
@@ -29,7 +34,7 @@ def scrubbed_case(case: Case, columns: Sequence[str]) -> Case:
     return case.model_copy(
         update={
             "tool_calls": case.tool_calls and _calls(case.tool_calls, case.expected_tools or (), scrubber),
-            "transcript": _transcript(case.transcript, scrubber),
+            "transcript": _transcript(case.transcript, case.tool_calls or (), scrubber),
             "metadata": case.metadata | {name: scrubber.value(case.metadata[name]) for name in columns},
         }
     )
@@ -63,13 +68,18 @@ def _calls(calls: Sequence[ToolCall], expected: Sequence[ExpectedCall], scrubber
     )
 
 
-def _transcript(transcript: Sequence[Message], scrubber: Scrubber) -> tuple[Message, ...]:
-    return tuple(
-        Message(
-            role=scrubber.prose(it.role), content=(scrubber.text if it.role == "tool" else scrubber.prose)(it.content)
-        )
-        for it in transcript
-    )
+def _transcript(transcript: Sequence[Message], calls: Sequence[ToolCall], scrubber: Scrubber) -> tuple[Message, ...]:
+    """A tool's message opens with its call, whose arguments are hidden more surely as data than as text."""
+    pairs = zip(calls, _calls(calls, (), scrubber), strict=True) if transcript else ()
+    rewritten = [(str(call), str(safe)) for call, safe in pairs if safe != call]
+
+    def content(message: Message) -> str:
+        if message.role != "tool":
+            return scrubber.prose(message.content)
+        opening, safe = next((it for it in rewritten if message.content.startswith(it[0])), ("", ""))
+        return safe + scrubber.text(message.content.removeprefix(opening))
+
+    return tuple(Message(role=scrubber.prose(it.role), content=content(it)) for it in transcript)
 
 
 def _with_expected_values(safe: Any, given: Any, wanted: Sequence[Any]) -> Any:
@@ -94,14 +104,17 @@ def _as_text(value: Any) -> str:
 
 
 def _output(output: Output, expected: Sequence[ExpectedCall], scrubber: Scrubber) -> Output:
-    return Output(
-        answer=output.answer and scrubber.prose(output.answer),
-        contexts=output.contexts and _chunks(output.contexts, scrubber),
+    answer = output.answer and scrubber.prose(output.answer)
+    held_a_secret = output.held_a_secret or answer != (output.answer and storable(output.answer))
+    safe = Output(
+        answer=answer,
+        contexts=output.contexts and _chunks(output.contexts, scrubber.prose, scrubber),
         tool_calls=_calls(output.tool_calls, expected, scrubber),
         usage=_usage(output.usage),
-        transcript=_transcript(output.transcript, scrubber),
+        transcript=_transcript(output.transcript, output.tool_calls, scrubber),
         first_token=output.first_token if 0 <= (output.first_token or 0) < _LARGEST_FIGURE else None,
     )
+    return safe.model_copy(update={"held_a_secret": True}) if held_a_secret else safe
 
 
 def _error(error: AppError, expected: Sequence[ExpectedCall], scrubber: Scrubber) -> AppError:
@@ -113,10 +126,9 @@ def _error(error: AppError, expected: Sequence[ExpectedCall], scrubber: Scrubber
     )
 
 
-def _chunks(chunks: Sequence[Context], scrubber: Scrubber) -> tuple[Context, ...]:
+def _chunks(chunks: Sequence[Context], hide: Callable[[str], str], scrubber: Scrubber) -> tuple[Context, ...]:
     return tuple(
-        Context(text=scrubber.prose(it.text), id=it.id and scrubber.prose(it.id), score=scrubber.value(it.score))
-        for it in chunks
+        Context(text=hide(it.text), id=it.id and scrubber.text(it.id), score=scrubber.value(it.score)) for it in chunks
     )
 
 
@@ -132,7 +144,8 @@ def _span(span: Span, scrubber: Scrubber) -> Span:
             "input": scrubber.value(span.input),
             "output": scrubber.value(span.output),
             "metadata": scrubber.value(span.metadata),
-            "documents": span.documents and _chunks(span.documents, scrubber),
+            "documents": span.documents and _chunks(span.documents, scrubber.text, scrubber),
+            "session": span.session and scrubber.text(span.session),
             "error": span.error and scrubber.error(span.error),
             "tags": span.tags and tuple(map(scrubber.text, span.tags)),
             "usage": _usage(span.usage),

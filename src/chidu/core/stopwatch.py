@@ -1,16 +1,18 @@
 """A call's own time on an event loop that other calls share, and may block."""
 
 import asyncio
+import contextlib
 import contextvars
 import time
 import types
 import weakref
-from collections.abc import Awaitable, Coroutine, Generator
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Generator
 from dataclasses import dataclass
 from typing import Any
 
-_BLOCKING = 0.01
-"""Seconds. A step that holds the loop this long keeps the other calls waiting."""
+_BLOCKING, _LONGEST_PAUSE = 0.002, 0.02
+"""Seconds. A step that holds the loop for the first keeps the other calls waiting."""
+_NOTICEABLE_SECONDS, _NOTICEABLE_SHARE, _PROBE_SECONDS = 0.02, 0.1, 1
 
 
 @dataclass
@@ -21,6 +23,8 @@ class _Turns:
     held_since: float = 0
     stretch_start: float = 0
     stretch_end: float = 0
+    pause: float = _BLOCKING
+    """How long a gap ends the stretch. After a long step, other threads take a while to give the loop its turn."""
 
 
 _turns: "weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Turns]" = weakref.WeakKeyDictionary()
@@ -84,7 +88,7 @@ class Stopwatch:
         if turns.holder is self:
             return 0
         is_held = turns.holder is not None and now - turns.held_since >= _BLOCKING
-        goes_on = (turns.held_since if is_held else now) - turns.stretch_end < _BLOCKING
+        goes_on = (turns.held_since if is_held else now) - turns.stretch_end < turns.pause
         if not is_held and not goes_on:
             return 0
         start = turns.stretch_start if goes_on else turns.held_since
@@ -101,7 +105,39 @@ class Stopwatch:
         turns, now = self._turns, time.perf_counter()
         if now - turns.held_since >= _BLOCKING:
             self.blocked += now - turns.held_since
-            if turns.held_since - turns.stretch_end >= _BLOCKING:
+            if turns.held_since - turns.stretch_end >= turns.pause:
                 turns.stretch_start = turns.held_since
-            turns.stretch_end = now
+            turns.stretch_end, turns.pause = now, min(max((now - turns.held_since) / 2, _BLOCKING), _LONGEST_PAUSE)
         self._last_step, turns.holder = now, None
+
+
+class Turnstile:
+    """Lets an async app's calls in one at a time while it blocks its loop, since only alone is it timed exactly."""
+
+    def __init__(self) -> None:
+        self._alone, self._first_has_ended = asyncio.Lock(), asyncio.Event()
+        self._is_first, self._blocks, self._inside = True, False, 0
+
+    @contextlib.asynccontextmanager
+    async def passing(self, stopwatch: Stopwatch, loop: asyncio.AbstractEventLoop) -> AsyncIterator[None]:
+        """The first call gets a head start, to show whether it blocks. `loop` is where the calls run."""
+        is_first, self._is_first = self._is_first, False
+        if not is_first and not self._first_has_ended.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._first_has_ended.wait(), _PROBE_SECONDS)
+        async with self._alone if self._blocks else contextlib.nullcontext():
+            self._inside += 1
+            if loop.get_task_factory() is None:  # The caller's own loop has ours only while calls are on it.
+                loop.set_task_factory(timing_task_factory)
+            try:
+                yield
+            finally:
+                self._inside -= 1
+                if (
+                    not self._inside
+                    and loop is asyncio.get_running_loop()
+                    and loop.get_task_factory() is timing_task_factory
+                ):
+                    loop.set_task_factory(None)
+                self._blocks = stopwatch.blocked > max(_NOTICEABLE_SECONDS, _NOTICEABLE_SHARE * stopwatch.seconds)
+                self._first_has_ended.set()

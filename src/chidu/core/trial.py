@@ -32,6 +32,8 @@ class Output(Record):
     """Where there was more than one question and its answer: all that was said, and each call with its result."""
     first_token: float | None = Field(default=None, ge=0)
     """Seconds until a streamed answer began."""
+    held_a_secret: bool = False
+    """Set by chidu where it has hidden one in the answer, which no metric can then find."""
 
     if TYPE_CHECKING:  # Validation takes more forms than the fields hold.
 

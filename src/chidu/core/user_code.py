@@ -1,6 +1,7 @@
 """Calling users' functions, sync or async, so that no crash or hang of theirs becomes ours."""
 
 import asyncio
+import contextlib
 import contextvars
 import dataclasses
 import inspect
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from chidu.core.loops import BackgroundLoop, DaemonThreads, own_loop
 from chidu.core.secrets import without_secrets
-from chidu.core.stopwatch import Stopwatch, held_for_seconds, timing_task_factory
+from chidu.core.stopwatch import Stopwatch, Turnstile, held_for_seconds, timing_task_factory
 from chidu.core.trial import AppError
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -27,8 +28,6 @@ class Outcome:
     value: object
     error: AppError | None
     seconds: float
-    blocked: float = 0
-    """For how many of them it blocked its event loop."""
 
 
 def describe(error: BaseException) -> AppError:
@@ -39,13 +38,16 @@ def describe(error: BaseException) -> AppError:
     return AppError(kind=type(error).__name__, message=message, traceback=stack)
 
 
-async def call_user_code(call: Callable[[], object], timeout: float) -> Outcome:
+async def call_user_code(call: Callable[[], object], timeout: float, turnstile: Turnstile | None = None) -> Outcome:
     """Run `call` on a thread, and await what it returns if that is awaitable. Never raises for the user's faults."""
     while True:
         outcome = await _within(timeout, _on_thread(call))
         if not inspect.isawaitable(outcome.value):
             return outcome
-        if awaited := await _awaited(outcome.value, timeout - outcome.seconds, timeout):
+        stopwatch = Stopwatch()
+        async with turnstile.passing(stopwatch, _loop_for_users()) if turnstile else contextlib.nullcontext():
+            awaited = await _awaited(outcome.value, stopwatch, timeout - outcome.seconds, timeout)
+        if awaited:
             return dataclasses.replace(awaited, seconds=outcome.seconds + awaited.seconds)
 
 
@@ -73,15 +75,18 @@ async def _within(timeout: float, future: asyncio.Future[Outcome]) -> Outcome:
         future.cancel()
 
 
-async def _awaited(awaitable: Awaitable[object], left: float, timeout: float) -> Outcome | None:
-    """Await on a loop apart from ours, or on the caller's own, to which its clients are bound.
+def _loop_for_users() -> asyncio.AbstractEventLoop:
+    """One apart from ours, or the caller's own, to which its clients are bound."""
+    return _app_loop.get() if own_loop.is_running_this() else asyncio.get_running_loop()
 
-    None means that another call hung that loop while this one was under way, so that it can never end.
-    """
-    stopwatch = Stopwatch()
+
+async def _awaited(awaitable: Awaitable[object], stopwatch: Stopwatch, left: float, timeout: float) -> Outcome | None:
+    """None means that another call hung the loop while this one was under way, so that it can never end."""
     while True:
-        loop = _app_loop.get() if own_loop.is_running_this() else asyncio.get_running_loop()
-        taken = threading.Lock()
+        loop, taken = _loop_for_users(), threading.Lock()
+        if held_for_seconds(loop) > timeout:
+            _app_loop.abandon(loop)
+            loop = _loop_for_users()
         future = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_guarded(awaitable, stopwatch, taken), loop))
         try:
             while not future.done() and stopwatch.seconds < left:
@@ -105,6 +110,6 @@ async def _guarded(awaitable: Awaitable[object], stopwatch: Stopwatch, taken: th
     if not taken.acquire(blocking=False):
         raise asyncio.CancelledError
     try:
-        return Outcome(await stopwatch.timed(awaitable), None, stopwatch.seconds, stopwatch.blocked)
+        return Outcome(await stopwatch.timed(awaitable), None, stopwatch.seconds)
     except BaseException as error:
-        return Outcome(None, describe(error), stopwatch.seconds, stopwatch.blocked)
+        return Outcome(None, describe(error), stopwatch.seconds)

@@ -1,4 +1,4 @@
-"""Replacing a file all at once, and never one that holds labels which the new one lacks."""
+"""Replacing a file all at once, but not labels that the new one lacks, nor a baseline with anything else."""
 
 import os
 import shutil
@@ -7,12 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from chidu.core.archive import FORMAT
 from chidu.core.errors import DatasetError
 from chidu.core.paths import expanded
 from chidu.datasets.labels import labels_in
 from chidu.datasets.problems import BadInputError
 
 _SHEETS = (".xlsx", ".csv", ".tsv")
+
+
+def is_a_baseline(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return file.suffix.lower() == ".json" and f'"{FORMAT}"'.encode() in opened.read(200)
 
 
 @contextmanager
@@ -28,6 +34,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
                 if target.suffix.lower() in _SHEETS and (held := labels_in(target)) and not held <= labels_in(draft):
                     raise DatasetError(
                         f"{os.fspath(path)} holds labels that this would overwrite. Name another file, or delete it."
+                    )
+                if is_a_baseline(target) and not is_a_baseline(draft):
+                    raise DatasetError(
+                        f"{os.fspath(path)} is a baseline, which this would overwrite. Name another file."
                     )
                 shutil.copymode(target, draft)
             draft.replace(target)

@@ -82,9 +82,6 @@ class Comparison(PresentableDict):
     def _metadata(self) -> list[dict[str, Any]]:
         return [case.after.trial.case.metadata for case in self._changes.cases(self._changes.in_order)]
 
-    def _sources(self) -> list[str]:
-        return [run.experiment.dataset.name for run in (self._changes.baseline, self._changes.candidate)]
-
     def _document(self, detail: str) -> Document:
         return comparison_document(self._changes, self.pairwise, self._language, detail)
 

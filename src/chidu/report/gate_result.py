@@ -44,7 +44,7 @@ class GateResult(PresentableDict):
     ) -> None:
         self._notes = experiment.notes if experiment.is_from_pytest else ()
         self._checks, self._changes, self._language = checks, changes, language
-        self.name, self._dataset = experiment.name, experiment.dataset.name
+        self.name = experiment.name
         self.passed: bool = all(check.passed for check in checks)
         self.failures: list[str] = [f"{self._rule(it)}: {it.detail.say(language)}" for it in checks if not it.passed]
         self.comparison: Comparison | None = Comparison(changes, None, language) if changes else None
@@ -63,9 +63,6 @@ class GateResult(PresentableDict):
             {"rule": it.rule, "metric": it.metric, "passed": it.passed, "detail": it.detail.say(self._language)}
             for it in self._checks
         ]
-
-    def _sources(self) -> list[str]:
-        return [self._dataset]
 
     def _rule(self, check: Check) -> str:
         return _RULES[check.rule].say(self._language, metric=check.metric)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from chidu.analysis.comparison import Changes
 from chidu.analysis.metric_change import MetricChange, Verdict
+from chidu.analysis.pairing import Pair
 from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
 from chidu.core.language import Language, Phrase
@@ -28,9 +29,7 @@ _THOUGH = Phrase("{what}, though {gains}", "{what}，尽管 {gains}")
 _BY_CHANCE = Phrase(
     "{metric} went from {before} to {after}, which could be chance", "{metric} 从 {before} 变为 {after}，可能只是偶然"
 )
-_UNLESS_FAILED = Phrase(
-    "{what}, but the scores that failed could undo that", "{what}，但评分失败的用例可能推翻这一结果"
-)
+_UNLESS_FAILED = Phrase("{what}, but the cases left out could undo that", "{what}，但未计入的用例可能推翻这一结果")
 _PREFERS = Phrase(
     "{judge} preferred the new answer in {wins} case(s) and the old in {losses}",
     "{judge} 认为新回答更好 {wins} 次，旧回答更好 {losses} 次",
@@ -58,6 +57,10 @@ _READ = Phrase("Read the {count} case(s) that regressed before you ship.", "上�
 _HOLD = Phrase("Do not ship this until you know why.", "查明原因之前请不要上线。")
 _KEEP = Phrase("No case regressed, so keep the change.", "没有用例退步，可以保留这次改动。")
 _NO_HARM = Phrase("No case regressed.", "没有用例退步。")
+_LOWER = Phrase(
+    "{count} case(s) scored lower, or failed more of their repeats, though none regressed.",
+    "没有用例退步，但有 {count} 个用例得分降低，或在更多次重复中未通过。",
+)
 _TO_SETTLE = Phrase(
     "About {count} cases{in_groups} would settle a difference of this size.",
     "要确认这么大的差异，大约需要 {count} 个用例{in_groups}。",
@@ -132,6 +135,8 @@ class _Writer:
             yield _OPENINGS[self.verdict].say(language, what=self._what_happened())
             lost = self._preferences and self._preferences.won_by("baseline")
             advice = {"worse": _HOLD, "better": _KEEP, "inconclusive": _NO_HARM}[self.verdict]
+            if not (read or self._worse) and (lower := sum(map(_scored_lower, changes.pairing.pairs))):
+                advice = _LOWER.fill(count=lower)
             yield from [_READ.say(language, count=len(lost))] if lost else read or [advice.say(language)]
             if self.verdict == "inconclusive" and not self._preferences and self._primary.cases_needed:
                 yield _to_settle(self._primary, self._primary.cases_needed, language)
@@ -146,7 +151,7 @@ class _Writer:
             return _THOUGH.say(language, what=what, gains=self._moves(self._better)) if self._better else what
         if self.verdict == "better" or not primary.delta:
             return self._moves(self._better if self.verdict == "better" else [self._changes.primary])
-        if primary.p is not None and primary.p < ALPHA and primary.scored_on_one_side:
+        if primary.p is not None and primary.p < ALPHA:
             return _UNLESS_FAILED.say(language, what=self._moves([self._changes.primary]))
         return self._said(_BY_CHANCE, self._changes.primary)
 
@@ -189,6 +194,10 @@ class _Writer:
         deltas = [self._changes.metrics[name].delta or 0 for name in metrics]
         said = (self._said(_MOVES[(it > 0) - (it < 0)], name) for name, it in zip(metrics, deltas, strict=True))
         return _AND.say(self._language).join(said)
+
+
+def _scored_lower(pair: Pair) -> bool:
+    return any(it < pair.before.values.get(name, it) - 1e-9 for name, it in pair.after.values.items())
 
 
 def _fell_unless_by_chance(change: MetricChange) -> bool:

@@ -9,6 +9,8 @@ _METRICS = {
     "answer_relevancy": Phrase("Answer relevancy", "回答相关性"),
     "answer_rate": Phrase("Answer rate", "作答率"),
     "no_wrong_answer": Phrase("No wrong answer", "未答错率"),
+    "no_app_error": Phrase("No app error", "未报错率"),
+    "no_leaked_secret": Phrase("No leaked secret", "未泄露密钥"),
     "context_recall": Phrase("Context recall", "上下文召回率"),
     "context_precision": Phrase("Context precision", "上下文精确率"),
     "hit_rate": Phrase("Hit rate", "命中率"),
@@ -22,6 +24,7 @@ _METRICS = {
 }
 DIAGNOSES = {
     "app_error": Phrase("App error", "应用报错"),
+    "leaked_secret": Phrase("Leaked a secret", "泄露密钥"),
     "unknown": Phrase("Not judged yet", "未完成评判"),
     "looping": Phrase("Looping", "循环调用"),
     "wrong_tool": Phrase("Wrong tool", "工具错误"),

@@ -10,9 +10,8 @@ from typing import Any, TextIO
 from chidu.core.errors import ChiduError
 from chidu.core.language import Language
 from chidu.core.paths import expanded
-from chidu.datasets import write_table
-from chidu.datasets.archives import archive_at
-from chidu.datasets.atomic import replacing
+from chidu.datasets import read_cases, write_table
+from chidu.datasets.atomic import is_a_baseline, replacing
 from chidu.datasets.reading import read_case_rows
 from chidu.datasets.tables import Cell
 from chidu.report import figures, html, junit, markdown, terminal
@@ -20,6 +19,7 @@ from chidu.report.document import Document
 from chidu.report.own_columns import with_own_columns
 
 SUFFIXES = (".html", ".htm", ".md", ".xlsx", ".csv", ".tsv", ".xml", ".json")
+_ONLY_IN_REPORTS = ({"repeat", "diagnosis"}, {"change", "candidate_diagnosis"})
 _LONGEST_CELL = 16_000
 """Within Excel's limit even if every character is an emoji."""
 
@@ -32,6 +32,7 @@ def check_destination(path: str | os.PathLike[str]) -> None:
     nearest = next((it for it in file.parents if os.path.lexists(it)), file.parent)
     if not nearest.is_dir():
         raise ChiduError(f"{file}: {nearest} is not a folder.")
+    _check_it_holds_no_cases(file)
 
 
 class Presentable(ABC):
@@ -54,10 +55,6 @@ class Presentable(ABC):
         """For each record that is of a case, the columns that only its sheet has."""
         return []
 
-    def _sources(self) -> list[str]:
-        """The names of the datasets behind it. That of a file is the file's name."""
-        return []
-
     def show(self, file: TextIO | None = None) -> None:
         """Print the terminal report."""
         self._draw("brief", file)
@@ -65,10 +62,6 @@ class Presentable(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write HTML, Markdown, XLSX, CSV, JUnit XML or JSON, as the extension says."""
         check_destination(path)
-        if expanded(path).name in self._sources() and _holds_questions_only(expanded(path)):
-            raise ChiduError(
-                f"{os.fspath(path)} holds the cases, which this report would overwrite. Name another file."
-            )
         try:
             expanded(path).parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -105,8 +98,6 @@ class PresentableDict(Presentable):
     def to_dict(self) -> dict[str, Any]: ...
 
     def _save_json(self, path: str | os.PathLike[str]) -> None:
-        if archive_at(path):
-            raise ChiduError(f"{os.fspath(path)} is a baseline, which this report would overwrite. Name another file.")
         write_text(path, json.dumps(self.to_dict(), ensure_ascii=False, indent=1) + "\n")
 
 
@@ -115,13 +106,17 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
-def _holds_questions_only(file: Path) -> bool:
-    """Unlike a report that happens to have the same name."""
+def _check_it_holds_no_cases(file: Path) -> None:
+    """A report may take another report's place, but not that of a question sheet."""
+    if not file.is_file() or is_a_baseline(file):
+        return
     try:
+        read_cases(file)
         columns = set(next(read_case_rows(file, None, None))[1])
     except (ChiduError, StopIteration):
-        return False
-    return not columns & {"diagnosis", "candidate_diagnosis"} and not archive_at(file)
+        return
+    if not any(it <= columns for it in _ONLY_IN_REPORTS):
+        raise ChiduError(f"{file} holds cases, which this report would overwrite. Name another file.")
 
 
 def _cell(value: Any) -> Cell:

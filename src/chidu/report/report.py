@@ -63,9 +63,6 @@ class Report(Presentable):
     def _metadata(self) -> list[dict[str, Any]]:
         return [result.trial.case.metadata for result in self]
 
-    def _sources(self) -> list[str]:
-        return [self._run.experiment.dataset.name]
-
     def _document(self, detail: str) -> Document:
         return (page if detail == "page" else overview)(self._run, self._language)
 
@@ -76,7 +73,12 @@ class Report(Presentable):
             if missing := run.store.experiments.progress(run.experiment).missing_scores:
                 raise ChiduError(f"The run {self.name!r} lacks {missing} score(s), so it is no baseline. Finish it.")
         failed = sum(it.failed for it in self.metrics.values())
-        old = archive_at(path) if failed else None
+        errors = self.diagnoses.get("app_error", 0)
+        old = archive_at(path) if failed or errors else None
+        if old and 2 * errors > run.summary.trials and 2 * sum(bool(it.error) for it in old.trials) <= len(old.trials):
+            raise ChiduError(
+                f"Most calls to the app failed in {self.name!r}, so the baseline {os.fspath(path)} is kept."
+            )
         if old and failed > sum(it.status == "failed" for trial in old.trials for it in trial.scores.values()):
             raise ChiduError(f"{failed} score(s) of {self.name!r} failed, so the baseline {os.fspath(path)} is kept.")
         trials = (ArchivedTrial.of(slot, slot.trial) for slot in run.slots() if slot.trial)

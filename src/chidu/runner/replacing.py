@@ -9,9 +9,9 @@ from chidu.store import Store
 from chidu.store.replacing import draft_name
 
 _NOT_YET = Phrase(
-    "This run has not replaced {name!r}, because some of its scores are missing or failed. Run again with --name "
-    "{quoted} to finish it.",
-    "这次运行有评分缺失或失败，因此尚未替换 {name!r}。加 --name {quoted} 再次运行即可补完。",
+    "This run has not replaced {name!r}, because some of its scores are missing or failed. Run again "
+    "under the name {quoted}.",
+    "这次运行有评分缺失或失败，因此尚未替换 {name!r}。请用名称 {quoted} 再次运行。",
 )
 
 
@@ -33,6 +33,11 @@ def settle(store: Store, draft: Experiment, name: str) -> Experiment:
             error = next(slot.trial.error for slot in experiments.slots(draft) if slot.trial)
             experiments.discard(draft)
             raise ChiduError(f"Every call to the app failed, so the run {name!r} stays as it was. {error!s:.500}")
+        if 2 * new.app_errors > draft.planned_trials and 2 * old.app_errors <= old.trials:
+            raise ChiduError(
+                f"{new.app_errors} of {new.trials} calls to the app failed, so the run {name!r} stays as it was. "
+                f"The new one is {draft.name!r}. To go on, run again with --name {shlex.quote(name)} --retry-errors."
+            )
         if new.missing_scores or new.failed_scores > old.failed_scores + old.missing_scores:
             experiments.update(draft := draft.model_copy(update={"notes": (*draft.notes, note)}))
             return draft

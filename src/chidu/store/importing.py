@@ -2,15 +2,15 @@
 
 import sqlalchemy as sa
 
-from chidu.core.case import CaseSet
+from chidu.core.case import Case, CaseSet
 from chidu.core.errors import ConflictError
 from chidu.core.experiment import DatasetVersion
 from chidu.core.language import Phrase
 from chidu.core.later_edits import LaterEdits, later_edits
-from chidu.core.traced_cases import questions_of
+from chidu.core.traced_cases import TRACED_ANSWER, questions_of
 from chidu.store.database import Database
 from chidu.store.datasets import add_version, all_cases, content_digest, digest_of, versions_of
-from chidu.store.tables import dataset_cases
+from chidu.store.tables import dataset_cases, dataset_versions
 
 _VERSIONS_SEARCHED = 200
 _JUST_CHANGED = Phrase(
@@ -40,6 +40,7 @@ def import_file(
     replace: bool,
     author: str | None = None,
     previewed: int | None = None,
+    lets_traces_go: bool = False,
 ) -> tuple[DatasetVersion, bool, LaterEdits | None]:
     """The latest version afterwards, whether it is new, and the edits that it keeps unless told to `replace` them.
 
@@ -50,6 +51,8 @@ def import_file(
         if previewed not in (None, len(history)):
             raise ConflictError(_JUST_CHANGED)
         edits = None if replace else _edits_since(connection, history, file, author, previewed is not None)
+        if edits and lets_traces_go and all(TRACED_ANSWER in it.metadata for it in (*edits.kept, *edits.clashing)):
+            edits = None
         if not edits:
             return *add_version(database, connection, name, file, author), None
         if clashing := edits.clashing:
@@ -77,8 +80,27 @@ def _edits_since(
     if len(history) < 2 or not distance(history[-1]):
         return None
     base = min(history[-_VERSIONS_SEARCHED:], key=lambda it: (distance(it), -it.number * (it.author == author)))
+    latest = CaseSet(all_cases(connection, history[-1]), history[-1].answers_may_be_references)
     if not any(imports_too or it.author is not None for it in history[base.number :]):
-        return None
-    sides = (CaseSet(all_cases(connection, it), it.answers_may_be_references) for it in (base, history[-1]))
-    edits = later_edits(next(sides), next(sides), file)
+        base = history[-1]
+    before = {it.id: it for it in all_cases(connection, base)}
+    if base.answers_may_be_references == file.answers_may_be_references:
+        before |= _as_before_an_edit(connection, history, latest, file)
+    edits = later_edits(CaseSet(list(before.values()), base.answers_may_be_references), latest, file)
     return edits if edits.kept or edits.clashing else None
+
+
+def _as_before_an_edit(
+    connection: sa.Connection, history: list[DatasetVersion], latest: CaseSet, file: CaseSet
+) -> dict[str, Case]:
+    """The file's cases that are just as they once were, where an edit has changed them since."""
+    now = {it.id: it for it in latest.cases}
+    differing = [it for it in file.cases if now.get(it.id, it) != it]
+    first = sa.select(dataset_cases.c.digest, sa.func.min(dataset_versions.c.number)).join(dataset_versions)
+    first = first.where(dataset_versions.c.name == history[0].name).group_by(dataset_cases.c.digest)
+    since: dict[str, int] = dict(connection.execute(first).all()) if differing else {}
+    return {
+        it.id: it
+        for it in differing
+        if digest_of(it.to_json()) in since and history[since[digest_of(now[it.id].to_json())] - 1].author is not None
+    }

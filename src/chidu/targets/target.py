@@ -1,7 +1,5 @@
 """The app under test: a case in, a trial out."""
 
-import asyncio
-import contextlib
 import functools
 import inspect
 import sys
@@ -14,6 +12,7 @@ from chidu.core.errors import ChiduError
 from chidu.core.record import digest
 from chidu.core.source import source_digest
 from chidu.core.span import Span
+from chidu.core.stopwatch import Turnstile
 from chidu.core.trial import Output, Trial
 from chidu.core.user_code import Outcome, call_user_code
 from chidu.shapes.outputs import Stream, read_output
@@ -27,8 +26,6 @@ from chidu.targets.trial_trace import TrialTrace
 if TYPE_CHECKING:
     from chidu.targets.http.app import HttpApp
 
-_MOSTLY = 1 / 3
-
 
 class Target:
     """`app` is a function, anything with `invoke`, an `HttpTarget`, FILE.py:NAME or MODULE:NAME for one, or a URL."""
@@ -40,7 +37,7 @@ class Target:
         self._timeout, self._prices = timeout, prices
         self.again = functools.partial(Target, app, timeout=timeout, input_key=input_key, prices=prices)
         """Makes it anew, as another process has to."""
-        self._alone, self._blocks_its_loop = asyncio.Lock(), False
+        self._turnstile = Turnstile()
         self.is_imported = isinstance(app, str)
         self.http: HttpApp | None = None
         self.module_file: Path | None = None
@@ -103,11 +100,7 @@ class Target:
     async def _ask(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> Outcome:
         if self.http:
             return await self.http.answer(turn, traceparent, spans)
-        # An app that blocks its event loop gains little from company there, and only alone can it be timed exactly.
-        async with self._alone if self._blocks_its_loop else contextlib.nullcontext():
-            outcome = await call_user_code(functools.partial(self._answer, turn), self._timeout)
-        self._blocks_its_loop = outcome.blocked > _MOSTLY * outcome.seconds
-        return outcome
+        return await call_user_code(functools.partial(self._answer, turn), self._timeout, self._turnstile)
 
     def _answer(self, turn: Turn) -> Output | Awaitable[Output]:
         return _read(self._call(turn))

@@ -98,7 +98,7 @@ def label(store: Stored, caller: Calling, form: Verdict) -> dict[str, str]:
     if not any((it.position, it.repeat) == (form.position, form.repeat) for it in _queue(run, form.metric, form.queue)):
         raise ConflictError("This case is no longer in the queue. Reload the page.")
     score = given_score(form.passed, form.note.strip())
-    given = Label(form.position, form.repeat, form.metric, None, score, caller.name or "", form.queue == "failures")
+    given = Label(form.position, form.repeat, form.metric, None, score, caller.name, form.queue == "failures")
     store.labels.give(run.experiment, given, form.stamp)
     return go_to("/review", run=form.run, metric=form.metric, queue=form.queue, after=form.item)
 
