@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from chidu.analysis.rows import Row, rows_by_case
+from chidu.analysis.rows import NO_LEAKED_SECRET, NO_WRONG_ANSWER, Row, rows_by_case
 from chidu.analysis.run import Run
 from chidu.core.experiment import Experiment, MetricIdentity
+
+RATES_OF_ANSWERING = ("answer_rate", "no_wrong_abstention")
+_BY_IDS = ("context_precision", "hit_rate", "mrr", "ndcg@", "recall@", "precision@")
 
 
 @dataclass(slots=True)
@@ -23,8 +26,12 @@ class Pair:
 
     @classmethod
     def of(cls, before: Row, after: Row) -> "Pair":
+        if before.relevant_ids != after.relevant_ids:  # That would move these metrics by itself.
+            before, after = _without_metrics_by_id(before), _without_metrics_by_id(after)
         same = before.values == after.values and before.passed == after.passed
         moves = {} if same else {name: move for name in after.values if (move := _move(before, after, name))}
+        if moves.get(NO_WRONG_ANSWER) == -1:  # To answer wrongly where it had declined is no gain.
+            moves = {name: move for name, move in moves.items() if name not in RATES_OF_ANSWERING}
         cluster = before.cluster if after.group is None else after.group  # A group given in either run counts.
         return cls(after.id, before, after, cluster, moves)
 
@@ -33,6 +40,22 @@ class Pair:
 
     def direction(self, metric: str) -> int:
         return self.moves.get(metric, 0)
+
+    @property
+    def newly_failed(self) -> list[str]:
+        """The metrics that it passed before and fails now."""
+        return [
+            name
+            for name, move in self.moves.items()
+            if move < 0 and name in self.before.passed and name in self.after.passed
+        ]
+
+
+def _without_metrics_by_id(row: Row) -> Row:
+    return row._replace(
+        values={name: it for name, it in row.values.items() if not name.startswith(_BY_IDS)},
+        passed={name: it for name, it in row.passed.items() if not name.startswith(_BY_IDS)},
+    )
 
 
 def _move(before: Row, after: Row, metric: str) -> int:
@@ -49,16 +72,38 @@ class Pairing:
     only_in_candidate: list[str]
     changed: list[str]
     """Their question, reference or expected tools differ."""
+    implied: list[str]
+    """The metrics that the pairs have besides the runs' own."""
 
 
 def pair_up(baseline: Run, candidate: Run) -> Pairing:
     before, after = _standings(baseline), _standings(candidate)
     joined = [(before[case], row) for case, row in after.items() if case in before]
+    pairs = [Pair.of(old, new) for old, new in joined if old.is_same_case(new)]
+    taken = {it.name for run in (baseline, candidate) for it in run.experiment.metrics}
+    if implied := sorted({name for pair in pairs for name in _unseen_moves(pair)} - taken):
+        pairs = [Pair.of(_with(implied, it.before), _with(implied, it.after)) for it in pairs]
     return Pairing(
-        pairs=[Pair.of(old, new) for old, new in joined if old.is_same_case(new)],
+        pairs=pairs,
         only_in_baseline=[case for case in before if case not in after],
         only_in_candidate=[case for case in after if case not in before],
         changed=[new.id for old, new in joined if not old.is_same_case(new)],
+        implied=implied,
+    )
+
+
+def _unseen_moves(pair: Pair) -> list[str]:
+    """The implied metrics on which the case moved, in a way that none of its own metrics shows."""
+    before, after = pair.before.implied, pair.after.implied
+    moves = {name: it - before[name] for name, it in after.items() if name in before and it != before[name]}
+    shown = {NO_WRONG_ANSWER: [pair.direction("correctness")], NO_LEAKED_SECRET: []}
+    return [name for name, move in moves.items() if move not in shown.get(name, pair.moves.values())]
+
+
+def _with(names: list[str], row: Row) -> Row:
+    passed = {name: row.implied[name] for name in names if name in row.implied}
+    return row._replace(
+        values=row.values | {name: float(it) for name, it in passed.items()}, passed=row.passed | passed
     )
 
 
@@ -77,7 +122,12 @@ def _folded(repeats: list[Row]) -> Row:
         for name, passed in row.passed.items():
             passes[name].append(passed)
     diagnosis = statistics.mode(row.diagnosis for row in repeats)
+    implied = {
+        name: [it.implied[name] for it in repeats if name in it.implied] for row in repeats for name in row.implied
+    }
     return repeats[0]._replace(
+        answered=" ".join(sorted({row.answered for row in repeats})),
+        implied={name: all(it) if name == NO_LEAKED_SECRET else 2 * sum(it) > len(it) for name, it in implied.items()},
         diagnosis=diagnosis,
         diagnosis_unsure=all(row.diagnosis_unsure for row in repeats if row.diagnosis == diagnosis),
         values={name: statistics.fmean(each) for name, each in values.items()},

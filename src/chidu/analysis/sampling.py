@@ -56,13 +56,18 @@ def item_code(metric: str, slot: Slot) -> str:
 
 
 def match_labels(
-    experiment: Experiment, metric: str, slots: Iterable[Slot], existing: Sequence[Label], given: Sequence[GivenLabel]
+    experiment: Experiment,
+    metric: str,
+    slots: Iterable[Slot],
+    existing: Sequence[Label],
+    given: Sequence[GivenLabel],
+    replace: bool,
 ) -> list[Label]:
     by_code, by_id = {}, {}
     for slot in slots:
         if slot.trial:
             by_code[item_code(metric, slot)] = by_id[slot.case.id] = slot.position, slot.repeat
-    draws = {(it.position, it.repeat): it.draw for it in existing if it.metric == metric}
+    known = {(it.position, it.repeat): it for it in existing if it.metric == metric}
     matched: dict[tuple[int, int], Label] = {}
     for row in given:
         if not row.item and experiment.repeats > 1:
@@ -72,14 +77,27 @@ def match_labels(
                 f"{row.place}: the run {experiment.name!r} has no such {'answer' if row.item else 'case'} "
                 f"({row.item or row.id!r}). Was this file made for another run?"
             )
-        score = given_score(row.passed, row.note)
-        label = matched.setdefault(place, Label(*place, metric, draws.get(place), score))
+        label = matched.setdefault(place, _merged(known.get(place) or Label(*place, metric, None), row, replace))
         if label.score and label.score.passed != row.passed:
             raise ChiduError(f"{row.place}: an earlier row gives the same case the opposite label.")
-    drawn = {place for place, draw in draws.items() if draw is not None}
+    drawn = {place for place, it in known.items() if it.draw is not None}
     if not all(row.item for row in given) and drawn & matched.keys() and not drawn <= matched.keys():
         raise ChiduError(
             "Some of these cases are in the run's random sample, which labels of your own choosing would bias. "
             "Label them on the drawn sheet, with its item column."
         )
     return list(matched.values())
+
+
+def _merged(known: Label, row: GivenLabel, replace: bool) -> Label:
+    """A sheet has not seen the labels that were given since it was drawn."""
+    if known.score is None or replace:
+        return Label(known.position, known.repeat, known.metric, known.draw, given_score(row.passed, row.note))
+    if known.score.passed != row.passed:
+        raise ChiduError(
+            f"{row.place}: {known.author or 'someone'} has given this case the opposite label, so nothing was saved. "
+            "Clear this cell, or pass --replace."
+        )
+    old = known.score.reason
+    note = old if row.note in old else row.note if old in row.note else f"{old} {row.note}"
+    return dataclasses.replace(known, score=given_score(row.passed, note), hand_picked=False)

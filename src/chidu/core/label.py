@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from chidu.core.record import digest
 from chidu.core.score import Score
 
 
@@ -17,3 +18,8 @@ class Label:
     author: str | None = None
     hand_picked: bool = False
     """It had its label before it was drawn, so it counts as random only once the labelling has reached it."""
+
+    @property
+    def stamp(self) -> str:
+        """What a form that shows it is based on."""
+        return digest(self.score.to_json(), self.author) if self.score else ""

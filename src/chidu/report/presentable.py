@@ -10,14 +10,16 @@ from typing import Any, TextIO
 from chidu.core.errors import ChiduError
 from chidu.core.language import Language
 from chidu.core.paths import expanded
-from chidu.datasets import write_table
-from chidu.datasets.atomic import replacing
+from chidu.datasets import read_cases, write_table
+from chidu.datasets.atomic import is_a_baseline, replacing
+from chidu.datasets.reading import read_case_rows
 from chidu.datasets.tables import Cell
 from chidu.report import figures, html, junit, markdown, terminal
 from chidu.report.document import Document
 from chidu.report.own_columns import with_own_columns
 
 SUFFIXES = (".html", ".htm", ".md", ".xlsx", ".csv", ".tsv", ".xml", ".json")
+_ONLY_IN_REPORTS = ({"repeat", "diagnosis"}, {"change", "candidate_diagnosis"})
 _LONGEST_CELL = 16_000
 """Within Excel's limit even if every character is an emoji."""
 
@@ -30,6 +32,7 @@ def check_destination(path: str | os.PathLike[str]) -> None:
     nearest = next((it for it in file.parents if os.path.lexists(it)), file.parent)
     if not nearest.is_dir():
         raise ChiduError(f"{file}: {nearest} is not a folder.")
+    _check_it_holds_no_cases(file)
 
 
 class Presentable(ABC):
@@ -101,6 +104,19 @@ class PresentableDict(Presentable):
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def _check_it_holds_no_cases(file: Path) -> None:
+    """A report may take another report's place, but not that of a question sheet."""
+    if not file.is_file() or is_a_baseline(file):
+        return
+    try:
+        read_cases(file)
+        columns = set(next(read_case_rows(file, None, None))[1])
+    except (ChiduError, StopIteration):
+        return
+    if not any(it <= columns for it in _ONLY_IN_REPORTS):
+        raise ChiduError(f"{file} holds cases, which this report would overwrite. Name another file.")
 
 
 def _cell(value: Any) -> Cell:

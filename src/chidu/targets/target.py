@@ -12,9 +12,10 @@ from chidu.core.errors import ChiduError
 from chidu.core.record import digest
 from chidu.core.source import source_digest
 from chidu.core.span import Span
+from chidu.core.stopwatch import Turnstile
 from chidu.core.trial import Output, Trial
 from chidu.core.user_code import Outcome, call_user_code
-from chidu.shapes.outputs import join_stream, read_output
+from chidu.shapes.outputs import Stream, read_output
 from chidu.targets.conversation import Conversation, Turn
 from chidu.targets.http.remote_spans import FindSpans, RemoteSpans
 from chidu.targets.http.settings import HttpTarget, as_http_target
@@ -36,6 +37,7 @@ class Target:
         self._timeout, self._prices = timeout, prices
         self.again = functools.partial(Target, app, timeout=timeout, input_key=input_key, prices=prices)
         """Makes it anew, as another process has to."""
+        self._turnstile = Turnstile()
         self.is_imported = isinstance(app, str)
         self.http: HttpApp | None = None
         self.module_file: Path | None = None
@@ -98,7 +100,7 @@ class Target:
     async def _ask(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> Outcome:
         if self.http:
             return await self.http.answer(turn, traceparent, spans)
-        return await call_user_code(functools.partial(self._answer, turn), self._timeout)
+        return await call_user_code(functools.partial(self._answer, turn), self._timeout, self._turnstile)
 
     def _answer(self, turn: Turn) -> Output | Awaitable[Output]:
         return _read(self._call(turn))
@@ -126,5 +128,8 @@ async def _read_later(result: object) -> Output:
     while inspect.isawaitable(result):
         result = await result
     if isinstance(result, AsyncIterator):
-        return join_stream([piece async for piece in result])
+        stream = Stream()
+        async for piece in result:
+            stream.add(piece)
+        return stream.output
     return read_output(result)
