@@ -106,6 +106,8 @@ def test_an_idiom_holds_no_quantity_at_all(text):
         ("It takes 90 minutes.", "An hour and a half, or 2 hours.", "90 minutes, or 2 hours."),
         ("保修12个月。", "保修两年，运费8元。", "保修两年，运费8元。"),
         ("7天内可退。", "一周后可退。", "一周后可退。"),
+        ("每6个月更换一次。", "半年换一次。", "每6个月换一次。"),
+        ("每6个月更换一次。", "一年换两次。", "一年换两次。"),
     ],
 )
 def test_only_an_equal_measure_is_put_in_the_sources_words(source, text, expected):

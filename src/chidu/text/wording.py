@@ -90,13 +90,17 @@ def in_the_units_of(source: Wording, text: str) -> str:
 
     def measures(own: Wording) -> list[Quantity]:
         starts = Counter(it.start for it in own.quantities)
-        plain = (it for it in own.quantities if starts[it.start] == 1 and not (it.weak or it.recurring))
+        plain = (it for it in own.quantities if starts[it.start] == 1 and not it.weak)
         return [it for it in plain if it.kind.startswith(_MEASURES)]
 
     said = wording(text)
     rewritten, known = said.text, measures(source) if said.quantities else []
     for it in reversed(measures(said)):
-        same = [other for other in known if (other.kind, other.bound) == (it.kind, it.bound) and other.equals(it)]
+        # Equal frequencies can have other periods, as "twice a year" and "every six months" do.
+        alike = (
+            other for other in known if (other.kind, other.bound, other.recurring) == (it.kind, it.bound, it.recurring)
+        )
+        same = [other for other in alike if other.equals(it) and (not it.recurring or other.value == it.value)]
         if same and not any(tokens(other.text) == tokens(it.text) for other in same):
             rewritten = rewritten[: it.start] + same[0].text + rewritten[it.end :]
     return text if rewritten == said.text else rewritten.strip()

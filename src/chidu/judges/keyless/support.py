@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from statistics import fmean
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _NEAREST = 4
 _QUESTIONS_WEIGHT = 0.3
+_MOST_READ_APART = 8
 _NO_CLAIM = 0.5
 """The network's log odds above which a clause is filler that the phrase model let through."""
 
@@ -135,23 +136,54 @@ def _check(
     if network is None or not evidence:
         return list(checks.values()), useful
     overall, settings = _of_the_whole(list(checks), whole, asked)
-    for batch in filter(lambda it: any(part in checks for part in it), excerpts.batches(parts, excerpts.HYPOTHESIS)):
+
+    def read(batch: Sequence[Part], premises: Sequence[Sequence[Excerpt]]) -> dict[Part, Check]:
+        """The checks of the batch's claims, with what the network makes of them when they stand together."""
         readings, claims = [], [in_the_units_of(whole, it) for it in excerpts.spoken(batch)]
-        for premise in excerpts.premises(index, [part.text for part in batch], question):
-            chunks = excerpts.by_chunk(premise)
+        for chunks in map(excerpts.by_chunk, premises):
             given = network.encoder.for_support(list(chunks.values()), question, claims, role)
-            read = network.read(given)
+            found = network.read(given)
             for chunk, (a, b) in zip(chunks, given.premise, strict=True):
-                useful[chunk] = {"base": 1.0, "network": fmean(read["useful"][a:b]), "closeness": closeness[chunk]}
-            readings.append([{name: it[a:b] for name, it in read.items()} for a, b in given.hypothesis])
-        for part, *found in zip(batch, *readings, strict=True):
-            own = min(found, key=lambda it: max(it["bad"]))
-            if role is Hint.CLAIM and fmean(own["filler"]) > _NO_CLAIM:
-                checks.pop(part, None)
-            elif check := checks.get(part):
-                check.features = calibration.crossed(_features(check, own["bad"], whole, asked) | overall, settings)
-                check.conflicts = own["conflict"][own["bad"].index(max(own["bad"]))] > 0
-    return list(checks.values()), useful
+                useful.setdefault(
+                    chunk, {"base": 1.0, "network": fmean(found["useful"][a:b]), "closeness": closeness[chunk]}
+                )
+            readings.append([{name: it[a:b] for name, it in found.items()} for a, b in given.hypothesis])
+        best = (min(each, key=lambda it: max(it["bad"])) for each in zip(*readings, strict=True))
+        return {
+            part: replace(
+                checks[part],
+                features=calibration.crossed(_features(checks[part], own["bad"], whole, asked) | overall, settings),
+                conflicts=own["conflict"][own["bad"].index(max(own["bad"]))] > 0,
+            )
+            for part, own in zip(batch, best, strict=True)
+            if part in checks and not (role is Hint.CLAIM and fmean(own["filler"]) > _NO_CLAIM)
+        }
+
+    done: dict[Part, Check] = {}
+    for batch in filter(lambda it: any(part in checks for part in it), excerpts.batches(parts, excerpts.HYPOTHESIS)):
+        premises = excerpts.premises(index, [part.text for part in batch], question)
+        together = read(batch, premises)
+        done |= together | (
+            _read_apart(batch, together, partial(read, premises=premises)) if role is Hint.STATEMENT else {}
+        )
+    return list(done.values()), useful
+
+
+def _read_apart(
+    batch: Sequence[Part], together: dict[Part, Check], read: Callable[[Sequence[Part]], dict[Part, Check]]
+) -> dict[Part, Check]:
+    """The failing statements that pass without the other failing ones.
+
+    References are labelled whole in training, so one missing statement makes the network doubt them all.
+    """
+    failing = [part for part, it in together.items() if it.log_odds("coverage") <= 0]
+    if not 1 < len(failing) <= _MOST_READ_APART:
+        return {}
+    apart = {it: read([part for part in batch if part == it or part not in failing])[it] for it in failing}
+    cleared = {part: it for part, it in apart.items() if it.log_odds("coverage") > 0}
+    if len(cleared) == len(failing):  # They are missing only together, so the weakest stays.
+        del cleared[min(failing, key=lambda part: cleared[part].log_odds("coverage"))]
+    return cleared
 
 
 def _by_wording(
