@@ -21,7 +21,7 @@ def wrong(found):
 @pytest.mark.parametrize("task", TASKS)
 def test_local_is_right_about_most_pairs(local, task):
     found = verdicts(local, task)
-    assert len(wrong(found)) <= len(found) * 0.15, wrong(found)
+    assert len(wrong(found)) <= len(found) * 0.12, wrong(found)
 
 
 @pytest.mark.parametrize("task", TASKS)
