@@ -205,7 +205,7 @@ def _by_wording(
     return checks, closeness
 
 
-def _of_the_whole(claims: Sequence[Part], evidence: Wording, question: Wording) -> tuple[Features, Features]:
+def _of_the_whole(claims: Sequence[Part], evidence: Wording, question: Wording) -> tuple[dict[str, float], Features]:
     """The features that all the claims share, and the settings under which they are weighed."""
     said = wording(", ".join(part.cells or part.text for part in claims))
     echoed = {run for run in said.runs_of(2) if run in question.runs}
