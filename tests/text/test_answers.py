@@ -99,3 +99,7 @@ def test_claims_are_substrings_and_a_refusal_has_none(answer):
     found = claims(answer)
     assert all(claim and claim in answer for claim in found)
     assert not (found and declines(answer))
+
+
+def test_naming_the_answer_is_no_refusal_but_saying_that_it_is_missing_is():
+    assert [declines(f"The answer is {it}.") for it in ("B", "Paris", "not in the documents")] == [False, False, True]
