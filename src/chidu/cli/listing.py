@@ -19,4 +19,4 @@ def list_experiments(db: options.Db = None, lang: options.Lang = None, as_json: 
         states = [describe_experiment(it) | {"finished": done.finished, "state": state} for it, state, done in runs]
         print_json({"experiments": states})
     else:
-        print_document(experiment_list(runs, choose_language(lang)))
+        print_document(experiment_list([(it, state) for it, state, _ in runs], choose_language(lang)))

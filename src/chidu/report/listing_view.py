@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from chidu.core.case import Case
-from chidu.core.experiment import DatasetVersion, Experiment, Progress, State
+from chidu.core.experiment import DatasetVersion, Experiment, State
 from chidu.core.language import Language, Phrase
 from chidu.datasets import DatasetDiff
 from chidu.report import figures
@@ -34,7 +34,7 @@ _DIFF = Phrase(
 _ADDED, _REMOVED, _CHANGED = Phrase("added", "新增"), Phrase("removed", "删除"), Phrase("changed", "修改")
 
 
-def experiment_list(runs: Sequence[tuple[Experiment, State, Progress]], language: Language) -> Document:
+def experiment_list(runs: Sequence[tuple[Experiment, State]], language: Language) -> Document:
     table = Table(
         [
             Column(_NAME.say(language), "prose"),
@@ -51,7 +51,7 @@ def experiment_list(runs: Sequence[tuple[Experiment, State, Progress]], language
                 _state(state, language),
                 _when(it.created_at),
             ]
-            for it, state, _ in runs
+            for it, state in runs
         ],
     )
     return Document("", language, [table if runs else Text(_NO_RUNS.say(language))])

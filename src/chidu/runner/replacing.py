@@ -24,7 +24,10 @@ def name_to_store_under(store: Store, name: str, replace: bool) -> str:
 
 
 def settle(store: Store, draft: Experiment, name: str) -> Experiment:
-    """The draft under its real name, unless that would lose answers or scores. Raises if it has no answer at all."""
+    """The draft under its real name, unless that would lose answers or scores.
+
+    Raises if the app failed on every call, or on most of them where it did not in the stored run.
+    """
     experiments, note = store.experiments, _NOT_YET.fill(name=name, quoted=shlex.quote(name))
     draft = draft.model_copy(update={"notes": tuple(it for it in draft.notes if it != note)})
     new, stored = experiments.progress(draft), experiments.find(name)

@@ -83,7 +83,7 @@ def _edits_since(
     latest = CaseSet(all_cases(connection, history[-1]), history[-1].answers_may_be_references)
     if not any(imports_too or it.author is not None for it in history[base.number :]):
         base = history[-1]
-    before = {it.id: it for it in all_cases(connection, base)}
+    before = {it.id: it for it in (latest.cases if base is history[-1] else all_cases(connection, base))}
     if base.answers_may_be_references == file.answers_may_be_references:
         before |= _as_before_an_edit(connection, history, latest, file)
     edits = later_edits(CaseSet(list(before.values()), base.answers_may_be_references), latest, file)
