@@ -85,6 +85,7 @@ def test_refusals_that_become_wrong_answers_are_regressions():
     run_of("a", range(10), extra=lambda n: {"response": "I don't know."} if n >= 10 else {}), run_of("b", range(10))
     comparison = chidu.compare("a", "b")
     assert (comparison.verdict, comparison.metrics["answer_rate"].verdict) == ("worse", "inconclusive")
+    assert comparison.metrics["answer_rate"].p_adjusted == 1
     assert [it["id"] for it in comparison.to_records() if it["change"] == "regressed"] == list(map(str, range(10, 20)))
     assert failed_checks("b", baseline="a", max_regressions=9) == [
         ("max_regressions", None),

@@ -200,7 +200,7 @@ def test_the_command_exits_with_1_for_faults_and_0_for_advice():
 
 
 def test_placeholders_are_pointed_out_by_the_check_and_by_a_run():
-    notes = ["应拒答", "N/A", "待补充", "TBD", "-", "（待定）", "Should refuse."]
+    notes = ["暂无标准答案", "N/A", "待补充", "TBD", "-", "（待定）", "To be confirmed."]
     answers = ["无", "None", "No", "Na", "-5", "+", "待发货", "The date is TBD"]
     rows = [
         {"序号": number, "question": f"What is item {number}?", "reference": text, "response": "x"}
@@ -210,5 +210,24 @@ def test_placeholders_are_pointed_out_by_the_check_and_by_a_run():
     found = check_dataset(rows)
     assert [it["kind"] for it in found.to_records()] == ["placeholder"] * len(notes)
     (note,) = chidu.evaluate(rows, judge=LiteralJudge(), metrics=["correctness"]).notes
-    assert "7 case(s) looks like a placeholder: “应拒答” (序号 1), “N/A” (序号 2)" in note
+    assert "7 case(s) looks like a placeholder: “暂无标准答案” (序号 1), “N/A” (序号 2)" in note
     assert "answerable" in note
+
+
+@pytest.mark.parametrize("column", ["reference", "答案"])
+@pytest.mark.parametrize(
+    ("note", "values"),
+    [
+        ("应拒答", [1, 0]),
+        ("Should refuse.", [1, 0]),
+        ("【无法回答】", [1, 0]),
+        ("待补充", [None] * 2),
+        ("--", [None] * 2),
+    ],
+)
+def test_an_answer_is_never_graded_against_a_note(column, note, values):
+    replies = {"a?": "I don't know.", "b?": "Ten."}
+    rows = [{"question": question, column: note} for question in replies]
+    report = chidu.evaluate(rows, lambda question: replies[question], judge=LiteralJudge(), metrics=["correctness"])
+    assert [it.scores["correctness"].value for it in report] == values
+    assert [it.trial.case.references for it in report] == [(note,)] * 2

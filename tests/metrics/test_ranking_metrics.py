@@ -58,3 +58,13 @@ def test_chunks_known_only_by_id_are_not_an_empty_retrieval():
     names = ["faithfulness", "context_recall", "context_precision"]
     scores = chidu.evaluate([row], metrics=names, judge=LiteralJudge()).cases[0].scores
     assert [scores[name].value for name in names] == [None, None, 0.5]
+
+
+def test_uuids_are_no_miss_against_names_and_the_judge_decides():
+    chunk = {"id": "9b1deb4d-3b7d-4bad-9bdd-2b0d7b3dcb6d", "text": "It takes 15 days."}
+    other = "1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed"
+    row = {"question": "How long?", "reference": "15 days", "response": "15 days", "contexts": [chunk]}
+    rows = [row | {"id": "named", "relevant_ids": ["refunds.md"]}, row | {"id": "missed", "relevant_ids": [other]}]
+    named, missed = chidu.evaluate(rows, judge=LiteralJudge(), metrics=["correctness", "hit_rate", "mrr"])
+    assert (named.scores["hit_rate"].value, named.scores["mrr"].status, named.diagnosis) == (1, "skipped", "ok")
+    assert (missed.scores["hit_rate"].value, missed.scores["mrr"].value, missed.diagnosis) == (0, 0, "lucky_guess")

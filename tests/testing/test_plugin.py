@@ -277,3 +277,18 @@ def test_a_run_that_is_cut_short_replaces_nothing():
     assert chidu.load_report("a").metrics["test_passed"].mean == 1
     run_pytest("--chidu-name", "a", "--chidu-replace", expect=1, WORSE="1")
     assert (chidu.load_report("a").metrics["test_passed"].mean, bool(chidu.gate("a"))) == (2 / 3, True)
+
+
+def test_a_selection_that_replaces_a_whole_run_keeps_it():
+    project()
+    run_pytest("--chidu-name", "a")
+    run_pytest("--chidu-name", "a", "--chidu-replace", "-k", "warranty")
+    (kept,) = (it.split("'")[1] for it in chidu.load_report("a").notes if "kept as" in it)
+    assert (len(list(chidu.load_report("a"))), len(list(chidu.load_report(kept)))) == (1, 3)
+
+
+def test_skipped_cases_fail_the_gate():
+    project(MARKED.replace("    assert", "    if case.id == 'weight':\n        pytest.skip()\n    assert"))
+    run_pytest("--chidu-name", "a")
+    assert chidu.gate("a").failures[0].startswith("every case was run: pytest left out or skipped 1 of 3")
+    assert chidu.gate("a", allow_partial=True)

@@ -30,6 +30,10 @@ def assert_no_file_has_it():
         ('{"api_key": "a b", "n": 1}', '{"api_key": "***", "n": 1}'),
         (r'"{\"password\": \"x\", \"pwd\": 123456}"', r'"{\"password\": \"***\", \"pwd\": \"***\"}"'),
         ("login(密码='abc', user='amy')", "login(密码='***', user='amy')"),
+        (
+            "curl -s -u amy:x1 http://h:1/ && curl --user 'bo:y 2'",
+            "curl -s -u amy:*** http://h:1/ && curl --user 'bo:***'",
+        ),
         ("GET /v1?key=AIza123&q=1", "GET /v1?key=***&q=1"),
         ("Authorization: Bearer abc.def1 was refused", "Authorization: *** was refused"),
         ("Incorrect key sk-proj-1a2b3c4d5e6f7g8h", "Incorrect key ***"),

@@ -3,16 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from chidu.analysis.placeholders import ABOUT_PLACEHOLDERS, has_only_placeholders
 from chidu.analysis.results import Result
 from chidu.core.language import MOST_NAMED, Phrase, first_few
 from chidu.datasets.numbering import case_name
 
 _IDS_NEVER_MATCH = Phrase(
-    "No retrieved id ever matched a relevant id (retrieved {retrieved!r}, expected {relevant!r}). If they are two "
-    "kinds of id, the id-based metrics and the retrieval diagnoses are wrong.",
-    "检索到的 id 与相关 id 无一相同（检索到 {retrieved!r}，期望 {relevant!r}）。"
-    "如果两者不是同一种 id，基于 id 的指标和检索诊断都不可信。",
+    "No retrieved id ever matched a relevant id (retrieved {retrieved!r}, expected {relevant!r}). Check that the "
+    "cases use the ids that the app returns.",
+    "检索到的 id 与相关 id 无一相同（检索到 {retrieved!r}，期望 {relevant!r}）。请确认两者是同一种 id。",
 )
 _EXPECTED_EVIDENCE = Phrase(
     "No retrieval was reported for {count} trial(s), so faithfulness was judged against the data's own contexts. "
@@ -45,6 +43,12 @@ _MISNAMED_TOOLS = Phrase(
 _INPUT_KEY = Phrase(
     "Every call to the app failed. If it takes a dict, name the question's key with --input-key.",
     "对应用的每次调用都失败了。如果它接收的是字典，请用 --input-key 指明问题所在的键。",
+)
+ABOUT_PLACEHOLDERS = Phrase(
+    "A note such as TBD counts as no reference. N/A is taken for the right answer; if it means that the app should "
+    "decline, put no in a column named answerable.",
+    "“待补充”之类的文字按没有参考答案处理。N/A 会被当作正确答案；如果它表示应当拒答，请添加“是否可回答”"
+    "（answerable）列并填“否”。",
 )
 _PLACEHOLDERS = Phrase(
     "The reference of {count} case(s) looks like a placeholder: {cases}. {advice}",
@@ -124,7 +128,7 @@ class _Placeholders:
 
     def see(self, result: Result) -> None:
         case = result.trial.case
-        if not result.trial.repeat and "correctness" in result.scores and has_only_placeholders(case):
+        if not result.trial.repeat and "correctness" in result.scores and case.placeholder:
             self._count += 1
             if len(self._named) <= MOST_NAMED:
                 self._named.append(f"“{case.references[0]}” ({case_name(case)})")

@@ -100,8 +100,8 @@ class Changes:
         lost += max(len(self.pairing.only_in_baseline) - len(self.pairing.only_in_candidate), 0)
         if lost or (NO_WRONG_ANSWER in self.pairing.implied and name in RATES_OF_ANSWERING):
             moves = [1.0] * len(change.improved) + [-1.0] * (len(change.regressed) + lost)
-            if not moves or sign_flip_tails(moves)[1] >= ALPHA / 2:
-                return change.without_a_gain()
+            if (p := min(2 * sign_flip_tails(moves)[1], 1) if moves else 1) >= ALPHA:
+                return change.adjusted_to(p)
         return change
 
     @cached_property

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from chidu.analysis.agreeing import conflict
 from chidu.analysis.likeness import Likeness, plain
-from chidu.analysis.placeholders import has_only_placeholders, is_placeholder
 from chidu.core.case import Case
+from chidu.core.placeholders import placeholder_kind
 from chidu.core.record import digest
 from chidu.datasets.row_faults import RowFaults
 from chidu.text import declines
@@ -93,7 +93,7 @@ def missing_fields(cases: Sequence[Case]) -> Iterator[Problem]:
 
 def placeholders(cases: Sequence[Case]) -> Iterator[Problem]:
     """Only advice, since N/A can be what the app should say."""
-    return (Problem("placeholder", [case], is_fault=False) for case in cases if has_only_placeholders(case))
+    return (Problem("placeholder", [case], is_fault=False) for case in cases if case.placeholder)
 
 
 def answered_anyway(cases: Sequence[Case]) -> Iterator[Problem]:
@@ -105,7 +105,7 @@ def answered_anyway(cases: Sequence[Case]) -> Iterator[Problem]:
 
 
 def _is_no_answer(reference: str) -> bool:
-    return declines(reference) or is_placeholder(reference) or bool(_STANDS_FOR_NO_ANSWER.fullmatch(reference))
+    return declines(reference) or bool(placeholder_kind([reference]) or _STANDS_FOR_NO_ANSWER.fullmatch(reference))
 
 
 def _judged_by_deeds(case: Case) -> bool:

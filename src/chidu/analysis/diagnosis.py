@@ -194,7 +194,7 @@ def _of_the_answer(trial: Trial, findings: Findings) -> Diagnosis:
     grounding = _grounding(findings)
     backing = {claim.verdict for claim in grounding.claims} if grounding else set()
     # A keyless judge can miss a terse reference in a chunk. A right answer that the chunks back shows it is there.
-    may_be_missed = coverage and coverage.confidence is not None and not trial.case.relevant_ids
+    may_be_missed = coverage and coverage.confidence is not None and not trial.ids_are_comparable
     if correct and may_be_missed and backing == {"supported"}:
         return Diagnosis("ok", (grading, grounding))
     if correct and retrieved is False:
@@ -215,9 +215,9 @@ def _evidence_retrieved(trial: Trial, coverage: Coverage | None) -> tuple[bool |
     """
     if trial.contexts is None:
         return None, None
-    relevant, retrieved = set(trial.case.relevant_ids), trial.retrieved_ids
-    if relevant and retrieved is not None:
-        found = relevant.intersection(retrieved)
+    if trial.ids_are_comparable:
+        relevant = set(trial.case.relevant_ids)
+        found = relevant.intersection(trial.retrieved_ids or ())
         if coverage is None or found in (relevant, set()):
             return found == relevant, None
     if coverage:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from chidu.core.language import Phrase
+from chidu.core.placeholders import Placeholder, placeholder_kind
 from chidu.core.record import Record, digest
 from chidu.core.tools import ExpectedCall, ToolCall
 
@@ -69,7 +70,14 @@ class Case(Record):
     """A conversation recorded in the data."""
 
     def answer_as_reference(self) -> "Case":
-        return self.model_copy(update={"references": (self.answer,) if self.answer else (), "answer": None})
+        references = (self.answer,) if self.answer else ()
+        answerable = self.answerable and placeholder_kind(references) != "refusal"
+        return self.model_copy(update={"references": references, "answer": None, "answerable": answerable})
+
+    @property
+    def placeholder(self) -> Placeholder | None:
+        """What kind of note stands in place of its reference. An unanswerable case's reference may say anything."""
+        return placeholder_kind(self.references) if self.answerable else None
 
 
 def question_id(question: str, history: Iterable[Message]) -> str:

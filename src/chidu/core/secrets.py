@@ -44,6 +44,7 @@ _HEADER = re.compile(
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"(://(?:[^\s/:@]{0,200}:(?!\d+/)|(?=[\w-]{16,}@)))[^\s?#\"']{1,500}(?=@[\w[])")
+_CURL_PASSWORD = re.compile(r"""(\bcurl\b.{0,500}? (?:-u ?|--user[ =])(["'])?[^\s:"']{0,200}:)(?(2)[^"']+|[^\s"']+)""")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]{0,20}-----)?")
 _BARE_KEY = re.compile(r"(?:(?<=[Bb]earer )|\bsk-)(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{12,}=*", re.ASCII)
 _NO_VALUE = ("null", "none", "true", "false")
@@ -100,6 +101,8 @@ class Scrubber:
         text = self.prose(text)
         if "PRIVATE KEY-" in text:
             text = _PRIVATE_KEY.sub(HIDDEN, text)
+        if "curl " in text:
+            text = _CURL_PASSWORD.sub(rf"\1{HIDDEN}", text)
         if "://" in text:
             text = _URL_PASSWORD.sub(rf"\1{HIDDEN}", text)
         if any(map(text.lower().__contains__, _TELLTALES)):

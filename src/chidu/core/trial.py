@@ -1,5 +1,6 @@
 """What the app gave for a case."""
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ from chidu.core.tools import ToolCall
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
+
+
+_GENERATED_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{16,}", re.IGNORECASE)
 
 
 class Usage(Record):
@@ -137,3 +141,12 @@ class Trial:
             return None
         ids = [context.id for context in self.contexts if context.id is not None or context.text.strip()]
         return None if None in ids else [chunk_id for chunk_id in ids if chunk_id is not None]
+
+    @property
+    def ids_are_comparable(self) -> bool:
+        """Whether both sides have ids of the same kind. A UUID never matches a name, and that is not a miss."""
+        retrieved, relevant = self.retrieved_ids, self.case.relevant_ids
+        if not relevant or retrieved is None:
+            return False
+        kinds = [{bool(_GENERATED_ID.fullmatch(it)) for it in ids} for ids in (retrieved, relevant)]
+        return not retrieved or not kinds[0].isdisjoint(kinds[1])

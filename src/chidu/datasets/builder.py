@@ -6,6 +6,7 @@ from typing import Any
 
 from chidu.core.case import ID_LENGTH, Case, Message, question_id
 from chidu.core.language import Phrase
+from chidu.core.placeholders import placeholder_kind
 from chidu.core.record import digest
 from chidu.core.scrubbing import scrubbed_case
 from chidu.datasets import fields
@@ -74,6 +75,12 @@ _CONVERTERS: dict[str, Callable[[object], Any]] = {
 }
 
 
+def _is_answerable(found: dict[str, Any]) -> bool:
+    """Unless a column says otherwise, a reference such as 应拒答 means that the app should decline."""
+    given = found.get("answerable")
+    return placeholder_kind(found.get("reference", ())) != "refusal" if given is None else bool(given)
+
+
 class NoQuestionError(BadInputError):
     def __init__(self, rest: Case) -> None:
         super().__init__(_NO_QUESTION)
@@ -120,7 +127,7 @@ class CaseBuilder:
             reference_contexts=found.get("reference_contexts", ()),
             relevant_ids=found.get("relevant_ids", ()),
             history=history,
-            answerable=found.get("answerable") is not False,
+            answerable=_is_answerable(found),
             tags=found.get("tags", ()),
             group=found.get("group") or None,
             metadata=metadata,

@@ -24,6 +24,9 @@ from chidu.stats.ranking import hits_by_id, precision_of_hits
 
 _NO_RELEVANT_IDS = Phrase("The case has no relevant ids.", "用例没有标注相关片段的 id。")
 _NO_CHUNK_IDS = Phrase("Not every retrieved chunk has an id.", "有检索片段缺少 id。")
+_OTHER_IDS = Phrase(
+    "The retrieved ids and the relevant ids are of different kinds.", "检索到的 id 与相关片段的 id 不是同一种。"
+)
 _NOTHING_RETRIEVED = Phrase("Nothing was retrieved.", "没有检索到任何内容。")
 _NO_HIT = Phrase("No relevant chunk among the {count} retrieved.", "检索到的 {count} 个片段均不相关。")
 _HITS = Phrase("Relevant at rank {ranks} of {count}.", "{count} 个片段中，第 {ranks} 个相关。")
@@ -47,7 +50,7 @@ async def context_recall(trial: Trial, ask: Ask) -> Score:
 
 async def context_precision(trial: Trial, ask: Ask) -> Score:
     contexts = _retrieval(trial)
-    if _has_ids(trial) and (not trial.references or ids_only(contexts)):
+    if trial.ids_are_comparable and (not trial.references or ids_only(contexts)):
         hits = _hits_by_id(trial)
     else:
         hits = (await _cover(trial, ask)).useful(len(contexts))
@@ -56,7 +59,7 @@ async def context_precision(trial: Trial, ask: Ask) -> Score:
 
 async def hit_rate(trial: Trial, ask: Ask) -> Score:
     contexts = _retrieval(trial)
-    hits = _hits_by_id(trial) if _has_ids(trial) else (await _cover(trial, ask)).useful(len(contexts))
+    hits = _hits_by_id(trial) if trial.ids_are_comparable else (await _cover(trial, ask)).useful(len(contexts))
     return _explained(trial, any(hits), hits)
 
 
@@ -78,15 +81,12 @@ def _retrieval(trial: Trial) -> tuple[Context, ...]:
     return trial.contexts
 
 
-def _has_ids(trial: Trial) -> bool:
-    return bool(trial.case.relevant_ids) and trial.retrieved_ids is not None
-
-
 def _hits_by_id(trial: Trial) -> list[bool]:
     _retrieval(trial)
     require(trial.case.relevant_ids, _NO_RELEVANT_IDS)
     if (retrieved := trial.retrieved_ids) is None:
         raise NotApplicableError(_NO_CHUNK_IDS)
+    require(trial.ids_are_comparable, _OTHER_IDS)
     return hits_by_id(retrieved, set(trial.case.relevant_ids))
 
 

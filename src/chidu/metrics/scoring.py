@@ -1,5 +1,7 @@
 """The one boundary at which a metric's result, or its failure, becomes a Score."""
 
+import dataclasses
+
 from chidu.core.errors import JudgeError
 from chidu.core.metric import Ask, Metric
 from chidu.core.score import Score
@@ -8,6 +10,8 @@ from chidu.metrics.applicability import NotApplicableError, say
 
 
 async def score_trial(metric: Metric, trial: Trial, ask: Ask) -> Score:
+    if trial.case.placeholder in ("missing", "refusal"):  # An answer graded against TBD would always be wrong.
+        trial = dataclasses.replace(trial, case=trial.case.model_copy(update={"references": ()}))
     try:
         score = await metric.measure(trial, ask)
     except NotApplicableError as skip:

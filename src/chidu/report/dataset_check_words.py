@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from chidu.analysis.cautions import ABOUT_PLACEHOLDERS
 from chidu.analysis.dataset_check import Sensitivity
-from chidu.analysis.placeholders import ABOUT_PLACEHOLDERS
 from chidu.core.language import Phrase
 from chidu.report import figures
 from chidu.stats.paired import FLIPS_TO_SETTLE

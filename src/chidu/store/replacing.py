@@ -11,6 +11,10 @@ _KEPT = Phrase(
     "The run that this one replaced has labels on other answers, so it is kept as {name!r}.",
     "被替换的运行带有针对其他回答的人工标注，因此保留为 {name!r}。",
 )
+_KEPT_WHOLE = Phrase(
+    "The run that this one replaced has cases that pytest left out this time, so it is kept as {name!r}.",
+    "被替换的运行包含这次 pytest 略过的用例，因此保留为 {name!r}。",
+)
 
 
 def draft_name(name: str) -> str:
@@ -21,9 +25,13 @@ def draft_name(name: str) -> str:
 def discard(connection: sa.Connection, old: Experiment) -> str | None:
     """Delete the run, unless it has labels or a sheet that waits for them. Then it gets another name, given back."""
     if connection.scalar(sa.select(sa.exists().where(labels.c.experiment_id == old.id))):
-        return rename(connection, old, f"{old.name:.230} (replaced {old.id[:6]})").name
+        return _set_aside(connection, old)
     connection.execute(experiments.delete().where(experiments.c.id == old.id))
     return None
+
+
+def _set_aside(connection: sa.Connection, old: Experiment) -> str:
+    return rename(connection, old, f"{old.name:.230} (replaced {old.id[:6]})").name
 
 
 def rename(connection: sa.Connection, run: Experiment, name: str) -> Experiment:
@@ -34,9 +42,11 @@ def rename(connection: sa.Connection, run: Experiment, name: str) -> Experiment:
 
 def take_over(connection: sa.Connection, new: Experiment, old: Experiment) -> Experiment:
     """The new run gets the old one's name, and its labels wherever the case and the answer are the same."""
-    if _carry_labels(connection, new, old):
+    if _carry_labels(connection, new, old) and new.left_out <= old.left_out:
         connection.execute(labels.delete().where(labels.c.experiment_id == old.id))
-    if kept := discard(connection, old):
+    if new.left_out > old.left_out:
+        new = new.model_copy(update={"notes": (*new.notes, _KEPT_WHOLE.fill(name=_set_aside(connection, old)))})
+    elif kept := discard(connection, old):
         new = new.model_copy(update={"notes": (*new.notes, _KEPT.fill(name=kept))})
     return rename(connection, new, old.name)
 
