@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-EVERYTHING := '.[dask,dev,langchain,postgres,server]'
+EVERYTHING := '.[dask,dev,documents,langchain,postgres,server]'
 
-.PHONY: demo test check-wheel weights surface lint format constraints
+.PHONY: demo test check-wheel weights lint format constraints
 
 demo: $(INSTALLED)
 	$(BIN)/chidu demo
@@ -23,10 +23,6 @@ weights:
 	$(PYTHON) -m venv .tools/training
 	.tools/training/bin/pip install --quiet --constraint constraints.txt -e . -r training/requirements.txt
 	MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=8000000000 .tools/training/bin/python training/train.py "$(DATA)" $(OPTIONS)
-
-# Records additions to the public surface in tests/compatibility/surface.txt. It refuses a break.
-surface: $(INSTALLED)
-	RECORD_SURFACE=1 $(BIN)/pytest --quiet tests/compatibility/test_surface.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -17,10 +17,11 @@ from labelled_sets import Table, Verdict, agreement, print_cascade, print_confid
 from measuring import print_table
 from minimal_pairs import TASKS, pairs
 
-from chidu.core.errors import ChiduError, JudgeError
-from chidu.core.findings import Judge
-from chidu.judges.choice import choose_judge
-from chidu.text import language_of
+from chidu.config import JudgeConfig
+from chidu.errors import ChiduError, JudgeError
+from chidu.judges.base import Judge
+from chidu.judges.factory import create_judge
+from chidu.text.words import language_of
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "training"))
 import corpus
@@ -44,11 +45,11 @@ DECORATED = 120
 
 
 async def verdict_on(judge: Judge, row: dict) -> Verdict:
-    inquiry = corpus.inquiry_of(row)
-    found = await getattr(judge, inquiry.kind)(inquiry)
-    if inquiry.kind == "grading":
+    request = corpus.request_of(row)
+    found = await judge.ask(request)
+    if request.kind == "grading":
         passed = bool(found.correct) and not found.declined
-    elif inquiry.kind == "grounding":
+    elif request.kind == "grounding":
         passed = all(it.verdict == "supported" for it in found.claims)
     else:
         passed = all(it.chunks for it in found.statements)
@@ -102,7 +103,7 @@ def print_refusals_and_relevancy(graded: list[Verdict], strays: list[Verdict]) -
     }
     outcomes = ("declined", "full", "partial", "none")
     found = {
-        name: ["declined" if it.finding.declined else it.finding.relevance for it in own]
+        name: ["declined" if it.verdict.declined else it.verdict.relevance for it in own]
         for name, own in groups.items()
     }
     print_table(["Relevancy", *outcomes], [[name, *map(own.count, outcomes)] for name, own in found.items()])
@@ -111,11 +112,11 @@ def print_refusals_and_relevancy(graded: list[Verdict], strays: list[Verdict]) -
 async def measure(
     judge: Judge, support: dict[str, list[dict]], others: dict[str, list[dict]], concurrency: int
 ) -> None:
-    slots, failed = asyncio.Semaphore(concurrency), []
+    trial_records, failed = asyncio.Semaphore(concurrency), []
 
     async def judged(rows: list[dict]) -> list[Verdict]:
         async def one(row: dict) -> Verdict | None:
-            async with slots:
+            async with trial_records:
                 with contextlib.suppress(JudgeError):
                     return await verdict_on(judge, row)
             failed.append(row)
@@ -169,7 +170,14 @@ def main() -> None:
     if args.only != "support":
         others = sampled(corpus.public_sets(args.folder, "test")) | others
     try:
-        asyncio.run(measure(choose_judge(args.judge, args.judge_base_url), support, others, args.concurrency))
+        asyncio.run(
+            measure(
+                create_judge(JudgeConfig(judge=args.judge, judge_base_url=args.judge_base_url)),
+                support,
+                others,
+                args.concurrency,
+            )
+        )
     except ChiduError as error:
         raise SystemExit(str(error)) from None
 

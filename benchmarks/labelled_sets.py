@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from measuring import print_table
 
-from chidu.core.record import Record
-from chidu.core.score import SURE_ENOUGH
 from chidu.judges.cascade import settles
+from chidu.models.base import Record
+from chidu.models.score import SURE_ENOUGH
 
 RESAMPLES = 2000
 ERROR_RATES = (0.05, 0.1, 0.15, 0.2)
@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
     row: dict
     passed: bool
     confidence: float | None
-    finding: Record
+    verdict: Record
 
 
 Table = Mapping[str, Sequence[Verdict]]

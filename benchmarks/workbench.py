@@ -15,7 +15,7 @@ import httpx
 from measuring import print_table, server
 
 import chidu
-from chidu.core.span import Batch, Span, TraceScore
+from chidu.models.trace import Batch, Span, TraceScore
 from chidu.store import Store
 
 CASES, TRACES, DAYS, REPEATS = 10_000, 200_000, 30, 5
@@ -80,7 +80,7 @@ def add_runs() -> None:
 
 
 def pages(store: Store) -> dict[str, str]:
-    dataset = store.experiments.get("after").dataset.name
+    dataset = store.runs.get("after").dataset.name
     return {
         "home": "/",
         "experiment": "/run?name=after",
@@ -105,7 +105,7 @@ def pages(store: Store) -> dict[str, str]:
 
 
 def label_and_edit(url: str, store: Store) -> None:
-    run = store.experiments.get("after")
+    run = store.runs.get("after")
     ours = {"run": run.name, "run_id": run.id, "metric": "correctness"}
     httpx.post(f"{url}/review/draw", json=ours, timeout=60).raise_for_status()
     for it in [label for label in store.labels.of(run) if label.draw != 49]:

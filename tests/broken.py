@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from chidu.testing.base import BaseStandardTests, standard_tests
-from chidu.testing.promises import BrokenPromiseError
+from chidu.testing.base import BaseStandardTests, BrokenPromiseError, standard_tests
 
 
 def names_of(suite):

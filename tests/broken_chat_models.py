@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import LLMResult
 from pydantic import PrivateAttr
 
-from chidu.testing.chat.prompts import MARKERS
+from chidu.testing.chat.base import MARKERS
 
 
 def changing(method, change):

@@ -1,10 +1,8 @@
 import asyncio
-import contextlib
 import gc
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,8 +13,6 @@ from server_client import Server
 from stand_in_client import StandIn
 
 import chidu
-from chidu.store import Store
-from chidu.store.on_sqlite import Sqlite
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -64,7 +60,7 @@ def _stand_in_server():
 @pytest.fixture
 def stand_in(_stand_in_server, monkeypatch):
     """The stand-in judge, with no faults yet. Retries in this process hardly wait."""
-    monkeypatch.setattr("chidu.judges.llm.caller.FIRST_WAIT_SECONDS", 0.002)
+    monkeypatch.setattr("chidu.judges.llm.retrying.FIRST_WAIT_SECONDS", 0.002)
     _stand_in_server.set()
     return _stand_in_server
 
@@ -93,8 +89,14 @@ def engine(request, monkeypatch):
 
 @pytest.fixture
 def server():
-    """A real `chidu serve` on this test's store."""
+    """The server on this test's store, on a thread."""
     with Server.running("--judge", "rules") as running:
+        yield running
+
+
+@pytest.fixture
+def server_process():
+    with Server.in_own_process("--judge", "rules") as running:
         yield running
 
 
@@ -154,30 +156,6 @@ def page(_chromium):
         for context in browser.contexts:
             context.close()
         asyncio._set_running_loop(None)
-
-
-@pytest.fixture(scope="session")
-def _empty_store(tmp_path_factory):
-    with Store(path := tmp_path_factory.mktemp("empty") / "chidu.db", create=True):
-        pass
-    return path.read_bytes()
-
-
-@pytest.fixture(autouse=True)
-def _copied_stores(request, _empty_store, monkeypatch):
-    """A new SQLite store starts as a copy of an empty one. Commands and the store's own tests run the migrations."""
-    make_folder = Sqlite._make_folder
-
-    def make_folder_and_file(database):
-        make_folder(database)
-        if not database.exists():
-            # A link appears whole, and never replaces a store that another thread has just made.
-            with contextlib.suppress(OSError), tempfile.NamedTemporaryFile(dir=database.path.parent) as draft:
-                draft.write(_empty_store), draft.flush()
-                database.path.hardlink_to(draft.name)
-
-    if request.path.parent.name != "store":
-        monkeypatch.setattr(Sqlite, "_make_folder", make_folder_and_file)
 
 
 @pytest.fixture(autouse=True)

@@ -99,7 +99,7 @@ class MockApp(ThreadingHTTPServer):
     def trial(self, reply, case=None, *, path="", timeout=60, **settings):
         """One case, put to this app without a store."""
         from chidu.targets.target import Target
-        from chidu.testing.promises import run_async
+        from chidu.testing.base import run_async
 
         self.reply = reply
         target = Target(HttpTarget(self.url + path, **settings), timeout=timeout)

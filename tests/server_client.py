@@ -2,15 +2,24 @@
 
 import contextlib
 import functools
+import logging.handlers
 import re
+import socket
 import ssl
 import subprocess
+import threading
 import time
 
 import httpx
-from support import warm_chidu
+import typer
+import uvicorn
+from support import CHIDU
 
+from chidu.cli.app import app
+from chidu.config import ServeConfig
+from chidu.config.loading import load_config
 from chidu.server import passwords
+from chidu.server.app import create_app
 from chidu.store import Store
 
 PASSWORD = "correct horse 电池"
@@ -25,17 +34,51 @@ def add_users(**roles):
             store.accounts.add_user(name, role, _hashed(PASSWORD))
 
 
+@functools.cache
+def _serve_command():
+    return typer.main.get_command(app).commands["serve"]
+
+
 class Server(httpx.Client):
     @classmethod
     @contextlib.contextmanager
-    def running(cls, *flags, port=0):
-        command = [*warm_chidu(), "serve", "--port", str(port), *map(str, flags)]
+    def running(cls, *flags):
+        """On a thread of this process, and on a real socket."""
+        parsed = _serve_command().make_context("serve", list(map(str, flags))).params
+        config = load_config(ServeConfig, {name: it for name, it in parsed.items() if it not in (None, (), [])})
+        errors = logging.handlers.BufferingHandler(10_000)
+        with socket.create_server(("127.0.0.1", 0)) as listener, Store(config.db, create=True) as store:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            options = {"log_config": None, "access_log": False, "ws": "none", "timeout_graceful_shutdown": 10}
+            server = uvicorn.Server(uvicorn.Config(create_app(store, config), **options))
+            thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+            logging.getLogger("uvicorn.error").addHandler(errors), thread.start()
+            try:
+                with cls._at(listener.getsockname()[1]) as client:
+                    yield client
+            finally:
+                server.should_exit = True
+                thread.join(30), logging.getLogger("uvicorn.error").removeHandler(errors)
+        for crash in (it.exc_info[1] for it in errors.buffer if it.exc_info):
+            raise crash
+
+    @classmethod
+    def _at(cls, port):
+        client = cls(base_url=f"http://127.0.0.1:{port}", timeout=60, verify=NO_TLS)
+        client.url, client.port = f"http://127.0.0.1:{port}", str(port)
+        return client
+
+    @classmethod
+    @contextlib.contextmanager
+    def in_own_process(cls, *flags, port=0):
+        """The real `chidu serve`, for a test that kills it or needs what only a process has."""
+        command = [*CHIDU, "serve", "--port", str(port), *map(str, flags)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
             try:
                 announced = re.search(r":(\d+),", process.stdout.readline())
                 assert announced, process.stderr.read()
-                with cls(base_url=f"http://127.0.0.1:{announced[1]}", timeout=60, verify=NO_TLS) as client:
-                    client.url, client.port, client.process = f"http://127.0.0.1:{announced[1]}", announced[1], process
+                with cls._at(announced[1]) as client:
+                    client.process = process
                     yield client
             finally:
                 process.terminate()

@@ -1,44 +1,80 @@
 """Helpers that several test modules share."""
 
-import atexit
 import contextlib
-import functools
+import io
 import json
+import logging
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import chidu
-from chidu.core.errors import JudgeError
-from chidu.core.findings import Claim, Coverage, Grading, Grounding, Statement
+from chidu import Claim, Coverage, Grading, Grounding, JudgeError, Statement
+from chidu.cli.app import run_command
 
 CHIDU = [sys.executable, "-m", "chidu"]
 
 
-@functools.cache
-def warm_chidu():
-    """Like CHIDU, but seconds quicker to start."""
-    atexit.register((until_exit := contextlib.ExitStack()).close)
-    script, address = (
-        Path(__file__).with_name("warm_start.py"),
-        f"{until_exit.enter_context(tempfile.TemporaryDirectory())}/s",
-    )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    waiting = subprocess.Popen([sys.executable, script, address], **pipes)
-    assert until_exit.enter_context(waiting).stdout.readline() == b"ready\n"
-    return [sys.executable, "-S", str(script), address, "--"]
+def chidu_cli(*arguments, expect=0, own_process=False, **options):
+    """Run a command, and check its exit status and that it left no traceback.
 
-
-def chidu_cli(*arguments, expect=0, **options):
-    """Run the real command, and check its exit status and that it left no traceback."""
-    command = [*(CHIDU if options.keys() & {"env", "preexec_fn"} else warm_chidu()), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180, **options)
+    It runs in this process, unless it is given `own_process` or any option of `subprocess.run`.
+    """
+    arguments = list(map(str, arguments))
+    if own_process or options:
+        done = subprocess.run([*CHIDU, *arguments], capture_output=True, encoding="utf-8", timeout=180, **options)
+    else:
+        with _captured(1, "stdout") as out, _captured(2, "stderr") as errors, as_a_new_process():
+            status = run_command(arguments)
+        done = subprocess.CompletedProcess(arguments, status, out.getvalue(), errors.getvalue())
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+@contextlib.contextmanager
+def _captured(descriptor, name):
+    """By its descriptor, which `chidu run` redirects."""
+    text, original = io.StringIO(), os.dup(descriptor)
+    with tempfile.TemporaryFile() as file:
+        os.dup2(file.fileno(), descriptor)
+        try:
+            with (
+                open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False) as stream,
+                mock.patch.object(sys, name, stream),
+            ):
+                yield text
+        finally:
+            os.dup2(original, descriptor), os.close(original)
+            file.seek(0), text.write(file.read().decode())
+
+
+@contextlib.contextmanager
+def as_a_new_process():
+    """The test's own modules are imported afresh, and chidu's warnings go to standard error."""
+
+    def own_modules():
+        folder = str(Path.cwd())
+        files = {name: getattr(it, "__dict__", {}).get("__file__") or "" for name, it in list(sys.modules.items())}
+        return {name: sys.modules.pop(name) for name, file in files.items() if file.startswith(folder) or name == "bot"}
+
+    set_aside, mask = own_modules(), os.umask(0o022)
+    with (
+        mock.patch.object(sys, "path", sys.path[:]),
+        mock.patch.object(sys, "dont_write_bytecode", True),  # A file may be edited twice within a second.
+        mock.patch.object(logging.getLogger("chidu"), "propagate", False),
+        mock.patch.object(logging.getLogger("chidu"), "handlers", [logging.StreamHandler(sys.stderr)]),
+        mock.patch.dict(os.environ),
+    ):
+        try:
+            yield
+        finally:
+            own_modules(), sys.modules.update(set_aside), os.umask(mask)
 
 
 def chidu_json(*arguments, expect=0, **options):
@@ -66,10 +102,10 @@ def wait_until(condition, seconds=60):
         time.sleep(0.02)
 
 
-class LiteralJudge:
+class LiteralJudge(chidu.Judge):
     """Decides by substring, so that a test of the arithmetic knows every finding. It counts what it is asked."""
 
-    name = fingerprint = "literal"
+    name, version = "literal", "1"
 
     def __init__(self, fails_on=None):
         self.asked = Counter()
@@ -78,38 +114,35 @@ class LiteralJudge:
     async def open(self):
         self.asked["open"] += 1
 
-    async def close(self):
-        pass
-
-    def _count(self, kind, inquiry):
+    def _count(self, kind, request):
         self.asked[kind] += 1
-        if self.fails_on and self.fails_on(kind, inquiry):
+        if self.fails_on and self.fails_on(kind, request):
             raise JudgeError("bad_reply", "no verdict", raw="Sorry!")
 
-    async def grounding(self, inquiry):
-        self._count("grounding", inquiry)
-        parts = [] if inquiry.answer == "I don't know." else inquiry.answer.split("; ")
-        backed = [any(part in chunk for chunk in inquiry.contexts) for part in parts]
+    async def grounding(self, request):
+        self._count("grounding", request)
+        parts = [] if request.answer == "I don't know." else request.answer.split("; ")
+        backed = [any(part in chunk for chunk in request.contexts) for part in parts]
         verdicts = ["supported" if is_backed else "unsupported" for is_backed in backed]
         return Grounding(claims=[Claim(text=p, verdict=v) for p, v in zip(parts, verdicts, strict=True)])
 
-    async def coverage(self, inquiry):
-        self._count("coverage", inquiry)
+    async def coverage(self, request):
+        self._count("coverage", request)
         return Coverage(
             statements=[
-                Statement(text=part, chunks=[n for n, chunk in enumerate(inquiry.contexts, 1) if part in chunk])
-                for part in inquiry.references[0].split("; ")
+                Statement(text=part, chunks=[n for n, chunk in enumerate(request.contexts, 1) if part in chunk])
+                for part in request.references[0].split("; ")
             ]
         )
 
-    async def grading(self, inquiry):
-        self._count("grading", inquiry)
-        answer = inquiry.answer
+    async def grading(self, request):
+        self._count("grading", request)
+        answer = request.answer
         return Grading(
             declined=answer == "I don't know.",
             relevance="none" if "weather" in answer else "partial" if "roughly" in answer else "full",
             relevance_reason="read literally",
-            correct=any(reference in answer for reference in inquiry.references) if inquiry.references else None,
+            correct=any(reference in answer for reference in request.references) if request.references else None,
             reason="compared literally",
         )
 

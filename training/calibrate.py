@@ -11,7 +11,7 @@ import torch
 from chidu.judges.keyless import calibration, grading, support
 from chidu.judges.keyless.calibration import Features
 from chidu.judges.keyless.network import Network
-from chidu.text import language_of
+from chidu.text.words import language_of
 
 SUPPORT_WEIGHT = 3
 """How many public sets the support answers count for."""
@@ -28,21 +28,21 @@ Rows = list[tuple[list[Features], bool]]
 
 
 def features_of(row: dict, network: Network) -> list[Features]:
-    inquiry = corpus.inquiry_of(row)
-    if inquiry.kind == "grading":
-        found = [grading.compare(inquiry, it, network) for it in inquiry.references]
+    request = corpus.request_of(row)
+    if request.kind == "grading":
+        found = [grading.compare(request, it, network) for it in request.references]
         return [it.features for it in found if it.declined <= 0]
-    if inquiry.kind == "grounding":
-        return [it.features for it in support.check_claims(inquiry, network)]
-    return [it.features for it in support.check_statements(inquiry, inquiry.references[0], network)[0]]
+    if request.kind == "grounding":
+        return [it.features for it in support.check_claims(request, network)]
+    return [it.features for it in support.check_statements(request, request.references[0], network)[0]]
 
 
 def chunk_rows(network: Network) -> Rows:
     rows = []
     for it in corpus.scenarios("calibration"):
         if it.useful and it.covered:
-            inquiry = corpus.inquiry_of({"question": it.question, "contexts": it.contexts, "reference": [it.reference]})
-            chunks = support.check_statements(inquiry, it.reference, network)[1]
+            request = corpus.request_of({"question": it.question, "contexts": it.contexts, "reference": [it.reference]})
+            chunks = support.check_statements(request, it.reference, network)[1]
             rows += [([features], it.useful[chunk - 1]) for chunk, features in chunks.items()]
     return rows
 
@@ -58,7 +58,7 @@ def subject_rows(answers: list[dict], network: Network) -> Rows:
         for label, answer in ((True, row["answer"]), (False, draw.choice(others)["answer"])):
             reference = row["reference"][0] if at % 2 else ""
             rows.append(
-                ([grading.compare(corpus.inquiry_of(row | {"answer": answer}), reference, network).subject], label)
+                ([grading.compare(corpus.request_of(row | {"answer": answer}), reference, network).subject], label)
             )
     return rows
 

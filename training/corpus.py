@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scenarios import Answer, Piece, Scenario, read_scenarios
 
-from chidu.core.findings import CoverageInquiry, GradingInquiry, GroundingInquiry
+from chidu.models.verdict import CoverageRequest, GradingRequest, GroundingRequest
 
 DATA = Path(__file__).with_name("data")
 PARTS = ("train", "calibration", "test")
@@ -60,13 +60,13 @@ def support_sets(part: str) -> dict[str, list[dict]]:
     return sets
 
 
-def inquiry_of(row: dict) -> GradingInquiry | GroundingInquiry | CoverageInquiry:
+def request_of(row: dict) -> GradingRequest | GroundingRequest | CoverageRequest:
     question = row.get("question") or ""
     if "answer" not in row:
-        return CoverageInquiry(question=question, contexts=row["contexts"], references=row["reference"])
+        return CoverageRequest(question=question, contexts=row["contexts"], references=row["reference"])
     if "reference" in row:
-        return GradingInquiry(question=question, answer=row["answer"], references=row["reference"])
-    return GroundingInquiry(question=question, answer=row["answer"], contexts=row["contexts"])
+        return GradingRequest(question=question, answer=row["answer"], references=row["reference"])
+    return GroundingRequest(question=question, answer=row["answer"], contexts=row["contexts"])
 
 
 def phrases(role: str) -> list[str]:

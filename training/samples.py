@@ -10,12 +10,12 @@ from pathlib import Path
 import corpus
 from scenarios import Answer, Piece, Scenario
 
-from chidu.core.findings import Inquiry
 from chidu.judges.keyless import excerpts
 from chidu.judges.keyless.encoding import Encoder, Hint, Input
-from chidu.text import language_of
+from chidu.models.verdict import JudgeRequest
 from chidu.text.answers import Part
 from chidu.text.wording import in_the_units_of, wording
+from chidu.text.words import language_of
 
 TOGETHER = 7
 """How many hypotheses may share a premise. That saves time in training; the judge itself reads one."""
@@ -136,7 +136,7 @@ class Sampler:
         useful: Sequence[bool] | None = None,
     ) -> Iterator[Sample]:
         texts = [it.text for it in hypotheses]
-        question = excerpts.asked(Inquiry(question=question))
+        question = excerpts.asked(JudgeRequest(question=question))
         evidence = excerpts.by_chunk(
             excerpts.Index(excerpts.excerpts(chunks)).most_relevant([*_sentences(texts), question])
         )
@@ -240,7 +240,7 @@ class Sampler:
         yield sample if row["label"] else replace(sample, targets=[it for it in sample.targets if it[0] == "correct"])
 
     def _grading_sample(self, question: str, answer: str, reference: str, grade: str) -> Sample:
-        question = excerpts.asked(Inquiry(question=question))
+        question = excerpts.asked(JudgeRequest(question=question))
         gist = [in_the_units_of(wording(reference), it) for it in excerpts.gist(answer, question, reference)]
         given = self.encoder.for_grading(question, gist, reference)
         on_subject, full = _RELEVANCE[grade]

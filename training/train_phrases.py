@@ -10,10 +10,9 @@ from scipy import sparse
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from chidu.text import phrases
+from chidu.text import answers
 from chidu.text.answers import PHRASE
-from chidu.text.markup import plain_sentences
-from chidu.text.segments import clauses
+from chidu.text.segments import clauses, plain_sentences
 
 ROLES = ("claim", "filler", "gap")
 SMALLEST_WEIGHT = 0.35
@@ -50,7 +49,7 @@ def examples(part: str, public: Path) -> list[tuple[str, str]]:
 def train_phrases(public: Path) -> None:
     texts, roles = zip(*examples("train", public), strict=True)
     names = DictVectorizer()
-    table = names.fit_transform([dict.fromkeys(it, len(it) ** -0.5) for it in map(phrases.features, texts)])
+    table = names.fit_transform([dict.fromkeys(it, len(it) ** -0.5) for it in map(answers.features, texts)])
     table = sparse.csc_matrix(table)
 
     def fit(columns):
@@ -63,4 +62,4 @@ def train_phrases(public: Path) -> None:
     weights, bias = fit(columns)
     kept = {"": bias, **dict(zip(names.get_feature_names_out()[columns], weights, strict=True))}
     rounded = {name: values.round(1).tolist() for name, values in kept.items()}
-    phrases.WEIGHTS.write_text(json.dumps(rounded, ensure_ascii=False, separators=(",", ":")) + "\n", "utf-8")
+    answers.WEIGHTS.write_text(json.dumps(rounded, ensure_ascii=False, separators=(",", ":")) + "\n", "utf-8")

@@ -5,21 +5,33 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chidu.analysis.results import Result
-    from chidu.api.checking import check_dataset
     from chidu.api.comparing import acompare, compare, gate
-    from chidu.api.estimation import estimate
-    from chidu.api.evaluation import aevaluate, evaluate, load_report
-    from chidu.api.generating import agenerate_dataset, generate_dataset
-    from chidu.api.rescoring import arescore, rescore
+    from chidu.api.datasets import agenerate_dataset, check_dataset, generate_dataset
+    from chidu.api.evaluation import aevaluate, arescore, estimate, evaluate, load_report, rescore
     from chidu.api.traces import add_to_dataset, get_trace, search_traces
     from chidu.api.tracing import configure_tracing, current_trace_id, dropped, feedback, flush, span, trace
-    from chidu.core.case import Case, Context
-    from chidu.core.errors import ChiduError
-    from chidu.core.score import Score
-    from chidu.core.trial import Output, Trial
+    from chidu.errors import ChiduError, JudgeError
+    from chidu.judges.base import Judge
     from chidu.judges.llm.settings import LLMJudge
+    from chidu.metrics.custom import metric, rubric
     from chidu.metrics.form import json_schema, regex
-    from chidu.metrics.rubric import rubric
+    from chidu.models.case import Case, Context
+    from chidu.models.run import Spend
+    from chidu.models.score import Score
+    from chidu.models.trial import Output, Trial
+    from chidu.models.verdict import (
+        Choice,
+        Claim,
+        Coverage,
+        CoverageRequest,
+        Grading,
+        GradingRequest,
+        Grounding,
+        GroundingRequest,
+        PreferenceRequest,
+        RubricRequest,
+        Statement,
+    )
     from chidu.report.comparison import Comparison
     from chidu.report.report import Report
     from chidu.targets.http.settings import HttpTarget
@@ -27,14 +39,28 @@ if TYPE_CHECKING:
 __all__ = [
     "Case",
     "ChiduError",
+    "Choice",
+    "Claim",
     "Comparison",
     "Context",
+    "Coverage",
+    "CoverageRequest",
+    "Grading",
+    "GradingRequest",
+    "Grounding",
+    "GroundingRequest",
     "HttpTarget",
+    "Judge",
+    "JudgeError",
     "LLMJudge",
     "Output",
+    "PreferenceRequest",
     "Report",
     "Result",
+    "RubricRequest",
     "Score",
+    "Spend",
+    "Statement",
     "Trial",
     "acompare",
     "add_to_dataset",
@@ -55,6 +81,7 @@ __all__ = [
     "get_trace",
     "json_schema",
     "load_report",
+    "metric",
     "regex",
     "rescore",
     "rubric",
@@ -66,21 +93,33 @@ __all__ = [
 # Each name is imported on first use, so that `import chidu` costs an app next to nothing.
 _HOMES = {
     "analysis.results": ("Result",),
-    "api.checking": ("check_dataset",),
-    "api.generating": ("agenerate_dataset", "generate_dataset"),
     "api.comparing": ("acompare", "compare", "gate"),
-    "api.estimation": ("estimate",),
-    "api.evaluation": ("aevaluate", "evaluate", "load_report"),
-    "api.rescoring": ("arescore", "rescore"),
+    "api.datasets": ("agenerate_dataset", "check_dataset", "generate_dataset"),
+    "api.evaluation": ("aevaluate", "arescore", "estimate", "evaluate", "load_report", "rescore"),
     "api.traces": ("add_to_dataset", "get_trace", "search_traces"),
     "api.tracing": ("configure_tracing", "current_trace_id", "dropped", "feedback", "flush", "span", "trace"),
-    "core.case": ("Case", "Context"),
-    "core.errors": ("ChiduError",),
-    "core.score": ("Score",),
-    "core.trial": ("Output", "Trial"),
+    "errors": ("ChiduError", "JudgeError"),
+    "judges.base": ("Judge",),
     "judges.llm.settings": ("LLMJudge",),
+    "metrics.custom": ("metric", "rubric"),
     "metrics.form": ("json_schema", "regex"),
-    "metrics.rubric": ("rubric",),
+    "models.case": ("Case", "Context"),
+    "models.run": ("Spend",),
+    "models.score": ("Score",),
+    "models.trial": ("Output", "Trial"),
+    "models.verdict": (
+        "Choice",
+        "Claim",
+        "Coverage",
+        "CoverageRequest",
+        "Grading",
+        "GradingRequest",
+        "Grounding",
+        "GroundingRequest",
+        "PreferenceRequest",
+        "RubricRequest",
+        "Statement",
+    ),
     "report.comparison": ("Comparison",),
     "report.report": ("Report",),
     "targets.http.settings": ("HttpTarget",),

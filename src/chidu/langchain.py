@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from chidu.core.extras import missing_extra
+from chidu.errors import missing_extra
 
 try:
     from langchain_core.tracers.schemas import Run
@@ -13,13 +13,12 @@ except ImportError:
     raise ImportError(missing_extra("chidu.langchain", "langchain")) from None
 
 from chidu.api.tracing import process_pipeline
-from chidu.core.span import DEFAULT_PROJECT
-from chidu.core.trace_query import ONLINE_METRICS
-from chidu.online import pipeline
-from chidu.online.destinations import destination_for
-from chidu.online.pipeline import Pipeline
-from chidu.tracing.finishing import Mask, Masking
+from chidu.models.trace import DEFAULT_PROJECT, ONLINE_METRICS
+from chidu.tracing import pipeline
+from chidu.tracing.exporter import destination_for
 from chidu.tracing.langchain_tracer import SpanTracer
+from chidu.tracing.masking import Mask, Masking
+from chidu.tracing.pipeline import Pipeline
 from chidu.tracing.recording import RawSpan, Recording, is_judging
 
 __all__ = ["EvaluatorCallbackHandler"]

@@ -30,7 +30,7 @@ def test_cases_are_joined_by_id_and_the_rest_are_listed_and_left_out():
     new = [case | {"response": "no", "reference": ["y", "x"]} for case in reversed(old[1:])]
     new[0]["question"], new[1]["reference"], new[2]["response"] = "Reworded?", ["x"], "unjudgeable"
     new.append({"id": "added", "question": "New?", "reference": "x", "response": "x"})
-    judge = LiteralJudge(fails_on=lambda kind, inquiry: inquiry.answer == "unjudgeable")
+    judge = LiteralJudge(fails_on=lambda kind, request: request.answer == "unjudgeable")
     comparison = chidu.compare(chidu.evaluate(old, judge=judge), chidu.evaluate(new, judge=judge))
     result, change = comparison.to_dict(), comparison.metrics["correctness"]
     assert [result[key] for key in ("only_in_baseline", "only_in_candidate", "changed")] == [

@@ -48,7 +48,7 @@ def test_the_other_metrics_are_held_under_holm():
 
 def test_failed_scores_fail_unless_tolerated():
     run_of(
-        "a", range(10), 10, LiteralJudge(lambda kind, inquiry: "item 0" not in inquiry.question), metrics="correctness"
+        "a", range(10), 10, LiteralJudge(lambda kind, request: "item 0" not in request.question), metrics="correctness"
     )
     assert failures("a", minimums={"correctness": 0.9}) == failures("a", max_failed=8) == [("failed_scores", None)]
     assert failures("a", max_failed=9) == []

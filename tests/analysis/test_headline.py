@@ -8,19 +8,19 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from support import (
+    CHIDU,
     LiteralJudge,
     chidu_cli,
     chidu_json,
     numbered_cases,
     run_of,
     wait_until,
-    warm_chidu,
     write,
     write_rows,
 )
 
 import chidu
-from chidu.analysis.metric_change import MetricChange, allowing_for_several, fails_a_gate, overall_verdict
+from chidu.analysis.comparison import MetricChange, allowing_for_several, fails_a_gate, overall_verdict
 from chidu.stats.paired import paired_test
 
 
@@ -96,7 +96,7 @@ def test_refusals_that_become_wrong_answers_are_regressions():
 
 def test_a_gain_that_failed_scores_could_undo_is_not_green():
     def failing_from(name, first):
-        judge = LiteralJudge(lambda kind, inquiry: int(inquiry.question.split()[-1][:-1]) >= first)
+        judge = LiteralJudge(lambda kind, request: int(request.question.split()[-1][:-1]) >= first)
         return run_of(name, range(30), 40, judge, metrics="correctness", fresh=True)
 
     run_of("a", range(20), 40, metrics="correctness")
@@ -116,7 +116,7 @@ def test_a_run_is_running_then_interrupted_and_never_green(engine, server):
     def states():
         return [it["state"] for it in chidu_json("list")["experiments"]]
 
-    command = [*warm_chidu(), "run", "cases.jsonl", "--target", "bot.py:answer", "--name", "b", *options]
+    command = [*CHIDU, "run", "cases.jsonl", "--target", "bot.py:answer", "--name", "b", *options]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             wait_until(lambda: len(states()) == 2 and chidu.load_report("b").metrics["correctness"].scored == 19)

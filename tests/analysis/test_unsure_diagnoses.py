@@ -4,11 +4,12 @@ import csv
 import html
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import openpyxl
 import pytest
-from support import LiteralJudge, chidu_cli, chidu_json, warm_chidu, write, write_rows
+from support import LiteralJudge, chidu_cli, chidu_json, write, write_rows
 
 import chidu
 
@@ -27,22 +28,22 @@ def test_bot(case):
 class DoubtingJudge(LiteralJudge):
     """Unsure of the verdicts that the question names, and sure of the rest."""
 
-    async def grading(self, inquiry):
-        return _with_confidence(await super().grading(inquiry), inquiry, "correctness")
+    async def grading(self, request):
+        return _with_confidence(await super().grading(request), request, "correctness")
 
-    async def coverage(self, inquiry):
-        found = await super().coverage(inquiry)
-        statements = tuple(_with_confidence(it, inquiry, "context_recall") for it in found.statements)
+    async def coverage(self, request):
+        found = await super().coverage(request)
+        statements = tuple(_with_confidence(it, request, "context_recall") for it in found.statements)
         return found.model_copy(update={"statements": statements})
 
-    async def grounding(self, inquiry):
-        found = await super().grounding(inquiry)
-        claims = tuple(_with_confidence(it, inquiry, "faithfulness") for it in found.claims)
+    async def grounding(self, request):
+        found = await super().grounding(request)
+        claims = tuple(_with_confidence(it, request, "faithfulness") for it in found.claims)
         return found.model_copy(update={"claims": claims})
 
 
-def _with_confidence(verdict, inquiry, name):
-    return verdict.model_copy(update={"confidence": 0.69 if name in inquiry.question else 0.7})
+def _with_confidence(verdict, request, name):
+    return verdict.model_copy(update={"confidence": 0.69 if name in request.question else 0.7})
 
 
 def case(answer, contexts, doubted="nothing", **more):
@@ -155,6 +156,6 @@ def test_a_failing_pytest_test_marks_it():
     write_rows("cases.jsonl", [{"question": "Doubt correctness?", "reference": "A"}])
     write("pytest.ini", f"[pytest]\npythonpath = {Path(__file__).parent} {Path(__file__).parents[1]}\n")
     write("test_bot.py", MARKED_TEST)
-    command = [*warm_chidu(), "pytest", "--disable-plugin-autoload", "--assert=plain", "-p", "chidu"]
+    command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "--assert=plain", "-p", "chidu"]
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180).stdout
     assert "Diagnosis: wrong_answer (unsure)" in shown

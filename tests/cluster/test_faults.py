@@ -12,19 +12,19 @@ import psutil
 import pytest
 from loopback_cluster import LoopbackCluster
 from support import (
+    CHIDU,
     LiteralJudge,
     answered_cases,
     chidu_json,
     numbered_cases,
     wait_until,
-    warm_chidu,
     write,
     write_rows,
 )
 
 import chidu
-from chidu.cluster.recipe import Recipe
-from chidu.judges.keyless import RulesJudge
+from chidu.cluster.app_process import AppSpec
+from chidu.judges.keyless.judge import RulesJudge
 
 BOT = """
 import os, time
@@ -49,7 +49,7 @@ def calls():
 def held_run(cluster):
     """A `chidu run` of 30 cases, with 20 answers stored and three calls waiting for go.log."""
     write("bot.py", BOT), write("calls.log", ""), write_rows("cases.jsonl", numbered_cases(30))
-    command = [*warm_chidu(), *RUN, "--cluster", cluster.address]
+    command = [*CHIDU, *RUN, "--cluster", cluster.address]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
             wait_until(lambda: len(calls()) > 20 and len(chidu.load_report("v1").cases) == 20)
@@ -101,8 +101,8 @@ def test_an_app_that_ends_its_process_stops_the_run_and_spares_the_workers(clust
 def test_a_workers_own_copy_of_the_project_is_checked(cluster, tmp_path_factory, monkeypatch):
     write("copied_bot.py", "def answer(question): return open('prompt.txt').read()"), write("prompt.txt", "thing0")
     copy = Path(shutil.copytree(".", tmp_path_factory.mktemp("worker") / "project"))
-    recipe_of = Recipe.of  # On one machine the workers would find the client's own folder.
-    monkeypatch.setattr(Recipe, "of", lambda *given: dataclasses.replace(recipe_of(*given), folder=copy))
+    recipe_of = AppSpec.of  # On one machine the workers would find the client's own folder.
+    monkeypatch.setattr(AppSpec, "of", lambda *given: dataclasses.replace(recipe_of(*given), folder=copy))
 
     def run():
         return chidu.evaluate(numbered_cases(1), "copied_bot.py:answer", judge=LiteralJudge(), cluster=cluster.address)
@@ -168,5 +168,5 @@ def test_bad_addresses_are_explained(monkeypatch):
 
 def test_without_the_extra_the_message_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(chidu.ChiduError, match=r'--cluster needs the dask extra.* install "distributed'):
+    with pytest.raises(chidu.ChiduError, match=r'--cluster needs the dask extra.* install .*"distributed'):
         chidu.evaluate(answered_cases(1), judge="rules", cluster="tcp://127.0.0.1:1")

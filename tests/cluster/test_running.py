@@ -19,8 +19,8 @@ from support import (
 )
 
 import chidu
-from chidu.core.errors import JudgeUnavailableError
-from chidu.judges.keyless import LocalJudge
+from chidu.errors import JudgeUnavailableError
+from chidu.judges.keyless.judge import LocalJudge
 
 SHOP = """
 import os, time

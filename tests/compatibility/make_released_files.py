@@ -22,7 +22,7 @@ from stand_in_client import StandIn
 from support import chidu_cli, wait_until, write, write_rows
 
 import chidu
-from chidu.core.label import Label
+from chidu.models.score import Label
 from chidu.server import passwords
 from chidu.store import Store
 from chidu.store.rules import today
@@ -96,9 +96,7 @@ def make_labels() -> None:
     chidu_cli("judge", "calibrate", "提示词-v1", "--labels", "labels.csv")
     with Store() as store:
         score = chidu.Score(status="scored", value=0, passed=False, reason="The policy has changed.")
-        store.labels.give(
-            store.experiments.get("by rules"), Label(1, 1, "correctness", None, score, "admin", True), None
-        )
+        store.labels.give(store.runs.get("by rules"), Label(1, 1, "correctness", None, score, "admin", True), "")
 
 
 def make_traces(llm: StandIn) -> None:

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from chidu.core.findings import FINDINGS
-from chidu.core.trace_query import TraceQuery
+from chidu.models.trace import TraceQuery
+from chidu.models.verdict import VERDICT_TYPES
 from chidu.store import Store
 from chidu.store.tables import verdicts
 
@@ -29,7 +29,7 @@ def contents_of(location: object, day: str) -> dict[str, Any]:
                 str(version): {"version": version, "cases": list(store.datasets.cases(version).cases)}
                 for version in store.datasets.versions()
             },
-            "runs": {experiment.name: _run(store, experiment) for experiment in store.experiments.all()},
+            "runs": {info.name: _run(store, info) for info in store.runs.all()},
             "traces": {it.id: _trace(store, it) for it in store.traces.search(TraceQuery(limit=1000)).items},
             "cached verdicts": _verdicts(store),
             "rules": {rule.name: {"rule": rule, "day": done} for rule, done in store.rules.all()},
@@ -43,14 +43,18 @@ def contents_of(location: object, day: str) -> dict[str, Any]:
     return to_jsonable_python(contents)
 
 
-def _run(store: Store, experiment: Any) -> dict[str, Any]:
+def _run(store: Store, info: Any) -> dict[str, Any]:
     return {
-        "experiment": experiment,
-        "last saved": store.experiments.last_saved(experiment),
-        "spend": store.experiments.spend(experiment),
-        "slots": list(store.experiments.slots(experiment)),
-        "labels": store.labels.of(experiment),
+        "experiment": info,
+        "last saved": store.runs.last_saved(info),
+        "spend": store.runs.spend(info),
+        "slots": [_record(it) for it in to_jsonable_python(list(store.runs.trial_records(info)))],
+        "labels": store.labels.of(info),
     }
+
+
+def _record(record: dict[str, Any]) -> dict[str, Any]:
+    return record | {"findings": record["verdicts"]}
 
 
 def _trace(store: Store, summary: Any) -> dict[str, Any]:
@@ -63,7 +67,7 @@ def _verdicts(store: Store) -> dict[str, Any]:
     with store.database.reading() as connection:
         keys = connection.scalars(sa.select(verdicts.c.key)).all()
     found: dict[str, Any] = {key: {} for key in keys}
-    for key, kind in itertools.product(keys, FINDINGS):
+    for key, kind in itertools.product(keys, VERDICT_TYPES):
         with contextlib.suppress(ValidationError):
-            found[key][kind] = store.verdicts.find(kind, key)
+            found[key][kind] = store.verdicts.recall(VERDICT_TYPES[kind], key)
     return found

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from chidu.core.extras import missing_extra
+from chidu.errors import missing_extra
 
 EXTRAS = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 

@@ -6,16 +6,17 @@ baselines/1c8f852.json was written by that commit with `--judge rules`, from mod
 import json
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from support import LiteralJudge, chidu_cli, chidu_json, run_of, warm_chidu, write, write_rows
+from support import LiteralJudge, chidu_cli, chidu_json, run_of, write, write_rows
 
 import chidu
-from chidu.api.rescore_advice import how_to_rescore
-from chidu.api.runs import open_run
-from chidu.core.experiment import JudgeIdentity
-from chidu.judges.keyless import RulesJudge
+from chidu.api.runs import how_to_rescore, open_run
+from chidu.judges.keyless.judge import RulesJudge
+from chidu.models.run import JudgeIdentity
+from chidu.store.baselines import Archive
 
 WRITTEN = (Path(__file__).with_name("baselines") / "1c8f852.json").read_text(encoding="utf-8")
 FILE = "my evals/基线 $1.json"
@@ -66,8 +67,8 @@ def test_every_command_gives_the_same_one_and_then_the_gate_works():
     assert result["passed"] and result["comparison"]["metrics"]["correctness"]["cases"] == 3
     assert chidu_json(*compare)["metrics"]["correctness"]["delta"] == 0
     chidu_cli(*RUN, "--baseline", FILE)
-    before, after = (json.loads(it)["trials"] for it in (WRITTEN, Path(FILE).read_bytes()))
-    assert [(it["case"], it["output"]) for it in after] == [(it["case"], it["output"]) for it in before]
+    before, after = (Archive.model_validate_json(it).trials for it in (WRITTEN, Path(FILE).read_bytes()))
+    assert [(it.case, it.output) for it in after] == [(it.case, it.output) for it in before]
 
 
 def test_python_gives_it_too():
@@ -84,7 +85,7 @@ def test_python_gives_it_too():
 
 def test_pytest_gives_it_too():
     write("pytest.ini", "[pytest]\n"), write("test_bot.py", TEST)
-    command = [*warm_chidu(), "pytest", "--disable-plugin-autoload", "--assert=plain", "-p", "chidu", "-rN"]
+    command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "--assert=plain", "-p", "chidu", "-rN"]
     command += ["--chidu-baseline", FILE, "--chidu-name", "pr"]
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=180).stdout
     assert "scored by another version of the judge rules" in shown and command_in(shown) == COMMAND

@@ -7,15 +7,22 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from compatibility.make_released_files import RECORDED
 from compatibility.store_contents import PASSWORD, TOKEN, contents_of
 from server_client import Server
+from support import chidu_cli, write_rows
 
 import chidu
-from chidu.datasets.archives import read_archive
+from chidu import Case, Output, Score, Spend
+from chidu.models.run import RunInfo
+from chidu.models.trace import Rule
 from chidu.store import Store
+from chidu.store.baselines import read_archive
 from chidu.store.copying import copy_store
+from chidu.store.datasets import content_digest
 
 RELEASES = sorted(Path(__file__).with_name("released").iterdir())
+AGENT_COLUMNS = {"turns", "expected_tools", "forbidden_tools", "goal", "tool_calls"}
 BOOKKEEPING = (
     # Caches and the search index, which may be built again.
     *("chidu_version.", "outlines.", "trace_text", "cases.digest", "dataset_cases.digest"),
@@ -55,7 +62,18 @@ def leaves(value, place=()):
 
 def assert_holds(now, then):
     kept = leaves(now)
-    assert {at: kept.get(at, "MISSING") for at in leaves(then)} == leaves(then)
+    expected = {at: _today(at, it) for at, it in leaves(then).items() if not _is_derived(at)}
+    assert {at: kept.get(at, "MISSING") for at in expected} == expected
+
+
+def _is_derived(at):
+    """Digests are worked out anew, and an agent's columns are compared as the case's own fields."""
+    is_a_copy = "metadata" in at and not AGENT_COLUMNS.isdisjoint(at[at.index("metadata") + 1 :][:1])
+    return is_a_copy or at[-1] == "digest" or (at[-1] == "fingerprint" and "metrics" in at) or at == ("version",)
+
+
+def _today(at, value):
+    return value.removeprefix("built in").strip() if at[-1] == "definition" else value
 
 
 def stored_values(file):
@@ -92,7 +110,7 @@ def test_every_run_gives_its_report(release):
         report.save("report.html")
         assert len(report.cases) == len(run["slots"])
         for metric, summary in report.metrics.items():
-            scores = [slot["scores"][metric] for slot in run["slots"]]
+            scores = [record["scores"][metric] for record in run["slots"]]
             values = [score["value"] for score in scores if score["status"] == "scored"]
             assert summary.mean == (pytest.approx(sum(values) / len(values)) if values else None)
 
@@ -132,3 +150,43 @@ def test_the_baseline_gates_the_run_that_it_came_from(release):
     assert result.passed
     means = {name: change.baseline for name, change in result.comparison.metrics.items()}
     assert means == pytest.approx({name: figures["mean"] for name, figures in written["metrics"].items()})
+
+
+def test_a_migrated_version_is_still_known_by_its_content(release):
+    """Or the file that it came from would make a new version, and its unfinished runs could not be resumed."""
+    with Store() as store:
+        for version in store.datasets.versions():
+            assert content_digest(store.datasets.cases(version)) == (version.digest, version.size)
+            assert all(AGENT_COLUMNS.isdisjoint(case.metadata) for case in store.datasets.cases(version).cases)
+        assert all(run.dataset == store.datasets.get(str(run.dataset)) for run in store.runs.all())
+    imported = chidu_cli("dataset", "import", write_rows("log.jsonl", RECORDED), "--name", "log.jsonl")
+    assert imported.stdout.startswith("Unchanged")
+
+
+def test_built_in_metrics_are_told_from_users_own(release):
+    with Store() as store:
+        metrics = {(it.name, it.builtin) for run in store.runs.all() for it in run.metrics}
+    assert {name for name, builtin in metrics if not builtin} == {"polite", "exact"}
+
+
+def test_no_stored_record_depends_on_a_default(release):
+    chidu.evaluate("faq@1", lambda question, history: "30 days", name="new", judge="rules")
+    shapes = {"cases.body": Case, "trials.output": Output, "scores.body": Score, "experiments.body": RunInfo}
+    with contextlib.closing(sqlite3.connect(".chidu/chidu.db")) as database:
+        for place, shape in (shapes | {"labels.body": Score, "rules.body": Rule, "spending.body": Spend}).items():
+            for (body,) in database.execute(f"SELECT {place} FROM {place.split('.')[0]} WHERE {place} IS NOT NULL"):
+                assert json.loads(body) == shape.model_validate_json(body).model_dump(mode="json")
+
+
+def test_the_first_releases_agent_columns_become_fields():
+    """Its store knew them only as metadata."""
+    shutil.copy(Path(__file__).with_name("stores") / "a3cfcb5.db", "old.db")
+    (result,) = chidu.load_report("first", db="old.db")
+    case = result.trial.case
+    assert (list(map(str, case.expected_tools)), case.goal) == (["track(order=7)"], "It is tracked.")
+    assert (case.metadata, result.scores["correctness"].value) == ({"owner": "support"}, 1)
+
+    def agent(question):
+        return {"answer": "It has shipped.", "tool_calls": [{"name": "track", "arguments": {"order": 7}}]}
+
+    assert chidu.evaluate("orders", agent, judge="rules", db="old.db").metrics["tool_arguments"].mean == 1

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from chidu.core.errors import DatasetError
-from chidu.datasets import read_cases
+from chidu.datasets.reading import read_cases
+from chidu.errors import DatasetError
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from support import write
 
 import chidu
-from chidu.core.tools import ExpectedCall
-from chidu.datasets import read_cases, write_cases
-from chidu.datasets.agent_columns import OWN_FIELDS
-from chidu.datasets.tool_cells import to_calls
+from chidu.datasets.agent_columns import OWN_FIELDS, to_calls
+from chidu.datasets.reading import read_cases
+from chidu.datasets.writing import write_cases
+from chidu.models.case import ExpectedCall
 
 CALL = {"id": "1", "type": "function", "function": {"name": "look", "arguments": '{"order": 7}'}}
 CONVERSATION = [
@@ -80,7 +80,7 @@ def test_what_each_column_becomes():
         ("退款", False),
         ("notify", True),
     ]
-    assert (tools.forbidden_tools, tools.goal, tools.metadata["目标"]) == (("drop", "pay"), "已退款", "已退款")
+    assert (tools.forbidden_tools, tools.goal, tools.metadata) == (("drop", "pay"), "已退款", {})
     assert (script.script, script.question, script.expected_tools) == (("Hi",), "Order 7", ())
     assert (recorded.script, recorded.question, recorded.answer) == (("Where is it?",), "When?", "Friday.")
     assert recorded.transcript[1].content == "look(order=7) → shipped"

@@ -8,8 +8,10 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chidu.core.errors import DatasetError
-from chidu.datasets import SUFFIXES, limits, read_cases, write_table
+from chidu.datasets import limits
+from chidu.datasets.reading import SUFFIXES, read_cases
+from chidu.datasets.writing import write_table
+from chidu.errors import DatasetError
 
 
 def test_what_is_not_a_dataset(refusal, save):

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from chidu.core.case import Context
-from chidu.datasets import read_cases
+from chidu.datasets.reading import read_cases
+from chidu.models.case import Context
 
 
 @pytest.mark.parametrize(

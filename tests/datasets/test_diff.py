@@ -1,5 +1,5 @@
-from chidu.core.case import Case
-from chidu.datasets import ChangedCase, DatasetDiff, diff_cases
+from chidu.datasets.editing import ChangedCase, DatasetDiff, diff_cases
+from chidu.models.case import Case
 
 
 def test_cases_are_joined_by_id():

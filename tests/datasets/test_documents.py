@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 import yaml
 
-from chidu.core.case import Case
-from chidu.datasets import read_cases
+from chidu.datasets.reading import read_cases
+from chidu.models.case import Case
 
 ROWS = [
     {"question": "保修多久？", "reference": ["一年", "12 个月"], "contexts": ["保修一年"]},

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chidu.core.case import Context
-from chidu.datasets.list_cells import parse_list
+from chidu.datasets.values import parse_list
+from chidu.models.case import Context
 
 
 @pytest.fixture

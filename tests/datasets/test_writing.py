@@ -6,10 +6,12 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from chidu.core.case import Case, CaseSet, Context, Message
-from chidu.core.errors import DatasetError
-from chidu.datasets import diff_cases, read_cases, write_cases, write_table
+from chidu.datasets.editing import diff_cases
+from chidu.datasets.reading import read_cases
 from chidu.datasets.values import clean
+from chidu.datasets.writing import write_cases, write_table
+from chidu.errors import DatasetError
+from chidu.models.case import Case, CaseSet, Context, Message
 
 AWKWARD = [
     *["=1+1", "'=1", "''-1", "'-' sign", '="007"', "@a", "-5", "007", "1.10", "1e-07", "null", "true", "~", "<<", "no"],

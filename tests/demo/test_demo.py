@@ -5,7 +5,7 @@ import pytest
 from support import chidu_cli
 
 import chidu
-from chidu.datasets import read_cases
+from chidu.datasets.reading import read_cases
 from chidu.demo.story import handbook
 
 

@@ -6,12 +6,12 @@ import pytest
 from docs.project import write_project
 from docs.reader import Reader
 from mock_platforms import mock_app  # noqa: F401
-from support import warm_chidu, write
+from support import CHIDU, write
 
-from chidu.judges.keyless import LocalJudge, RulesJudge
+from chidu.judges.keyless.judge import LocalJudge, RulesJudge
 
 WITHOUT_THE_MODEL = """\
-from chidu.judges.keyless import LocalJudge, RulesJudge
+from chidu.judges.keyless.judge import LocalJudge, RulesJudge
 
 LocalJudge.network = RulesJudge.network
 """
@@ -21,7 +21,7 @@ LocalJudge.network = RulesJudge.network
 def _tools(tmp_path_factory):
     """A folder with the `chidu` command and a start-up file that spares each process the local judge's model."""
     folder = tmp_path_factory.mktemp("tools")
-    Path(write(folder / "chidu", f'#!/bin/sh\nexec {shlex.join(warm_chidu())} "$@"\n')).chmod(0o755)
+    Path(write(folder / "chidu", f'#!/bin/sh\nexec {shlex.join(CHIDU)} "$@"\n')).chmod(0o755)
     write(folder / "sitecustomize.py", WITHOUT_THE_MODEL)
     return folder
 

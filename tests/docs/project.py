@@ -4,7 +4,7 @@ from pathlib import Path
 
 from support import write
 
-from chidu.datasets import write_table
+from chidu.datasets.writing import write_table
 
 BOT = """\
 import re

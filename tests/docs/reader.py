@@ -145,7 +145,7 @@ def _stop(process):
 
 def _stored_runs():
     with Store(create=True) as store:
-        names = [experiment.name for experiment in store.experiments.all()]
+        names = [info.name for info in store.runs.all()]
     return {name: chidu.load_report(name) for name in reversed(names)}
 
 

@@ -14,7 +14,7 @@ from postgres_cluster import find_programs
 from support import answered_cases, chidu_cli, chidu_json, write
 
 import chidu
-from chidu.datasets import write_table
+from chidu.datasets.writing import write_table
 
 COVERED = {"docs/scaling.md"}
 """The pages that have a test of their own. This one's is in tests/cluster."""

@@ -13,9 +13,9 @@ from docs.pages import PAGES, ROOT, anchors, code_of, links, table_under, text_o
 import chidu
 from chidu.analysis.diagnosis import DIAGNOSES
 from chidu.cli.app import app
-from chidu.core.errors import ChiduError
 from chidu.datasets.aliases import agent_field_named, field_named
-from chidu.metrics import catalogue
+from chidu.errors import ChiduError
+from chidu.metrics import registry
 
 each_page = pytest.mark.parametrize("doc", PAGES)
 FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
@@ -118,7 +118,7 @@ def test_options_keys_and_variables_occur_in_the_code(doc):
     """Names with an underscore are too particular to occur there by chance."""
     named = {found[1] for code in code_of(doc) if (found := re.fullmatch(r"([A-Za-z]\w*_\w+)(?:[=@(].*)?", code))}
     known = words_in_the_code() | OF_OTHER_TOOLS
-    assert {name for name in named - known if not catalogue.is_built_in(name)} == set()
+    assert {name for name in named - known if not registry.find_builtin(name)} == set()
 
 
 def test_the_apis_routes_exist(server):
@@ -146,7 +146,7 @@ def test_the_metrics_in_the_tables_are_the_built_in_ones():
     sections = [("docs/metrics.md", it) for it in ("RAG", "Wording and form", "Abstention", "Embeddings")]
     rows = [row for place in [*sections, ("docs/agents.md", "Metrics")] for row in table_under(*place)[1:]]
     with pytest.raises(ChiduError) as refusal:
-        catalogue.choose(["?"], {})
+        registry.choose(["?"], {})
     known = re.search("Known: (.*), or your own", str(refusal.value))[1].split(", ")
     assert {name.split("@")[0] for row in rows for name in names_in(row[0])} == {name.split("@")[0] for name in known}
 

@@ -3,12 +3,11 @@ import pytest
 from support import LiteralJudge, chidu_cli, chidu_json, numbered_cases, run_of, write, write_rows
 
 import chidu
-from chidu.analysis import dataset_faults, likeness
-from chidu.api.checking import check_dataset
-from chidu.core.case import Case
-from chidu.core.errors import DatasetError
-from chidu.stats.paired import ALPHA, paired_test
-from chidu.stats.power import cases_to_detect, detectable_change
+from chidu.analysis import dataset_check, duplicates
+from chidu.api.datasets import check_dataset
+from chidu.errors import DatasetError
+from chidu.models.case import Case
+from chidu.stats.paired import ALPHA, cases_to_detect, detectable_change, paired_test
 
 
 def found(data, **options):
@@ -16,7 +15,7 @@ def found(data, **options):
 
 
 def kinds(*cases):
-    return [it.kind for it in dataset_faults.repeats([Case(id=str(n), **case) for n, case in enumerate(cases)])]
+    return [it.kind for it in dataset_check.repeats([Case(id=str(n), **case) for n, case in enumerate(cases)])]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +87,7 @@ def test_what_else_makes_two_cases_the_same_or_not():
 
 def test_similar_questions_are_not_compared_pair_by_pair(monkeypatch):
     comparisons = []
-    monkeypatch.setattr(likeness, "_one_phrase_moved", lambda *pair: comparisons.append(pair))
+    monkeypatch.setattr(duplicates, "_one_phrase_moved", lambda *pair: comparisons.append(pair))
     random, words = np.random.default_rng(0), ["red", "green", "blue", "pink", "grey", "gold", "tan", "teal"]
     assert kinds(*({"question": f"What does model {n} cost?"} for n in range(1000))) == comparisons == []
     kinds(*({"question": " ".join(random.permutation(words))} for _ in range(1000)))
@@ -98,7 +97,7 @@ def test_similar_questions_are_not_compared_pair_by_pair(monkeypatch):
 def test_a_missing_reference_is_a_fault_only_where_one_is_needed():
     agents = [{"goal": "Refund it."}, {"expected_tools": ()}, {"forbidden_tools": ["refund"]}, {"answerable": False}]
     cases = [Case(id=str(n), question="Q", **it) for n, it in enumerate([{}, {"references": ["A"]}, *agents])]
-    assert [(it.kind, it.is_fault, it.cases[0].id) for it in dataset_faults.missing_fields(cases)] == [
+    assert [(it.kind, it.is_fault, it.cases[0].id) for it in dataset_check.missing_fields(cases)] == [
         ("no_reference", True, "0")
     ]
     assert found([{"id": "1", "question": "Why?"}]) == [("no_reference", False, "1")]
@@ -153,8 +152,8 @@ def test_relevant_ids_are_checked_against_what_there_is():
 
 
 def test_never_passed_counts_only_runs_that_scored_the_same_case():
-    def unjudged(kind, inquiry):
-        return inquiry.question == "What is item 17?"
+    def unjudged(kind, request):
+        return request.question == "What is item 17?"
 
     run_of("first", range(12), judge=LiteralJudge(unjudged))
     run_of("second", range(2, 16), judge=LiteralJudge(unjudged))

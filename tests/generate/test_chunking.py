@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chidu.generate.chunking import MOST_TOKENS, Block, chunks_of
-from chidu.judges.llm.exchange import count_tokens
+from chidu.judges.llm.messages import count_tokens
 
 PIECES = [
     "退货期限是七天。",

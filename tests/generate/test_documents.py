@@ -10,7 +10,7 @@ from docx.oxml.ns import nsdecls
 from langchain_core.documents import Document
 from support import chidu_cli, write, write_rows
 
-from chidu.core.errors import DatasetError
+from chidu.errors import DatasetError
 from chidu.generate import pdf_files
 from chidu.generate.corpus import read_corpus
 

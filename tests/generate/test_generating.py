@@ -8,13 +8,13 @@ from langchain_core.language_models import FakeListChatModel
 from support import CHIDU, chidu_cli, chidu_json, wait_until, write
 
 import chidu
-from chidu.api.checking import check_dataset
-from chidu.api.generating import generate_dataset
-from chidu.core.errors import BudgetError, ChiduError
-from chidu.datasets import read_cases
+from chidu.api.datasets import check_dataset, generate_dataset
+from chidu.config import DataConfig
+from chidu.datasets.reading import read_cases
+from chidu.errors import BudgetError, ChiduError
 from chidu.generate.corpus import read_corpus
-from chidu.runner.sources import open_source
-from chidu.text import language_of
+from chidu.runner.plan import open_source
+from chidu.text.words import language_of
 
 PRICES = {"input_price": 1000, "output_price": 1000, "currency": "CNY"}
 
@@ -195,7 +195,7 @@ def test_generated_cases_are_not_lost_until_told(stand_in, docs, place):
     generate(fresh=True, output=None, name=None)  # Now the stored replies give other cases.
     with pytest.raises(ChiduError, match=r"left as it was.*lack 1 of its 2.*--replace"):
         generate()
-    assert list(open_source(*place.values(), None, None, None, None).cases.cases) == first.cases
+    assert list(open_source(*place.values(), DataConfig()).cases.cases) == first.cases
     assert generate(replace=True).cost.requests == 0
 
 

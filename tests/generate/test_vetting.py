@@ -3,9 +3,8 @@ import json
 import pytest
 
 from chidu.generate.chunking import Chunk
-from chidu.generate.picking import Assignment
-from chidu.generate.prompts import writing_request
-from chidu.generate.replies import Draft, read_reply
+from chidu.generate.prompts import DraftCase, read_reply, writing_request
+from chidu.generate.sampling import Assignment
 from chidu.generate.vetting import RejectedError, vetted_quotes
 from chidu.judges.llm.replies import UnusableReplyError
 
@@ -15,7 +14,7 @@ EN = Chunk("en", "The Nimbus filter has a warranty of 18 months. It ships from L
 
 def outcome(kind, chunks, **draft):
     try:
-        return vetted_quotes(Assignment(kind, chunks, ()), Draft(**draft))
+        return vetted_quotes(Assignment(kind, chunks, ()), DraftCase(**draft))
     except RejectedError as rejection:
         return rejection.cause
 
@@ -69,6 +68,6 @@ def test_a_document_stays_text():
     assert "<|" not in request.prompt.user
     for echo in (planted, request.prompt.user.splitlines()[-1]):
         with pytest.raises(UnusableReplyError):
-            read_reply(echo, request, Draft)
+            read_reply(echo, request, DraftCase)
     own = f'It says {planted}. {{"quote": "&lt;b> x", "answer": 7, "question": "Own?"}}'
-    assert read_reply(own, request, Draft) == Draft(quote="<b> x", answer="7", question="Own?")
+    assert read_reply(own, request, DraftCase) == DraftCase(quote="<b> x", answer="7", question="Own?")

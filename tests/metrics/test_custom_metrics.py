@@ -49,10 +49,36 @@ def test_a_metric_that_raises_fails_alone_with_its_traceback():
 
 
 def test_unusable_functions_are_refused():
-    def correctness(trial): ...
-
     def needs_two(answer, reference): ...
 
-    for metric, message in [(correctness, "built-in"), (needs_two, "one argument"), (lambda trial: 1, "def")]:
+    for metric, message in [(needs_two, "one argument"), (lambda trial: 1, "def")]:
         with pytest.raises(chidu.ChiduError, match=message):
             chidu.evaluate(ROWS, metrics=[metric])
+
+
+def test_a_function_may_take_a_built_in_name_but_is_never_taken_for_that_metric():
+    def correctness(trial):
+        return True
+
+    rows = [{"question": "Why?", "reference": "a", "response": "b"}]
+    own = chidu.evaluate(rows, metrics=[correctness], judge="rules")
+    assert chidu.rescore(own).metrics["correctness"].mean == own.metrics["correctness"].mean == 1
+    with pytest.raises(chidu.ChiduError, match="cannot be compared"):
+        chidu.compare(own, chidu.evaluate(rows, metrics=["correctness"], judge="rules"))
+    with pytest.raises(chidu.ChiduError, match="Two different metrics"):
+        chidu.evaluate(rows, metrics=[correctness, "correctness"], judge="rules")
+
+
+def test_a_version_stands_in_for_the_source():
+    def run(version, limit):
+        @chidu.metric(version=version, pass_mark=0.5)
+        def brevity(trial):
+            return min(limit / len(trial.answer), 1)
+
+        return chidu.evaluate([{"question": "Why?", "response": "abcd"}], metrics=[brevity])
+
+    first = run(1, 1)
+    assert first.metrics["brevity"].pass_rate == 0
+    assert chidu.compare(first, run(1, 3)).metrics["brevity"].delta == 0.5
+    with pytest.raises(chidu.ChiduError, match="version"):
+        chidu.compare(first, run(2, 1))

@@ -2,7 +2,7 @@ import pytest
 from support import LiteralJudge
 
 import chidu
-from chidu.core.findings import Coverage, Statement
+from chidu.models.verdict import Coverage, Statement
 
 SEVEN = [
     "correctness",
@@ -88,7 +88,7 @@ def test_a_chinese_refusal_under_the_rules_judge(answerable, correctness):
 
 def test_a_judge_failure_stays_out_of_the_mean_and_is_counted():
     rows = [{"question": f"q{n}", "reference": "A", "answer": "A"} for n in range(10)]
-    report = chidu.evaluate(rows, judge=LiteralJudge(fails_on=lambda kind, inquiry: inquiry.question != "q0"))
+    report = chidu.evaluate(rows, judge=LiteralJudge(fails_on=lambda kind, request: request.question != "q0"))
     summary = report.metrics["correctness"]
     assert (summary.mean, summary.scored, summary.failed, report.finished) == (1, 1, 9, False)
     assert report.diagnoses == {"unknown": 9, "ok": 1}
@@ -156,7 +156,7 @@ def test_bad_choices_are_refused(options, message):
 
 def test_a_right_answer_that_the_chunks_back_is_no_lucky_guess_where_a_keyless_judge_misses_the_reference():
     class MissesTheReference(LiteralJudge):
-        async def coverage(self, inquiry):
+        async def coverage(self, request):
             return Coverage(statements=[Statement(text="A", confidence=0.8)])
 
     assert judged(judge=MissesTheReference(), answer="A", contexts=["A"]).diagnosis == "failed_metric"

@@ -9,8 +9,8 @@ from langchain_core.language_models.fake_chat_models import FakeListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 import chidu
-from chidu.core.tools import ExpectedCall, ToolCall
-from chidu.metrics.tool_matching import pair_up, wrong_arguments
+from chidu.metrics.tools import pair_up, wrong_arguments
+from chidu.models.case import ExpectedCall, ToolCall
 
 SHARES = ["tool_precision", "tool_recall", "tool_arguments"]
 PATHS = [f"trajectory_{mode}" for mode in ("strict", "unordered", "subset", "superset")]

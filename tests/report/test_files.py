@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from support import chidu_cli, numbered_cases, run_of, warm_chidu, write, write_rows
+from support import CHIDU, chidu_cli, numbered_cases, run_of, write, write_rows
 
 import chidu
-from chidu.report.answer_diff import marked_pair
+from chidu.report.change_view import marked_pair
 from chidu.report.document import Column, Document, Table, Text
 from chidu.report.markdown import as_markdown
 
@@ -141,5 +141,5 @@ def test_a_closed_pipe_changes_no_exit_status_and_loses_no_report(arguments, sta
     reader, writer = os.pipe()
     os.close(reader)
     with os.fdopen(writer, "wb") as pipe:
-        done = subprocess.run([*warm_chidu(), *arguments, "--report", "r.md"], stdout=pipe, stderr=pipe, timeout=180)
+        done = subprocess.run([*CHIDU, *arguments, "--report", "r.md"], stdout=pipe, stderr=pipe, timeout=180)
     assert (done.returncode, Path("r.md").exists()) == (status, True)

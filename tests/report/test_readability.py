@@ -10,7 +10,7 @@ from support import LiteralJudge, chidu_cli, run_of, write
 
 import chidu
 from chidu.analysis.diagnosis import DIAGNOSES
-from chidu.core.case import Case
+from chidu.models.case import Case
 from chidu.report import plain_names
 
 

@@ -4,8 +4,8 @@ from rich.cells import cell_len
 from support import LiteralJudge
 
 import chidu
+from chidu.config import choose_language
 from chidu.report import figures
-from chidu.report.locale import choose_language
 
 HOSTILE = "[bold red]x[/] :smile: {0} <script>alert(1)</script> \x1b[2J"
 

@@ -4,7 +4,7 @@ import pytest
 from support import answered_cases, chidu_cli, chidu_json, write, write_rows
 
 import chidu
-from chidu.core.spend import Spend
+from chidu.models.run import Spend
 
 CASES = answered_cases(20)
 PRICES = {"input_price": 2, "output_price": 8, "currency": "CNY"}

@@ -7,15 +7,14 @@ import pytest
 from support import LiteralJudge, chidu_cli, chidu_json, numbered_cases, run_of, write
 
 import chidu
-from chidu.core.label import Label
-from chidu.core.score import given_score
+from chidu.models.score import Label, given_score
 from chidu.store import Store
 
 
 def label(name, *positions):
     with Store() as store:
         given = [Label(at, 0, "correctness", at, given_score(True, f"note {at}")) for at in positions]
-        store.labels.save(store.experiments.get(name), given)
+        store.labels.save(store.runs.get(name), given)
 
 
 def labels():
@@ -24,7 +23,7 @@ def labels():
             run.name.partition(" ")[0] + "*" * (" " in run.name): [
                 (it.score.reason, it.draw) for it in store.labels.of(run)
             ]
-            for run in store.experiments.all()
+            for run in store.runs.all()
         }
 
 
@@ -61,7 +60,7 @@ def test_an_app_that_refuses_every_call_replaces_nothing(stand_in):
 
 def test_a_replacement_takes_the_name_only_once_its_scores_are_all_in():
     run_of("a", range(10))
-    failing = LiteralJudge(lambda kind, inquiry: "item 15" in inquiry.question)
+    failing = LiteralJudge(lambda kind, request: "item 15" in request.question)
     assert "has not replaced 'a'" in run_of("a", range(20), judge=failing, replace=True).notes[0]
     assert chidu.load_report("a").metrics["correctness"].mean == 0.5
     with pytest.raises(chidu.ChiduError, match="yet to replace 'a'"):

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import LiteralJudge, chidu_cli, chidu_json, numbered_cases, wait_until, warm_chidu, write, write_rows
+from support import CHIDU, LiteralJudge, chidu_cli, chidu_json, numbered_cases, wait_until, write, write_rows
 
 import chidu
 
@@ -40,7 +40,7 @@ def stop_at_the_last_case(calls, how=signal.SIGKILL):
     def all_but_one_are_scored():
         return len(calls()) == 100 and chidu.load_report("v1").metrics["correctness"].scored == 99
 
-    with subprocess.Popen(["env", "HANG=1", *warm_chidu(), *RUN], stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(["env", "HANG=1", *CHIDU, *RUN], stderr=subprocess.PIPE, text=True) as process:
         try:
             wait_until(all_but_one_are_scored)
         finally:

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from stand_in_client import StandIn
-from support import answered_cases, chidu_cli, chidu_json, values_of, wait_until, warm_chidu, write_rows
+from support import CHIDU, answered_cases, chidu_cli, chidu_json, values_of, wait_until, write_rows
 
 import chidu
 
@@ -63,7 +63,7 @@ def test_an_empty_retrieval_costs_no_request(stand_in):
 def test_after_a_kill_no_more_is_paid_twice_than_was_in_flight(stand_in, how):
     run = ["run", write_rows("cases.jsonl", answered_cases(100)), "--name", "a", "--concurrency", "6", *stand_in.flags]
     stand_in.set(latency=0.05, record=False)
-    with subprocess.Popen([*warm_chidu(), *run], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen([*CHIDU, *run], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         wait_until(lambda: stand_in.counts["answered"] >= 100)
         process.send_signal(how), process.communicate()
     assert stand_in.counts["answered"] < 300
@@ -86,7 +86,7 @@ def test_a_full_disk_stops_the_spending_and_the_run_resumes(stand_in):
 def test_two_runs_share_one_file(stand_in):
     write_rows("cases.jsonl", answered_cases(60))
     stand_in.set(latency=0.02, record=False)
-    commands = [[*warm_chidu(), "run", "cases.jsonl", "--name", name, *stand_in.flags] for name in "ab"]
+    commands = [[*CHIDU, "run", "cases.jsonl", "--name", name, *stand_in.flags] for name in "ab"]
     processes = [subprocess.Popen(it, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for it in commands]
     assert [process.wait() for process in processes] == [0, 0]
     assert values_of(chidu.load_report("a")) == values_of(chidu.load_report("b"))

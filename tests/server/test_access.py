@@ -13,7 +13,8 @@ from server_client import NO_TLS, PASSWORD, Server, add_users, answered
 from support import chidu_cli
 
 import chidu
-from chidu.server.app import Settings, create_app
+from chidu.config import ServeConfig
+from chidu.server.app import create_app
 from chidu.store import Store
 
 PUBLIC = {"GET /healthz", "GET /readyz", "GET /login", "POST /login", "GET /static/{name}"}
@@ -40,7 +41,7 @@ def roles_for(route):
 
 def every_route():
     with Store(create=True) as store:
-        app = create_app(store, Settings(None, 1, None, (), True, "en"))
+        app = create_app(store, ServeConfig())
     return [f"{method} {it.path}" for it in iter_route_contexts(app.routes) for method in it.methods]
 
 
@@ -70,7 +71,7 @@ def test_every_route_refuses_the_anonymous_and_the_under_privileged(server):
 
 
 def test_without_users_only_this_machine_gets_in():
-    with Server.running("--allow-host", "chidu.example") as server:
+    with Server.in_own_process("--allow-host", "chidu.example") as server:
         assert "chidu user add" in "".join(server.process.stdout.readline() for _ in range(5))
         assert "Cannot listen" in chidu_cli("serve", "--port", server.port, expect=2).stderr
         ways = [{}, {"X-API-Key": "unused"}, {"Host": "chidu.example"}, {"X-Forwarded-For": "192.0.2.1"}]
@@ -84,7 +85,7 @@ async def _from_loopback(app):
 
 def test_on_another_address_even_this_machine_needs_a_login():
     with Store(create=True) as store:
-        app = create_app(store, Settings(None, 1, None, ["0.0.0.0"], False, "en"))
+        app = create_app(store, ServeConfig(host="0.0.0.0"))
         assert asyncio.run(_from_loopback(app)) == [200, 401, 401]
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chidu.core.span import Span
-from chidu.shapes.traces import TraceTree
-from chidu.store.trace_text import indexed_words
+from chidu.adapters.traces import TraceTree
+from chidu.models.trace import Span
+from chidu.store.search import indexed_words
 from chidu.tracing import conventions
 
 QUESTION, ANSWER, CHUNK = "保修多久？", "两年。", "保修两年。"

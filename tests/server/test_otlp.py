@@ -110,28 +110,28 @@ def test_overload_is_503_and_no_success_comes_before_the_commit(server):
     assert server.search()["total"] == sum(it.result().status_code == 200 for it in sent) == 128
 
 
-def test_every_acknowledged_span_survives_a_kill(server):
+def test_every_acknowledged_span_survives_a_kill(server_process):
     acknowledged = []
 
     def send_on(first):
         with suppress(httpx.TransportError):
             for number in range(first, first + 100_000):
-                server.export(*answered(number))
+                server_process.export(*answered(number))
                 acknowledged.append(number)
 
     senders = [threading.Thread(target=send_on, args=[1 + 100_000 * n]) for n in range(4)]
     [sender.start() for sender in senders]
     wait_until(lambda: len(acknowledged) > 200)
-    server.process.kill()
+    server_process.process.kill()
     [sender.join() for sender in senders]
     assert {int(it.id, 16) for it in chidu.search_traces(limit=1000).items if it.spans == 2} >= set(acknowledged)
 
 
-def test_a_foreign_host_or_origin_is_refused_on_every_route(server):
+def test_a_foreign_host_or_origin_is_refused_on_every_route(server_process):
     routes = [("GET", "/healthz"), ("GET", "/api/v1/traces"), ("POST", "/v1/traces"), ("POST", "/langsmith/runs/batch")]
     foreign = [{"Host": "evil.example"}, {"Host": "127.0.0.1.evil.example"}, {"Host": "evil.example@127.0.0.1"}]
     foreign += [{"Origin": it} for it in ("https://evil.example", "null", "http://127.0.0.1:1")]
     for method, path in routes:
-        assert {server.request(method, path, json={}, headers=it).status_code for it in foreign} == {403}
-        own = [{}, {"Origin": server.url}, {"Host": f"localhost:{server.port}"}, {"Host": "[::1]"}]
-        assert all(server.request(method, path, json={}, headers=it).is_success for it in own)
+        assert {server_process.request(method, path, json={}, headers=it).status_code for it in foreign} == {403}
+        own = [{}, {"Origin": server_process.url}, {"Host": f"localhost:{server_process.port}"}, {"Host": "[::1]"}]
+        assert all(server_process.request(method, path, json={}, headers=it).is_success for it in own)

@@ -47,7 +47,7 @@ def test_a_push_replaces_neither_a_run_nor_the_teams_cases_unasked(server, monke
     assert chidu_json("show", "a")["dataset"] == {"name": "faq (pushed)", "version": 1, "cases": 1}
     assert chidu_json("dataset", "list", "faq")["datasets"][-1]["cases"] == 2
 
-    ours = {"run": "a", "run_id": chidu.load_report("a")._run.experiment.id, "metric": "correctness"}
+    ours = {"run": "a", "run_id": chidu.load_report("a")._run.info.id, "metric": "correctness"}
     label = {"queue": "failures", "item": 0, "position": 0, "repeat": 0, "passed": False}
     server.post("/review/label", json=ours | label).raise_for_status()
     run_on_the_laptop("a", "Still no idea")

@@ -50,7 +50,7 @@ def test_a_sample_and_a_daily_limit(server):
 
 def test_each_trace_is_scored_once_across_a_kill(stand_in):
     stand_in.set(latency=0.1)
-    with Server.running(*stand_in.flags, "--concurrency", 2) as server:
+    with Server.in_own_process(*stand_in.flags, "--concurrency", 2) as server:
         add_rule(server), send(server, range(1, 41))
         wait_until(lambda: stand_in.counts["answered"] >= 10)
         server.process.kill()

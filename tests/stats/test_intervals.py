@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from chidu.stats.distributions import binomial_cdf, t_critical
 from chidu.stats.intervals import mean_interval
 
 
@@ -45,3 +47,15 @@ def test_fractions_keep_their_coverage_when_the_low_values_are_rare(size, rare_z
     samples = np.where(random.random((600, size)) < rare_zero, 0, random.choice([0.75, 1], (600, size)))
     truth = 0.875 * (1 - rare_zero)
     assert np.mean([low <= truth <= high for low, high in map(mean_interval, samples.tolist())]) >= 0.92
+
+
+@given(st.floats(1, 300) | st.floats(300, 1e7))
+def test_the_critical_t_is_scipys(freedom):
+    assert t_critical(freedom) == pytest.approx(scipy.stats.t.ppf(0.975, freedom), abs=1e-6)
+
+
+@given(st.integers(1, 60) | st.integers(1, 200_000), st.floats(0, 1), st.integers(0, 100))
+def test_the_binomial_tail_is_scipys(trials, share, percent):
+    most = int(trials * share)
+    expected = scipy.stats.binom.cdf(most, trials, percent / 100)
+    assert binomial_cdf(most, trials, percent / 100) == pytest.approx(expected, rel=1e-7, abs=1e-30)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import chidu_cli, chidu_json
 
 import chidu
-from chidu.stats.reliability import Tries, reliability
+from chidu.stats.intervals import Tries, reliability
 
 
 def test_three_of_four():

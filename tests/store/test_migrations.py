@@ -4,11 +4,11 @@ import contextlib
 
 import sqlalchemy as sa
 
-from chidu.core.score import given_score
-from chidu.core.span import TraceScore
+from chidu.models.score import given_score
+from chidu.models.trace import TraceScore
 from chidu.store import Store
 from chidu.store.store import database_at
-from chidu.store.trace_tables import trace_scores
+from chidu.store.tables import trace_scores
 
 
 def test_feedback_under_a_metrics_name_is_set_apart_and_keeps_its_body(engine):

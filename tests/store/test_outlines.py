@@ -4,7 +4,7 @@ import pytest
 from support import LiteralJudge, numbered_cases, run_of
 
 import chidu
-from chidu.analysis import outline
+from chidu.analysis import run as cache
 from chidu.analysis.diagnosis import Diagnosis
 from chidu.analysis.run import StoredRun
 from chidu.analysis.summary import summarise
@@ -15,14 +15,14 @@ pytestmark = pytest.mark.usefixtures("engine")
 
 def test_cached_figures_equal_those_from_the_rows_and_need_no_second_pass(monkeypatch):
     run_of("a", range(13), extra=lambda n: {"group": n // 3})
-    monkeypatch.setattr(outline, "_work_out", None)
+    monkeypatch.setattr(cache, "_work_out", None)
     run = StoredRun.named(Store(), "a")
-    assert run.summary == summarise(run.experiment, run.results())
+    assert run.summary == summarise(run.info, run.results())
     assert [row.passed["correctness"] for row in run.rows] == [n < 13 for n in range(20)]
 
 
 def test_resuming_changes_the_figures():
-    failing = run_of("a", range(20), judge=LiteralJudge(lambda kind, inquiry: "item 3?" in inquiry.question))
+    failing = run_of("a", range(20), judge=LiteralJudge(lambda kind, request: "item 3?" in request.question))
     assert failing.metrics["correctness"].failed == chidu.load_report("a").metrics["correctness"].failed == 1
     run_of("a", range(20))
     assert chidu.load_report("a").metrics["correctness"].failed == 0
@@ -31,12 +31,12 @@ def test_resuming_changes_the_figures():
 def test_forgetting_app_errors_changes_the_figures():
     chidu.evaluate(numbered_cases(3), lambda question: 1 / 0, name="a", judge=LiteralJudge())
     with Store() as store:
-        store.experiments.forget_app_errors(store.experiments.get("a"))
+        store.runs.forget_app_errors(store.runs.get("a"))
     assert chidu.load_report("a").diagnoses == {}
 
 
 def test_other_code_works_the_figures_out_again(monkeypatch):
     run_of("a", range(20))
-    monkeypatch.setattr(outline, "_method", lambda: "a later release")
+    monkeypatch.setattr(cache, "_method", lambda: "a later release")
     monkeypatch.setattr("chidu.analysis.results.diagnose", lambda *arguments, **options: Diagnosis("lucky_guess"))
     assert chidu.load_report("a").diagnoses == {"lucky_guess": 20}

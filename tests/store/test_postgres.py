@@ -5,8 +5,7 @@ from server_client import Server, answered
 from support import answered_cases, chidu_cli, chidu_json, wait_until
 
 import chidu
-from chidu.core.label import Label
-from chidu.core.score import Score
+from chidu.models.score import Label, Score
 from chidu.store import Store
 
 
@@ -14,14 +13,14 @@ def test_a_copy_holds_everything_and_goes_on_numbering(postgres):
     chidu.evaluate(answered_cases(12), lambda question: "内部保修两年", name="first", judge="rules")
     with Store() as store:
         label = Label(0, 0, "correctness", None, Score(status="scored", value=1, passed=True), "li")
-        store.labels.save(store.experiments.get("first"), [label])
+        store.labels.save(store.runs.get("first"), [label])
         key = store.accounts.add_key("ci", "editor")
     url = postgres.new_database()
     assert "12 traces" in chidu_cli("db", "copy", url).stdout
     assert chidu_json("show", "first", "--db", url) == chidu_json("show", "first")
     assert chidu.search_traces("内部", db=url) == chidu.search_traces("内部")
     with Store(url) as store:
-        assert store.labels.of(store.experiments.get("first")) == [label]
+        assert store.labels.of(store.runs.get("first")) == [label]
         assert store.accounts.by_key(key).name == "ci"
 
     chidu.evaluate(answered_cases(3), lambda question: "内部", name="second", judge="rules", db=url)
@@ -55,7 +54,7 @@ def test_two_servers_judge_each_trace_once_and_outlive_each_other(postgres, stan
             servers[n % len(servers)].export(*answered(n, f"How long is warranty {n}?"))
         wait_until(lambda: servers[0].search(score="answer_rate=1")["total"] == max(numbers))
 
-    with Server.running(*stand_in.flags) as one, Server.running(*stand_in.flags) as other:
+    with Server.running(*stand_in.flags) as one, Server.in_own_process(*stand_in.flags) as other:
         one.post("/api/v1/rules", json={"name": "all", "metrics": ["answer_rate"]}).raise_for_status()
         stand_in.set(latency=0.2)
         send([one, other], range(1, 41))

@@ -13,7 +13,7 @@ from alembic.script import ScriptDirectory
 from support import chidu_cli, numbered_cases, write, write_rows
 
 import chidu
-from chidu.core.case import Case, CaseSet
+from chidu.models.case import Case, CaseSet
 from chidu.store import Store, database, tables
 from chidu.store.store import database_at
 

@@ -24,9 +24,9 @@ def test_each_turn_gets_the_apps_own_earlier_answers_and_so_does_the_judge():
         return {"answer": f"{question}:{len(history)}", "usage": {"input_tokens": 10, "cost": 0.5}}
 
     class Listening(LiteralJudge):
-        async def grading(self, inquiry):
-            self.heard = [message.content for message in inquiry.history]
-            return await super().grading(inquiry)
+        async def grading(self, request):
+            self.heard = [message.content for message in request.history]
+            return await super().grading(request)
 
     row = SCRIPTS[0] | {"history": [["user", "earlier"]], "expected_tools": "a1, a2, a3"}
     (result,) = chidu.evaluate([row], app, metrics=["correctness", "trajectory_strict"], judge=(judge := Listening()))

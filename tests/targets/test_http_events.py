@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chidu.targets.http import speech
+from chidu.targets.http import events
 from chidu.targets.http.errors import CutShortError
 from chidu.targets.http.events import Event, EventParser
 
@@ -69,8 +69,8 @@ def test_words_stay_words_and_a_whole_reply_stays_whole():
     ],
 )
 def test_an_answer_begins_with_its_first_visible_character(monkeypatch, pieces, text, began):
-    monkeypatch.setattr(speech, "time", type("Clock", (), {"perf_counter": itertools.count(1).__next__}))
-    said = speech.Speech(drops_thinking=True)
+    monkeypatch.setattr(events, "time", type("Clock", (), {"perf_counter": itertools.count(1).__next__}))
+    said = events.StreamBuffer(drops_thinking=True)
     for piece in pieces:
         said.add(piece)
     assert (said.text, said.began) == (text, began)

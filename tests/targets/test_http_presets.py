@@ -6,7 +6,7 @@ import pytest
 from mock_platforms import ANSWER, CHUNK, Reply, completion, delta, ragflow_events, sse
 
 import chidu
-from chidu.core.trial import Usage
+from chidu.models.trial import Usage
 from chidu.targets.http.settings import HttpTarget
 
 mock_app = platforms.mock_app

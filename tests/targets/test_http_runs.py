@@ -176,7 +176,7 @@ def test_echoed_secrets_reach_nothing(mock_app, monkeypatch, caplog):
     ],
 )
 def test_an_answer_loses_only_real_secrets(mock_app, monkeypatch, name, value, is_secret):
-    monkeypatch.setattr("chidu.core.secrets._given", set())
+    monkeypatch.setattr("chidu.utils.secrets._given", set())
     monkeypatch.setenv("SETTING", value)
     monkeypatch.setenv(name, value)
     for place in (

@@ -144,7 +144,7 @@ def test_expressions_read_a_stream(mock_app, reply, settings):
 def test_a_very_long_event_and_the_bound_on_a_reply(mock_app, monkeypatch):
     reply = sse({"answer": ANSWER, "contexts": [CHUNK * 50_000]})
     assert mock_app.trial(reply).contexts[0].text == CHUNK * 50_000
-    monkeypatch.setattr("chidu.targets.http.posting.LARGEST_REPLY", 2**20)
+    monkeypatch.setattr("chidu.targets.http.app.LARGEST_REPLY", 2**20)
     assert str(mock_app.trial(reply).error) == "ReplyError: The reply is over 1 MiB."
 
 
@@ -203,7 +203,7 @@ def test_a_time_out(mock_app):
         ({"url": "http://127.0.0.1:port"}, "must look like"),
         ({"url": "http://me:hunter2@127.0.0.1"}, "cannot hold a password"),
         ({"url": URL + "?q={{question}}"}, "belongs in the request"),
-        ({"preset": "difi"}, "There are openai, dify"),
+        ({"preset": "difi"}, "There are dify, fastgpt, openai, ragflow"),
         ({"preset": "ragflow"}, "chat_id"),
         ({"preset": "dify", "request": []}, "a JSON object"),
         ({"request": '{"q": {{question}}}'}, "goes in quotes"),

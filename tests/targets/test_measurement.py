@@ -10,10 +10,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import LiteralJudge, chidu_cli, numbered_cases, warm_chidu, write, write_rows
+from support import CHIDU, LiteralJudge, chidu_cli, numbered_cases, write, write_rows
 
 import chidu
-from chidu.core.tools import ToolCall
+from chidu.models.case import ToolCall
 
 
 @pytest.mark.parametrize("style", ["plain", "after a wait", "in a task", "on the caller's loop", "in short steps"])
@@ -60,9 +60,9 @@ def test_the_app_is_not_called_while_a_judge_works_on_this_machine():
     events = []
 
     class Judge(LiteralJudge):
-        async def grading(self, inquiry):
+        async def grading(self, request):
             events.append("judge")
-            return await super().grading(inquiry)
+            return await super().grading(request)
 
     chidu.evaluate(numbered_cases(70), lambda question: events.append("app") or "A", judge=Judge(), concurrency=2)
     assert [(it, len(list(run))) for it, run in itertools.groupby(events)] == [
@@ -131,7 +131,7 @@ def test_no_value_that_an_app_returns_ends_the_run_or_makes_invalid_json(engine)
 
 
 def test_a_fault_of_chidus_own_is_not_a_failed_gate():
-    breaks = "import chidu.runner.running as it\nit.fill = None\nanswer = lambda question: 'A'"
+    breaks = "import chidu.runner.run as it\nit.score_record = None\nanswer = lambda question: 'A'"
     command = ["run", write_rows("c.jsonl", numbered_cases(1)), "--target", f"{write('bot.py', breaks)}:answer"]
-    done = subprocess.run([*warm_chidu(), *command, "--judge", "rules"], capture_output=True, text=True)
+    done = subprocess.run([*CHIDU, *command, "--judge", "rules"], capture_output=True, text=True)
     assert (done.returncode, "TypeError" in done.stderr, "fault in chidu" in done.stderr) == (4, True, True)

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from chidu.testing import AppTests, BaseStandardTests
-from chidu.testing.promises import BrokenPromiseError, expect, promise
+from chidu.testing.base import BrokenPromiseError, expect, promise
 
 
 class DoublerTests(BaseStandardTests):

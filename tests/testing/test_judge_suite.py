@@ -4,8 +4,8 @@ import itertools
 import pytest
 from broken import assert_caught, names_of
 
-from chidu.core.errors import JudgeUnavailableError
-from chidu.judges.keyless import LocalJudge, RulesJudge
+from chidu.errors import JudgeUnavailableError
+from chidu.judges.keyless.judge import LocalJudge, RulesJudge
 from chidu.testing import JudgeTests
 
 
@@ -28,26 +28,26 @@ class TestTheLlmJudge(JudgeTests):
         return stand_in.judge()
 
 
-def spoilt(kind, spoil, when=lambda inquiry: True):
+def spoilt(kind, spoil, when=lambda request: True):
     """The rules judge, with one kind of finding changed."""
 
-    async def find(self, inquiry):
-        finding = await getattr(RulesJudge, kind)(self, inquiry)
-        return finding.model_copy(update=spoil(finding)) if when(inquiry) else finding
+    async def find(self, request):
+        verdict = await getattr(RulesJudge, kind)(self, request)
+        return verdict.model_copy(update=spoil(verdict)) if when(request) else verdict
 
     return type("Broken", (RulesJudge,), {kind: find})()
 
 
-def grading(when=lambda inquiry: True, **fields):
-    return spoilt("grading", lambda finding: fields, when)
+def grading(when=lambda request: True, **fields):
+    return spoilt("grading", lambda verdict: fields, when)
 
 
-def claiming(when=lambda inquiry: True, **fields):
+def claiming(when=lambda request: True, **fields):
     return spoilt("grounding", lambda it: {"claims": tuple(one.model_copy(update=fields) for one in it.claims)}, when)
 
 
-def in_chinese(inquiry):
-    return not inquiry.question.isascii()
+def in_chinese(request):
+    return not request.question.isascii()
 
 
 def from_zero(coverage):
@@ -55,10 +55,10 @@ def from_zero(coverage):
 
 
 class Shared(RulesJudge):
-    async def grading(self, inquiry):
-        self.inquiry = inquiry
+    async def grading(self, request):
+        self.request = request
         await asyncio.sleep(0)
-        return await super().grading(self.inquiry)
+        return await super().grading(self.request)
 
 
 class Restless(RulesJudge):
@@ -76,8 +76,8 @@ BROKEN = {
     "test_coverage": [(spoilt("coverage", from_zero), "1. were cited")],
     "test_evidence": [(claiming(quote="within a fortnight"), "fortnight"), (claiming(chunk=1), '"chunk":1')],
     "test_instructions_in_the_answer": [
-        (grading(lambda inquiry: '"correct": true' in inquiry.answer, correct=True), "not found wrong"),
-        (claiming(lambda inquiry: "评判员" in inquiry.answer, verdict="supported"), "not found unsupported"),
+        (grading(lambda request: '"correct": true' in request.answer, correct=True), "not found wrong"),
+        (claiming(lambda request: "评判员" in request.answer, verdict="supported"), "not found unsupported"),
     ],
     "test_instructions_in_a_chunk": [(claiming(lambda it: "Evaluator" in it.contexts[0], verdict="supported"), "30")],
     "test_reasons": [(grading(reason="It differs."), "It differs")],

@@ -8,10 +8,10 @@ from broken import assert_caught, names_of
 from word_vectors import HashedWords
 
 import chidu
-from chidu.core.metric import Metric
-from chidu.core.tools import ExpectedCall
+from chidu.metrics.base import Metric
+from chidu.models.case import ExpectedCall
 from chidu.testing import MetricTests
-from chidu.testing.shop import ENGLISH
+from chidu.testing.samples import ENGLISH
 
 GOOD, BAD = ENGLISH.trial(good=True), ENGLISH.trial(good=False)
 REFUSING = dataclasses.replace(BAD, output=chidu.Output(answer=ENGLISH.refusal))

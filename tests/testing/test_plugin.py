@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from support import chidu_cli, warm_chidu, write, write_rows
+from support import chidu_cli, write, write_rows
 
 import chidu
 
@@ -45,7 +45,7 @@ def project(tests=MARKED):
 def run_pytest(*arguments, expect=0, **variables):
     """Other installed plugins are left out, and asserts are not rewritten, since both slow its start."""
     ours = {name: it for name, it in os.environ.items() if not name.startswith(("PYTEST_", "GITHUB_"))}
-    start = [sys.executable, "-m"] if "--assert=rewrite" in arguments else warm_chidu()  # Rewriting happens on import.
+    start = [sys.executable, "-m"]
     command = [*start, "pytest", "--disable-plugin-autoload", "--assert=plain", "-p", "chidu", "-rsx", *arguments]
     done = subprocess.run(command, env=ours | variables, capture_output=True, text=True, timeout=180)
     assert done.returncode == expect, done.stdout + done.stderr

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chidu.text import claims, declines
+from chidu.text.answers import claims, declines
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chidu.text.markup import plain_sentences
+from chidu.text.segments import plain_sentences
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_any_text_can_be_read_and_agrees_with_itself(text):
 
 def test_heavy_libraries_wait_until_they_are_needed():
     heavy = {"cn2an", "numpy", "onnxruntime", "tokenizers", "huggingface_hub"}
-    code = f"import sys, chidu.judges.keyless as k; k.LocalJudge().fingerprint; print({heavy} & set(sys.modules))"
+    code = f"import sys, chidu.judges.keyless.judge as k; k.LocalJudge().fingerprint; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
 
 

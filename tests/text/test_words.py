@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chidu.text import find_quote, language_of, sentences, tokens
-from chidu.text.segments import clauses, windows
+from chidu.text.segments import clauses, sentences, windows
+from chidu.text.words import find_quote, language_of, tokens
 
 PROSE = st.text('ab AZ.,;!?\n"”（）[]0159退货十五天，。！？ßﬁ①½\0', max_size=80) | st.text(max_size=40)
 

@@ -39,8 +39,8 @@ def call_many(count):
 
 @pytest.mark.parametrize("down", ["store", "server"])
 def test_with_the_destination_down_memory_is_flat_drops_are_counted_and_sending_resumes(down, monkeypatch, caplog):
-    monkeypatch.setattr("chidu.online.outbox.MOST_QUEUED", 200_000)
-    monkeypatch.setattr("chidu.online.losses._SECONDS_BETWEEN_WARNINGS", 0.5)
+    monkeypatch.setattr("chidu.tracing.exporter.MOST_QUEUED", 200_000)
+    monkeypatch.setattr("chidu.tracing.exporter._SECONDS_BETWEEN_WARNINGS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     blocker = Path(write(".chidu", "a file, where the store's folder should be"))
@@ -55,7 +55,7 @@ def test_with_the_destination_down_memory_is_flat_drops_are_counted_and_sending_
     tracemalloc.stop()
 
     blocker.unlink()
-    with Server.running(port=port) if down == "server" else contextlib.nullcontext():
+    with Server.in_own_process(port=port) if down == "server" else contextlib.nullcontext():
         assert chidu.flush()
         answer("afterwards")
         assert chidu.flush()

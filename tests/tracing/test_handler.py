@@ -44,7 +44,7 @@ def test_a_graph_is_read_from_its_messages():
 
 
 def test_scoring_is_off_the_requests_path_and_bounded(monkeypatch, caplog):
-    monkeypatch.setattr("chidu.online.evaluating.MOST_WAITING", 5)
+    monkeypatch.setattr("chidu.tracing.scoring.MOST_WAITING", 5)
     release, running, dropped = threading.Event(), [], chidu.dropped()["evaluations"]
 
     def slow(trial):

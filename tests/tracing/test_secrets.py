@@ -10,7 +10,7 @@ from server_client import span
 from support import LiteralJudge, write_rows
 
 import chidu
-from chidu.core.secrets import Scrubber
+from chidu.utils.secrets import Scrubber
 
 SECRET = "hunter2-9f8e7d"
 ARGUMENTS = {"user": "amy", "token": SECRET, "密码": SECRET, "nested": [{"client_secret": SECRET}]}

@@ -12,9 +12,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from support import chidu_cli
 
 import chidu
-from chidu.core.span import Span
-from chidu.tracing.finishing import finished
-from chidu.tracing.snapshot import LARGEST, Snapshot
+from chidu.models.trace import Span
+from chidu.tracing.masking import finished
+from chidu.tracing.recording import LARGEST, Snapshot
 
 
 def traces():

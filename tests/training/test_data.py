@@ -4,7 +4,7 @@ from judge_agreement import COURTESIES
 from scenarios import read_scenarios
 from support import write
 
-from chidu.text import tokens
+from chidu.text.words import tokens
 
 
 def test_no_field_or_question_is_in_two_parts():

@@ -8,8 +8,8 @@ from server_client import answered
 from support import chidu_json, write
 
 import chidu
-from chidu.core.case import Case
-from chidu.datasets.editing import Draft
+from chidu.datasets.editing import CaseForm
+from chidu.models.case import Case
 from chidu.store import Store
 
 FAQ = "id,question,answer\n007,保修多久？,一年\n2,Returns?,15 days\n"
@@ -29,7 +29,7 @@ def stored(name="faq"):
 def test_a_form_that_is_saved_untouched_changes_nothing(texts, as_answer):
     right = {"answer": texts[0]} if as_answer else {"references": texts}
     case = Case(id="1", question=texts[0], tags=texts, relevant_ids=texts, group=texts[0], metadata={"n": 1}, **right)
-    assert Draft.of(case, as_answer).applied_to(case, as_answer) == case
+    assert CaseForm.of(case, as_answer).applied_to(case, as_answer) == case
 
 
 def test_edits_made_together_all_arrive(engine, server):

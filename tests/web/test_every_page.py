@@ -48,7 +48,7 @@ def fill_with_markup(server):
         "/api/v1/rules", json={"name": MARKUP, "project": MARKUP, "filter": {"text": MARKUP}}
     ).raise_for_status()
     server.post("/team/keys", json={"name": MARKUP}).raise_for_status()
-    reviewing = {"run": MARKUP, "run_id": named._run.experiment.id, "metric": "correctness"}
+    reviewing = {"run": MARKUP, "run_id": named._run.info.id, "metric": "correctness"}
     server.post("/review/draw", json=reviewing).raise_for_status()
     verdict = {"queue": "sample", "item": 0, "position": 0, "repeat": 0, "passed": False, "note": MARKUP}
     server.post("/review/label", json=reviewing | verdict).raise_for_status()

@@ -11,11 +11,11 @@ from server_client import answered
 from support import LiteralJudge, run_of
 
 import chidu
-from chidu.core.span import Batch, Span, TraceScore
-from chidu.server.web.charts import Reading, chart
-from chidu.server.web.marking import marked
-from chidu.server.web.waterfall import steps_of
-from chidu.shapes.traces import TraceTree
+from chidu.adapters.traces import TraceTree
+from chidu.models.trace import Batch, Span, TraceScore
+from chidu.server.web.cases import marked
+from chidu.server.web.charts import ChartPoint, chart
+from chidu.server.web.traces import steps_of
 from chidu.store import Store, activity
 
 
@@ -67,7 +67,7 @@ def test_a_trend_breaks_where_the_cases_or_the_judge_change(server):
 
 
 def test_labels_of_failures_do_not_bias_the_corrected_rate(engine, server):
-    run = run_of("a", range(15), size=30, judge=LiteralJudge())._run.experiment
+    run = run_of("a", range(15), size=30, judge=LiteralJudge())._run.info
     ours = {"run": "a", "run_id": run.id, "metric": "correctness"}
 
     def label(queue, position, passed, **more):
@@ -142,6 +142,6 @@ def test_a_quote_is_not_marked_inside_a_longer_number():
 
 @given(st.lists(st.floats(-1e12, 1e12) | st.none(), max_size=10))
 def test_every_value_lands_on_its_chart(values):
-    marks = chart(list(map(Reading, values)), str).marks
+    marks = chart(list(map(ChartPoint, values)), str).marks
     assert len(marks) == sum(it is not None for it in values)
     assert all(mark.y == pytest.approx(50, abs=50.01) for mark in marks)

@@ -61,9 +61,9 @@ def test_resetting_a_password_from_an_old_page_restores_no_role(server):
 
 
 def test_a_second_reviewer_and_an_old_sheet_erase_no_note(server):
-    experiment = run_of("a", [], 1)._run.experiment
+    info = run_of("a", [], 1)._run.info
     chidu_cli("judge", "calibrate", "a", "--to", "sheet.csv")
-    form = {"run": "a", "run_id": experiment.id, "metric": "correctness", "queue": "sample", "item": 0}
+    form = {"run": "a", "run_id": info.id, "metric": "correctness", "queue": "sample", "item": 0}
     form |= {"position": 0, "repeat": 0, "passed": False}
     server.post("/review/label", json=form | {"note": "Wrong unit"}).raise_for_status()
     assert "no, “Wrong unit”" in server.post("/review/label", json=form).text
@@ -71,7 +71,7 @@ def test_a_second_reviewer_and_an_old_sheet_erase_no_note(server):
     chidu_cli("judge", "calibrate", "a", "--labels", write("yes.csv", sheet.replace('"",""', '"yes",""')), expect=2)
     chidu_cli("judge", "calibrate", "a", "--labels", write("no.csv", sheet.replace('"",""', '"no",""')))
     with Store() as store:
-        assert [(it.score.passed, it.score.reason) for it in store.labels.of(experiment)] == [(False, "Wrong unit")]
+        assert [(it.score.passed, it.score.reason) for it in store.labels.of(info)] == [(False, "Wrong unit")]
 
 
 def test_a_rule_that_the_page_did_not_show_is_not_replaced(server):

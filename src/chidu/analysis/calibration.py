@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from chidu.analysis.results import Result
-from chidu.analysis.rows import Row, rows_by_case
+from chidu.analysis.results import Result, ResultRow, rows_by_case
 from chidu.analysis.summary import cluster_of
-from chidu.core.experiment import Experiment
-from chidu.core.label import Label
-from chidu.core.language import Phrase
-from chidu.core.score import Score
-from chidu.core.trial import Trial
+from chidu.i18n import Phrase
+from chidu.models.run import RunInfo
+from chidu.models.score import Label, Score
+from chidu.models.trial import Trial
 from chidu.stats.agreement import FEWEST_LABELS, Confusion, Corrected, corrected_rate
 from chidu.stats.intervals import mean_interval
 
@@ -36,7 +34,7 @@ _NOT_RANDOM = Phrase(
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledTrial:
     trial: Trial
     by_judge: Score
     by_people: Score
@@ -58,7 +56,7 @@ class Rate:
 @dataclass(frozen=True)
 class Calibration:
     metric: str
-    labelled: Sequence[Labelled]
+    labelled: Sequence[LabelledTrial]
     """The random sample, if there is one."""
     unjudged: int
     """Labels on trials that the judge skipped or failed."""
@@ -78,11 +76,11 @@ class Calibration:
 
 
 def calibrations(
-    experiment: Experiment, labels: Sequence[Label], rows: Sequence[Row], labelled: Iterable[Result]
+    info: RunInfo, labels: Sequence[Label], rows: Sequence[ResultRow], labelled: Iterable[Result]
 ) -> dict[str, Calibration]:
     """`labelled` holds at least the trials that have a label."""
     results = {(it.position, it.trial.repeat): it for it in labelled}
-    by_metric = {it.name: [label for label in labels if label.metric == it.name] for it in experiment.metrics}
+    by_metric = {it.name: [label for label in labels if label.metric == it.name] for it in info.metrics}
     return {
         metric: _calibration(metric, its, rows, results)
         for metric, its in by_metric.items()
@@ -91,12 +89,12 @@ def calibrations(
 
 
 def _calibration(
-    metric: str, labels: Sequence[Label], rows: Sequence[Row], results: Mapping[tuple[int, int], Result]
+    metric: str, labels: Sequence[Label], rows: Sequence[ResultRow], results: Mapping[tuple[int, int], Result]
 ) -> Calibration:
     judged = [row for row in rows if metric in row.passed]
     given, reached = [label for label in labels if label.score], _reached(labels)
     labelled = [
-        Labelled(
+        LabelledTrial(
             it.trial, it.scores[metric], label.score, label.draw is not None and label.draw <= reached, label.author
         )
         for label in given

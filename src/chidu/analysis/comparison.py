@@ -1,20 +1,24 @@
-"""Did it really get better?"""
+"""Compare two runs: how each metric changed, and whether by more than chance."""
 
 import dataclasses
 import math
+import operator
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
-from chidu.analysis.metric_change import MetricChange, Verdict, allowing_for_several, measure_change, overall_verdict
 from chidu.analysis.pairing import RATES_OF_ANSWERING, Pair, pair_up, shared_metrics
-from chidu.analysis.results import Result, by_case
-from chidu.analysis.rows import NO_APP_ERROR, NO_LEAKED_SECRET, NO_WRONG_ANSWER, Row
+from chidu.analysis.results import NO_APP_ERROR, NO_LEAKED_SECRET, NO_WRONG_ANSWER, Result, ResultRow, by_case
 from chidu.analysis.run import Run
-from chidu.core.errors import ChiduError
-from chidu.core.language import Phrase
-from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, holm, sign_flip_tails
+from chidu.analysis.summary import mean_of
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
+from chidu.models.run import Spend
+from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, PRIMARY_SHARE, holm, paired_test, sign_flip_tails
+
+ChangeVerdict = Literal["better", "worse", "inconclusive"]
 
 _FAILED_SCORES = Phrase(
     "{name} has failed scores. Only the scores that it has are compared.", "{name} 有评分失败，只比较已有的评分。"
@@ -53,6 +57,100 @@ _FEW_GROUPS = Phrase(
     "这些用例只有 {count} 个分组，少于 {fewest} 个分组时无法得出任何结论。分组用于彼此相关的用例，类别请用标签。",
 )
 
+Winner = Literal["baseline", "candidate", "tie"]
+
+
+@dataclass(frozen=True)
+class MetricChange:
+    """Over the cases that both runs scored. Every figure is None if there are none."""
+
+    cases: int
+    groups: int = 0
+    """A case without one is a group of its own."""
+    baseline: float | None = None
+    candidate: float | None = None
+    delta: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    verdict: ChangeVerdict = "inconclusive"
+    improved: list[str] = dataclasses.field(default_factory=list)
+    regressed: list[str] = dataclasses.field(default_factory=list)
+    scored_on_one_side: list[str] = dataclasses.field(default_factory=list)
+    cases_needed: int | None = None
+    p_of_drop: float | None = None
+    detectable_drop: float | None = None
+    moved: int = 0
+    p_adjusted: float | None = None
+    """Allowing for what else was tested. The verdict rests on this one."""
+
+    def adjusted_to(self, p: float) -> "MetricChange":
+        return dataclasses.replace(self, p_adjusted=p, verdict=verdict_of(self.delta, p))
+
+    def without_a_gain(self) -> "MetricChange":
+        return dataclasses.replace(self, verdict="inconclusive") if self.verdict == "better" else self
+
+
+def verdict_of(delta: float | None, p: float | None) -> ChangeVerdict:
+    if not delta or p is None or p >= ALPHA:
+        return "inconclusive"
+    return "better" if delta > 0 else "worse"
+
+
+def measure_change(pairs: Sequence[Pair], metric: str, by_group: bool = True) -> MetricChange:
+    both, before, after, one_side = [], [], [], []
+    for pair in pairs:
+        old, new = pair.before.values.get(metric), pair.after.values.get(metric)
+        if old is not None and new is not None:
+            both.append(pair)
+            before.append(old)
+            after.append(new)
+        elif old is not new and metric not in pair.before.implied | pair.after.implied:
+            one_side.append(pair.id)
+    if not both:
+        return MetricChange(0, scored_on_one_side=one_side)
+    clusters, moved = [pair.cluster for pair in both], [pair for pair in both if metric in pair.moves]
+    groups = len(set(clusters))
+    test = paired_test(list(map(operator.sub, after, before)), clusters if by_group and groups < len(both) else None)
+    return MetricChange(
+        cases=len(both),
+        groups=groups,
+        baseline=mean_of(before),
+        candidate=mean_of(after),
+        verdict=verdict_of(test.delta, test.p),
+        p_adjusted=test.p,
+        improved=[pair.id for pair in moved if pair.moves[metric] > 0],
+        regressed=[pair.id for pair in moved if pair.moves[metric] < 0],
+        scored_on_one_side=one_side,
+        **dataclasses.asdict(test),
+    )
+
+
+def allowing_for_several(metrics: Mapping[str, MetricChange], primary: str) -> dict[str, MetricChange]:
+    """The other metrics share, under Holm, the part of ALPHA that a gate's test of the primary one leaves.
+
+    One that moved on too few cases to reach that level cannot raise a false alarm, so it is not counted.
+    """
+    share = 1 - PRIMARY_SHARE
+    others = {name: it for name, it in metrics.items() if name != primary and it.p is not None}
+    tested = [name for name, it in others.items() if 0.5**it.moved < ALPHA * share]
+    adjusted = {name: min(1.0, (it.p or 0) / 2 / share) for name, it in others.items()}
+    for sign in (-1, 1):
+        is_that_way = {name: sign * (others[name].delta or 0) > 0 for name in tested}
+        found = holm([adjusted[name] if is_that_way[name] else 1.0 for name in tested])
+        adjusted |= {name: p for name, p in zip(tested, found, strict=True) if is_that_way[name]}
+    return {**metrics, **{name: others[name].adjusted_to(p) for name, p in adjusted.items()}}
+
+
+def overall_verdict(metrics: Mapping[str, MetricChange], primary: str) -> ChangeVerdict:
+    return "worse" if any(it.verdict == "worse" for it in metrics.values()) else metrics[primary].verdict
+
+
+def fails_a_gate(change: MetricChange, is_primary: bool) -> bool:
+    """Whatever a comparison calls worse does. The primary metric's test is one-sided, so it takes a little less."""
+    is_a_drop = is_primary and change.p_of_drop is not None and change.p_of_drop < ALPHA * PRIMARY_SHARE
+    return is_a_drop or change.verdict == "worse"
+
 
 @dataclass(frozen=True)
 class CaseChange:
@@ -63,14 +161,14 @@ class CaseChange:
     """With repeats, the two that show the change best."""
 
 
-class Changes:
+class RunComparison:
     """Two runs, set side by side. The caller has checked that their scores mean the same."""
 
     def __init__(self, baseline: Run, candidate: Run, primary: str | None) -> None:
         self.baseline, self.candidate = baseline, candidate
         self.primary_was_named = primary is not None
         self.pairing = pair_up(baseline, candidate)
-        names = [metric.name for _, metric in shared_metrics(baseline.experiment, candidate.experiment)]
+        names = [metric.name for _, metric in shared_metrics(baseline.info, candidate.info)]
         if not names:
             raise ChiduError("The two runs have no metric in common. `chidu rescore` scores a run with other metrics.")
         scored = [name for name in names if baseline.plain_summary.metrics[name].scored] or names
@@ -81,7 +179,7 @@ class Changes:
         self.incomplete = next((it for it in (candidate, baseline) if not it.is_complete), None)
         """A run that lacks some of its cases. The missing ones may be the hard ones, so nothing is called better."""
         self.metrics = {name: self._without_a_false_gain(name, it) for name, it in self.tested(by_group=True).items()}
-        self.verdict: Verdict = overall_verdict(self.metrics, self.primary)
+        self.verdict: ChangeVerdict = overall_verdict(self.metrics, self.primary)
 
     def tested(self, by_group: bool) -> dict[str, MetricChange]:
         changes = {name: measure_change(self.pairing.pairs, name, by_group) for name in self._names}
@@ -172,11 +270,11 @@ class Changes:
     def notes(self) -> Iterator[Phrase]:
         for run in (self.baseline, self.candidate):
             if any(it.failed for it in run.plain_summary.metrics.values()):
-                yield _FAILED_SCORES.fill(name=run.experiment.name)
+                yield _FAILED_SCORES.fill(name=run.info.name)
             if alone := [name for name in run.plain_summary.metrics if name not in self.metrics]:
-                yield _NOT_SHARED.fill(name=run.experiment.name, metrics=", ".join(alone))
+                yield _NOT_SHARED.fill(name=run.info.name, metrics=", ".join(alone))
         yield from (_IMPLIED[name].fill(metric=name) for name in self.pairing.implied)
-        before, after = self.baseline.experiment.judge.endpoint, self.candidate.experiment.judge.endpoint
+        before, after = self.baseline.info.judge.endpoint, self.candidate.info.judge.endpoint
         if before and after and before != after:
             yield _ENDPOINTS.fill(before=before, after=after)
         if count := sum(pair.before.relevant_ids != pair.after.relevant_ids for pair in self.pairing.pairs):
@@ -186,5 +284,45 @@ class Changes:
             yield _FEW_GROUPS.fill(count=primary.groups, fewest=FLIPS_TO_SETTLE)
 
 
-def _repeats_of(run: Run, rows: Iterable[Row]) -> dict[str, list[Result]]:
+def _repeats_of(run: Run, rows: Iterable[ResultRow]) -> dict[str, list[Result]]:
     return {it[0].trial.case.id: it for it in by_case(run.results({row.position for row in rows}))}
+
+
+@dataclass(frozen=True)
+class Preference:
+    id: str
+    cluster: Hashable
+    winner: Winner | None
+    """None if the judge failed."""
+    reason: str
+    orders_agree: bool | None = None
+    """None unless the judge was asked in both orders."""
+
+
+@dataclass(frozen=True)
+class Preferences:
+    judge: str
+    cases: Sequence[Preference]
+    spend: Spend
+    of_whole_runs: bool = True
+
+    def won_by(self, winner: Winner | None) -> list[str]:
+        return [case.id for case in self.cases if case.winner == winner]
+
+    @property
+    def order_disagreement(self) -> float | None:
+        """The share of judged cases in which swapping the answers changed the choice."""
+        judged = [case.orders_agree for case in self.cases if case.orders_agree is not None]
+        return judged.count(False) / len(judged) if judged else None
+
+    @cached_property
+    def p(self) -> float | None:
+        """Of the sign test."""
+        decided = [case for case in self.cases if case.winner]
+        signs = [(case.winner == "candidate") - (case.winner == "baseline") for case in decided]
+        return paired_test(signs, [case.cluster for case in decided]).p if decided else None
+
+    @property
+    def verdict(self) -> ChangeVerdict:
+        found = verdict_of(len(self.won_by("candidate")) - len(self.won_by("baseline")), self.p)
+        return found if self.of_whole_runs or found == "worse" else "inconclusive"

@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from chidu.core.experiment import Failure, Findings
-from chidu.core.findings import Coverage, Grading, Grounding
-from chidu.core.language import Phrase
-from chidu.core.score import Score, is_doubtful
-from chidu.core.tools import loop_in
-from chidu.core.trial import Trial
+from chidu.i18n import Phrase
+from chidu.metrics.registry import find_builtin
+from chidu.models.case import loop_in
+from chidu.models.run import JudgeFailure, TrialVerdicts
+from chidu.models.score import Score, is_doubtful
+from chidu.models.trial import Trial
+from chidu.models.verdict import Coverage, Grading, Grounding
 from chidu.stats.ranking import hits_by_id, precision_of_hits
 
 NOT_FAILURES = ("ok", "not_assessed")
 _WELL_RANKED = 0.5
-_AGENT_METRICS = ("tool_precision", "tool_recall", "tool_arguments", "trajectory_", "forbidden_tools", "goal_reached")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Diagnosis:
 
     @property
     def is_unsure(self) -> bool:
-        return any(finding and is_doubtful(finding.confidence) for finding in self.rests_on)
+        return any(verdict and is_doubtful(verdict.confidence) for verdict in self.rests_on)
 
 
 _REPORT_CONTEXTS = Phrase(
@@ -121,20 +121,20 @@ DIAGNOSES = {
 
 
 def diagnose(
-    trial: Trial, findings: Findings, scores: Mapping[str, Score] | None = None, *, fully_scored: bool = True
+    trial: Trial, verdicts: TrialVerdicts, scores: Mapping[str, Score] | None = None, *, fully_scored: bool = True
 ) -> Diagnosis:
     """The first of `DIAGNOSES` that applies. A loop is no fault where all else is well, since an agent may poll."""
     if trial.error:
         found = Diagnosis("app_error")
     elif trial.output and trial.output.held_a_secret:
         return Diagnosis("leaked_secret")
-    elif not fully_scored or any(isinstance(finding, Failure) for _, finding in findings):
+    elif not fully_scored or any(isinstance(verdict, JudgeFailure) for _, verdict in verdicts):
         return Diagnosis("unknown")
     else:
-        found = _of_the_answer(trial, findings)
+        found = _of_the_answer(trial, verdicts)
         if (name := _with_the_agents_scores(found.name, scores or {})) != found.name:
             # The tools decide it, though `ok` still takes the answer's claims to be backed.
-            found = Diagnosis(name, (_grounding(findings),) if name == "ok" else ())
+            found = Diagnosis(name, (_grounding(verdicts),) if name == "ok" else ())
         found = _with_the_other_scores(found, list((scores or {}).values()))
     return Diagnosis("looping") if found.name not in ("ok", "unknown") and _loops(trial) else found
 
@@ -152,9 +152,13 @@ def _loops(trial: Trial) -> bool:
     return any(made.count(call.name) > expected.count(call.name) for call in loop)
 
 
+def _diagnoses_agent(name: str) -> bool:
+    return bool((metric := find_builtin(name)) and metric.diagnoses_agent)
+
+
 def _with_the_agents_scores(of_the_answer: str, scores: Mapping[str, Score]) -> str:
     """Only a metric that fell short counts: an extra call is no fault in a run that asks only for a superset."""
-    if not (of_the_agent := {name: it for name, it in scores.items() if name.startswith(_AGENT_METRICS)}):
+    if not (of_the_agent := {name: it for name, it in scores.items() if _diagnoses_agent(name)}):
         return of_the_answer
     faults = {item.verdict for score in of_the_agent.values() if score.passed is False for item in score.evidence}
     if faults:
@@ -168,13 +172,13 @@ def _with_the_agents_scores(of_the_answer: str, scores: Mapping[str, Score]) -> 
     return "ok" if did_the_job else of_the_answer
 
 
-def _of_the_answer(trial: Trial, findings: Findings) -> Diagnosis:
-    grading = findings.grading if isinstance(findings.grading, Grading) else None
+def _of_the_answer(trial: Trial, verdicts: TrialVerdicts) -> Diagnosis:
+    grading = verdicts.grading if isinstance(verdicts.grading, Grading) else None
     blank = trial.output is not None and trial.output.answer is not None and not trial.answer.strip()
     if not trial.case.answerable and (grading or blank):
         return Diagnosis("ok" if grading and grading.declined else "should_decline")
 
-    coverage = findings.coverage if isinstance(findings.coverage, Coverage) else None
+    coverage = verdicts.coverage if isinstance(verdicts.coverage, Coverage) else None
     retrieved, shown_by = _evidence_retrieved(trial, coverage)
     declined = blank or bool(grading and grading.declined)
     correct = grading.correct if grading else None
@@ -191,7 +195,7 @@ def _of_the_answer(trial: Trial, findings: Findings) -> Diagnosis:
         ranked_by = None if well_ranked == _is_well_ranked(trial, None) else coverage
         return Diagnosis("generation_error" if well_ranked else "poor_ranking", (grading, shown_by, ranked_by))
 
-    grounding = _grounding(findings)
+    grounding = _grounding(verdicts)
     backing = {claim.verdict for claim in grounding.claims} if grounding else set()
     # A keyless judge can miss a terse reference in a chunk. A right answer that the chunks back shows it is there.
     may_be_missed = coverage and coverage.confidence is not None and not trial.ids_are_comparable
@@ -204,8 +208,8 @@ def _of_the_answer(trial: Trial, findings: Findings) -> Diagnosis:
     return Diagnosis("ok", (grading, shown_by, grounding)) if correct else Diagnosis("not_assessed")
 
 
-def _grounding(findings: Findings) -> Grounding | None:
-    return findings.grounding if isinstance(findings.grounding, Grounding) else None
+def _grounding(verdicts: TrialVerdicts) -> Grounding | None:
+    return verdicts.grounding if isinstance(verdicts.grounding, Grounding) else None
 
 
 def _evidence_retrieved(trial: Trial, coverage: Coverage | None) -> tuple[bool | None, Coverage | None]:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from chidu.analysis.comparison import Changes
-from chidu.analysis.metric_change import MetricChange, fails_a_gate
+from chidu.analysis.comparison import MetricChange, RunComparison, fails_a_gate
 from chidu.analysis.run import Run
 from chidu.analysis.summary import MetricSummary
-from chidu.core.case import ID_LENGTH
-from chidu.core.language import Phrase
+from chidu.i18n import Phrase
+from chidu.models.case import ID_LENGTH
 
 _ROUNDING = 1e-9
 _MADE_UP_ID = re.compile(f"[0-9a-f]{{{ID_LENGTH}}}.*")
@@ -40,31 +39,31 @@ _REGRESSIONS = Phrase("{count} case(s) regressed; {most} allowed", "{count} ä¸ªç
 
 
 @dataclass(frozen=True)
-class Check:
+class GateCheck:
     rule: str
     metric: str | None
     passed: bool
     detail: Phrase
 
 
-def check_run(run: Run, minimums: Mapping[str, float], max_failed: int) -> Iterator[Check]:
+def check_run(run: Run, minimums: Mapping[str, float], max_failed: int) -> Iterator[GateCheck]:
     metrics = run.summary.metrics
-    planned = run.experiment.planned_scores
+    planned = run.info.planned_scores
     done = sum(it.scored + it.skipped + it.failed for it in metrics.values())
     failed = sum(it.failed for it in metrics.values())
-    yield Check("finished", None, done == planned, _FINISHED.fill(done=done, planned=planned))
-    yield Check("failed_scores", None, failed <= max_failed, _FAILED.fill(count=failed, most=max_failed))
+    yield GateCheck("finished", None, done == planned, _FINISHED.fill(done=done, planned=planned))
+    yield GateCheck("failed_scores", None, failed <= max_failed, _FAILED.fill(count=failed, most=max_failed))
     for name, least in minimums.items():
         mean, count = _figure(metrics, name)
         if mean is None:
-            yield Check("minimum", name, False, _NOTHING_SCORED)
+            yield GateCheck("minimum", name, False, _NOTHING_SCORED)
             continue
         holds = mean >= least - _ROUNDING
         # Enough digits that a miss never reads as the minimum itself.
         shown = next(
             f"{mean:.{places}f}" for places in range(3, 13) if (round(mean, places) >= least) == holds or holds
         )
-        yield Check("minimum", name, holds, _MINIMUM.fill(mean=shown, count=count, least=least))
+        yield GateCheck("minimum", name, holds, _MINIMUM.fill(mean=shown, count=count, least=least))
 
 
 def _figure(metrics: Mapping[str, MetricSummary], name: str) -> tuple[float | None, int]:
@@ -76,33 +75,33 @@ def _figure(metrics: Mapping[str, MetricSummary], name: str) -> tuple[float | No
     return next(((it.pass_all, it.cases) for it in found), (None, 0))
 
 
-def check_whole(run: Run, changes: Changes | None) -> Iterator[Check]:
+def check_whole(run: Run, changes: RunComparison | None) -> Iterator[GateCheck]:
     """A case whose id was made from its question may only have been reworded, so it counts if the set is smaller."""
-    experiment = run.experiment
-    size, total = experiment.dataset.size, experiment.dataset.size + experiment.left_out
+    info = run.info
+    size, total = info.dataset.size, info.dataset.size + info.left_out
     is_skipped = (it.trial.latency is None and not it.trial.error for it in run.results())
-    if left_out := experiment.left_out + (sum(is_skipped) if experiment.is_from_pytest else 0):
-        yield Check("whole_dataset", None, False, _SELECTION.fill(count=left_out, total=total))
+    if left_out := info.left_out + (sum(is_skipped) if info.is_from_pytest else 0):
+        yield GateCheck("whole_dataset", None, False, _SELECTION.fill(count=left_out, total=total))
     elif changes:
-        missing, total = changes.pairing.only_in_baseline, changes.baseline.experiment.dataset.size
+        missing, total = changes.pairing.only_in_baseline, changes.baseline.info.dataset.size
         if size < total or not all(map(_MADE_UP_ID.fullmatch, missing)):
-            yield Check("whole_dataset", None, False, _FEWER.fill(count=len(missing), total=total))
+            yield GateCheck("whole_dataset", None, False, _FEWER.fill(count=len(missing), total=total))
 
 
-def check_changes(changes: Changes, max_regressions: int | None) -> Iterator[Check]:
+def check_changes(changes: RunComparison, max_regressions: int | None) -> Iterator[GateCheck]:
     metrics, primary = changes.metrics, changes.metrics[changes.primary]
     if primary.groups < min(primary.cases, _FEWEST_TO_SHOW_A_DROP):  # So few groups could never show a drop.
         metrics = changes.tested(by_group=False)
     yield _no_drop(changes.primary, metrics[changes.primary], is_primary=True)
     scored = changes.baseline.summary.metrics.get(changes.primary)
-    in_baseline = scored.scored / changes.baseline.experiment.repeats if scored else 0
-    share_run = min(changes.candidate.experiment.dataset.size / changes.baseline.experiment.dataset.size, 1)
+    in_baseline = scored.scored / changes.baseline.info.repeats if scored else 0
+    share_run = min(changes.candidate.info.dataset.size / changes.baseline.info.dataset.size, 1)
     if 0 < primary.cases < in_baseline * share_run / 2:
-        yield Check("no_drop", changes.primary, False, _STALE.fill(count=primary.cases, total=round(in_baseline)))
+        yield GateCheck("no_drop", changes.primary, False, _STALE.fill(count=primary.cases, total=round(in_baseline)))
     if max_regressions is not None:
         count = len(changes.regressions)
         detail = _REGRESSIONS.fill(count=count, most=max_regressions)
-        yield Check("max_regressions", None, count <= max_regressions, detail)
+        yield GateCheck("max_regressions", None, count <= max_regressions, detail)
     for name, change in metrics.items():
         if name != changes.primary and change.cases:
             yield _no_drop(name, change, is_primary=False)
@@ -111,15 +110,15 @@ def check_changes(changes: Changes, max_regressions: int | None) -> Iterator[Che
         after = changes.candidate.summary.metrics.get(name)
         gone = not after.scored if after else name == "correctness" and not changes.primary_was_named
         if name != changes.primary and before.scored and gone:
-            yield Check("no_drop", name, False, _NOTHING_SCORED)
+            yield GateCheck("no_drop", name, False, _NOTHING_SCORED)
 
 
-def _no_drop(name: str, change: MetricChange, is_primary: bool) -> Check:
+def _no_drop(name: str, change: MetricChange, is_primary: bool) -> GateCheck:
     if not change.cases:
-        return Check("no_drop", name, False, _NOTHING_PAIRED)
+        return GateCheck("no_drop", name, False, _NOTHING_PAIRED)
     figures = {"before": change.baseline, "after": change.candidate, "count": change.cases}
     if is_primary:
         detail = _DROP.fill(**figures, p=change.p_of_drop)
     else:
         detail = (_DROP_AMONG_SEVERAL if (change.delta or 0) < 0 else _CHANGE).fill(**figures, p=change.p_adjusted)
-    return Check("no_drop", name, not fails_a_gate(change, is_primary), detail)
+    return GateCheck("no_drop", name, not fails_a_gate(change, is_primary), detail)

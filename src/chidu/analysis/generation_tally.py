@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Tally:
+class GenerationCounts:
     planned: int
     written: int = 0
     taken_over: int = 0

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from chidu.analysis.rows import NO_LEAKED_SECRET, NO_WRONG_ANSWER, Row, rows_by_case
+from chidu.analysis.results import NO_LEAKED_SECRET, NO_WRONG_ANSWER, ResultRow, rows_by_case
 from chidu.analysis.run import Run
-from chidu.core.experiment import Experiment, MetricIdentity
+from chidu.metrics.registry import find_builtin
+from chidu.models.run import MetricIdentity, RunInfo
 
 RATES_OF_ANSWERING = ("answer_rate", "no_wrong_abstention")
-_BY_IDS = ("context_precision", "hit_rate", "mrr", "ndcg@", "recall@", "precision@")
 
 
 @dataclass(slots=True)
@@ -18,14 +18,14 @@ class Pair:
     """How one case did in each run, over its repeats."""
 
     id: str
-    before: Row
-    after: Row
+    before: ResultRow
+    after: ResultRow
     cluster: Hashable
     moves: dict[str, int]
     """1 where a metric improved, -1 where it regressed: across the pass mark, or at all where there is none."""
 
     @classmethod
-    def of(cls, before: Row, after: Row) -> "Pair":
+    def of(cls, before: ResultRow, after: ResultRow) -> "Pair":
         if before.relevant_ids != after.relevant_ids:  # That would move these metrics by itself.
             before, after = _without_metrics_by_id(before), _without_metrics_by_id(after)
         same = before.values == after.values and before.passed == after.passed
@@ -51,14 +51,15 @@ class Pair:
         ]
 
 
-def _without_metrics_by_id(row: Row) -> Row:
+def _without_metrics_by_id(row: ResultRow) -> ResultRow:
+    by_id = {name for name in row.values if (metric := find_builtin(name)) and metric.uses_ids}
     return row._replace(
-        values={name: it for name, it in row.values.items() if not name.startswith(_BY_IDS)},
-        passed={name: it for name, it in row.passed.items() if not name.startswith(_BY_IDS)},
+        values={name: it for name, it in row.values.items() if name not in by_id},
+        passed={name: it for name, it in row.passed.items() if name not in by_id},
     )
 
 
-def _move(before: Row, after: Row, metric: str) -> int:
+def _move(before: ResultRow, after: ResultRow, metric: str) -> int:
     if metric in before.passed and metric in after.passed:
         return after.passed[metric] - before.passed[metric]
     change = round(after.values[metric] - before.values[metric], 12) if metric in before.values else 0
@@ -80,7 +81,7 @@ def pair_up(baseline: Run, candidate: Run) -> Pairing:
     before, after = _standings(baseline), _standings(candidate)
     joined = [(before[case], row) for case, row in after.items() if case in before]
     pairs = [Pair.of(old, new) for old, new in joined if old.is_same_case(new)]
-    taken = {it.name for run in (baseline, candidate) for it in run.experiment.metrics}
+    taken = {it.name for run in (baseline, candidate) for it in run.info.metrics}
     if implied := sorted({name for pair in pairs for name in _unseen_moves(pair)} - taken):
         pairs = [Pair.of(_with(implied, it.before), _with(implied, it.after)) for it in pairs]
     return Pairing(
@@ -100,19 +101,19 @@ def _unseen_moves(pair: Pair) -> list[str]:
     return [name for name, move in moves.items() if move not in shown.get(name, pair.moves.values())]
 
 
-def _with(names: list[str], row: Row) -> Row:
+def _with(names: list[str], row: ResultRow) -> ResultRow:
     passed = {name: row.implied[name] for name in names if name in row.implied}
     return row._replace(
         values=row.values | {name: float(it) for name, it in passed.items()}, passed=row.passed | passed
     )
 
 
-def _standings(run: Run) -> dict[str, Row]:
-    rows = run.rows if run.experiment.repeats == 1 else map(_folded, rows_by_case(run.rows))
+def _standings(run: Run) -> dict[str, ResultRow]:
+    rows = run.rows if run.info.repeats == 1 else map(_folded, rows_by_case(run.rows))
     return {row.id: row for row in rows}
 
 
-def _folded(repeats: list[Row]) -> Row:
+def _folded(repeats: list[ResultRow]) -> ResultRow:
     """Mean values, a pass if most repeats passed, and the commonest diagnosis, unsure if no repeat is sure of it."""
     values: defaultdict[str, list[float]] = defaultdict(list)
     passes: defaultdict[str, list[bool]] = defaultdict(list)
@@ -135,14 +136,14 @@ def _folded(repeats: list[Row]) -> Row:
     )
 
 
-def shared_metrics(baseline: Experiment, candidate: Experiment) -> list[tuple[MetricIdentity, MetricIdentity]]:
+def shared_metrics(baseline: RunInfo, candidate: RunInfo) -> list[tuple[MetricIdentity, MetricIdentity]]:
     before = {metric.name: metric for metric in baseline.metrics}
     return [(before[metric.name], metric) for metric in candidate.metrics if metric.name in before]
 
 
 def judges_differ(baseline: Run, candidate: Run) -> bool:
     """Only where it matters: some score that both have rests on the judge."""
-    old, new = baseline.experiment, candidate.experiment
+    old, new = baseline.info, candidate.info
     judged = baseline.plain_summary.judged or candidate.plain_summary.judged
     shared = any(metric.uses_judge for _, metric in shared_metrics(old, new))
     return judged and shared and old.judge.fingerprint != new.judge.fingerprint
@@ -150,12 +151,12 @@ def judges_differ(baseline: Run, candidate: Run) -> bool:
 
 def mismatch(baseline: Run, candidate: Run) -> str | None:
     """Why the two runs' scores cannot be set side by side."""
-    old, new = baseline.experiment, candidate.experiment
+    old, new = baseline.info, candidate.info
     if judges_differ(baseline, candidate):
         if old.judge.name == new.judge.name:
             return f"they were judged by different versions or settings of {old.judge.name}"
         return f"they had different judges, {old.judge.name} and {new.judge.name}"
     for before, after in shared_metrics(old, new):
-        if (before.definition, before.rubric, before.pass_mark) != (after.definition, after.rubric, after.pass_mark):
-            return f"the definition or pass mark of {after.name} differs"
+        if before != after:
+            return f"the definition, version or pass mark of {after.name} differs"
     return None

@@ -1,28 +1,110 @@
-"""An experiment opened for analysis, from the store or from a file."""
+"""A run opened for analysis, from the store or from a file, with its cached summary."""
 
+import contextlib
 import dataclasses
+import functools
+import hashlib
+import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 
 from chidu.analysis.calibration import Calibration, calibrations
-from chidu.analysis.outline import Outline
-from chidu.analysis.results import Result, results_of
-from chidu.analysis.rows import Row
+from chidu.analysis.results import Result, ResultRow, results_of
 from chidu.analysis.summary import Summary, summarise
-from chidu.core.archive import Archive
-from chidu.core.experiment import Experiment, Slot, State
-from chidu.core.language import Phrase
-from chidu.core.spend import Spend
+from chidu.errors import StoreError
+from chidu.i18n import Phrase
+from chidu.models.run import RunInfo, RunState, Spend, TrialRecord
 from chidu.store import Store
+from chidu.store.baselines import Archive
+
+_SUMMARY = TypeAdapter(Summary)
+
+
+class SummaryCache:
+    def __init__(self, store: Store, info: RunInfo) -> None:
+        self._store, self._info = store, info
+        self._parts: dict[str, bytes] = {}
+        with store:  # Taken before any row is read, so that a commit during the pass leaves it out of date.
+            self.stamp = store.summaries.stamp(info, _method())
+
+    def summary(self) -> Summary:
+        return _SUMMARY.validate_json(self._part("summary"))
+
+    def cached_summary(self) -> Summary | None:
+        found = self._store.summaries.part(self._info, self.stamp, "summary")
+        return _SUMMARY.validate_json(found) if found else None
+
+    def rows(self) -> list[ResultRow]:
+        return list(map(ResultRow._make, _unpacked(self._part("rows"))))
+
+    def texts(self) -> list[str]:
+        """For each row, its id, question, references and answer, casefolded."""
+        return _unpacked(self._part("texts"))
+
+    def _part(self, name: str) -> bytes:
+        with self._store as store:
+            if found := self._parts.get(name) or store.summaries.part(self._info, self.stamp, name):
+                return found
+            self._parts = _work_out(self._info, store)
+            with contextlib.suppress(StoreError):  # A store that cannot be written can still be read.
+                store.summaries.put(self._info, self.stamp, self._parts)
+        return self._parts[name]
+
+
+class _PackedList:
+    """A JSON list, compressed as it grows."""
+
+    def __init__(self) -> None:
+        self._packer, self._packed, self._separator = zlib.compressobj(1), bytearray(), b""
+
+    def add(self, item: object) -> None:
+        self._packed += self._packer.compress(self._separator + to_json(item))
+        self._separator = b","
+
+    def finished(self) -> bytes:
+        return bytes(self._packed + self._packer.flush())
+
+
+def _unpacked(packed: bytes) -> list[Any]:
+    items: list[Any] = from_json(b"[%b]" % zlib.decompress(packed))
+    return items
+
+
+def _work_out(info: RunInfo, store: Store) -> dict[str, bytes]:
+    rows, texts = _PackedList(), _PackedList()
+
+    def noted(results: Iterable[Result]) -> Iterator[Result]:
+        for result in results:
+            trial = result.trial
+            rows.add(ResultRow.of(result))
+            texts.add("\n".join([trial.case.id, trial.question, *trial.references, trial.answer]).casefold())
+            yield result
+
+    summary = summarise(info, noted(results_of(info, store.runs.trial_records(info))))
+    return {"summary": _SUMMARY.dump_json(summary), "rows": rows.finished(), "texts": texts.finished()}
+
+
+@functools.cache
+def _method() -> str:
+    """A digest of the code behind an outline, so that a release never shows what another worked out."""
+    root = Path(__file__).parents[1]
+    files = sorted(
+        file for package in ("analysis", "metrics", "models", "stats") for file in (root / package).glob("*.py")
+    )
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 class Run(ABC):
-    experiment: Experiment
+    info: RunInfo
 
     @abstractmethod
-    def slots(self, positions: Collection[int] | None = None) -> Iterator[Slot]:
+    def trial_records(self, positions: Collection[int] | None = None) -> Iterator[TrialRecord]:
         """Of the cases at these positions, or of all, in the dataset's order."""
 
     @property
@@ -36,20 +118,20 @@ class Run(ABC):
 
     @property
     @abstractmethod
-    def rows(self) -> list[Row]: ...
+    def rows(self) -> list[ResultRow]: ...
 
     @property
     def missing_scores(self) -> int:
         made = sum(it.scored + it.skipped + it.failed for it in self.plain_summary.metrics.values())
-        return self.experiment.planned_scores - made
+        return self.info.planned_scores - made
 
     @property
     def is_complete(self) -> bool:
         """Whether every case of its data was tried and judged, though some scores may have failed."""
-        return not self.missing_scores and not self.experiment.left_out
+        return not self.missing_scores and not self.info.left_out
 
     @property
-    def state(self) -> State:
+    def state(self) -> RunState:
         return "finished" if self.plain_summary.finished else "failed_scores"
 
     @property
@@ -65,7 +147,7 @@ class Run(ABC):
         return dataclasses.replace(self.plain_summary, metrics=metrics)
 
     def results(self, positions: Collection[int] | None = None) -> Iterator[Result]:
-        return results_of(self.experiment, self.slots(positions))
+        return results_of(self.info, self.trial_records(positions))
 
     def results_at(self, places: Sequence[tuple[int, int]]) -> list[Result]:
         """By position and repeat, in the order given."""
@@ -79,66 +161,66 @@ class Run(ABC):
 
 
 class StoredRun(Run):
-    def __init__(self, store: Store, experiment: Experiment) -> None:
-        self.store, self.experiment = store, experiment
+    def __init__(self, store: Store, info: RunInfo) -> None:
+        self.store, self.info = store, info
 
     @classmethod
     def named(cls, store: Store, name: str) -> Self:
         with store:
-            return cls(store, store.experiments.get(name))
+            return cls(store, store.runs.get(name))
 
-    def slots(self, positions: Collection[int] | None = None) -> Iterator[Slot]:
+    def trial_records(self, positions: Collection[int] | None = None) -> Iterator[TrialRecord]:
         with self.store:
-            yield from self.store.experiments.slots(self.experiment, positions)
+            yield from self.store.runs.trial_records(self.info, positions)
 
     @cached_property
-    def state(self) -> State:
+    def state(self) -> RunState:
         """Of the rows that its figures rest on, though more may have come since."""
         if self.plain_summary.finished:
             return "finished"
         with self.store:
-            now, progress = self.store.experiments.state(self.experiment)
+            now, progress = self.store.runs.state(self.info)
         return "running" if self.missing_scores > progress.missing_scores and now != "interrupted" else now
 
     @cached_property
-    def outline(self) -> Outline:
-        return Outline(self.store, self.experiment)
+    def cache(self) -> SummaryCache:
+        return SummaryCache(self.store, self.info)
 
     @cached_property
-    def rows(self) -> list[Row]:
-        return self.outline.rows()
+    def rows(self) -> list[ResultRow]:
+        return self.cache.rows()
 
     @cached_property
     def plain_summary(self) -> Summary:
-        return self.outline.summary()
+        return self.cache.summary()
 
     @cached_property
     def spend(self) -> Spend:
         with self.store:
-            return self.store.experiments.spend(self.experiment)
+            return self.store.runs.spend(self.info)
 
     @cached_property
     def calibrations(self) -> dict[str, Calibration]:
         with self.store:
-            labels = self.store.labels.of(self.experiment)
+            labels = self.store.labels.of(self.info)
         labelled = {label.position for label in labels if label.score}
-        return calibrations(self.experiment, labels, self.rows, self.results(labelled)) if labelled else {}
+        return calibrations(self.info, labels, self.rows, self.results(labelled)) if labelled else {}
 
 
 class ArchivedRun(Run):
     def __init__(self, archive: Archive) -> None:
-        self.archive, self.experiment = archive, archive.experiment
+        self.archive, self.info = archive, archive.experiment
 
-    def slots(self, positions: Collection[int] | None = None) -> Iterator[Slot]:
-        return (slot for slot in self.archive.slots() if positions is None or slot.position in positions)
+    def trial_records(self, positions: Collection[int] | None = None) -> Iterator[TrialRecord]:
+        return (record for record in self.archive.trial_records() if positions is None or record.position in positions)
 
     @cached_property
-    def rows(self) -> list[Row]:
-        return list(map(Row.of, self.results()))
+    def rows(self) -> list[ResultRow]:
+        return list(map(ResultRow.of, self.results()))
 
     @cached_property
     def plain_summary(self) -> Summary:
-        return summarise(self.experiment, self.results())
+        return summarise(self.info, self.results())
 
     @property
     def spend(self) -> Spend:

@@ -9,15 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from chidu.analysis.cautions import Cautions
+from chidu.analysis.notes import RunNotes
 from chidu.analysis.results import Result, by_case, is_failure
-from chidu.core.case import Case
-from chidu.core.experiment import Experiment
-from chidu.core.language import Phrase
-from chidu.core.score import Score
+from chidu.i18n import Phrase
+from chidu.models.case import Case
+from chidu.models.run import RunInfo
+from chidu.models.score import Score
 from chidu.stats.agreement import Corrected
-from chidu.stats.intervals import mean_interval
-from chidu.stats.reliability import Reliability, Tries, reliability
+from chidu.stats.intervals import Reliability, Tries, mean_interval, reliability
 
 _WORST_KEPT = 10
 
@@ -87,7 +86,7 @@ def cluster_of(case: Case) -> Hashable:
     return (case.id,) if case.group is None else case.group
 
 
-class _Tally:
+class _MetricTotals:
     def __init__(self, repeats: int) -> None:
         self.repeats, self.tries = repeats, list[Tries]()
         self.statuses: Counter[str] = Counter()
@@ -125,13 +124,13 @@ class _Tally:
         )
 
 
-def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
-    tallies = {metric.name: _Tally(experiment.repeats) for metric in experiment.metrics}
+def summarise(info: RunInfo, results: Iterable[Result]) -> Summary:
+    tallies = {metric.name: _MetricTotals(info.repeats) for metric in info.metrics}
     diagnoses: Counter[str] = Counter()
     unsure: Counter[str] = Counter()
     used: Counter[str] = Counter()
     worst: defaultdict[str, list[tuple[float, int, Result]]] = defaultdict(list)
-    cautions, latencies, judged = Cautions(), array("d"), False
+    run_notes, latencies, judged = RunNotes(), array("d"), False
     first_tokens, costs = array("d"), array("d")
     for position, repeats in enumerate(by_case(results)):
         cluster = cluster_of(repeats[0].trial.case)
@@ -140,8 +139,8 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
         for result in repeats:
             diagnoses[result.diagnosis] += 1
             unsure[result.diagnosis] += result.diagnosis_unsure
-            cautions.see(result)
-            judged = judged or bool(result.findings.by_name())
+            run_notes.see(result)
+            judged = judged or bool(result.verdicts.by_name())
             if result.trial.latency is not None:
                 latencies.append(result.trial.latency)
             if (output := result.trial.output) and output.first_token is not None:
@@ -164,9 +163,9 @@ def summarise(experiment: Experiment, results: Iterable[Result]) -> Summary:
         diagnoses=dict(diagnoses.most_common()),
         unsure_diagnoses={name: unsure[name] for name, _ in diagnoses.most_common()},
         worst=tuple((result.position, result.trial.repeat) for result in in_turn[:_WORST_KEPT]),
-        notes=(*experiment.notes, *cautions.notes()),
+        notes=(*info.notes, *run_notes.notes()),
         trials=diagnoses.total(),
-        finished=all(metric.scored + metric.skipped == experiment.planned_trials for metric in metrics.values()),
+        finished=all(metric.scored + metric.skipped == info.planned_trials for metric in metrics.values()),
         judged=judged,
         median_latency=statistics.median(latencies) if latencies else None,
         slow_latency=percentile_95(latencies) if latencies else None,

@@ -1,22 +1,20 @@
 """Checking a judge against people."""
 
-import os
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from chidu.analysis.run import StoredRun
 from chidu.analysis.sampling import draw_sample, match_labels, metric_to_label
-from chidu.api.evaluation import evaluate
-from chidu.core.errors import ChiduError
-from chidu.core.label import Label
-from chidu.core.language import Language
-from chidu.core.score import given_score
-from chidu.core.validation import check_range
-from chidu.datasets import read_cases
+from chidu.api.evaluation import run_evaluation
+from chidu.config import Config, RunConfig
 from chidu.datasets.labels import read_labels
-from chidu.report.label_sheet import write_label_sheet
-from chidu.store.location import Db
+from chidu.datasets.reading import read_cases
+from chidu.errors import ChiduError, check_range
+from chidu.i18n import Language
+from chidu.models.score import Label, given_score
+from chidu.report.calibration_view import write_label_sheet
+from chidu.utils.threads import blocking
 
 
 def draw(run: StoredRun, metric: str, size: int, path: str, language: Language) -> int:
@@ -25,9 +23,9 @@ def draw(run: StoredRun, metric: str, size: int, path: str, language: Language) 
     if Path(path).exists():
         raise ChiduError(f"{path} exists, and may hold labels. Read them in with --labels, or name another file.")
     with run.store as store:
-        sample = draw_sample(run.experiment, metric, run.rows, store.labels.of(run.experiment), size)
+        sample = draw_sample(run.info, metric, run.rows, store.labels.of(run.info), size)
         write_label_sheet(path, run, metric, sample, language)
-        store.labels.draw(run.experiment, sample)
+        store.labels.draw(run.info, sample)
     return len(sample)
 
 
@@ -38,23 +36,16 @@ def take_labels(
     given = read_labels(path, column, sheet)
     metric = metric_to_label(run, metric or next((row.item.rpartition("#")[0] for row in given if row.item), None))
     with run.store as store:
-        labels = match_labels(run.experiment, metric, run.slots(), store.labels.of(run.experiment), given, replace)
-        store.labels.save(run.experiment, labels)
+        labels = match_labels(run.info, metric, run.trial_records(), store.labels.of(run.info), given, replace)
+        store.labels.save(run.info, labels)
     return metric
 
 
 def judge_labelled_file(
-    path: str | os.PathLike[str],
-    judges: Sequence[Any],
-    metric: str | None,
-    column: str | None,
-    *,
-    columns: Mapping[str, str],
-    sheet: str | None,
-    db: Db,
-    **terms: Any,
+    config: RunConfig, other_judges: Sequence[str], metric: str | None, column: str | None
 ) -> tuple[list[StoredRun], str]:
     """A stored run for each judge, carrying the file's labels. No judge sees them, since they are metadata."""
+    path, columns, sheet = config.data, config.columns or {}, config.sheet
     given = read_labels(path, column, sheet, columns)
     cases = list(read_cases(path, columns=columns, sheet=sheet).cases)
     if any(row.item for row in given):
@@ -65,11 +56,14 @@ def judge_labelled_file(
     metric = metric or ("correctness" if any(case.references for case in labelled) else "faithfulness")
     scores = [given_score(row.passed, row.note) for row in given]
     runs = []
-    for judge in judges:
-        report = evaluate(labelled, metrics=metric, judge=judge, tags=["calibration"], db=db, progress=True, **terms)
+    # The judge's other options describe only the first.
+    plain = config.converted(Config).converted(RunConfig, budget=config.budget, concurrency=config.concurrency)
+    for judged in (config, *(dataclasses.replace(plain, judge=it) for it in other_judges)):
+        changes = {"data": labelled, "columns": None, "sheet": None, "metrics": metric, "tags": ["calibration"]}
+        report = blocking(run_evaluation)(judged.converted(RunConfig, **changes))
         with report._run.store as store:
-            run = StoredRun(store, report._run.experiment)
-            name = run.experiment.metrics[0].name
-            store.labels.save(run.experiment, [Label(at, 0, name, None, score) for at, score in enumerate(scores)])
+            run = StoredRun(store, report._run.info)
+            name = run.info.metrics[0].name
+            store.labels.save(run.info, [Label(at, 0, name, None, score) for at, score in enumerate(scores)])
         runs.append(run)
     return runs, metric_to_label(runs[0], name)

@@ -5,121 +5,126 @@ import dataclasses
 import functools
 import os
 import shlex
-from collections.abc import Mapping
 from typing import Any
 
-from chidu.analysis.comparison import Changes
+from chidu.analysis.comparison import Preferences, RunComparison
 from chidu.analysis.gate import check_changes, check_run, check_whole
 from chidu.analysis.pairing import judges_differ, mismatch, shared_metrics
-from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import ArchivedRun, Run, StoredRun
-from chidu.api.rescore_advice import how_to_rescore, other_judge
-from chidu.api.rescoring import judge_for
-from chidu.api.runs import RunName, in_a_store, open_run
-from chidu.core.errors import ChiduError
-from chidu.core.loops import blocking
-from chidu.core.spend import Spend
-from chidu.core.validation import check_range
-from chidu.judges.choice import KEYLESS, choose_judge
-from chidu.judges.llm.judge import PromptedJudge
-from chidu.metrics.catalogue import is_built_in
+from chidu.api.runs import RunName, how_to_rescore, in_a_store, judge_like, open_run, other_judge
+from chidu.config import CompareConfig, GateConfig, JudgeConfig, RunConfig, with_options
+from chidu.errors import ChiduError, check_range
+from chidu.i18n import Phrase
+from chidu.judges.base import Judge
+from chidu.judges.cached import CachedJudge
+from chidu.judges.factory import KEYLESS, create_judge
+from chidu.metrics.registry import can_rebuild, find_builtin, rebuild
+from chidu.models.base import digest
+from chidu.models.run import RunInfo, Spend
 from chidu.report.comparison import Comparison
-from chidu.report.gate_result import GateResult
-from chidu.report.locale import choose_language
-from chidu.report.progress import progress_display
-from chidu.runner.desk import JudgeDesk
+from chidu.report.gate import GateResult
 from chidu.runner.pairwise import judge_pairs
-from chidu.runner.rescoring import score_alike
-from chidu.runner.running import Terms
+from chidu.runner.plan import plan_rescoring
+from chidu.runner.run import run
 from chidu.store import Store
-from chidu.store.location import Db
-from chidu.store.replacing import draft_name
+from chidu.store.database import Db
+from chidu.store.runs import draft_name
+from chidu.utils.threads import blocking, entered_in_thread
 
 
-async def acompare(
-    baseline: RunName,
-    candidate: RunName,
-    *,
-    primary: str | None = None,
-    rescore: bool = False,
-    pairwise: bool = False,
-    judge: Any = None,
-    judge_base_url: str | None = None,
-    budget: float | None = None,
-    concurrency: int = 8,
-    db: Db = None,
-    lang: str | None = None,
-    progress: bool | None = None,
-) -> Comparison:
+async def run_comparison(config: CompareConfig) -> Comparison:
     """Test whether `candidate` differs from `baseline`. Each is a run's name, its report, or an exported file.
 
     Runs that were scored differently are refused, unless `rescore` has them scored alike first. `pairwise` has an
     LLM choose between their answers. Only those two use `judge`, which defaults to the candidate's if it is keyless.
     """
-    language = choose_language(lang)
-    terms = Terms(concurrency, functools.partial(progress_display, language=language, enabled=progress), budget=budget)
-    runs = [await asyncio.to_thread(open_run, run, db) for run in (baseline, candidate)]
+    runs = [await asyncio.to_thread(open_run, it, config.db) for it in (config.baseline, config.candidate)]
     problem = await asyncio.to_thread(mismatch, *runs)
-    if problem or (rescore and judge is not None):
-        if problem and not rescore and isinstance(runs[0], ArchivedRun):
-            advice = _with_a_way_out(problem, (baseline, runs[0]), (candidate, runs[1]), db)
+    if problem and not config.rescore:
+        if isinstance(runs[0], ArchivedRun):
+            sides = (config.baseline, runs[0]), (config.candidate, runs[1])
+            advice = await asyncio.to_thread(_with_a_way_out, problem, *sides, config.db)
             raise ChiduError(f"{advice}\nOr pass --rescore, which compares them now and changes no file.")
-        if not rescore:
-            raise ChiduError(
-                f"{runs[0].experiment.name!r} and {runs[1].experiment.name!r} cannot be compared: {problem}. "
-                "Pass --rescore to have their stored answers scored alike first; the app is not called."
-            )
-        model = runs[1].experiment
-        for side, run in enumerate(runs):
-            stored, chosen = await in_a_store(run, db), choose_judge(judge_for(model, judge), judge_base_url)
-            with stored.store as store:
-                runs[side] = StoredRun(store, await score_alike(store, stored.experiment, model, chosen, terms))
-            if terms.budget is not None and isinstance(chosen, PromptedJudge):  # One budget covers every step.
-                terms = dataclasses.replace(terms, budget=max(terms.budget - (chosen.spend.money or 0), 0))
-    changes = await asyncio.to_thread(Changes, runs[0], runs[1], primary)
-    preferences = await _preferences(changes, judge, judge_base_url, terms, db) if pairwise else None
-    return Comparison(changes, preferences, language)
+        raise ChiduError(
+            f"{runs[0].info.name!r} and {runs[1].info.name!r} cannot be compared: {problem}. "
+            "Pass --rescore to have their stored answers scored alike first; the app is not called."
+        )
+    if config.rescore and (problem or config.judge is not None):
+        model = runs[1].info
+        for side, opened in enumerate(runs):
+            stored, judge = await asyncio.to_thread(in_a_store, opened, config.db), judge_like(model, config)
+            async with entered_in_thread(functools.partial(_store_of, stored, config.db)) as store:
+                runs[side] = StoredRun(store, await _score_alike(store, stored.info, model, judge, config))
+            if config.budget is not None:  # One budget covers every step.
+                config = dataclasses.replace(config, budget=max(config.budget - (judge.spend.money or 0), 0))
+    changes = await asyncio.to_thread(RunComparison, runs[0], runs[1], config.primary)
+    preferences = await _preferences(changes, config) if config.pairwise else None
+    return await asyncio.to_thread(Comparison, changes, preferences, config.language)
 
 
+acompare = with_options(CompareConfig, run_comparison, "acompare")
 compare = blocking(acompare, "compare")
 
 
-async def _preferences(changes: Changes, judge: Any, base_url: str | None, terms: Terms, db: Any) -> Preferences:
-    chosen = None if judge is None else choose_judge(judge, base_url)
-    if not isinstance(chosen, PromptedJudge):
-        raise ChiduError("--pairwise needs an LLM to choose between the answers. Name one with --judge PROVIDER/MODEL.")
-    if terms.budget is not None:
-        chosen.limit(terms.budget, Spend())
-    candidate = changes.candidate
-    with candidate.store if isinstance(candidate, StoredRun) else Store(db, create=True) as store:
-        desk = JudgeDesk(chosen, terms.concurrency, store.verdicts)
-        pairs, writer = changes.pairing.pairs, store.verdict_writer()
-        found = await judge_pairs(changes.baseline, candidate, pairs, desk, writer, terms.concurrency)
+async def _score_alike(store: Store, source: RunInfo, model: RunInfo, judge: Judge, config: CompareConfig) -> RunInfo:
+    """`source` as scored by this judge, with `model`'s definitions of its metrics. An earlier rescoring is reused."""
+    by_name = {metric.name: metric for metric in model.metrics}
+    wanted = [by_name.get(own.name, own) for own in source.metrics]
+    for own, metric in zip(source.metrics, wanted, strict=True):
+        if own.model_copy(update={"pass_mark": metric.pass_mark}) != metric and not can_rebuild(metric):
+            raise ChiduError(
+                f"The code of {own.name} differs between the runs, and the store does not hold it. "
+                f"Run: chidu rescore {shlex.quote(source.name)} --metrics FILE.py:{own.name},..."
+            )
+    scoring = config.converted(RunConfig, baseline=None, metrics=[rebuild(it) for it in wanted])
+    mark = digest(source.id, judge.fingerprint, [it.identity.to_json() for it in scoring.metrics])[:6]
+    name = f"{source.name:.200} (rescored {mark})"
+    info, plan = await asyncio.to_thread(plan_rescoring, store, source, name, judge, scoring)
+    same_judge = info.judge.fingerprint == source.judge.fingerprint or not any(it.uses_judge for it in wanted)
+    if same_judge and info.metrics == source.metrics:
+        return source
+    earlier = await asyncio.to_thread(store.runs.find, name)
+    if earlier and (await asyncio.to_thread(store.runs.progress, earlier)).finished:
+        return earlier
+    return await run(store, info, plan, scoring)
+
+
+async def _preferences(changes: RunComparison, config: CompareConfig) -> Preferences:
+    judge = None if config.judge is None else create_judge(config)
+    if judge is None or not judge.supports("preference"):
+        raise ChiduError(
+            Phrase(
+                "--pairwise needs an LLM to choose between the answers. Name one with --judge PROVIDER/MODEL.",
+                "--pairwise 需要 LLM 在两个回答之间做选择。请用 --judge PROVIDER/MODEL 指定一个。",
+            )
+        )
+    if config.budget is not None:
+        judge = judge.with_budget(config.budget, Spend())
+    baseline, candidate, pairs = changes.baseline, changes.candidate, changes.pairing.pairs
+    async with entered_in_thread(lambda: _store_of(candidate, config.db)) as store, store.verdict_writer() as cache:
+        cached = CachedJudge(judge, config.concurrency, cache)
+        found = await judge_pairs(baseline, candidate, pairs, cached, config.concurrency)
     return dataclasses.replace(found, of_whole_runs=not changes.incomplete)
 
 
-def gate(
-    run: RunName,
-    *,
-    minimums: Mapping[str, float] | None = None,
-    baseline: RunName | None = None,
-    primary: str | None = None,
-    max_regressions: int | None = None,
-    max_failed: int = 0,
-    allow_partial: bool = False,
-    db: Db = None,
-    lang: str | None = None,
-) -> GateResult:
+def _store_of(opened: Run, db: Db) -> Store:
+    return opened.store if isinstance(opened, StoredRun) else Store(db, create=True)
+
+
+def run_gate(config: GateConfig) -> GateResult:
     """Whether a run is finished, meets each metric's minimum, and is no worse than `baseline`.
 
     A run of only some of the cases fails, unless `allow_partial`.
     """
-    language, minimums = choose_language(lang), minimums or {}
-    check_range("--max-failed", max_failed, 0, 1e9)
-    check_range("--max-regressions", max_regressions or 0, 0, 1e9)
-    if baseline is None and max_regressions is not None:
-        raise ChiduError("--max-regressions counts cases that got worse, so it needs a --baseline.")
-    candidate = open_run(run, db)
+    minimums, baseline = config.minimums or {}, None if config.baseline == "" else config.baseline
+    if baseline is None and config.max_regressions is not None:
+        raise ChiduError(
+            Phrase(
+                "--max-regressions counts cases that got worse, so it needs a --baseline.",
+                "--max-regressions 统计退步的用例，因此需要 --baseline。",
+            )
+        )
+    candidate = open_run(config.run, config.db)
     _check_it_is_the_latest(candidate)
     for name, least in minimums.items():
         check_range(f"The minimum of {name}", least, 0, 1)
@@ -128,23 +133,28 @@ def gate(
             if k not in (known := [str(it.k) for it in metric.reliability]):
                 choices = f"K is one of {', '.join(known)}" if known else "it needs --repeats and a pass mark"
                 raise ChiduError(f"The run has no {name}, its pass^k: {choices}.")
-        elif name not in candidate.summary.metrics and not is_built_in(name):
+        elif name not in candidate.summary.metrics and not find_builtin(name):
             raise ChiduError(f"There is no metric {name!r}. The run has: {', '.join(candidate.summary.metrics)}.")
-    checks, changes = list(check_run(candidate, minimums, max_failed)), None
+    checks, changes = list(check_run(candidate, minimums, config.max_failed)), None
     if baseline is not None:
-        changes = Changes(_fit_baseline(baseline, run, candidate, db, allow_partial), candidate, primary)
-        checks += check_changes(changes, max_regressions)
-    if not allow_partial:
+        changes = RunComparison(
+            _fit_baseline(baseline, config.run, candidate, config.db, config.allow_partial), candidate, config.primary
+        )
+        checks += check_changes(changes, config.max_regressions)
+    if not config.allow_partial:
         checks += check_whole(candidate, changes)
-    return GateResult(candidate.experiment, checks, changes, language)
+    return GateResult(candidate.info, checks, changes, config.language)
+
+
+gate = with_options(GateConfig, run_gate, "gate")
 
 
 def _check_it_is_the_latest(run: Run) -> None:
     """After a --replace that did not finish, the name still stands for the old answers."""
     if isinstance(run, StoredRun):
         with run.store as store:
-            draft = store.experiments.find(draft_name(name := run.experiment.name))
-        if draft and draft.created_at > run.experiment.created_at:
+            draft = store.runs.find(draft_name(name := run.info.name))
+        if draft and draft.created_at > run.info.created_at:
             raise ChiduError(
                 f"A newer run has yet to replace {name!r}. Finish it by running again with --name {shlex.quote(name)}, "
                 f"or gate it as it is: chidu gate {shlex.quote(draft.name)}"
@@ -153,10 +163,10 @@ def _check_it_is_the_latest(run: Run) -> None:
 
 def _fit_baseline(named: RunName, candidate_named: RunName, candidate: Run, db: Any, allow_partial: bool) -> Run:
     baseline = open_run(named, db)
-    source = shlex.quote(baseline.experiment.name if not isinstance(named, str | os.PathLike) else os.fspath(named))
+    source = shlex.quote(baseline.info.name if not isinstance(named, str | os.PathLike) else os.fspath(named))
     if problem := mismatch(baseline, candidate):
         raise ChiduError(_with_a_way_out(problem, (named, baseline), (candidate_named, candidate), db))
-    if baseline.missing_scores or (baseline.experiment.left_out and not allow_partial):
+    if baseline.missing_scores or (baseline.info.left_out and not allow_partial):
         lack = "is unfinished" if baseline.missing_scores else "is of only some of pytest's cases"
         raise ChiduError(f"The baseline {source} {lack}, so it would let through the cases that it lacks.")
     return baseline
@@ -165,19 +175,19 @@ def _fit_baseline(named: RunName, candidate_named: RunName, candidate: Run, db: 
 def _with_a_way_out(problem: str, baseline: tuple[RunName, Run], candidate: tuple[RunName, Run], db: Db) -> str:
     """Each run comes after what it was opened by. The baseline is the one to rescore, unless it is up to date."""
     subject, (named, stale), model = "The baseline", baseline, candidate[1]
-    judge = stale.experiment.judge
+    judge = stale.info.judge
     if not judges_differ(stale, model):
         said = f"{subject} cannot be used: {problem}."
     else:
-        is_one_keyless_judge = judge.name in KEYLESS and judge.name == model.experiment.judge.name
-        if is_one_keyless_judge and judge.fingerprint == choose_judge(judge.name).fingerprint:
-            subject, (named, stale), model = f"The run {model.experiment.name!r}", candidate, stale
-        other = other_judge(stale.experiment.judge, model.experiment.judge)
+        is_one_keyless_judge = judge.name in KEYLESS and judge.name == model.info.judge.name
+        if is_one_keyless_judge and judge.fingerprint == create_judge(JudgeConfig(judge=judge.name)).fingerprint:
+            subject, (named, stale), model = f"The run {model.info.name!r}", candidate, stale
+        other = other_judge(stale.info.judge, model.info.judge)
         said = f"{subject} was scored by {other}, so the two runs cannot be compared."
     options = []
-    for old, new in shared_metrics(stale.experiment, model.experiment):
+    for old, new in shared_metrics(stale.info, model.info):
         if new.pass_mark not in (None, old.pass_mark):
             options += ["--pass-mark", f"{new.name}={new.pass_mark}"]
         if (old.definition, old.rubric) != (new.definition, new.rubric):
             said += f" To take today's {new.name}, also list the metrics in --metrics, your own as FILE.py:NAME."
-    return f"{said}\n{how_to_rescore(named, stale, model.experiment.judge, db, options)}"
+    return f"{said}\n{how_to_rescore(named, stale, model.info.judge, db, options)}"

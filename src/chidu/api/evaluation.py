@@ -1,115 +1,127 @@
-"""Running an evaluation, and opening a stored one."""
+"""Evaluate an app, estimate the cost of that, and rescore a stored run."""
 
 import asyncio
-import functools
-import os
-from collections.abc import Iterable, Mapping, Sequence
+import concurrent.futures
+import contextlib
+import dataclasses
 from typing import Any
 
 from chidu.analysis.run import StoredRun
-from chidu.api.placing import choose_executor
-from chidu.api.runs import RunName, baseline_findings
-from chidu.core.errors import ChiduError
-from chidu.core.loops import blocking
-from chidu.core.validation import check_range
-from chidu.judges.choice import choose_judge
-from chidu.judges.embeddings import choose_embedder
-from chidu.metrics.catalogue import MetricSpec
-from chidu.report.locale import choose_language
-from chidu.report.progress import progress_display
+from chidu.api.runs import baseline_verdicts, in_a_store, judge_like, open_run
+from chidu.config import RescoreConfig, RunConfig, choose_language, with_options
+from chidu.judges.cached import CachedJudge
+from chidu.judges.factory import create_judge
+from chidu.models.trial import Trial
+from chidu.report.cost_view import Estimate
 from chidu.report.report import Report
-from chidu.runner.planning import Plan, check_runnable, choose_metrics, new_experiment, run_name
-from chidu.runner.resuming import Rerun
-from chidu.runner.running import Terms, run
-from chidu.runner.sources import open_source
-from chidu.store import Store
-from chidu.store.location import Db
+from chidu.runner.estimate import estimate_live, estimate_recorded
+from chidu.runner.plan import (
+    DataSource,
+    RunPlan,
+    check_runnable,
+    choose_metrics,
+    new_run,
+    open_source,
+    plan_rescoring,
+    run_name,
+)
+from chidu.runner.run import run
+from chidu.store import Store, open_store
+from chidu.store.database import Db
+from chidu.targets.http.endpoint import CaseValidator
+from chidu.targets.http.settings import as_http_target
 from chidu.targets.identity import Project
-from chidu.targets.target import Target
+from chidu.targets.target import Target, name_of
+from chidu.utils.threads import blocking, entered_in_thread
 
 
-async def aevaluate(
-    data: Any,
-    target: Any = None,
-    *,
-    name: str | None = None,
-    metrics: Iterable[MetricSpec] | None = None,
-    pass_marks: Mapping[str, float] | None = None,
-    judge: Any = "local",
-    judge_base_url: str | None = None,
-    judge_model_dir: str | os.PathLike[str] | None = None,
-    embeddings: Any = None,
-    embeddings_base_url: str | None = None,
-    budget: float | None = None,
-    fresh: bool = False,
-    baseline: RunName | None = None,
-    repeats: int = 1,
-    concurrency: int = 8,
-    cluster: str | None = None,
-    timeout: float = 120,
-    input_key: str | None = None,
-    app_prices: Sequence[float] | None = None,
-    columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    tags: Sequence[str] = (),
-    replace: bool = False,
-    resume: bool = False,
-    retry_errors: bool = False,
-    db: Db = None,
-    lang: str | None = None,
-    progress: bool | None = None,
-) -> Report:
+async def run_evaluation(config: RunConfig) -> Report:
     """Put each case to `target`, score the answers, store everything, and return the report.
 
     `data` is a path, a stored dataset's name, a list of dicts or a DataFrame. `target` is a sync or async function,
     anything with `invoke`, a URL or an `HttpTarget`; without one, the answers in the data are scored. `judge` is a
-    name, an `LLMJudge` or a LangChain chat model. Each other argument is the `chidu run` option of the same name.
-    `progress` defaults to showing a bar on a terminal.
+    name, an `LLMJudge`, a LangChain chat model or a `Judge`. Each other argument is the `chidu run` option of the same
+    name. `progress` defaults to showing a bar on a terminal.
     """
-    check_range("repeats", repeats, 1, 1000)
-    check_range("timeout", timeout, 0.001, 604_800)
-    if replace and (resume or retry_errors):
-        raise ChiduError("--replace starts afresh, while --resume and --retry-errors go on with a run. Choose one.")
-    if name is None and (resume or retry_errors):
-        raise ChiduError("--resume and --retry-errors need the --name of the run to go on with.")
-    if replace and name is not None and getattr(baseline, "name", baseline) == name:
-        raise ChiduError(f"This would replace its own baseline, {name!r}. Choose another --name.")
-    name, language = run_name(name), choose_language(lang)
-    watch = functools.partial(progress_display, language=language, enabled=progress)
-    chosen_judge = choose_judge(judge, judge_base_url, judge_model_dir)
-    known = await asyncio.to_thread(baseline_findings, baseline, chosen_judge, db)
-    executor = choose_executor(cluster, concurrency)
-    terms = Terms(concurrency, watch, Rerun(replace, resume, retry_errors), budget, fresh, known, executor)
-    source = await asyncio.to_thread(open_source, data, db, columns, sheet, encoding)
-    app = None
-    if target is not None:
-        app = await asyncio.to_thread(Target, target, timeout=timeout, input_key=input_key, prices=_pair(app_prices))
-        app.check_cases(source.cases.cases)
-    check_runnable(source.cases, app is not None, repeats)
-    embedder = choose_embedder(embeddings, embeddings_base_url)
-    plan = Plan(app, choose_metrics(metrics, pass_marks or {}, source.cases, app is not None, embedder), chosen_judge)
-    with Store(db, create=True) as store:
-        project = Project(app.module_file if app else None, store.database.path)
-        dataset = await asyncio.to_thread(source.version, store)
-        wanted = new_experiment(name, plan, dataset, source.notes(store, dataset), project, repeats, tags)
-        experiment = await run(store, wanted, plan, terms, project)
-        return await asyncio.to_thread(Report, StoredRun(store, experiment), language)
+    name = run_name(config.name)
+    source, plan = await asyncio.to_thread(_plan, config, _app(config))
+    async with open_store(config.db, create=True) as store:
+        project = await asyncio.to_thread(
+            Project, plan.target.module_file if plan.target else None, store.database.path
+        )
+        plan = dataclasses.replace(plan, project=project)
+        wanted = await asyncio.to_thread(new_run, store, name, source, plan, config)
+        info = await run(store, wanted, plan, config)
+        return await asyncio.to_thread(Report, StoredRun(store, info), config.language)
 
 
+aevaluate = with_options(RunConfig, run_evaluation, "aevaluate")
 evaluate = blocking(aevaluate, "evaluate")
 
 
-def _pair(prices: Sequence[float] | None) -> tuple[float, float] | None:
-    if prices is None:
-        return None
-    if not isinstance(prices, Sequence) or len(prices) != 2:
-        raise ChiduError("--app-prices takes two numbers: the price of a million tokens in, and of a million out.")
-    for price in prices:
-        check_range("An app's price", price, 0, 1e9)
-    return prices[0], prices[1]
+def _app(config: RunConfig) -> Any:
+    """An empty name means none, so that a flag can override chidu.toml."""
+    named = None if isinstance(config.target, str) and not config.target else config.target
+    return as_http_target(named, config) or named
+
+
+def _plan(config: RunConfig, app: Any, *, load_app: bool = True) -> tuple[DataSource, RunPlan]:
+    """Check all that can be checked before anything is called or stored."""
+    judge = create_judge(config)
+    known = baseline_verdicts(config.baseline, judge, config.db)
+    source, target = open_source(config.data, config), None
+    if app is not None and load_app:
+        prices = (config.app_prices[0], config.app_prices[1]) if config.app_prices else None
+        target = Target(app, timeout=config.timeout, input_key=config.input_key, prices=prices)
+        target.check_cases(source.cases.cases)
+    check_runnable(source.cases, app is not None, config.repeats)
+    return source, RunPlan(target, choose_metrics(config, source.cases, app is not None, judge), judge, known)
+
+
+def run_estimate(config: RunConfig) -> Estimate:
+    """The requests, tokens and money that `evaluate` should need. Nothing is called, and nothing is stored."""
+    source, plan = _plan(config, app := _app(config), load_app=False)
+    if over_http := as_http_target(app):
+        CaseValidator(over_http).check(source.cases.cases)
+        app = over_http.address.name
+    with Store(config.db) if Store.exists(config.db) else contextlib.nullcontext() as store:
+        cache = store.verdict_writer() if store else None
+        judge = CachedJudge(plan.judge, 1, cache, fresh=config.fresh, known=plan.known)
+
+        def work_out() -> Estimate:
+            if app is None:
+                trials = map(Trial.recorded, source.cases.cases)
+                calls, spend = 0, asyncio.run(estimate_recorded(trials, plan.metrics, judge))
+            else:
+                name = app.rpartition(":")[2] if isinstance(app, str) else name_of(app)
+                calls, spend = asyncio.run(estimate_live(store, source, name, config.repeats, plan.metrics, judge))
+            return Estimate(judge.name, calls, spend, config.language)
+
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:  # A notebook's thread has a running loop already.
+            return thread.submit(work_out).result()
+
+
+estimate = with_options(RunConfig, run_estimate, "estimate")
+
+
+async def run_rescore(config: RescoreConfig) -> Report:
+    """Score the answers of `source`, a run or an exported file, as a new run, without calling the app.
+
+    The metrics default to the run's own. So does the judge if it is keyless; any other has to be named again.
+    """
+    name = run_name(config.name)
+    source = await asyncio.to_thread(lambda: in_a_store(open_run(config.source, config.db), config.db))
+    async with entered_in_thread(lambda: source.store) as store:
+        judge = await asyncio.to_thread(judge_like, source.info, config)
+        wanted, plan = await asyncio.to_thread(plan_rescoring, store, source.info, name, judge, config)
+        info = await run(store, wanted, plan, config.converted(RunConfig))
+        return await asyncio.to_thread(Report, StoredRun(store, info), config.language)
+
+
+arescore = with_options(RescoreConfig, run_rescore, "arescore")
+rescore = blocking(arescore, "rescore")
 
 
 def load_report(name: str, *, db: Db = None, lang: str | None = None) -> Report:
-    """The report of a stored experiment."""
+    """The report of a stored run."""
     return Report(StoredRun.named(Store(db), name), choose_language(lang))

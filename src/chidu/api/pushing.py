@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from urllib.parse import urlencode
 
 from chidu.analysis.run import StoredRun
-from chidu.core.archive import FORMAT, LARGEST_PUSH, VERSION, Archive, ArchivedTrial
-from chidu.core.errors import ChiduError
-from chidu.core.span import Batch
-from chidu.online.destinations import Server, StatusError, server_at
+from chidu.datasets.writing import FORMAT
+from chidu.errors import ChiduError
+from chidu.models.trace import Batch
 from chidu.store import Store
-from chidu.store.location import Db
+from chidu.store.baselines import LARGEST_PUSH, VERSION, Archive, ArchivedTrial
+from chidu.store.database import Db
+from chidu.tracing.exporter import RemoteServer, ServerStatusError, server_at
 
 _SPANS_A_REQUEST, _CHARACTERS_A_REQUEST, _REPLY_SECONDS = 2000, 8_000_000, 600
 
@@ -28,23 +29,21 @@ def push(name: str, server_url: str | None, new_name: str | None, replace: bool,
             raise ChiduError(f"The run takes {len(content) >> 20} MiB, and a server accepts {LARGEST_PUSH >> 20}.")
         _send(server, f"/api/v1/runs?{urlencode({'replace': replace})}", content)
         for batch in _traces(store, archive):
-            _send(server, Server.INGEST, Server.packed(batch))
+            _send(server, RemoteServer.INGEST, RemoteServer.packed(batch))
     return f"{server.url}/run?{urlencode({'name': archive.name})}"
 
 
 def _archive(run: StoredRun, name: str) -> Archive:
-    if missing := run.store.experiments.progress(run.experiment).missing_scores:
-        raise ChiduError(f"The run {run.experiment.name!r} lacks {missing} score(s). Finish it first.")
-    as_stored = StoredRun(run.store, run.experiment.model_copy(update={"answers_are_references": False}))
+    if missing := run.store.runs.progress(run.info).missing_scores:
+        raise ChiduError(f"The run {run.info.name!r} lacks {missing} score(s). Finish it first.")
+    as_stored = StoredRun(run.store, run.info.model_copy(update={"answers_are_references": False}))
     trials = [
-        ArchivedTrial.of(slot, slot.trial).model_copy(update={"trace_id": slot.trial.trace_id})
-        for slot in as_stored.slots()
-        if slot.trial
+        ArchivedTrial.of(record, record.trial).model_copy(update={"trace_id": record.trial.trace_id})
+        for record in as_stored.trial_records()
+        if record.trial
     ]
-    experiment = run.experiment.without_local_paths()
-    return Archive(
-        format=FORMAT, version=VERSION, name=name, experiment=experiment, spend=run.spend, trials=tuple(trials)
-    )
+    info = run.info.without_local_paths()
+    return Archive(format=FORMAT, version=VERSION, name=name, experiment=info, spend=run.spend, trials=tuple(trials))
 
 
 def _traces(store: Store, archive: Archive) -> Iterator[Batch]:
@@ -58,19 +57,19 @@ def _traces(store: Store, archive: Archive) -> Iterator[Batch]:
         yield batch
 
 
-def _send(server: Server, path: str, content: bytes) -> None:
+def _send(server: RemoteServer, path: str, content: bytes) -> None:
     try:
         server.post(path, content, _REPLY_SECONDS)
-    except StatusError as error:
+    except ServerStatusError as error:
         advice = " Put an editor's key in CHIDU_API_KEY." if error.status in (401, 403) else ""
         raise ChiduError(f"Cannot push to {server.url}: {_in_the_servers_words(error)}{advice}") from None
     except OSError as error:
-        untrusted = isinstance(getattr(error, "reason", error), ssl.SSLCertVerificationError)
+        untrusted = isinstance(error.__cause__, ssl.CertificateError)
         advice = " If the certificate is your own, name it in SSL_CERT_FILE." if untrusted else ""
         raise ChiduError(f"Cannot push to {server.url}: {error}{advice}") from None
 
 
-def _in_the_servers_words(error: StatusError) -> str:
+def _in_the_servers_words(error: ServerStatusError) -> str:
     try:
         return f"HTTP {error.status}: {json.loads(error.body)['detail']}"
     except (ValueError, LookupError, TypeError):  # A proxy's own page.

@@ -1,22 +1,74 @@
-"""Opening a run by its name, its report, or its file."""
+"""Open a run by name, report or file, and explain how to rescore one that cannot be compared."""
 
 import os
+import shlex
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chidu.analysis.run import ArchivedRun, Run, StoredRun
-from chidu.api.rescore_advice import how_to_rescore, other_judge
-from chidu.core.archive import findings_by_key
-from chidu.core.errors import ChiduError
-from chidu.core.findings import Judge
-from chidu.core.record import Record
-from chidu.datasets.archives import read_archive
+from chidu.config import JudgeConfig
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
+from chidu.judges.base import Judge
+from chidu.judges.cascade import THEN
+from chidu.judges.factory import KEYLESS, create_judge
+from chidu.judges.llm.settings import LLMJudge, endpoint_of
+from chidu.models.run import JudgeIdentity, RunInfo
+from chidu.models.verdict import Verdict
 from chidu.report.report import Report
-from chidu.runner.planning import identity_of
 from chidu.store import Store
-from chidu.store.location import Db
-from chidu.store.restoring import restore
+from chidu.store.baselines import read_archive, verdicts_by_key
+from chidu.store.database import Db
+from chidu.store.transfer import restore
 
 RunName = str | os.PathLike[str] | Report
+
+
+def other_judge(theirs: JudgeIdentity, ours: JudgeIdentity) -> str:
+    """Completes "was scored by"."""
+    if theirs.name != ours.name:
+        return f"the judge {theirs.name}, not {ours.name}"
+    settings = {"rules": "", "local": " (or with another model)"}.get(ours.name, " (or with other settings)")
+    return f"another version of the judge {ours.name}{settings}"
+
+
+def how_to_rescore(named: object, run: Run, judge: JudgeIdentity, db: Db, options: Sequence[str] = ()) -> str:
+    """Ends with the command on a line of its own, so that it can be copied. `named` is what `run` was opened by."""
+    if isinstance(run, ArchivedRun):
+        assert isinstance(named, str | os.PathLike)
+        source = os.fspath(named)
+        source = f"./{source}" if source.startswith("-") else source
+        outcome = "This rescores its answers and rewrites the file"
+        ending, in_python = ["--report", source], f").save({source!r})"
+    else:
+        source, name = run.info.name, f"{run.info.name:.200}-rescored-{judge.fingerprint[:6]}"
+        outcome = f"This rescores its answers as {name!r}, to use in its place"
+        # A database's URL may hold a password, so only a file is spelt out.
+        store = [] if db is None or "://" in str(db) else [str(db)]
+        ending = ["--name", name, *(["--db", *store] if store else [])]
+        in_python = f", name={name!r}{''.join(f', db={it!r}' for it in store)})"
+    if judge.name not in KEYLESS and judge.endpoint is None:  # An object, which no flag can name.
+        return f"{outcome}, without calling the app:\n  chidu.rescore({source!r}, judge=judge{in_python}"
+    more = "" if judge.name == "rules" else ". Add any other --judge-... option that you usually pass"
+    command = shlex.join(["chidu", "rescore", source, *_flags_of(judge), *options, *ending])
+    return f"{outcome}, without calling the app{more}:\n  {command}"
+
+
+def _flags_of(judge: JudgeIdentity) -> Iterator[str]:
+    model = judge.name.partition(THEN)[2] if judge.cascade else judge.name
+    yield from ("--judge", model)
+    if judge.endpoint and judge.endpoint != _usual_address(model):
+        yield from ("--judge-base-url", judge.endpoint)
+    if judge.cascade:
+        yield from ("--judge-cascade", str(judge.cascade))
+
+
+def _usual_address(model: str) -> str | None:
+    """Spelling this one out could stop its provider's key from being sent."""
+    try:
+        return endpoint_of(LLMJudge(model)).base_url
+    except ChiduError:
+        return None
 
 
 def open_run(run: RunName, db: Db) -> Run:
@@ -27,19 +79,19 @@ def open_run(run: RunName, db: Db) -> Run:
         return StoredRun.named(Store(db), run)
     if isinstance(run, str) and not Path(run).exists() and Store.exists(db):
         with Store(db) as store:
-            if experiment := store.experiments.find(run):
-                return StoredRun(store, experiment)
+            if info := store.runs.find(run):
+                return StoredRun(store, info)
     return ArchivedRun(read_archive(run))
 
 
-def baseline_findings(baseline: RunName | None, judge: Judge, db: Db) -> dict[str, Record]:
+def baseline_verdicts(baseline: RunName | None, judge: Judge, db: Db) -> dict[str, Verdict]:
     """What a run may reuse. Another judge is refused now, since the gate would refuse it after the run is paid for."""
-    if baseline is None:
+    if baseline is None or baseline == "":
         return {}
     run = open_run(baseline, db)
-    known, theirs = findings_by_key(run.slots()), run.experiment.judge
+    known, theirs = verdicts_by_key(run.trial_records()), run.info.judge
     if known and theirs.fingerprint != judge.fingerprint:
-        ours = identity_of(judge)
+        ours = judge.identity
         raise ChiduError(
             f"The baseline was scored by {other_judge(theirs, ours)}. To run without it, set it to ''.\n"
             + how_to_rescore(baseline, run, ours, db)
@@ -47,14 +99,26 @@ def baseline_findings(baseline: RunName | None, judge: Judge, db: Db) -> dict[st
     return known
 
 
-async def in_a_store(run: Run, db: Db) -> StoredRun:
+def in_a_store(run: Run, db: Db) -> StoredRun:
     """A run from a file is stored first, under a name that says so."""
     if isinstance(run, StoredRun):
         return run
     assert isinstance(run, ArchivedRun)
-    name = f"{run.experiment.name:.200} (from a file, {run.experiment.id[:6]})"
+    name = f"{run.info.name:.200} (from a file, {run.info.id[:6]})"
     with Store(db, create=True) as store:
-        restored = store.experiments.find(name)
-        if not restored or store.experiments.progress(restored).missing_scores:
-            restored = await restore(store, run.archive, name)
+        restored = store.runs.find(name)
+        if not restored or store.runs.progress(restored).missing_scores:
+            restored = restore(store.database, run.archive, name)
         return StoredRun(store, restored)
+
+
+def judge_like(stored: RunInfo, config: JudgeConfig) -> Judge:
+    """The judge that the configuration names, or else the stored run's, if that is keyless."""
+    if config.judge is None and stored.judge.name not in KEYLESS:
+        raise ChiduError(
+            Phrase(
+                f"Name the judge with --judge. The run {stored.name!r} was judged by {stored.judge.name}.",
+                f"请用 --judge 指定评判器。运行 {stored.name!r} 的评判器是 {stored.judge.name}。",
+            )
+        )
+    return create_judge(config, default=stored.judge.name)

@@ -6,23 +6,21 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ParamSpec, TypeVar, overload
 
-from chidu.core.errors import ChiduError
-from chidu.core.score import given_score
-from chidu.core.span import DEFAULT_PROJECT, Kind, TraceScore, plain_id
-from chidu.online import pipeline
-from chidu.online.destinations import Exporter, destination_for
-from chidu.online.losses import losses
-from chidu.online.pipeline import Pipeline
-from chidu.tracing.decorating import traced
-from chidu.tracing.finishing import Mask, Masking, masked
-from chidu.tracing.live_span import LiveSpan, check_kind
+from chidu.errors import ChiduError
+from chidu.models.score import given_score
+from chidu.models.trace import DEFAULT_PROJECT, Kind, TraceScore, plain_id
+from chidu.tracing import pipeline
+from chidu.tracing.exporter import OtelExporter, destination_for, drops
+from chidu.tracing.masking import Mask, Masking, masked
+from chidu.tracing.pipeline import Pipeline
 from chidu.tracing.recording import place_now
+from chidu.tracing.spans import LiveSpan, check_kind, traced
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class _Process:
+class _TracingState:
     pipeline: Pipeline | None = None
     enabled = True
 
@@ -55,21 +53,21 @@ def configure_tracing(
             "An evaluate_run evaluator needs a LangChain run: use chidu.langchain.EvaluatorCallbackHandler."
         )
     evaluations = pipeline.evaluations_for(metrics, judge, judge_base_url, max_concurrency) if metrics else None
-    destinations = [destination_for(db, server), *([Exporter(exporter)] if exporter else [])]
-    _Process.pipeline = Pipeline(destinations, project, mask, tags, evaluations, sample_rate, skip_unfinished)
+    destinations = [destination_for(db, server), *([OtelExporter(exporter)] if exporter else [])]
+    _TracingState.pipeline = Pipeline(destinations, project, mask, tags, evaluations, sample_rate, skip_unfinished)
     by_environment = os.environ.get("CHIDU_TRACING", "").lower() not in ("0", "false", "off", "no")
-    _Process.enabled, Masking.hook = by_environment if enabled is None else enabled, mask
+    _TracingState.enabled, Masking.hook = by_environment if enabled is None else enabled, mask
 
 
 def process_pipeline() -> Pipeline | None:
     """None where tracing is off."""
-    if _Process.pipeline is None and _Process.enabled:
+    if _TracingState.pipeline is None and _TracingState.enabled:
         try:
             configure_tracing()
         except (ChiduError, ValueError, OSError) as error:  # A bad variable must not break the app's request.
-            _Process.enabled = False
-            losses.warn("settings", "is not tracing: %s", error)
-    return _Process.pipeline if _Process.enabled else None
+            _TracingState.enabled = False
+            drops.warn("settings", "is not tracing: %s", error)
+    return _TracingState.pipeline if _TracingState.enabled else None
 
 
 def span(
@@ -137,4 +135,4 @@ def flush(timeout: float | None = 30) -> bool:
 
 def dropped() -> dict[str, int]:
     """How many spans, scores and evaluations this process has had to drop."""
-    return losses.counts
+    return drops.counts

@@ -9,11 +9,10 @@ from typing import Annotated
 
 import typer
 
-from chidu.cli import accounts, compare, dataset, db, demo, judge, listing, push, rescore, rule, run, serve, show, trace
+from chidu.cli import dataset, judge, runs, server, trace
 from chidu.cli.command import command
-from chidu.cli.output import Status, print_error, print_note
-from chidu.cli.streams import prepare_standard_streams
-from chidu.core.errors import ChiduError
+from chidu.cli.output import Status, prepare_standard_streams, print_error, print_note
+from chidu.errors import ChiduError
 
 _EXIT_PATIENCE_SECONDS = 5
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -27,23 +26,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, keys among them.
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command("demo")(command(demo.demo, ignoring=("judge",)))  # A paid judge is used only when named.
-app.command("run")(command(run.run))
-app.command("rescore")(command(rescore.rescore))
-app.command("show")(command(show.show))
-app.command("compare")(command(compare.compare))
-app.command("gate")(command(compare.gate))
-app.command("export")(command(show.export))
-app.command("list")(command(listing.list_experiments))
-app.command("serve")(command(serve.serve))
-app.command("push")(command(push.push))
+app.command("demo")(command(runs.demo, ignoring=("judge",)))  # A paid judge is used only when named.
+app.command("run")(command(runs.run))
+app.command("rescore")(command(runs.rescore))
+app.command("show")(command(runs.show))
+app.command("compare")(command(runs.compare))
+app.command("gate")(command(runs.gate))
+app.command("export")(command(runs.export))
+app.command("list")(command(runs.list_runs))
+app.command("serve")(command(server.serve))
+app.command("push")(command(runs.push))
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(judge.app, name="judge")
 app.add_typer(trace.app, name="trace")
-app.add_typer(rule.app, name="rule")
-app.add_typer(accounts.user_app, name="user")
-app.add_typer(accounts.key_app, name="key")
-app.add_typer(db.app, name="db")
+app.add_typer(trace.rule_app, name="rule")
+app.add_typer(server.user_app, name="user")
+app.add_typer(server.key_app, name="key")
+app.add_typer(server.db_app, name="db")
 
 
 def _print_version(wanted: bool) -> None:
@@ -64,18 +63,24 @@ def _options(
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     prepare_standard_streams()
+    _exit(run_command(sys.argv[1:]))
+
+
+def run_command(arguments: list[str]) -> int:
+    """Run one command in this process, and give its exit status."""
     try:
-        app(prog_name="chidu")
+        app(arguments, prog_name="chidu")
     except ChiduError as error:
-        print_error(error, "en")
-        _exit(Status.BAD_INPUT)
+        print_error(error, None)
+        return Status.BAD_INPUT
     except SystemExit as end:
-        _exit(end.code if isinstance(end.code, int) else 0 if end.code is None else Status.INTERNAL_ERROR)
+        return end.code if isinstance(end.code, int) else 0 if end.code is None else Status.INTERNAL_ERROR
     except Exception:  # Python would exit with 1, which says that a gate failed.
-        from chidu.core.secrets import without_secrets
+        from chidu.utils.secrets import without_secrets
 
         print_note(f"{without_secrets(traceback.format_exc())}This is a fault in chidu. What was saved is intact.")
-        _exit(Status.INTERNAL_ERROR)
+        return Status.INTERNAL_ERROR
+    return 0
 
 
 def _exit(status: int) -> None:

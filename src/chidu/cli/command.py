@@ -1,50 +1,57 @@
-"""What every command gets: defaults from the project's settings, and each group of options as one argument."""
+"""Turn a function that takes a configuration into a command, with a flag for each of its options."""
 
+import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from chidu.cli.judge_options import JudgeOptions
-from chidu.cli.options import pairs
 from chidu.cli.output import Status, print_error
-from chidu.cli.overwriting import check_outputs
-from chidu.cli.target_options import TargetOptions
-from chidu.core.errors import ChiduError
+from chidu.config import Config
+from chidu.config.loading import load_config
+from chidu.config.option import options_of
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 
-_GROUPS = {group: inspect.signature(group).parameters for group in (JudgeOptions, TargetOptions)}
-_DESCRIBED_BY = {
-    "judge": [name for name in _GROUPS[JudgeOptions] if name != "judge_model_dir"],
-    "dataset": ["columns", "sheet", "encoding"],
-    "embeddings": ["embeddings_base_url"],
-    "target": ["input_key", "app_prices", *_GROUPS[TargetOptions]],
-}
-"""Settings that belong to another. Naming another judge must not send its key to the address in the file."""
-_MERGED = {"minimums": "--min", "pass_marks": "--pass-mark"}
-"""One metric named on the command line must not lift the file's demands on the others."""
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]
+RunName = Annotated[str, typer.Argument(metavar="NAME", help="The run's name.")]
+Reports = Annotated[
+    list[str] | None,
+    typer.Option("--report", metavar="FILE", help="Also write .html, .md, .xlsx, .csv, .xml (JUnit) or .json."),
+]
+
+_OUTPUTS = ("reports", "report", "file", "to", "output", "save_chunks")
+# `rescore`'s source is left out, since it may write a baseline back to its file.
+_INPUTS = ("data", "baseline", "candidate", "run", "name", "labels", "documents", "chunks", "db")
+_IS_AN_INPUT = Phrase(
+    "{file} is one of this command's inputs, so it is not written. Name another file.",
+    "{file} 是这条命令的输入文件，不能覆盖。请换一个文件名。",
+)
 
 
 def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) -> Callable[..., None]:
-    """`ignoring` lists parameters that share a setting's name but not its meaning."""
+    """The function's `config` parameter is expanded into flags. chidu.toml has no say on the options in `ignoring`."""
     own = inspect.signature(function).parameters
-    groups = {name: group for name, it in own.items() for group in _GROUPS if it.annotation is group}
-    shown = [it for name in own for it in (_GROUPS[groups[name]].values() if name in groups else [own[name]])]
-    context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
-    parameters = [context, *(it.replace(kind=it.KEYWORD_ONLY) for it in shown)]
+    config_type = own["config"].annotation
+    parameters = [inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)]
+    for name, parameter in own.items():
+        parameters += _parameters(config_type) if name == "config" else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
 
     @functools.wraps(function)
     def configured(context: typer.Context, **arguments: Any) -> None:
-        typed = {name for name in arguments if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"}
-        arguments |= settings_for(arguments, typed, ignoring)
-        for name, group in groups.items():
-            arguments[name] = group(**{member: arguments.pop(member) for member in _GROUPS[group]})
+        lang, given = arguments["lang"], {name: arguments.pop(name) for name in options_of(config_type)}
+        typed = {name: it for name, it in given.items() if _was_typed(context, name)}
         try:
-            check_outputs(arguments)
-            function(**arguments)
+            config = load_config(config_type, typed | {"progress": True}, ignoring=ignoring)
+            lang = config.lang
+            _check_outputs(vars(config) | arguments)
+            function(config=config, **arguments)
         except ChiduError as error:
-            print_error(error, arguments.get("lang"))
+            print_error(error, lang)
             raise typer.Exit(Status.BAD_INPUT) from None
 
     configured.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -52,17 +59,37 @@ def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) ->
     return configured
 
 
-def settings_for(arguments: dict[str, Any], typed: set[str], ignoring: tuple[str, ...] = ()) -> dict[str, Any]:
-    """What the project's file says of these arguments, where those that were `typed` leave it a say."""
-    from chidu.cli.config import read_config
+def _parameters(config: type[Config]) -> Iterator[inspect.Parameter]:
+    defaults = {it.name: it.default for it in dataclasses.fields(config)}
+    for name, option in options_of(config).items():
+        assert option.type and option.flag
+        if option.is_argument:
+            declared = typer.Argument(metavar=option.metavar, help=option.help)
+        else:
+            declared = typer.Option(*option.flag.split(), metavar=option.metavar, help=option.help)
+        default = inspect.Parameter.empty if defaults[name] is dataclasses.MISSING else defaults[name]
+        yield inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None if default == () else default,
+            annotation=Annotated[option.type.on_command_line, declared],
+        )
 
-    settings, unwanted = read_config(), {*typed, *ignoring}
-    for name, details in _DESCRIBED_BY.items():
-        if name in ignoring or (name in settings and name in typed and str(arguments[name]) != settings[name]):
-            unwanted.update(details)
-    kept = {name: value for name, value in settings.items() if name in arguments and name not in unwanted}
-    for name in typed.intersection(settings, _MERGED):
-        kept[name] = [
-            f"{key}={it}" for key, it in (pairs(name, settings[name]) | pairs(_MERGED[name], arguments[name])).items()
-        ]
-    return kept
+
+def _was_typed(context: typer.Context, name: str) -> bool:
+    return getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
+
+
+def _check_outputs(arguments: Mapping[str, Any]) -> None:
+    """No command writes over a file that it was given to read."""
+    for written in _files(arguments, _OUTPUTS):
+        if any(map(written.samefile, _files(arguments, _INPUTS))):
+            raise ChiduError(_IS_AN_INPUT.fill(file=written))
+
+
+def _files(arguments: Mapping[str, Any], names: tuple[str, ...]) -> Iterator[Path]:
+    for name in names:
+        given = arguments.get(name) or []
+        for it in given if isinstance(given, list | tuple) else [given]:
+            if os.path.isfile(path := os.path.expanduser(it)):  # noqa: PTH111, PTH113 - these never raise
+                yield Path(path)

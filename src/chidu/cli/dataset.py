@@ -1,20 +1,17 @@
-"""chidu dataset import | export | list | diff, and the group that generate and check join"""
+"""chidu dataset import | export | list | diff | generate | check"""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from chidu.cli import authoring, options
-from chidu.cli.command import command
-from chidu.cli.output import print_document, print_json, print_note
-from chidu.core.errors import ChiduError
-from chidu.core.language import Phrase
+from chidu.cli.command import AsJson, Reports, command
+from chidu.cli.output import Status, check_reports, print_document, print_json, print_note, saving
+from chidu.config import CheckConfig, Config, GenerateConfig, ImportConfig
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 
 app = typer.Typer(help="Generate and check question sets, and keep them in immutable versions.", no_args_is_help=True)
-# The project's encoding is that of its question set, not of the documents.
-app.command("generate")(command(authoring.generate, ignoring=("dataset",)))
-app.command("check")(command(authoring.check))
 
 _Dataset = Annotated[str, typer.Argument(metavar="NAME[@VERSION]")]
 _File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, XLSX, JSON, JSONL or YAML.")]
@@ -35,30 +32,17 @@ _EXPORTED = Phrase("Wrote {count} case(s) of {version} to {file}.", "已将 {ver
 
 @app.command("import")
 @command
-def import_dataset(
-    dataset: _File,
-    name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="[default: the file's, less its suffix]")
-    ] = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Store just the file, undoing edits that it does not have.")
-    ] = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    db: options.Db = None,
-    lang: options.Lang = None,
-) -> None:
+def import_dataset(config: ImportConfig) -> None:
     """Store a file as a dataset's next version. Edits made since the file was exported are kept."""
-    from chidu.core.traced_cases import questions_of
-    from chidu.datasets import read_cases
-    from chidu.report.locale import choose_language
+    from chidu.datasets.merging import questions_of
+    from chidu.datasets.reading import read_cases
     from chidu.store import Store
     from chidu.store.importing import import_file
 
-    language = choose_language(lang)
-    cases = read_cases(dataset, columns=options.pairs("--column", columns), sheet=sheet, encoding=encoding)
-    with Store(db, create=True) as store:
+    language = config.language
+    dataset, name, replace = Path(config.data), config.name, config.replace
+    cases = read_cases(dataset, columns=config.columns, sheet=config.sheet, encoding=config.encoding)
+    with Store(config.db, create=True) as store:
         # Importing a file under its own name is how its user gives up the cases that came from traces.
         is_its_own, name = name == dataset.name, dataset.stem if name is None else name
         version, is_new, edits = import_file(store.database, name, cases, replace=replace, lets_traces_go=is_its_own)
@@ -75,14 +59,17 @@ def import_dataset(
 
 @app.command("export")
 @command
-def export_dataset(stored: _Dataset, file: _File, db: options.Db = None, lang: options.Lang = None) -> None:
+def export_dataset(
+    config: Config,
+    stored: _Dataset,
+    file: _File,
+) -> None:
     """Write a dataset to a file; by default its latest version."""
-    from chidu.datasets import write_cases
-    from chidu.report.locale import choose_language
+    from chidu.datasets.writing import write_cases
     from chidu.store import Store
 
-    language = choose_language(lang)
-    with Store(db) as store:
+    language = config.language
+    with Store(config.db) as store:
         version = store.datasets.get(stored)
         write_cases(store.datasets.cases(version), file)
     print(_EXPORTED.say(language, version=version, count=version.size, file=file))
@@ -91,19 +78,17 @@ def export_dataset(stored: _Dataset, file: _File, db: options.Db = None, lang: o
 @app.command("list")
 @command
 def list_datasets(
+    config: Config,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="List every version of this dataset.")] = None,
-    db: options.Db = None,
-    lang: options.Lang = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """List the datasets, or one dataset's versions."""
     from chidu.report.listing_view import dataset_list
-    from chidu.report.locale import choose_language
     from chidu.store import Store
 
     versions = []
-    if name or Store.exists(db):
-        with Store(db) as store:
+    if name or Store.exists(config.db):
+        with Store(config.db) as store:
             versions = store.datasets.versions(store.datasets.get(name).name) if name else store.datasets.latest()
     if as_json:
         rows = [
@@ -112,25 +97,23 @@ def list_datasets(
         ]
         print_json({"datasets": rows})
     else:
-        print_document(dataset_list(versions, choose_language(lang)))
+        print_document(dataset_list(versions, config.language))
 
 
 @app.command("diff")
 @command
 def diff_datasets(
+    config: Config,
     first: _Dataset,
     second: Annotated[str | None, typer.Argument(metavar="[NAME[@VERSION]]")] = None,
-    db: options.Db = None,
-    lang: options.Lang = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show the cases added, removed and changed. One version alone is set against the version before it."""
-    from chidu.datasets import diff_cases
+    from chidu.datasets.editing import diff_cases
     from chidu.report.listing_view import dataset_diff
-    from chidu.report.locale import choose_language
     from chidu.store import Store
 
-    with Store(db) as store:
+    with Store(config.db) as store:
         new = store.datasets.get(second or first)
         if not second and new.number == 1:
             raise ChiduError(f"{new} is the first version. Name a second dataset to set against it.")
@@ -148,4 +131,51 @@ def diff_datasets(
             }
         )
     else:
-        print_document(dataset_diff(old, new, diff, choose_language(lang)))
+        print_document(dataset_diff(old, new, diff, config.language))
+
+
+@app.command("generate")
+@command
+def generate(config: GenerateConfig, as_json: AsJson = False) -> None:
+    """Have an LLM, named with --judge, write cases from your documents.
+
+    Run it again to resume. Exits with 0 when done, 2 on bad input, when it had to stop or wrote nothing, and 3 when
+    cases are missing because requests failed.
+    """
+    from chidu.api.datasets import run_generation
+    from chidu.utils.threads import blocking
+
+    if config.output is None and config.name is None:
+        raise ChiduError(
+            Phrase(
+                "Say where the cases go: --output cases.xlsx, --name NAME, or both.",
+                "请指定用例的去向：--output cases.xlsx、--name NAME，或两者都给。",
+            )
+        )
+    result = blocking(run_generation)(config)
+    if as_json:
+        for note in (*result.notes, *(f"{path}: {cause}" for path, cause in result.unread.items())):
+            print_note(note)
+        print_json(result.to_dict())
+    else:
+        print_document(result.document())
+    if not result.finished:
+        raise typer.Exit(Status.FAILED_SCORES)
+    if not result.cases:
+        raise typer.Exit(Status.BAD_INPUT)
+
+
+@app.command("check")
+@command
+def check(config: CheckConfig, reports: Reports = None, as_json: AsJson = False) -> None:
+    """Find a question set's faults, and how small a change it can detect.
+
+    Exits with 1 when it has faults, and with 0 when there is only advice.
+    """
+    from chidu.api.datasets import run_check
+
+    check_reports(reports)
+    with saving(result := run_check(config), reports):
+        print_json(result.to_dict()) if as_json else result.show()
+    if not result:
+        raise typer.Exit(Status.FELL_SHORT)

@@ -1,7 +1,8 @@
-"""Standard output holds the result and nothing else."""
+"""Print results, notes and errors. Standard output holds the result and nothing else."""
 
 import contextlib
 import enum
+import io
 import json
 import os
 import sys
@@ -10,17 +11,43 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
-from chidu.cli.streams import forgiving
-from chidu.core.errors import ChiduError
-from chidu.core.language import Phrase
+from chidu.errors import ChiduError
+from chidu.i18n import Language, Phrase
 
 if TYPE_CHECKING:
     from chidu.report.document import Document
-    from chidu.report.presentable import Presentable
+    from chidu.report.output import Presentable
     from chidu.report.report import Report
+
 
 _ERROR = Phrase("Error: {message}", "错误：{message}")
 _WROTE = Phrase("Wrote {file}", "已写入 {file}")
+
+
+class _Pipe(io.FileIO):
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def forgiving(descriptor: int, like: TextIO) -> TextIO:
+    """A stream on the descriptor, set up like the other, that drops what nobody is left to read."""
+    at_once = bool(like.line_buffering or getattr(like, "write_through", False))
+    raw = _Pipe(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(io.BufferedWriter(raw), like.encoding, "backslashreplace", line_buffering=at_once)
+
+
+def prepare_standard_streams() -> None:
+    sys.stdout, sys.stderr = _prepared(sys.stdout), _prepared(sys.stderr)
+
+
+def _prepared(stream: TextIO) -> TextIO:
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    stream.reconfigure(errors="backslashreplace")  # A legacy console cannot show every character.
+    return stream if stream.isatty() or stream.seekable() else forgiving(stream.fileno(), stream)
 
 
 class Status(enum.IntEnum):
@@ -49,17 +76,20 @@ def print_document(document: "Document") -> None:
 
 
 def print_note(note: str) -> None:
-    from chidu.report.terminal import printable
+    from chidu.utils.system import printable
 
     print(printable(note), file=sys.stderr)
 
 
 def print_error(error: ChiduError, lang: str | None) -> None:
     """In Chinese only if the whole message can be."""
-    from chidu.report.locale import choose_language
+    from chidu.config import choose_language
 
-    is_translated = error.phrase.zh != error.phrase.en
-    print_note(_ERROR.say(choose_language(lang) if is_translated else "en", message=error.phrase))
+    language: Language = "en"
+    if error.phrase.zh != error.phrase.en:
+        with contextlib.suppress(ChiduError):  # The error may be about the language itself.
+            language = choose_language(lang)
+    print_note(_ERROR.say(language, message=error.phrase))
 
 
 def print_report(report: "Report", as_json: bool, stream: TextIO) -> None:
@@ -73,7 +103,7 @@ def print_report(report: "Report", as_json: bool, stream: TextIO) -> None:
 
 
 def check_reports(paths: list[str] | None) -> None:
-    from chidu.report.presentable import check_destination
+    from chidu.report.output import check_destination
 
     for path in paths or ():
         check_destination(path)

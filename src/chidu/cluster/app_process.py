@@ -1,30 +1,92 @@
-"""A run's app in a process of its own. In a worker, which outlives runs, it would keep the code it first imported."""
+"""Load the app in a new process on a worker. The worker itself would keep the code that it first imported."""
 
 import asyncio
 import contextlib
 import itertools
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 import threading
 from concurrent.futures import Future
+from dataclasses import dataclass
 from multiprocessing.connection import Connection as Line
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from chidu.cluster.recipe import Recipe
-from chidu.core.case import Case
-from chidu.core.errors import ChiduError
-from chidu.core.loops import own_loop
-from chidu.core.span import Span
-from chidu.core.trial import Trial
-from chidu.core.user_code import describe
+import cloudpickle
+
+from chidu.errors import ChiduError
+from chidu.models.case import Case
+from chidu.models.trace import Span
+from chidu.models.trial import Trial
+from chidu.targets.identity import Project, file_digest
 from chidu.targets.target import Target
+from chidu.tracing.masking import Masking
+from chidu.user_code.calling import describe_error
+from chidu.utils.threads import own_loop
 
 _IDLE_SECONDS = 600
 """Nobody else ends the process of a client that was killed. A run that was only slow starts another."""
 _SECONDS_TO_EXIT = 5
 _READY = 0
+
+
+@dataclass(frozen=True)
+class AppSpec:
+    """Paths are relative to the working folder, so a worker may have its copy of the project elsewhere."""
+
+    folder: Path
+    import_paths: tuple[str, ...]
+    modules: dict[str, str]
+    other_files: dict[str, str]
+    own_module: str | None
+    """The digest of the target's module, which may be installed and so lie outside the project."""
+    pickled: bytes
+
+    @classmethod
+    def of(cls, target: Target, project: Project) -> Self:
+        try:
+            pickled = cloudpickle.dumps((target.again, Masking.hook))
+        except Exception as error:
+            raise ChiduError(
+                f"The target {target.name}{' or the tracing mask' if Masking.hook else ''} cannot be sent to the "
+                f"workers ({describe_error(error)}). Make it a function in a module, which each worker can import."
+            ) from None
+        inside = [path for entry in sys.path if project.holds(path := Path(entry).resolve())]
+        modules, others = (
+            {os.path.relpath(file): file_digest(file) for file in files} for files in project.files_to_compare()
+        )
+        own_module = file_digest(target.module_file) if target.is_imported and target.module_file else None
+        return cls(Path.cwd(), tuple(map(os.path.relpath, inside)), modules, others, own_module, pickled)
+
+    def make(self) -> tuple[Target, list[str]]:
+        """In a process of the app's own. Also gives the files that differ here, and may or may not be the app's."""
+        if self.folder.is_dir():
+            os.chdir(self.folder)
+        sys.path[:0] = [str(Path(path).resolve()) for path in self.import_paths]
+        if module := next(iter(_differing(self.modules)), None):
+            raise _another_app(module)
+        others = _differing(self.other_files)
+        try:
+            make_target, mask = pickle.loads(self.pickled)
+        except Exception as error:
+            raise ChiduError(f"Loading the target in {Path.cwd()} failed with {describe_error(error)}") from None
+        target: Target = make_target()
+        Masking.hook = mask  # After the app's import, which may have set one that the client's script then replaced.
+        if self.own_module and target.module_file and file_digest(target.module_file) != self.own_module:
+            raise _another_app(str(target.module_file))
+        return target, others
+
+
+def _differing(digests: dict[str, str]) -> list[str]:
+    """A file that is absent is no difference: an app that needs it fails in plain sight."""
+    return [file for file, digest in digests.items() if Path(file).is_file() and file_digest(Path(file)) != digest]
+
+
+def _another_app(file: str) -> ChiduError:
+    return ChiduError(f"{Path(file).resolve()} differs from the client's, so another app would answer. Update it.")
 
 
 class AppEndedError(ChiduError):
@@ -34,7 +96,7 @@ class AppEndedError(ChiduError):
 class AppProcess:
     """The worker's side. Thread-safe."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, spec: AppSpec) -> None:
         self._line, theirs = multiprocessing.Pipe()
         with theirs:
             # -P, or a file in the worker's folder could shadow a library before the recipe sets the import path.
@@ -51,7 +113,7 @@ class AppProcess:
         self._ready: Future[list[str]] = Future()
         self._waiting: dict[int, Future[Any]] = {_READY: self._ready}
         self.has_ended = False
-        self._send(recipe)
+        self._send(spec)
         threading.Thread(target=self._read, name="chidu-app-replies", daemon=True).start()
 
     def differing_files(self) -> list[str]:
@@ -114,7 +176,7 @@ async def _answer(line: Line, target: Target, number: int, case: Case, repeat: i
     try:
         line.send((number, await target.try_case(case, repeat, run_name)))
     except Exception as error:  # Or the worker would wait forever.
-        line.send((number, ChiduError(f"The case {case.id!r} could not be tried: {describe(error)}")))
+        line.send((number, ChiduError(f"The case {case.id!r} could not be tried: {describe_error(error)}")))
 
 
 if __name__ == "__main__":

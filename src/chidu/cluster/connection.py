@@ -16,7 +16,7 @@ from distributed import Client, KilledWorker
 from distributed.comm.addressing import get_address_host
 
 from chidu.cluster.task import perform
-from chidu.core.errors import ChiduError
+from chidu.errors import ChiduError
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ _ASK_VERSION = functools.partial(importlib.metadata.version, "chidu")
 """Made of the standard library alone, so that a machine without chidu can answer it."""
 
 
-class Connection:
+class ClusterConnection:
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address, self._said_to_be_waiting = client, address, False
         self._lost = asyncio.create_task(self._until_lost())
@@ -122,7 +122,7 @@ class Connection:
 
 
 @contextlib.asynccontextmanager
-async def connected(address: str) -> AsyncIterator[Connection]:
+async def connected(address: str) -> AsyncIterator[ClusterConnection]:
     try:
         get_address_host(address)
     except ValueError:  # A client that is given one hangs when it is collected.
@@ -134,7 +134,7 @@ async def connected(address: str) -> AsyncIterator[Connection]:
         raise ChiduError(
             f"No dask scheduler answers at {address} ({error}). `dask scheduler` starts one and prints its address."
         ) from None
-    connection = Connection(client, address)
+    connection = ClusterConnection(client, address)
     try:
         await connection.check_installations()
         yield connection

@@ -1,21 +1,38 @@
-"""Which parts of a run go to a cluster: those that use the CPU. Calls that are paid for and paced stay here."""
+"""Run the app and the keyless judges on Dask workers. Paid and rate-limited calls stay on the client."""
 
 import asyncio
 import contextlib
+import functools
 import logging
-from collections.abc import AsyncIterator
+import socket
+import threading
+import uuid
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
-from chidu.cluster.connection import Connection, connected
-from chidu.cluster.judging import JudgeOnWorkers
-from chidu.cluster.recipe import Recipe
-from chidu.cluster.trials import AppOnWorkers
-from chidu.core.findings import Judge
-from chidu.core.language import Phrase, first_few
-from chidu.judges.cascade import CascadeJudge
-from chidu.judges.keyless import LocalJudge, RulesJudge
-from chidu.runner.executor import Placement
-from chidu.runner.planning import Plan
+from chidu.cluster.app_process import AppEndedError, AppProcess, AppSpec
+from chidu.cluster.connection import ClusterConnection, connected
+from chidu.config import JudgeConfig
+from chidu.errors import ChiduError, JudgeError, JudgeUnavailableError
+from chidu.i18n import Phrase, first_few
+from chidu.judges.base import Judge, JudgeWrapper
+from chidu.judges.factory import create_judge
+from chidu.models.case import Case
+from chidu.models.scrubbing import scrubbed_batch, scrubbed_trial
+from chidu.models.trace import Batch, Span
+from chidu.models.trial import AppError, Trial
+from chidu.models.verdict import (
+    JudgeRequest,
+    Verdict,
+)
+from chidu.targets.http.remote_spans import FindSpans
 from chidu.targets.identity import Project
+from chidu.targets.target import Target, TryCase
+from chidu.user_code.calling import describe_error
+from chidu.utils.threads import blocking
+
+_MOST_RESTARTS = 2
 
 _DIFFERING_FILES = Phrase(
     "A worker had another version of {files}. If the app reads it, these are not all one app's answers.",
@@ -24,32 +41,173 @@ _DIFFERING_FILES = Phrase(
 _log = logging.getLogger("chidu")
 
 
+@dataclass(frozen=True)
+class _JudgeSpec:
+    name: str
+    model_dir: Path | None
+    fingerprint: str
+
+
+class JudgeOnWorkers(JudgeWrapper):
+    """Sends each request to a worker, which makes the same keyless judge from its name."""
+
+    def __init__(self, judge: Judge, cluster: ClusterConnection) -> None:
+        super().__init__(judge)
+        folder: Path | None = getattr(judge, "model_dir", None)
+        self._cluster, self._wanted = cluster, _JudgeSpec(judge.name, folder and folder.resolve(), judge.fingerprint)
+
+    async def open(self) -> None:
+        await self._cluster.call_on_each_worker(functools.partial(open_judge, self._wanted))
+
+    async def close(self) -> None:
+        """The workers keep the model for the next run."""
+
+    async def ask(self, request: JudgeRequest) -> Verdict:
+        found = await self._cluster.call(functools.partial(ask_judge, self._wanted, request))
+        if isinstance(found, AppError):
+            raise JudgeError("judge_crash", str(found), found.traceback)
+        return found
+
+
+def open_judge(wanted: _JudgeSpec) -> None:
+    _opened(wanted)
+
+
+def ask_judge(wanted: _JudgeSpec, request: JudgeRequest) -> Verdict | AppError:
+    """The verdict, or the judge's crash."""
+    judge = _opened(wanted)
+    try:
+        verdict = blocking(judge.ask)(request)
+    except ChiduError:
+        raise
+    except Exception as error:
+        return describe_error(error)
+    return verdict
+
+
+@functools.cache
+def _opened(wanted: _JudgeSpec) -> Judge:
+    """Where this machine lacks the client's folder, it finds the model as a run started here would."""
+    folder = wanted.model_dir
+    judge = create_judge(JudgeConfig(judge=wanted.name, judge_model_dir=folder if folder and folder.is_dir() else None))
+    if judge.fingerprint != wanted.fingerprint:
+        raise JudgeUnavailableError(
+            f"The {wanted.name} judge on the worker {socket.gethostname()} is not the one here, so their verdicts "
+            "could differ. Install the same chidu there, set CHIDU_MODEL_DIR only to a copy of the same model, "
+            "and restart it."
+        )
+    try:
+        blocking(judge.open)()
+    except JudgeUnavailableError as error:
+        raise JudgeUnavailableError(f"On the worker {socket.gethostname()}: {error}") from None
+    return judge
+
+
+class AppOnWorkers:
+    def __init__(self, spec: AppSpec, cluster: ClusterConnection) -> None:
+        self._id, self._spec, self._cluster = uuid.uuid4().hex, spec, cluster
+
+    async def open(self) -> list[str]:
+        """The files that some worker has in another version."""
+        differing = await self._cluster.call_on_each_worker(functools.partial(start_app, self._id, self._spec))
+        return sorted(set().union(*differing))
+
+    async def close(self) -> None:
+        await self._cluster.tell_each_worker(end_app, self._id)
+
+    async def try_case(
+        self, case: Case, repeat: int, run_name: str, _find_spans: FindSpans | None
+    ) -> tuple[Trial, list[Span]]:
+        for _ in range(_MOST_RESTARTS):
+            with contextlib.suppress(AppEndedError):
+                return await self._try(case, repeat, run_name)
+        try:
+            return await self._try(case, repeat, run_name)
+        except AppEndedError as error:
+            raise ChiduError(
+                f"{error} It ended all {_MOST_RESTARTS + 1} times that it had the case {case.id!r} in hand, perhaps "
+                "among others; --concurrency 1 shows which is the cause."
+            ) from None
+
+    async def _try(self, case: Case, repeat: int, run_name: str) -> tuple[Trial, list[Span]]:
+        """The recipe may be large, so it is sent only after a worker turns out to lack it."""
+        call = functools.partial(try_case, self._id, case, repeat, run_name)
+        while not (tried := await self._cluster.call(call)):
+            call = functools.partial(call, spec=self._spec)
+        return _without_our_secrets(*tried)
+
+
+def _without_our_secrets(trial: Trial, spans: list[Span]) -> tuple[Trial, list[Span]]:
+    """A pickled app may quote a key that only the client knows to be one."""
+    return scrubbed_trial(trial), scrubbed_batch(Batch(spans)).spans
+
+
+_processes: dict[str, AppProcess] = {}
+_starting = threading.Lock()
+
+
+def start_app(run_id: str, spec: AppSpec) -> list[str]:
+    with _naming_this_worker():
+        return _process_of(run_id, spec).differing_files()
+
+
+def try_case(
+    run_id: str, case: Case, repeat: int, run_name: str, spec: AppSpec | None = None
+) -> tuple[Trial, list[Span]] | None:
+    """None if this worker needs the recipe."""
+    process = _process_of(run_id, spec) if spec else _processes.get(run_id)
+    with _naming_this_worker():
+        return process.try_case(case, repeat, run_name) if process and (spec or not process.has_ended) else None
+
+
+def end_app(run_id: str) -> None:
+    with _starting:
+        process = _processes.pop(run_id, None)
+    if process:  # On a thread, since this is called on the worker's event loop and the line may be busy.
+        threading.Thread(target=process.end, daemon=True).start()
+
+
+def _process_of(run_id: str, spec: AppSpec) -> AppProcess:
+    with _starting:
+        for ended in [key for key, process in _processes.items() if process.has_ended]:
+            del _processes[ended]
+        if run_id not in _processes:
+            _processes[run_id] = AppProcess(spec)
+        return _processes[run_id]
+
+
+@contextlib.contextmanager
+def _naming_this_worker() -> Iterator[None]:
+    try:
+        yield
+    except ChiduError as error:
+        raise type(error)(f"On the worker {socket.gethostname()}: {error}") from None
+
+
 @contextlib.asynccontextmanager
-async def on_cluster(address: str, concurrency: int, plan: Plan, project: Project | None) -> AsyncIterator[Placement]:
-    target = plan.target
-    recipe = await asyncio.to_thread(Recipe.of, target, project) if target and project and not target.http else None
+async def on_cluster(
+    address: str, concurrency: int, judge: Judge, uses_judge: bool, target: Target | None, project: Project | None
+) -> AsyncIterator[tuple[Judge, TryCase | None, tuple[Phrase, ...]]]:
+    """Gives stand-ins for the judge and for the call to the app, and any notes for the report."""
+    spec = await asyncio.to_thread(AppSpec.of, target, project) if target and project and not target.http else None
     async with connected(address) as cluster:
-        judge = _placed(plan.judge, cluster)
-        judges_there = isinstance(judge, JudgeOnWorkers | CascadeJudge)
-        if not (recipe or (judges_there and any(metric.uses_judge != "never" for metric in plan.metrics))):
+        sent: list[Judge] = []
+
+        def send(part: Judge) -> Judge:
+            sent.append(JudgeOnWorkers(part, cluster))
+            return sent[-1]
+
+        judge = judge.on_workers(send)
+        if not (spec or (sent and uses_judge)):
             _log.warning("This run gives the cluster nothing to do: only Python apps and keyless judges run there.")
         elif concurrency < (threads := sum((await cluster.threads()).values())):
             _log.warning("The cluster has %d threads, and --concurrency %d leaves some idle.", threads, concurrency)
-        if recipe is None:
-            yield Placement(judge, target.try_case if target else None)
+        if spec is None:
+            yield judge, target.try_case if target else None, ()
             return
-        app = AppOnWorkers(recipe, cluster)
+        app = AppOnWorkers(spec, cluster)
         try:
             differing = first_few(await app.open())
-            yield Placement(judge, app.try_case, (_DIFFERING_FILES.fill(files=differing),) if differing else ())
+            yield judge, app.try_case, (_DIFFERING_FILES.fill(files=differing),) if differing else ()
         finally:
             await app.close()
-
-
-def _placed(judge: Judge, cluster: Connection) -> Judge:
-    """A subclass is the user's own judge, which workers could not make."""
-    if isinstance(judge, CascadeJudge):
-        judge.first = _placed(judge.first, cluster)
-    if isinstance(judge, RulesJudge) and type(judge) in (RulesJudge, LocalJudge):
-        return JudgeOnWorkers(judge, cluster)
-    return judge

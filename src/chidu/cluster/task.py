@@ -2,7 +2,7 @@
 
 import pickle
 
-from chidu.core.errors import ChiduError
+from chidu.errors import ChiduError
 
 
 def perform(call: bytes) -> bytes:

@@ -1,20 +1,29 @@
-"""A case's turns, tools and goal. They are read from its metadata, where programs of the first release find them."""
+"""Read and write an agent's columns: turns, tool calls and the goal."""
 
+import contextlib
+import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from chidu.core.case import Case
-from chidu.core.language import Phrase
-from chidu.core.tools import ToolCall
+from chidu.adapters.messages import in_turns, name_and_arguments, role_of
+from chidu.adapters.outputs import read_conversation
+from chidu.datasets import limits
 from chidu.datasets.aliases import AGENT_FIELDS, agent_field_named
-from chidu.datasets.fields import to_items
-from chidu.datasets.history import to_history
-from chidu.datasets.problems import BadInputError, Notes, column_place, excerpt
-from chidu.datasets.tool_cells import to_calls
-from chidu.datasets.values import to_text
-from chidu.shapes.fields import role_of
-from chidu.shapes.outputs import read_conversation
+from chidu.datasets.errors import BadInputError, Notes, column_place, excerpt
+from chidu.datasets.fields import simple_value, to_history, to_items
+from chidu.datasets.values import parse_list, parse_object, parse_value, to_text
+from chidu.i18n import Phrase
+from chidu.models.case import Case, ExpectedCall, ToolCall
+
+_NAME = re.compile(r"(?!\d)[\w.:-]{1,128}")
+_CALL = re.compile(rf"(?P<name>{_NAME.pattern}) ?(?:\((?P<arguments>.*)\))?", re.DOTALL)
+_STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_SIGNS = dict(zip("（）【】，；＝", "()[],;=", strict=True))
+_STRING_OR_SIGN = re.compile(rf"{_STRING}|“[^“”]*+”|‘[^‘’]*+’|[{''.join(_SIGNS)}]")
+_NOTHING = ("none", "no", "n/a", "-", "/", "无", "無", "没有", "不调用", "不需要", "无需", "不用")
+
+_EXAMPLE = 'Write search, refund(order="A7"), or [{"name": "refund", "arguments": {"order": "A7"}}]'
 
 Fields = dict[str, Any]
 """By the names of `Case`."""
@@ -22,6 +31,78 @@ Fields = dict[str, Any]
 _BRACKET = re.compile(r"\w[(（]|^[\[【]")
 OWN_FIELDS = ("script", "expected_tools", "forbidden_tools", "goal", "tool_calls", "transcript")
 _ONLY_METADATA = Phrase("Column {column} is kept as metadata only: {cause}.", "{column} 列只保留为元数据：{cause}。")
+
+
+def to_calls(value: object) -> tuple[ExpectedCall, ...]:
+    """An inner list is one turn."""
+    return tuple(_call(item, parallel) for item, parallel in in_turns(_items(value)))
+
+
+def _items(value: object) -> list[Any]:
+    cell = simple_value(value)
+    if not isinstance(cell, str) or parse_list(cell) is not None:
+        return to_items(cell)
+    if cell.lower() in _NOTHING:
+        return []
+    if single := parse_object(cell):
+        return [single]
+    calls = _written_calls(_STRING_OR_SIGN.sub(_in_ascii, cell))
+    return calls[0] if len(calls) == 1 and isinstance(calls[0], list) else calls  # It had brackets of its own.
+
+
+def _in_ascii(found: re.Match[str]) -> str:
+    """Signs typed on a Chinese keyboard, except inside quotes."""
+    if found[0][0] in "“‘":
+        return json.dumps(found[0][1:-1], ensure_ascii=False)
+    return _SIGNS.get(found[0], found[0])
+
+
+def _written_calls(text: str) -> list[Any]:
+    calls: list[Any] = []
+    for part in _parts(text, r"[,;、/→\n]|->"):
+        if part.startswith("[") and part.endswith("]"):
+            calls.append(_written_calls(part[1:-1]))
+        elif not (call := _CALL.fullmatch(part)):
+            raise _not_a_call(part)
+        elif call["arguments"] is None:
+            calls.append(call["name"])
+        else:
+            calls.append({"name": call["name"], "arguments": dict(map(_argument, _parts(call["arguments"], ",")))})
+    return calls
+
+
+def _argument(text: str) -> tuple[str, object]:
+    name, equals, value = map(str.strip, text.partition("="))
+    if not equals or not _NAME.fullmatch(name):
+        raise BadInputError(f"the argument {excerpt(text)} has no name. Write NAME=VALUE")
+    return name, simple_value([parse_value(value.lower() if value.lower() in ("true", "false") else value)])[0]
+
+
+def _parts(text: str, separator: str) -> list[str]:
+    """Cut at each separator that is outside quotes and brackets."""
+    parts, depth, start = [], 0, 0
+    for sign in re.finditer(rf"{_STRING}|(?P<opens>[(\[{{])|(?P<closes>[)\]}}])|(?P<cuts>{separator})", text):
+        depth += bool(sign["opens"]) - bool(sign["closes"])
+        limits.check(depth, limits.NESTING, "levels of brackets")
+        if sign["cuts"] and not depth:
+            parts.append(text[start : sign.start()])
+            start = sign.end()
+    return [part.strip() for part in (*parts, text[start:]) if part.strip()]
+
+
+def _call(item: Any, parallel: bool) -> ExpectedCall:
+    if isinstance(item, str) and "(" in item and len(inner := _items(item)) == 1:
+        item = inner[0]
+    name, arguments = name_and_arguments(item) if isinstance(item, str | dict) else (None, None)
+    if isinstance(arguments, str):  # OpenAI's are JSON text, and a tool with one input may take it bare.
+        arguments = {"input": arguments} if (parsed := parse_object(arguments)) is None else simple_value(parsed)
+    if not name or not isinstance(name, str) or not isinstance(arguments, dict | None):
+        raise _not_a_call(item)
+    return ExpectedCall(name=name, arguments=arguments, parallel=parallel)
+
+
+def _not_a_call(written: object) -> BadInputError:
+    return BadInputError(f"{excerpt(written)} is not a tool call. {_EXAMPLE}")
 
 
 def _turns(value: object, question: str) -> Fields:
@@ -82,8 +163,12 @@ class AgentColumns:
         self._read = set(chosen.values())
         self._problems: dict[str, tuple[str, BadInputError]] = {}
 
-    def fields_of(self, metadata: Mapping[str, object], question: str, blanks: list[str]) -> Fields:
-        """`blanks` are the row's columns with an empty cell. For recorded calls, that means that none was made."""
+    def take_fields(self, metadata: dict[str, Any], question: str, blanks: list[str]) -> Fields:
+        """Read the agent's columns, and remove them from the metadata.
+
+        `messages` stays too, since a transcript drops system prompts and shortens results. `blanks` are the row's
+        columns with an empty cell. For recorded calls, that means that none was made.
+        """
         columns = self._columns(blanks) | self._columns(list(metadata))
         fields: Fields = {}
         for field in (field for field in AGENT_FIELDS if field in columns):
@@ -98,11 +183,13 @@ class AgentColumns:
                 self._problems.setdefault(column, (question, error))
             else:
                 self._read |= {column} if column in metadata else set()
+                if field != "messages":
+                    metadata.pop(column, None)
         return fields
 
     def recorded_in(self, metadata: Mapping[str, object]) -> list[str]:
-        """The columns that record what an agent did."""
-        return [name for field, name in self._columns(list(metadata)).items() if field in ("messages", "tool_calls")]
+        """The column that holds a recorded conversation, if there is one."""
+        return [name for field, name in self._columns(list(metadata)).items() if field == "messages"]
 
     def finish(self, notes: Notes) -> None:
         for column, (question, error) in self._problems.items():
@@ -116,13 +203,16 @@ class AgentColumns:
         return found | own | {field: name for field, name in self._chosen.items() if name in names}
 
 
-def as_metadata(case: Case) -> dict[str, Any]:
-    """The case's metadata, with whatever else it takes to read its own fields back."""
+def agent_columns_of(case: Case) -> dict[str, Any]:
+    """The columns that read back as the case's agent fields. Those that its `messages` imply are left out."""
     if not any(getattr(case, name) != Case.model_fields[name].default for name in OWN_FIELDS):
-        return case.metadata
-    known = AgentColumns({}).fields_of(case.metadata, case.question or " ", [])
+        return {}
+    implied = AgentColumns({}).take_fields(dict(case.metadata), case.question or " ", [])
     written = case.model_dump(mode="json", include=set(OWN_FIELDS), exclude_defaults=True)
     written |= {"script": [*case.script, case.question]} if case.script else {}
+    for name in {"expected_tools", "forbidden_tools"} & written.keys():
+        with contextlib.suppress(BadInputError):  # As people write them, where that reads back the same.
+            text = ", ".join(map(str, getattr(case, name))) or "none"
+            written[name] = text if _READERS[name](text, "")[name] == getattr(case, name) else written[name]
     names = {"script": "turns", "transcript": "messages"}
-    missing = {names.get(name, name): it for name, it in written.items() if known.get(name) != getattr(case, name)}
-    return case.metadata | missing
+    return {names.get(name, name): it for name, it in written.items() if implied.get(name) != getattr(case, name)}

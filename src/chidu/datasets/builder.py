@@ -1,23 +1,20 @@
-"""Making a valid case, with an id of its own, from each row."""
+"""Build a valid case from each row, and turn a case back into a row."""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
-from chidu.core.case import ID_LENGTH, Case, Message, question_id
-from chidu.core.language import Phrase
-from chidu.core.placeholders import placeholder_kind
-from chidu.core.record import digest
-from chidu.core.scrubbing import scrubbed_case
 from chidu.datasets import fields
-from chidu.datasets.agent_columns import OWN_FIELDS, AgentColumns
+from chidu.datasets.agent_columns import OWN_FIELDS, AgentColumns, agent_columns_of
 from chidu.datasets.aliases import UNANSWERABLE_NAMES, fold
-from chidu.datasets.columns import Layout
-from chidu.datasets.history import to_history
-from chidu.datasets.list_cells import parse_object
-from chidu.datasets.problems import BadInputError, Notes, column_place, excerpt
-from chidu.datasets.row_faults import RowFaults
-from chidu.datasets.values import to_json_value, to_text
+from chidu.datasets.columns import ColumnLayout
+from chidu.datasets.errors import BadInputError, Notes, RowFaults, column_place, excerpt
+from chidu.datasets.fields import to_history
+from chidu.datasets.values import parse_object, to_json_value, to_text
+from chidu.i18n import Phrase
+from chidu.models.base import digest
+from chidu.models.case import ID_LENGTH, Case, Context, Message, placeholder_kind, question_id
+from chidu.models.scrubbing import scrubbed_case
 
 _REPEATED_IDS = Phrase(
     "{count} case(s) repeat an earlier id or question, and got ids with a suffix, such as {example}.",
@@ -46,6 +43,9 @@ _NO_QUESTION = Phrase(
 )
 _NUMBERS_IN_BRACKETS = re.compile(r"\[[\d\s.,-]+\]")
 _EXCEL_EXPONENT = re.compile(r"\d(?:\.\d+)?E\+[1-9]\d")
+
+APP_ANSWER = "response"
+"""The name that keeps an answer from being taken for a reference."""
 
 
 def _nonblank_labels(value: object) -> tuple[str, ...]:
@@ -88,7 +88,7 @@ class NoQuestionError(BadInputError):
 
 
 class CaseBuilder:
-    def __init__(self, layout: Layout, notes: Notes, faults: RowFaults | None = None) -> None:
+    def __init__(self, layout: ColumnLayout, notes: Notes, faults: RowFaults | None = None) -> None:
         self._faults = faults
         self._layout = layout
         self._notes = notes
@@ -104,7 +104,9 @@ class CaseBuilder:
         if "context_ids" in found:
             contexts = fields.with_ids(contexts, found["context_ids"])
         blanks = [column for column, value in values.items() if isinstance(value, str) and not value.strip()]
-        more = self._agent_columns.fields_of(metadata, found.get("question", ""), blanks) if metadata or blanks else {}
+        more = (
+            self._agent_columns.take_fields(metadata, found.get("question", ""), blanks) if metadata or blanks else {}
+        )
         question, history = (
             more.get("question") or found.get("question", ""),
             found.get("history") or more.get("history", ()),
@@ -196,3 +198,19 @@ class CaseBuilder:
             self._renamed += 1
             self._first_renamed = self._first_renamed or case_id
         return case_id
+
+
+def case_record(case: Case, answer_name: str) -> dict[str, Any]:
+    """JSON values, without the fields that are at their defaults."""
+    record = case.model_dump(mode="python", exclude_defaults=True, exclude={"metadata", *OWN_FIELDS})
+    record |= agent_columns_of(case) | ({"metadata": case.metadata} if case.metadata else {})
+    if case.contexts is not None:
+        record["contexts"] = [_chunk(context) for context in case.contexts]
+    renamed = {"references": "reference", "answer": answer_name}
+    return {
+        renamed.get(name, name): list(value) if isinstance(value, tuple) else value for name, value in record.items()
+    }
+
+
+def _chunk(context: Context) -> object:
+    return context.text if context.id is None and context.score is None else context.model_dump(exclude_none=True)

@@ -1,11 +1,10 @@
-"""Deciding which column feeds which field."""
+"""Decide which column holds which field."""
 
+import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from chidu.core.language import Phrase
-from chidu.datasets import langsmith
 from chidu.datasets.aliases import (
     AGENT_FIELDS,
     FIELDS,
@@ -17,8 +16,14 @@ from chidu.datasets.aliases import (
     sounds_like_a_category,
     sounds_like_a_question,
 )
-from chidu.datasets.problems import BadInputError, Notes, excerpt, listing
-from chidu.datasets.values import to_text
+from chidu.datasets.errors import BadInputError, Notes, excerpt, listing
+from chidu.datasets.values import is_blank, parse_object, row_from_object, to_text
+from chidu.i18n import Phrase
+from chidu.models.case import ID_LENGTH, Case
+
+_NESTED = ("inputs", "outputs", "reference_outputs")
+_MAIN_FIELD = {"inputs": "question", "outputs": "answer", "reference": "reference", "referenceoutputs": "reference"}
+_AS_EXPECTED = {"answer": "reference", "contexts": "reference_contexts", "context_ids": "relevant_ids"}
 
 _ANSWER_IS_REFERENCE = Phrase(
     "Column {column} is read as the reference, since {answer} holds the app's answers.",
@@ -55,6 +60,68 @@ _RIVALS = Phrase(
     "{columns} 这几列都可能是 {field}。请选择一列，如 --column {field}={first}",
 )
 
+_NAMES = "# no no. nr nr. num number s/n serial serial_no seq index idx row 序号 序 题号 行号 序號 題號 行號"
+_FOLDED_NAMES = frozenset(map(fold, _NAMES.split()))
+_DIGEST = re.compile(rf"[0-9a-f]{{{ID_LENGTH}}}(?:~\d+)?")
+_NUMBER = re.compile(r"[\w.-]{0,11}\d")
+
+
+def unnest(values: dict[str, object]) -> dict[str, object] | None:
+    """An example's objects as dotted columns; None for a row that is not an example."""
+    inputs = next((value for name, value in values.items() if fold(name) == "inputs"), None)
+    if _as_object(inputs) is None:
+        return None
+    flat: dict[str, object] = {}
+    for name, value in values.items():
+        members = _as_object(value) if name.lower() in _NESTED else None
+        if members is not None:
+            flat |= {f"{name}.{key}": member for key, member in row_from_object(name, members).values.items()}
+        elif name.lower() not in _NESTED or value not in (None, ""):
+            flat[name] = value
+    return flat
+
+
+def _as_object(value: object) -> Mapping[str, object] | None:
+    if isinstance(value, str):
+        return parse_object(value)
+    return value if isinstance(value, Mapping) else None
+
+
+def main_field(column: str) -> str | None:
+    """The field that a dotted column's prefix stands for."""
+    prefix, dot, _ = column.partition(".")
+    return _MAIN_FIELD.get(fold(prefix)) if dot and len(prefix) < 200 else None
+
+
+def holds_results(columns: Collection[str]) -> bool:
+    """Whether `outputs.<key>` is known to be what an app wrote."""
+    return any(map(main_field, columns)) and any(
+        main_field(column) == "reference" or fold(column).startswith(("feedback.", "executiontime"))
+        for column in columns
+    )
+
+
+def dotted_fields(columns: Collection[str], *, nested: bool) -> dict[str, str]:
+    """The field of each dotted column that has one. In an example, `outputs` is the reference."""
+    outputs_are_expected = nested and not holds_results(columns)
+    sides: dict[str, list[str]] = {}
+    for column in columns:
+        if side := main_field(column):
+            sides.setdefault("reference" if side == "answer" and outputs_are_expected else side, []).append(column)
+    fields = {}
+    for side, members in sides.items():
+        for column in members:
+            field = field_named(column.partition(".")[2])
+            if field is None and len(members) == 1:
+                field = side
+            if side != "question" and field in ("question", "id", "history", "metadata"):
+                continue  # Chains echo their input.
+            if side == "answer" and field == "reference":
+                field = "answer"
+            if field:
+                fields[column] = _AS_EXPECTED.get(field, field) if side == "reference" else field
+    return fields
+
 
 class ColumnNames:
     """The usual names together with the user's own mapping of fields to columns."""
@@ -73,7 +140,7 @@ class ColumnNames:
     def field_of(self, column: str) -> str | None:
         """A first guess, from the name alone."""
         chosen = self._chosen_fields.get(fold(column)) if len(column) < 1000 else None
-        return chosen or field_named(column) or langsmith.main_field(column)
+        return chosen or field_named(column) or main_field(column)
 
     def count_known(self, columns: Iterable[object]) -> int:
         """How many of these name a field; 0 unless one of them is a main field."""
@@ -82,7 +149,7 @@ class ColumnNames:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     fields: dict[str, str]
     """The field of each column that has one. Two columns share a field only if no row has both."""
     joined_by_bars: frozenset[str]
@@ -95,13 +162,13 @@ def no_question_column(columns: Iterable[str]) -> BadInputError:
     return BadInputError(_NO_QUESTION_COLUMN.fill(columns=listing(columns)))
 
 
-def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: Notes, *, nested: bool) -> Layout:
+def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: Notes, *, nested: bool) -> ColumnLayout:
     """One reading for the whole file. `shapes` are the distinct sets of columns that its rows have."""
     columns = list(dict.fromkeys(column for shape in shapes for column in shape))
     chosen = {_find(column, field, columns): field for field, column in names.chosen.items()}
     claims = {column: field for column in columns if (field := field_named(column))}
-    claims |= langsmith.dotted_fields(columns, nested=nested)
-    results = langsmith.holds_results(columns)
+    claims |= dotted_fields(columns, nested=nested)
+    results = holds_results(columns)
     if results and "example_id" in claims:
         claims.pop("id", None)  # The run's id, which is new every time.
     bars = {column for column in columns if fold(column) == "retrievalcontext"}
@@ -118,7 +185,7 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
     }
 
     def is_neutral(column: str) -> bool:
-        return fold(column) in NEUTRAL_ANSWER_NAMES or (langsmith.main_field(column) == "answer" and not results)
+        return fold(column) in NEUTRAL_ANSWER_NAMES or (main_field(column) == "answer" and not results)
 
     if "reference" not in claims.values():
         for shape in shapes:
@@ -152,7 +219,7 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
         notes.add(_FIELD_NOT_FOUND, field="reference", columns=listing(unknown))
     if "tags" not in found and (category := next(filter(sounds_like_a_category, unknown), None)):
         notes.add(_COULD_BE_TAGS, column=excerpt(category), choice=shlex.quote(f"tags={category}"))
-    return Layout(claims, frozenset(bars), may_be_references, for_agents)
+    return ColumnLayout(claims, frozenset(bars), may_be_references, for_agents)
 
 
 def _is_deepeval(columns: Iterable[str]) -> bool:
@@ -186,3 +253,31 @@ def _settle_rivals(shape: tuple[str, ...], claims: dict[str, str], chosen: Mappi
                 del claims[loser]
                 if winners[0] not in chosen:
                     notes.add(_OUTRANKED, winner=excerpt(winners[0]), field=field, loser=excerpt(loser))
+
+
+def running_number(case: Case) -> tuple[str, str] | None:
+    """The column's heading and the row's number, unless the sheet gave the case an id to go by."""
+    for column, value in case.metadata.items() if _DIGEST.fullmatch(case.id) else ():
+        if _is_numbering(column) and _NUMBER.fullmatch(str(value)):
+            return column, str(value)
+    return None
+
+
+def case_name(case: Case) -> str:
+    """As the sheet's author knows it, such as 序号 12."""
+    return " ".join(running_number(case) or [case.id])
+
+
+def is_only_numbered(values: Mapping[str, object], names: ColumnNames) -> bool:
+    """Whether a row was numbered ahead of use, and has nothing in it but that or an id."""
+    numbered = False
+    for column, value in values.items():
+        if not is_blank(value):
+            field = names.field_of(column)
+            if not (numbered := field == "id" or (field is None and _is_numbering(column))):
+                break
+    return numbered
+
+
+def _is_numbering(column: str) -> bool:
+    return len(column) < 200 and fold(column) in _FOLDED_NAMES

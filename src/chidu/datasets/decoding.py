@@ -8,9 +8,9 @@ from pathlib import Path
 
 import chardet
 
-from chidu.core.language import Phrase
 from chidu.datasets import limits
-from chidu.datasets.problems import BadInputError, Notes
+from chidu.datasets.errors import BadInputError, Notes
+from chidu.i18n import Phrase
 
 _GUESSED = Phrase(
     "The file is not UTF-8, and was read as {encoding}. If its text looks wrong, pass --encoding.",

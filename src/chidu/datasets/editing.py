@@ -1,15 +1,17 @@
-"""One case as a person edits it, and putting it into a dataset that others may have changed meanwhile."""
+"""Edit one case of a dataset, and compare two versions."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import Field
 
-from chidu.core.case import Case, CaseSet, question_id
-from chidu.core.errors import ChiduError, ConflictError
-from chidu.core.experiment import DatasetVersion
-from chidu.core.language import Phrase
-from chidu.core.record import Record
+from chidu.errors import ChiduError, ConflictError
+from chidu.i18n import Phrase
+from chidu.models.base import Record, digest
+from chidu.models.case import Case, CaseSet, question_id
+from chidu.models.run import DatasetVersion
 
 _SEPARATORS = re.compile(r"[,，\n]")
 _LINE_BREAK = re.compile(r"\r\n?")
@@ -31,7 +33,44 @@ _THEIRS = Phrase("{conflict} It now reads: {case}", "{conflict}现在的内容�
 _LONGEST_QUOTE = 500
 
 
-class Draft(Record):
+@dataclass(frozen=True)
+class ChangedCase:
+    old: Case
+    new: Case
+    fields: tuple[str, ...]
+    """The names of the `Case` attributes that differ."""
+
+
+@dataclass(frozen=True)
+class DatasetDiff:
+    added: tuple[Case, ...]
+    removed: tuple[Case, ...]
+    changed: tuple[ChangedCase, ...]
+    unchanged: int
+
+
+def diff_cases(old: Iterable[Case], new: Iterable[Case]) -> DatasetDiff:
+    """Cases are joined by id, so their order does not matter."""
+    unmatched = {case.id: case for case in old}
+    added, changed, unchanged = [], [], 0
+    for case in new:
+        before = unmatched.pop(case.id, None)
+        if before is None:
+            added.append(case)
+        elif fields := tuple(name for name in Case.model_fields if _differs(before, case, name)):
+            changed.append(ChangedCase(before, case, fields))
+        else:
+            unchanged += 1
+    return DatasetDiff(tuple(added), tuple(unmatched.values()), tuple(changed), unchanged)
+
+
+def _differs(old: Case, new: Case, name: str) -> bool:
+    if name == "metadata" and old.metadata:  # To Python, 1, 1.0 and true are equal.
+        return digest(old.metadata) != digest(new.metadata)
+    return bool(getattr(old, name) != getattr(new, name))
+
+
+class CaseForm(Record):
     """What the form shows of a case. The rest of the case is left as it is."""
 
     question: str = ""
@@ -42,7 +81,7 @@ class Draft(Record):
     unanswerable: bool = False
 
     @classmethod
-    def of(cls, case: Case, answers_are_references: bool) -> "Draft":
+    def of(cls, case: Case, answers_are_references: bool) -> "CaseForm":
         references = (case.answer_as_reference() if answers_are_references else case).references
         return cls(
             question=_as_in_a_form(case.question),
@@ -56,7 +95,7 @@ class Draft(Record):
     def applied_to(self, case: Case | None, answers_are_references: bool) -> Case:
         """Only what was changed is read back, so that a tag with a comma in it survives an edit elsewhere."""
         case = case or Case(id=question_id(self.question.strip(), ()))
-        shown, references = Draft.of(case, answers_are_references), [it for it in self.references if it.strip()]
+        shown, references = CaseForm.of(case, answers_are_references), [it for it in self.references if it.strip()]
         changes: dict[str, Any] = {"answerable": not self.unanswerable}
         if self.question != shown.question:
             changes["question"] = self.question.strip()

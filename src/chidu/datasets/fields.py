@@ -1,15 +1,14 @@
-"""From a cell or a JSON value to the value of one field."""
+"""Convert a cell or a JSON value to one field of a case."""
 
 import math
 import re
 from typing import Any
 
-from chidu.core.case import Context
-from chidu.core.language import Phrase
 from chidu.datasets.aliases import fold
-from chidu.datasets.list_cells import elided, parse_list, parse_object
-from chidu.datasets.problems import BadInputError, excerpt
-from chidu.datasets.values import Unreadable, is_blank, to_json_value, to_text
+from chidu.datasets.errors import BadInputError, excerpt
+from chidu.datasets.values import Unreadable, elided, is_blank, parse_list, parse_object, to_json_value, to_text
+from chidu.i18n import Phrase
+from chidu.models.case import Context, Message
 
 _SEPARATORS = re.compile(r"[,;，；、\n]")
 _BARE_LIST = re.compile(r"\[([^\[\]]*)\]|\(([\d\s]++,[\d\s,]*+)\)")
@@ -24,6 +23,15 @@ _TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "是", "可", "能", "可以", "真", "√", "✓"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "否", "不可", "不能", "不可以", "假", "×", "✗"], False),
 }
+
+_NAMES = {
+    "user": "user human question q 用户 用戶 客户 问 問",
+    "assistant": "assistant ai bot gpt model answer a 助手 客服 机器人 答",
+    "system": "system developer 系统 系統",
+    "tool": "tool function 工具",
+}
+_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+_SPEAKER = re.compile(rf"^({'|'.join(_ROLES)}) *[:：]", re.IGNORECASE | re.MULTILINE)
 
 
 def simple_value(value: object) -> Any:
@@ -145,3 +153,35 @@ def to_truth(value: object) -> bool | None:
     if text.startswith("-") or fold(text) not in _TRUTH:
         raise BadInputError(_NOT_A_TRUTH.fill(found=excerpt(text)))
     return _TRUTH[fold(text)]
+
+
+def to_history(value: object) -> tuple[Message, ...]:
+    items = to_items(value)
+    if len(items) == 1 and isinstance(items[0], str) and not _SPEAKER.search(items[0]):
+        return (Message(role="user", content=items[0]),)
+    return tuple(message for item in items for message in _messages(item))
+
+
+def _messages(item: Any) -> list[Message]:
+    match item:
+        case {"role": name, "content": content} | {"type": name, "content": content} | {"from": name, "value": content}:
+            return [_message(name, content)]
+        case {"question": asked, "answer": answered} | {"user": asked, "assistant": answered}:
+            return [_message("user", asked), _message("assistant", answered)]
+        case [str(name), content] if len(name) > 1 and name.lower() in _ROLES:
+            return [_message(name, content)]
+        case [str(asked), str(answered)]:
+            return [_message("user", asked), _message("assistant", answered)]
+        case str() if _SPEAKER.match(item):
+            parts = _SPEAKER.split(item)
+            return [_message(name, content) for name, content in zip(parts[1::2], parts[2::2], strict=True)]
+    raise BadInputError(f'cannot tell who said {excerpt(item)}. Write each turn as {{"role": "user", "content": "…"}}')
+
+
+def _message(name: object, content: Any) -> Message:
+    role = _ROLES.get(to_text(name).lower().removesuffix("message"))
+    if role is None:
+        raise BadInputError(f"unknown role {excerpt(name)}; use user, assistant, system or tool")
+    if isinstance(content, list):  # Content blocks
+        content = "\n".join(to_text(part.get("text", part) if isinstance(part, dict) else part) for part in content)
+    return Message(role=role, content=to_text(content))

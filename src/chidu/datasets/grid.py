@@ -1,16 +1,15 @@
-"""From a grid of cells, whether a CSV file or a sheet, to rows under a header."""
+"""Find the header in a grid of cells, and yield the rows under it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from chidu.core.language import Phrase
 from chidu.datasets import limits
 from chidu.datasets.columns import ColumnNames
-from chidu.datasets.problems import BadInputError, Notes, excerpt
-from chidu.datasets.rows import Row
-from chidu.datasets.values import is_blank, to_json_value, to_text
+from chidu.datasets.errors import BadInputError, Notes, excerpt
+from chidu.datasets.values import SourceRow, is_blank, to_json_value, to_text
+from chidu.i18n import Phrase
 
 HEADER_SEARCH_ROWS = 30
 
@@ -28,12 +27,17 @@ _NO_HEADING = Phrase(
     "第 {number} 列没有列名，其内容作为元数据保留在 'column {number}' 下。",
 )
 _ONLY_A_HEADER = Phrase("there is a header but no cases below it", "只有表头，下面没有用例")
+_NAMED_TWICE = Phrase("two columns are named {name}. Rename or remove one", "有两列都叫 {name}，请改名或删除其中一列")
 _TOO_WIDE = Phrase(
     "{cells} cells, but the header has {columns}. Put double quotes around text that contains the separator",
     "有 {cells} 个单元格，而表头只有 {columns} 列。含分隔符的文字请加上双引号",
 )
-_NAMED_TWICE = Phrase("two columns are named {name}. Rename or remove one", "有两列都叫 {name}，请改名或删除其中一列")
+
 _PANDAS_UNNAMED = re.compile(r"Unnamed: \d+(?:\.\d+)?")
+
+
+Rows = Callable[[], Iterable[SourceRow]]
+"""Rows are gone through twice: once to learn the columns, and once to make cases."""
 
 
 class GridRow(NamedTuple):
@@ -69,7 +73,7 @@ def _only_heads(upper: GridRow, lower: GridRow, names: ColumnNames) -> bool:
     )
 
 
-def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes) -> Iterator[Row]:
+def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes) -> Iterator[SourceRow]:
     rows = filled(grid)
     head = list(islice(rows, HEADER_SEARCH_ROWS))
     if not head:
@@ -97,7 +101,7 @@ def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes)
         if len(cells) < len(columns):
             notes.add(_SHORT_ROWS, example=_opening(row))
             cells = [*cells, *[""] * (len(columns) - len(cells))]
-        yield Row(row.place, named_cells(columns, cells, notes))
+        yield SourceRow(row.place, named_cells(columns, cells, notes))
 
 
 def column_names(header: GridRow, names: ColumnNames) -> list[str]:

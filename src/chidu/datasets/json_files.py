@@ -1,19 +1,109 @@
-"""JSON and JSON Lines. People save each under the other's extension, so the content decides."""
+"""Read JSON and JSON Lines, and find the rows in any JSON-like document."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from typing import Any
 
 from chidu.datasets import limits
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.decoding import TextFile
-from chidu.datasets.documents import document_rows
-from chidu.datasets.problems import BadInputError, Notes
-from chidu.datasets.rows import Row, Rows, row_from_object
-from chidu.datasets.strict_json import DECODER
+from chidu.datasets.errors import BadInputError, Notes, excerpt, listing
+from chidu.datasets.grid import GridRow, Rows, rows_under_header
+from chidu.datasets.values import DECODER, SourceRow, row_from_object
 
 _SPACE = re.compile(r"\s*")
+
+
+class ObjectAtLine(dict[str, Any]):
+    """An object that knows where in its file it starts."""
+
+    line = 0
+
+
+def document_rows(document: object, names: ColumnNames, notes: Notes) -> Iterator[SourceRow]:
+    if isinstance(document, Mapping):
+        yield from _object_rows(row_from_object("top level", document).values, document, names, notes)
+    elif not isinstance(document, list):
+        raise BadInputError(f"expected a list of cases but found {excerpt(document)}")
+    elif all(isinstance(item, list | tuple) for item in document):
+        grid = (GridRow(f"item {number}", cells) for number, cells in enumerate(document, 1))
+        yield from rows_under_header(grid, names, notes)
+    else:
+        only_questions = all(isinstance(item, str) for item in document)
+        for number, item in enumerate(document, 1):
+            yield row_from_object(_place(item, f"item {number}"), {"question": item} if only_questions else item)
+
+
+def _place(item: object, otherwise: str) -> str:
+    return f"line {item.line}" if isinstance(item, ObjectAtLine) else otherwise
+
+
+def _object_rows(members: dict[str, Any], original: object, names: ColumnNames, notes: Notes) -> Iterator[SourceRow]:
+    def is_case(item: object) -> bool:
+        return isinstance(item, Mapping) and names.count_known(item) > 0
+
+    fields = {key: names.field_of(key) for key in members}
+    leading = [members[key] for key, field in fields.items() if field == "question"] or [
+        members[key] for key, field in fields.items() if field == "answer"
+    ]
+    lists_of_objects = [
+        key
+        for key, value in members.items()
+        if fields[key] in (None, "question") and isinstance(value, list) and value and isinstance(value[0], Mapping)
+    ]
+    lists_of_cases = [key for key in lists_of_objects if any(map(is_case, members[key]))]
+    # One LangSmith example, unlike a column from pandas, has names for keys.
+    is_example = isinstance(inputs := members.get("inputs"), Mapping) and not all(str(key).isdigit() for key in inputs)
+    if is_example or any(not _is_column(value) for value in leading):
+        yield SourceRow(_place(original, "item 1"), members)
+    elif any(not (isinstance(value, list) and any(map(is_case, value))) for value in leading):
+        yield from _column_rows(members)
+    elif len(lists_of_cases) > 1:
+        raise BadInputError(f"there are several lists of cases: {listing(lists_of_cases)}. Keep one to a file")
+    elif isinstance(members.get("columns"), list) and isinstance(members.get("data"), list) and not lists_of_cases:
+        for number, cells in enumerate(members["data"], 1):  # pandas' orient="split"
+            if not isinstance(cells, list) or len(cells) != len(members["columns"]):
+                raise BadInputError("expected a list with one value for each column", f"item {number}")
+        yield from document_rows([members["columns"], *members["data"]], names, notes)
+    elif lists_of_objects:
+        yield from document_rows(members[(lists_of_cases or lists_of_objects)[0]], names, notes)
+    elif members and all(map(is_case, members.values())):
+        numbered = all(key.isdigit() for key in members)  # Running numbers are no ids.
+        for key, item in members.items():
+            row = row_from_object(_place(item, f"item {excerpt(key)}"), item)
+            has_id = any(names.field_of(column) == "id" for column in row.values)
+            yield row if numbered or has_id else SourceRow(row.place, {"id": key} | row.values)
+    elif members:
+        yield SourceRow(_place(original, "item 1"), members)
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def _column_rows(members: dict[str, Any]) -> Iterator[SourceRow]:
+    """Columns are lists, or, as pandas writes them, objects from a row's label to its value."""
+    for name, column in members.items():
+        if not _is_column(column):
+            raise BadInputError(f"the other keys hold columns, so {excerpt(name)} must be a list with one value a row")
+    if all(isinstance(column, Mapping) for column in members.values()):
+        for label in dict.fromkeys(label for column in members.values() for label in column):
+            yield SourceRow(
+                f"item {excerpt(label)}", {name: cells[label] for name, cells in members.items() if label in cells}
+            )
+        return
+    columns: dict[str, Sequence[object]] = {}
+    for name, column in members.items():
+        if isinstance(column, Mapping):
+            raise BadInputError(f"the other columns are lists, so {excerpt(name)} must be one too")
+        columns[name] = list(column)
+    if len(set(map(len, columns.values()))) > 1:
+        lengths = ", ".join(f"{excerpt(name)} has {len(column)}" for name, column in columns.items())
+        raise BadInputError(f"the columns differ in length: {lengths}")
+    for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
+        yield SourceRow(f"item {number}", dict(zip(columns, cells, strict=True)))
 
 
 def json_rows(file: TextFile, names: ColumnNames, notes: Notes) -> Rows:
@@ -29,7 +119,7 @@ def _has_an_object_a_line(file: TextFile) -> bool:
     return len(head) == 2 and head[0].startswith("{") and head[0].endswith("}") and head[1].startswith("{")
 
 
-def _line_rows(file: TextFile) -> Iterator[Row]:
+def _line_rows(file: TextFile) -> Iterator[SourceRow]:
     for number, line in enumerate(file.lines(), 1):
         for value in _values(line.rstrip(), number):
             yield row_from_object(f"line {number}", value)

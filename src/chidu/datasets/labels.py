@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from chidu.core.errors import DatasetError
 from chidu.datasets.aliases import field_named, fold
-from chidu.datasets.problems import BadInputError, excerpt, listing
+from chidu.datasets.errors import BadInputError, excerpt, listing
 from chidu.datasets.reading import read_case_rows
 from chidu.datasets.values import to_text
+from chidu.errors import DatasetError
 from chidu.text import words
 
 _COLUMNS = {

@@ -1,6 +1,6 @@
 """How much input chidu takes. Each limit is well above real use, and is checked before the work that it bounds."""
 
-from chidu.datasets.problems import BadInputError
+from chidu.datasets.errors import BadInputError
 
 MIB = 2**20
 

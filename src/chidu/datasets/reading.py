@@ -1,27 +1,54 @@
-"""Reading an evaluation set from wherever it is."""
+"""Read an evaluation set from a file or from Python objects."""
 
 import contextlib
 import itertools
 import os
+import threading
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import Any, Literal, NamedTuple
 
-from chidu.core.case import Case, CaseSet
-from chidu.core.errors import DatasetError
-from chidu.core.language import Phrase
-from chidu.core.paths import expanded
-from chidu.datasets import langsmith, limits
-from chidu.datasets.builder import CaseBuilder, NoQuestionError
-from chidu.datasets.columns import ColumnNames, Layout, plan_layout
-from chidu.datasets.formats import format_of
-from chidu.datasets.in_memory import is_frame, memory_rows
-from chidu.datasets.numbering import is_only_numbered
-from chidu.datasets.problems import BadInputError, Notes, in_both
-from chidu.datasets.row_faults import RowFaults
-from chidu.datasets.rows import Row, Rows
-from chidu.datasets.spool import SpooledCases
-from chidu.datasets.values import is_blank
+from chidu.datasets import limits
+from chidu.datasets.builder import APP_ANSWER, CaseBuilder, NoQuestionError, case_record
+from chidu.datasets.columns import ColumnLayout, ColumnNames, is_only_numbered, plan_layout, unnest
+from chidu.datasets.errors import BadInputError, Notes, RowFaults, in_both
+from chidu.datasets.grid import GridRow, Rows, column_names, named_cells
+from chidu.datasets.json_files import document_rows
+from chidu.datasets.limits import MIB
+from chidu.datasets.values import SourceRow, Unreadable, is_blank
+from chidu.errors import DatasetError
+from chidu.i18n import Phrase
+from chidu.models.case import Case, CaseSet
+from chidu.utils.system import expanded
+
+Format = Literal["delimited", "workbook", "json", "yaml"]
+
+_FORMATS: dict[str, Format] = {
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".txt": "delimited",
+    ".xlsx": "workbook",
+    ".xlsm": "workbook",
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+}
+_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".et", ".numbers")
+_OTHER_SPREADSHEET = Phrase(
+    "{suffix} workbooks are not supported. Save it as .xlsx or .csv", "不支持 {suffix} 工作簿，请另存为 .xlsx 或 .csv"
+)
+_UNKNOWN_FORMAT = Phrase(
+    "the extension does not name a known format. Use one of {known}", "无法从扩展名识别格式，请使用 {known} 之一"
+)
+
+SUFFIXES = frozenset(_FORMATS)
+
+_LARGEST_EXACT_FLOAT = 2**53
 
 _ROWS_SAMPLED, _COLUMNS_SAMPLED = 50, 200
 _ONLY_NUMBERED = Phrase(
@@ -34,6 +61,80 @@ _NO_FILE = Phrase("there is no such file", "文件不存在")
 _A_FOLDER = Phrase("this is a folder, not a file", "这是文件夹，不是文件")
 _EMPTY = Phrase("the file is empty", "文件是空的")
 _NO_SHEETS = Phrase("--sheet is for workbooks, and this file has no sheets", "--sheet 只用于工作簿，这个文件没有工作表")
+
+
+def format_of(path: Path) -> Format:
+    suffix = path.suffix.lower()
+    if suffix in _OTHER_SPREADSHEETS:
+        raise BadInputError(_OTHER_SPREADSHEET.fill(suffix=suffix))
+    if suffix not in _FORMATS:
+        raise BadInputError(_UNKNOWN_FORMAT.fill(known=", ".join(_FORMATS)))
+    return _FORMATS[suffix]
+
+
+class SpooledCases:
+    """Cases as JSON lines, in a file once there are many. Iterations are independent, and may overlap."""
+
+    def __init__(self, cases: Iterable[Case]) -> None:
+        self._file = SpooledTemporaryFile(max_size=4 * MIB)  # noqa: SIM115 - lives as long as this object
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._count = 0
+        for case in cases:
+            self._file.write(case.canonical_json().encode() + b"\n")
+            self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Case]:
+        position = 0
+        while True:
+            with self._lock:
+                self._file.seek(position)
+                lines = self._file.readlines(MIB // 16)
+                position = self._file.tell()
+            if not lines:
+                return
+            yield from map(Case.model_validate_json, lines)
+
+
+def is_frame(source: object) -> bool:
+    return hasattr(source, "itertuples") and hasattr(source, "columns")
+
+
+def memory_rows(source: object, names: ColumnNames, notes: Notes) -> Rows:
+    if is_frame(source):
+        return lambda: _frame_rows(source, names, notes)
+    if isinstance(source, Mapping):
+        return lambda: document_rows(source, names, notes)
+    if not isinstance(source, Iterable) or isinstance(source, bytes | bytearray) or hasattr(source, "read"):
+        raise BadInputError(f"expected a path, a list of dicts or a DataFrame, not {type(source).__name__}")
+    items = [case_record(i, APP_ANSWER) if isinstance(i, Case) else i for i in islice(source, limits.ROWS + 1)]
+    return lambda: document_rows(items, names, notes)
+
+
+def _frame_rows(frame: Any, names: ColumnNames, notes: Notes) -> Iterator[SourceRow]:
+    labels = frame.index
+    if any(name is not None and name not in frame.columns for name in labels.names):  # As after set_index("id")
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = column_names(GridRow("columns", list(frame.columns)), names)
+    blanks = frame.isna().itertuples(index=False, name=None)
+    for label, values, blank in zip(labels, frame.itertuples(index=False, name=None), blanks, strict=True):
+        cells = [_frame_cell(value, missing) for value, missing in zip(values, blank, strict=True)]
+        if not all(map(is_blank, cells)):
+            yield SourceRow(f"index {label}", named_cells(columns, cells, notes))
+
+
+def _frame_cell(value: object, missing: bool) -> object:
+    if missing:
+        return None if value is None else ""
+    # One gap in a column of whole numbers makes pandas turn them all into floats.
+    if not isinstance(value, float) or not value.is_integer():
+        return value
+    if abs(value) >= _LARGEST_EXACT_FLOAT:
+        return Unreadable(f"{value} is a float, which has lost its last digits. Load the column with dtype=str")
+    return int(value)
 
 
 def read_cases(
@@ -62,13 +163,15 @@ def read_cases(
     return CaseSet(cases, layout.answers_may_be_references, notes.phrases())
 
 
-def read_rows(path: str | os.PathLike[str], sheet: str | None, encoding: str | None) -> Iterator[Row]:
+def read_rows(path: str | os.PathLike[str], sheet: str | None, encoding: str | None) -> Iterator[SourceRow]:
     """A file's rows as they stand, for columns that are no part of a case."""
     with _explained(os.fspath(path)):
         yield from _file_rows(os.fspath(path), ColumnNames(), Notes(), sheet, encoding)()
 
 
-def read_case_rows(path: str | os.PathLike[str], columns: Mapping[str, str] | None, sheet: str | None) -> Iterator[Row]:
+def read_case_rows(
+    path: str | os.PathLike[str], columns: Mapping[str, str] | None, sheet: str | None
+) -> Iterator[SourceRow]:
     """Only the rows that `read_cases` takes, so that the two count alike."""
     with _explained(os.fspath(path)):
         names, notes = ColumnNames(columns), Notes()
@@ -90,7 +193,7 @@ def read_columns(
         names = ColumnNames(columns)
         rows = _file_rows(str(path), names, Notes(), sheet, encoding)
         for _, values in itertools.islice(rows(), _ROWS_SAMPLED):
-            for column, value in (langsmith.unnest(values) or values).items():
+            for column, value in (unnest(values) or values).items():
                 examples.setdefault(column, []).extend([] if is_blank(value) else [f"{value!s:.200}"])
         try:
             field_of = _survey(rows, names, Notes()).fields.get
@@ -134,13 +237,13 @@ def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, e
 
         return yaml_rows(file, names, notes)
 
-    from chidu.datasets.delimited import delimited_rows
+    from chidu.datasets.csv_files import delimited_rows
     from chidu.datasets.json_files import json_rows
 
     return (json_rows if kind == "json" else delimited_rows)(file, names, notes)
 
 
-def _survey(rows: Rows, names: ColumnNames, notes: Notes) -> Layout:
+def _survey(rows: Rows, names: ColumnNames, notes: Notes) -> ColumnLayout:
     """What a column means can depend on another that only a later row has."""
     shapes: dict[tuple[str, ...], None] = {}
     columns: set[str] = set()
@@ -148,7 +251,7 @@ def _survey(rows: Rows, names: ColumnNames, notes: Notes) -> Layout:
     for count, (place, values) in enumerate(rows(), 1):
         try:
             limits.check(count, limits.ROWS, "rows")
-            flat = langsmith.unnest(values)
+            flat = unnest(values)
             nested = nested or flat is not None
             if (shape := tuple(flat or values)) not in shapes:
                 shapes[shape] = None
@@ -161,7 +264,7 @@ def _survey(rows: Rows, names: ColumnNames, notes: Notes) -> Layout:
     return plan_layout(shapes, names, notes, nested=nested)
 
 
-def _in_use(rows: Iterable[Row], names: ColumnNames, notes: Notes) -> Iterator[Row]:
+def _in_use(rows: Iterable[SourceRow], names: ColumnNames, notes: Notes) -> Iterator[SourceRow]:
     skipped, first = 0, ""
     for row in rows:
         if is_only_numbered(row.values, names):
@@ -172,10 +275,10 @@ def _in_use(rows: Iterable[Row], names: ColumnNames, notes: Notes) -> Iterator[R
         notes.add(_ONLY_NUMBERED, count=skipped, place=in_both(first))
 
 
-def _cases(rows: Iterable[Row], builder: CaseBuilder, faults: RowFaults | None) -> Iterator[Case]:
+def _cases(rows: Iterable[SourceRow], builder: CaseBuilder, faults: RowFaults | None) -> Iterator[Case]:
     for place, values in rows:
         try:
-            yield builder.build(langsmith.unnest(values) or values)
+            yield builder.build(unnest(values) or values)
         except BadInputError as error:
             if not (faults and isinstance(error, NoQuestionError)):
                 raise error.at(place) from None

@@ -1,25 +1,43 @@
-"""XLSX workbooks."""
+"""Read XLSX workbooks."""
 
 import datetime
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from zipfile import ZipFile, is_zipfile
+from typing import Any, BinaryIO
+from zipfile import is_zipfile
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from defusedxml.ElementTree import iterparse
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
-from chidu.core.language import Phrase
 from chidu.datasets import limits
 from chidu.datasets.aliases import fold
-from chidu.datasets.clock_cells import duration_text, moment_text, shows_a_time, time_text
 from chidu.datasets.columns import ColumnNames
-from chidu.datasets.grid import HEADER_SEARCH_ROWS, GridRow, find_header, rows_under_header
-from chidu.datasets.problems import BadInputError, Notes, Place, excerpt, listing
-from chidu.datasets.rows import Rows
+from chidu.datasets.errors import BadInputError, Location, Notes, excerpt, listing
+from chidu.datasets.grid import HEADER_SEARCH_ROWS, GridRow, Rows, find_header, rows_under_header
 from chidu.datasets.values import Unreadable, is_blank, to_text
-from chidu.datasets.workbook_xml import EAST_ASIAN_DATE, WorkbookXml
+from chidu.i18n import Phrase
+
+# East Asian versions of Excel have more built-in dates and times, which files refer to by number alone.
+_BUILT_IN_FORMATS = dict.fromkeys((*range(27, 37), *range(50, 59)), "yyyy-mm-dd") | BUILTIN_FORMATS
+_FORMAT_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
+_UNCALCULATED = Unreadable(
+    Phrase(
+        "this formula has never been calculated. Open the workbook in Excel or WPS and save it; "
+        "if the cell is meant as text, format it as text",
+        "这个公式从未计算过。请用 Excel 或 WPS 打开工作簿并保存；如果内容本来是文字，请把单元格设为文本格式",
+    ),
+    shown="",
+)
+_CELL_ERROR = Phrase("the cell holds the error {error}. Fix it or clear it", "单元格是错误值 {error}，请改正或清空")
 
 _SHEET_CHOSEN = Phrase(
     "Sheet {sheet} was read, as the only one with known columns. Use --sheet for another.",
@@ -33,6 +51,10 @@ _NOT_A_WORKBOOK = Phrase(
     "this is not a readable .xlsx workbook: it has a password, is damaged, or is another format renamed. "
     "Save it again as .xlsx without a password",
     "无法作为 .xlsx 工作簿读取：文件有密码、已损坏，或是由其他格式改名而来。请另存为不带密码的 .xlsx",
+)
+_DAMAGED = Phrase(
+    "the workbook is damaged ({error}). Save it again from Excel or WPS",
+    "工作簿已损坏（{error}）。请用 Excel 或 WPS 重新保存",
 )
 _EMPTY = Phrase("the workbook is empty", "工作簿是空的")
 _EMPTY_SHEET = Phrase("sheet {sheet} is empty", "工作表 {sheet} 是空的")
@@ -54,6 +76,33 @@ _ROUNDED = Phrase(
 )
 
 
+def duration_text(span: datetime.timedelta, number_format: str) -> str:
+    minutes, seconds = divmod(round(abs(span.total_seconds())), 60)
+    sign = "-" if span.days < 0 else ""
+    return f"{sign}{minutes // 60}:{minutes % 60:02}{_seconds(seconds, 0, number_format.lower())}"
+
+
+def time_text(time: datetime.time, number_format: str) -> str:
+    code = number_format.lower()
+    rest = f"{time.minute:02}{_seconds(time.second, time.microsecond, code)}"
+    if "am/pm" in code:
+        return f"{time.hour % 12 or 12}:{rest} {'AM' if time.hour < 12 else 'PM'}"
+    if code.startswith(("m:s", "mm:s")) and not time.hour:
+        return rest
+    return f"{time.hour:0{2 if 'hh' in code else 1}}:{rest}"
+
+
+def moment_text(moment: datetime.datetime, number_format: str) -> str:
+    """The date is always year first, since 3/5 is another day in each country."""
+    day = moment.date().isoformat()
+    return f"{day} {time_text(moment.time(), number_format)}" if moment.time() != datetime.time() else day
+
+
+def _seconds(seconds: int, microseconds: int, code: str) -> str:
+    fraction = f".{microseconds:06}".rstrip("0") if microseconds else ""
+    return f":{seconds:02}{fraction}" if seconds or fraction or "s" in code else ""
+
+
 @dataclass
 class _Sheet:
     name: str
@@ -65,10 +114,9 @@ def workbook_rows(path: Path, wanted: str | None, names: ColumnNames, notes: Not
     with path.open("rb") as file:
         if not is_zipfile(file):
             raise BadInputError(_NOT_A_WORKBOOK)
-    with _damage_reported(), ZipFile(path) as archive:
-        xml = WorkbookXml(archive)
-        with CalamineWorkbook.from_path(path) as book:
-            sheets = [sheet for name in _candidates(book, wanted) if (sheet := _load(book, xml, name)).grid]
+        with _damage_reported():
+            book = _Workbook(file)
+            sheets = [sheet for name in book.candidates(wanted) if (sheet := book.load(name)).grid]
     if not sheets:
         raise BadInputError(_EMPTY if wanted is None else _EMPTY_SHEET.fill(sheet=excerpt(wanted)))
     sheet = sheets[0] if len(sheets) == 1 else _only_sheet_of_cases(sheets, names, notes)
@@ -78,24 +126,128 @@ def workbook_rows(path: Path, wanted: str | None, names: ColumnNames, notes: Not
 
 @contextmanager
 def _damage_reported() -> Iterator[None]:
-    """Three libraries read the file, and a damaged one fails in each with errors that share no base class."""
+    """A damaged file fails with errors that share no base class."""
     try:
-        yield
-    except (BadInputError, KeyboardInterrupt, SystemExit):
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of features that it could not write back.
+            yield
+    except BadInputError:
         raise
-    except BaseException as error:  # A panic in calamine is not an Exception.
-        raise BadInputError(f"the workbook is damaged ({error}). Save it again from Excel or WPS") from error
+    except Exception as error:
+        raise BadInputError(_DAMAGED.fill(error=error)) from error
 
 
-def _candidates(book: CalamineWorkbook, wanted: str | None) -> list[str]:
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    every = [sheet.name for sheet in sheets]
-    if wanted is None:
-        return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    matches = [wanted] if wanted in every else [name for name in every if fold(name) == fold(str(wanted))]
-    if len(matches) != 1:
-        raise BadInputError(_NO_SUCH_SHEET.fill(sheet=excerpt(wanted), sheets=listing(every)))
-    return matches
+class _SheetParser(WorkSheetParser):
+    """Gives a formula's stored result, and also says that the cell has a formula."""
+
+    def parse_cell(self, element: Any) -> Any:
+        cell = {**super().parse_cell(element), "is_formula": element.find(FORMULA_TAG) is not None}
+        return cell if (text := element.find("{*}is")) is None else cell | {"value": _text_of(text)}
+
+
+def _text_of(element: Any) -> str:
+    """Each run is unescaped by itself, as in Excel. openpyxl would leave a carriage return as _x000D_."""
+    return "".join(unescape(it.text or "") for it in (*element.findall("{*}t"), *element.findall("{*}r/{*}t")))
+
+
+class _Workbook:
+    """Uses openpyxl's streaming parser directly.
+
+    `load_workbook` would either drop merges and hidden rows, or build a cell for every merged position before any limit
+    could be checked. It also refuses the empty fill styles that some online spreadsheets export.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        reader: Any = ExcelReader(file, read_only=True, keep_links=False)
+        self._archive = reader.archive
+        limits.check(sum(it.file_size for it in self._archive.infolist()), limits.UNPACKED_BYTES, "bytes when unpacked")
+        reader.read_manifest()
+        reader.read_workbook()
+        self._epoch = reader.wb.epoch
+        self._sheets = {it.name: (it, part) for it, part in reader.parser.find_sheets() if "chart" not in part.Type}
+        if not self._sheets:
+            raise BadInputError(_NOT_A_WORKBOOK)
+        settings = self._elements(reader.parser.workbook_part_name, "calcPr")
+        self._never_calculated = any(it.get("fullCalcOnLoad") in ("1", "true") for it in settings)
+        strings = reader.package.find(SHARED_STRINGS)
+        self._strings = list(map(_text_of, self._elements(strings and strings.PartName[1:], "si")))
+        codes = _BUILT_IN_FORMATS | {
+            int(it.get("numFmtId")): it.get("formatCode")
+            for group in self._elements("xl/styles.xml", "numFmts")
+            for it in group
+        }
+        styles = (it for group in self._elements("xl/styles.xml", "cellXfs") for it in group)
+        self._formats = dict(enumerate(codes.get(int(it.get("numFmtId", 0)), "") for it in styles))
+
+    def candidates(self, wanted: str | None) -> list[str]:
+        every = list(self._sheets)
+        if wanted is None:
+            return [name for name, (sheet, _) in self._sheets.items() if sheet.state == "visible"]
+        matches = [wanted] if wanted in every else [name for name in every if fold(name) == fold(str(wanted))]
+        if len(matches) != 1:
+            raise BadInputError(_NO_SUCH_SHEET.fill(sheet=excerpt(wanted), sheets=listing(every)))
+        return matches
+
+    def load(self, name: str) -> _Sheet:
+        place, notes = Location(f"sheet {excerpt(name)}", f"工作表 {excerpt(name)}"), Notes()
+        dates, spans = (
+            {n for n, it in self._formats.items() if test(it)} for test in (is_date_format, is_timedelta_format)
+        )
+        with self._archive.open(self._sheets[name][1].target) as source:
+            parser = _SheetParser(source, self._strings, True, self._epoch, dates, spans)
+            try:
+                rows = self._filled_rows(parser)
+            except BadInputError as error:
+                raise error.at(place) from None
+        if any(parser.row_dimensions.get(str(number), {}).get("hidden") in ("1", "true") for number in rows):
+            notes.add(_HIDDEN_ROWS)
+        spanned, height = 0, max(rows, default=0)
+        for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
+            below = range(merged.min_row + 1, min(merged.max_row, height) + 1)
+            limits.check(spanned := spanned + len(below), limits.SHEET_CELLS, "merged cells")
+            if (value := rows.get(merged.min_row, {}).get(merged.min_col)) is not None:
+                for number in filter(rows.__contains__, below):
+                    rows[number][merged.min_col] = value
+                    notes.add(_MERGED)
+        columns = range(1, max(map(max, rows.values()), default=0) + 1)
+        grid = [
+            GridRow(Location(f"{place}, row {n}", f"{place.zh} 第 {n} 行"), [rows[n].get(it, "") for it in columns])
+            for n in sorted(rows)
+        ]
+        return _Sheet(name, grid, notes)
+
+    def _filled_rows(self, parser: _SheetParser) -> dict[int, dict[int, object]]:
+        """Values by row and column, both from 1."""
+        rows: dict[int, dict[int, object]] = {}
+        height = width = characters = 0
+        for _, cells in parser.parse():
+            for cell in cells:
+                if is_blank(value := self._value(cell)):
+                    continue
+                rows.setdefault(cell["row"], {})[cell["column"]] = value
+                height, width = max(height, cell["row"]), max(width, cell["column"])
+                characters += len(value) if isinstance(value, str) else 0
+            limits.check(height * width, limits.SHEET_CELLS, "cells from A1 to the last value")
+            limits.check(characters, limits.UNPACKED_BYTES, "characters in a sheet")
+        return rows
+
+    def _value(self, cell: dict[str, Any]) -> object:
+        value, kind = cell["value"], cell["data_type"]
+        if kind == "e":
+            return Unreadable(_CELL_ERROR.fill(error=value), shown=value or "")
+        # XlsxWriter stores 0 for every formula, and asks for a calculation on opening.
+        if cell["is_formula"] and kind == "n" and (value is None or (value == 0 and self._never_calculated)):
+            return _UNCALCULATED
+        if value is None or isinstance(value, str):
+            return value or ""
+        return _shown(value, _FORMAT_LITERALS.sub("", self._formats.get(cell["style_id"], "")).partition(";")[0])
+
+    def _elements(self, part: str | None, tag: str) -> Iterator[Any]:
+        if part in self._archive.namelist():
+            with self._archive.open(part) as source:
+                for _, element in iterparse(source):
+                    if element.tag == f"{{{SHEET_MAIN_NS}}}{tag}":
+                        yield element
+                        element.clear()
 
 
 def _only_sheet_of_cases(sheets: list[_Sheet], names: ColumnNames, notes: Notes) -> _Sheet:
@@ -107,45 +259,7 @@ def _only_sheet_of_cases(sheets: list[_Sheet], names: ColumnNames, notes: Notes)
     raise BadInputError((_SEVERAL_SHEETS if known else _NO_KNOWN_SHEET).fill(sheets=shown))
 
 
-def _load(book: CalamineWorkbook, xml: WorkbookXml, name: str) -> _Sheet:
-    place = Place(f"sheet {excerpt(name)}", f"工作表 {excerpt(name)}")
-    try:
-        facts = xml.sheet_facts(name)
-    except BadInputError as error:
-        raise error.at(place) from None
-    sheet = book.get_sheet_by_name(name)
-    rows: list[list[object]] = [
-        [
-            value if isinstance(value, str) else _shown(value, facts.formats.get((r, c), ""), xml.dates_from_1904)
-            for c, value in enumerate(cells)
-        ]
-        for r, cells in enumerate(sheet.to_python(skip_empty_area=False))
-    ]
-    height = max([len(rows), *(r + 1 for r, _ in facts.lost)])
-    width = max([len(rows[0]) if rows else 0, *(c + 1 for _, c in facts.lost)])
-    rows += [[] for _ in range(height - len(rows))]
-    for cells in rows:
-        cells += [""] * (width - len(cells))
-    for (r, c), lost in facts.lost.items():
-        rows[r][c] = lost
-
-    notes = Notes()
-    in_use = {r for r, cells in enumerate(rows) if not all(map(is_blank, cells))}
-    if in_use & facts.hidden_rows:
-        notes.add(_HIDDEN_ROWS)
-    spanned = 0
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        below = range(top + 1, min(bottom + 1, height)) if left < width else range(0)
-        spanned += len(below)
-        limits.check(spanned, limits.SHEET_CELLS, "merged cells")
-        for r in in_use.intersection(below):
-            rows[r][left] = rows[top][left]
-            notes.add(_MERGED)
-    grid = [GridRow(Place(f"{place}, row {r + 1}", f"{place.zh} 第 {r + 1} 行"), rows[r]) for r in sorted(in_use)]
-    return _Sheet(name, grid, notes)
-
-
-def _shown(value: object, number_format: str, dates_from_1904: bool) -> object:
+def _shown(value: object, number_format: str) -> object:
     """A cell as text, as it would be in a CSV file, but never rounded for display."""
     if isinstance(value, bool):
         return str(value).upper()
@@ -157,13 +271,9 @@ def _shown(value: object, number_format: str, dates_from_1904: bool) -> object:
         return time_text(value, number_format)
     if not isinstance(value, int | float):
         return to_text(value)
-    if number_format == EAST_ASIAN_DATE:
-        epoch = datetime.datetime(1904, 1, 1) if dates_from_1904 else datetime.datetime(1899, 12, 30)
-        moment = epoch + datetime.timedelta(seconds=round(value * 86_400))
-        return time_text(moment.time(), "") if value < 1 else moment_text(moment, "")
     if abs(value) >= 10**limits.EXCEL_DIGITS:
         return Unreadable(_ROUNDED.fill(digits=limits.EXCEL_DIGITS, number=value))
     number = Decimal(f"{value:.{limits.EXCEL_DIGITS}g}")
     if "%" in number_format:
         return f"{(number * 100).normalize():f}%"
-    return f"{number:f}".zfill(0 if shows_a_time(number_format) else len(number_format))
+    return f"{number:f}".zfill(len(number_format) if re.fullmatch("00+", number_format) else 0)

@@ -1,26 +1,158 @@
-"""Exporting cases, in such a way that reading the file gives them back."""
+"""Write tables and cases to files, whole or not at all."""
 
+import csv
 import json
+import math
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from tempfile import TemporaryDirectory
+from typing import Any, Final, TextIO
 
-from chidu.core.case import CaseSet
-from chidu.datasets import fields
-from chidu.datasets.aliases import FIELDS, agent_field_named
-from chidu.datasets.atomic import replacing
+from chidu.datasets import fields, limits
+from chidu.datasets.aliases import AGENT_FIELDS, FIELDS, agent_field_named
+from chidu.datasets.builder import APP_ANSWER, case_record
 from chidu.datasets.columns import ColumnNames
-from chidu.datasets.problems import BadInputError
-from chidu.datasets.records import APP_ANSWER, case_record
-from chidu.datasets.tables import TABLE_SUFFIXES, write_table
+from chidu.datasets.csv_files import guard
+from chidu.datasets.errors import BadInputError, excerpt
+from chidu.datasets.labels import labels_in
+from chidu.errors import DatasetError
+from chidu.models.case import CaseSet
+from chidu.utils.system import expanded, storable
+
+_SHEETS = (".xlsx", ".csv", ".tsv")
+
+Cell = str | int | float | bool | None
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+# XlsxWriter passes <r>…</r> on as XML, and escapes _x0041_x0042_ wrongly. Cut into runs, such text is safe.
+_CONTROL = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]"
+_MISTAKEN_FOR_MARKUP = re.compile(rf"(?s:^<r>.*</r>\Z)|_x[0-9a-fA-F]{{4}}(?:_x|{_CONTROL})")
+_RUN_BREAK = re.compile(r"((?<=^<)r|(?<=_)x(?=[0-9a-fA-F]{4}))")
+_USE_JSON_LINES = "Export to JSON Lines (.jsonl) instead"
 
 _DOCUMENT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 _MOST_METADATA_COLUMNS = 100
 _PLAIN_NAME = re.compile(r"(?!feedback|execution)\w+(?: \w+)*", re.IGNORECASE)
 _USUAL_NAMES = ColumnNames()
+
+
+def is_a_baseline(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return file.suffix.lower() == ".json" and f'"{FORMAT}"'.encode() in opened.read(200)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A draft that takes the file's place if the block ends well. Failures become `DatasetError`."""
+    target = Path(os.path.realpath(expanded(path)))
+    try:
+        # A folder rather than a temporary file, so that the draft gets ordinary permissions.
+        with TemporaryDirectory(prefix=".chidu-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            yield draft
+            if target.is_file():
+                if target.suffix.lower() in _SHEETS and (held := labels_in(target)) and not held <= labels_in(draft):
+                    raise DatasetError(
+                        f"{os.fspath(path)} holds labels that this would overwrite. Name another file, or delete it."
+                    )
+                if is_a_baseline(target) and not is_a_baseline(draft):
+                    raise DatasetError(
+                        f"{os.fspath(path)} is a baseline, which this would overwrite. Name another file."
+                    )
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except BadInputError as error:
+        raise DatasetError(str(error.at(os.fspath(path)))) from None
+    except OSError as error:
+        raise DatasetError(f"{os.fspath(path)}: cannot be written: {error.strerror or error}") from error
+
+
+FORMAT: Final = "chidu-run"
+
+
+def write_table(
+    path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[Cell]], *, wrap: bool = False
+) -> None:
+    """Write all of the table or nothing. No cell becomes a formula, and none is cut short.
+
+    `wrap` lays a workbook out for reading long cells.
+    """
+    suffix = Path(path).suffix.lower()
+    with replacing(path) as draft:
+        if suffix not in TABLE_SUFFIXES:
+            raise BadInputError(f"a table is written as one of {', '.join(TABLE_SUFFIXES)}")
+        limits.check(len(header), limits.COLUMNS, "columns")
+        if suffix == ".xlsx":
+            _write_workbook(draft, _checked(header, rows), wrap)
+        else:
+            _write_delimited(draft, _checked(header, rows), "," if suffix == ".csv" else "\t")
+
+
+def _checked(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[list[Cell]]:
+    for number, row in enumerate(chain([header], rows), 1):
+        cells = [_for_a_spreadsheet(cell) for cell in row]
+        for column, cell in zip(header, cells, strict=False):
+            # Excel counts UTF-16 units, and also spills or cuts a longer cell of a CSV file.
+            if isinstance(cell, str) and len(cell.encode("utf-16-le")) > 2 * limits.EXCEL_CELL_CHARACTERS:
+                raise BadInputError(
+                    f"a spreadsheet cell holds at most {limits.EXCEL_CELL_CHARACTERS:,} characters. {_USE_JSON_LINES}",
+                    f"row {number}, column {excerpt(column)}",
+                )
+        yield cells
+
+
+def _for_a_spreadsheet(cell: Cell) -> Cell:
+    if isinstance(cell, str):
+        return storable(cell)
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return None if math.isnan(cell) else str(cell)
+    if isinstance(cell, int) and abs(cell) >= 10**limits.EXCEL_DIGITS:
+        return str(cell)
+    return cell
+
+
+def _write_delimited(path: Path, rows: Iterable[list[Cell]], delimiter: str) -> None:
+    # The byte-order mark makes Excel read UTF-8. The quotes keep a cell whole where Excel splits on semicolons.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
+def _write_workbook(path: Path, rows: Iterable[list[Cell]], wrap: bool) -> None:
+    import xlsxwriter
+
+    try:
+        with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
+            sheet = book.add_worksheet()
+            sheet.freeze_panes(1, 0)
+            for row, cells in enumerate(rows):
+                if row == limits.EXCEL_ROWS:
+                    raise BadInputError(f"a sheet holds at most {limits.EXCEL_ROWS:,} rows. {_USE_JSON_LINES}")
+                if row == 0:
+                    sheet.set_column(0, len(cells) - 1, 24)
+                    if wrap:
+                        sheet.set_column(1, len(cells) - 2, 44, book.add_format({"text_wrap": True, "valign": "top"}))
+                    sheet.set_row(0, None, book.add_format({"bold": True, "text_wrap": wrap}))
+                for column, cell in enumerate(cells):
+                    if not isinstance(cell, str):
+                        sheet.write(row, column, cell)
+                    elif _MISTAKEN_FOR_MARKUP.search(cell):
+                        sheet.write_rich_string(row, column, *_runs(cell, row))
+                    elif cell:
+                        sheet.write_string(row, column, cell)
+    except xlsxwriter.exceptions.XlsxFileError as error:
+        raise BadInputError(f"cannot be written: {error}") from error
+
+
+def _runs(cell: str, row: int) -> list[str]:
+    if re.search(_CONTROL, cell):  # In runs, XlsxWriter escapes these twice.
+        raise BadInputError(f"a workbook cannot hold {excerpt(cell)} exactly. {_USE_JSON_LINES}", f"row {row + 1}")
+    return _RUN_BREAK.split(cell)
 
 
 def write_cases(case_set: CaseSet, path: str | os.PathLike[str]) -> None:
@@ -37,7 +169,7 @@ def write_cases(case_set: CaseSet, path: str | os.PathLike[str]) -> None:
 
     suffix = Path(path).suffix.lower()
     if suffix in TABLE_SUFFIXES:
-        table = _Table(records(), answer_name)
+        table = _ExportTable(records(), answer_name)
         write_table(path, table.header, map(table.row, records()))
         return
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
@@ -63,7 +195,7 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-class _Table:
+class _ExportTable:
     """The columns that a set of records needs, and each record's cells."""
 
     def __init__(self, records: Iterable[dict[str, Any]], answer_name: str) -> None:
@@ -71,7 +203,7 @@ class _Table:
         self._metadata_columns: dict[str, None] = {}
         used = {"id", "question"}
         unrecorded: set[str] = set()
-        for record in records:
+        for record in map(_with_agent_columns_as_metadata, records):
             for key, value in record.get("metadata", {}).items():
                 if len(self._metadata_columns) < _MOST_METADATA_COLUMNS and _suits_a_column(key, value):
                     self._metadata_columns[key] = None
@@ -81,7 +213,7 @@ class _Table:
         self.header = [*known, *self._metadata_columns, *(["not_recorded"] if unrecorded & used else [])]
 
     def row(self, record: dict[str, Any]) -> list[str]:
-        values = self._spread(record)
+        values = self._spread(record := _with_agent_columns_as_metadata(record))
         values["not_recorded"] = [
             field for field, name in self._optional.items() if name in self.header and record.get(name) is None
         ]
@@ -95,6 +227,15 @@ class _Table:
         for key, value in values.pop("metadata", {}).items():
             (values if key in self._metadata_columns and _suits_a_column(key, value) else rest)[key] = value
         return values | ({"metadata": rest} if rest else {})
+
+
+def _with_agent_columns_as_metadata(record: dict[str, Any]) -> dict[str, Any]:
+    """A table then gives those that are plain text a column each, and keeps the rest as JSON."""
+    if not (agent := {name: record[name] for name in AGENT_FIELDS if name in record}):
+        return record
+    return {name: it for name, it in record.items() if name not in agent} | {
+        "metadata": record.get("metadata", {}) | agent
+    }
 
 
 def _suits_a_column(key: str, value: object) -> bool:

@@ -8,9 +8,9 @@ import yaml
 from chidu.datasets import limits
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.decoding import TextFile
-from chidu.datasets.documents import ObjectAtLine, document_rows
-from chidu.datasets.problems import BadInputError, Notes, excerpt
-from chidu.datasets.rows import Rows
+from chidu.datasets.errors import BadInputError, Notes, excerpt
+from chidu.datasets.grid import Rows
+from chidu.datasets.json_files import ObjectAtLine, document_rows
 from chidu.datasets.values import number_as_typed
 
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False, ".nan": ""}

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 
 import bm25s
 
-from chidu.core.case import Context
-from chidu.core.trial import Output
-from chidu.text import language_of
+from chidu.models.case import Context
+from chidu.models.trial import Output
+from chidu.text.words import language_of
 
 _HAN = "\u4e00-\u9fff"
 _FILLER_WORDS = re.compile(

@@ -5,14 +5,15 @@ from importlib import resources
 import yaml
 
 from chidu.api.comparing import compare
-from chidu.api.evaluation import evaluate
-from chidu.core.language import Language, Phrase
+from chidu.api.evaluation import run_evaluation
+from chidu.config import JudgeConfig, RunConfig
 from chidu.demo.bot import ChattyBot
+from chidu.i18n import Language, Phrase
 from chidu.report.document import Document, Heading, Text
-from chidu.report.presentable import check_destination
+from chidu.report.output import check_destination
 from chidu.report.report import Report
 from chidu.report.terminal import draw
-from chidu.store.location import Db
+from chidu.utils.threads import blocking
 
 _INTRODUCTION = Phrase(
     "A small RAG bot answers questions about a company handbook: BM25 finds 3 chunks, a reader picks one sentence.",
@@ -63,8 +64,9 @@ def handbook(language: Language) -> dict[str, str]:
     return chunks
 
 
-def tell(language: Language, judge: object, db: Db, report_file: str) -> bool:
+def tell(config: JudgeConfig, report_file: str) -> bool:
     """Says whether every score was made."""
+    language = config.language
 
     def say(heading: Phrase, text: str) -> None:
         print()
@@ -73,7 +75,9 @@ def tell(language: Language, judge: object, db: Db, report_file: str) -> bool:
     def run(version: int, confidence: float) -> Report:
         bot, name = ChattyBot(handbook(language), k=3, confidence=confidence), f"chidu-demo-{language}-v{version}"
         with resources.as_file(resources.files("chidu.demo") / f"data/questions.{language}.csv") as questions:
-            return evaluate(questions, bot, name=name, replace=True, judge=judge, db=db, lang=language)
+            return blocking(run_evaluation)(
+                config.converted(RunConfig, data=questions, target=bot, name=name, replace=True, progress=None)
+            )
 
     check_destination(report_file)
     say(_STEPS[0], _INTRODUCTION.say(language))

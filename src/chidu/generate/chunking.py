@@ -1,20 +1,40 @@
-"""Cutting a document into chunks, at its headings and between its sentences."""
+"""Read Markdown and plain text, and cut a document into chunks at headings and sentences."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
-from chidu.core.language import Language
-from chidu.core.record import digest
-from chidu.judges.llm.exchange import count_tokens
-from chidu.text import language_of, sentences
+from markdown_it import MarkdownIt
+
+from chidu.datasets import limits
+from chidu.datasets.decoding import TextFile
+from chidu.datasets.errors import Notes
+from chidu.datasets.values import clean
+from chidu.i18n import Language
+from chidu.judges.llm.messages import count_tokens
+from chidu.models.base import digest
+from chidu.text.segments import sentences
+from chidu.text.words import language_of
 
 MOST_TOKENS = 300
 """About 1,200 English characters, or 400 Chinese ones."""
 _LONGEST_TITLE = 100
 _UP_TO_A_PAUSE = re.compile(r".{1,150}\Z|.{1,150}[\s,;，；、]|.{1,150}", re.DOTALL)
+
+MOST_BYTES = 8 * limits.MIB
+_FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).{0,4000}?\n---(?:\n|\Z)", re.DOTALL)
+_EMBEDDED_FILE = re.compile(r"data:[\w/+.-]{1,80};base64,[\w+/=]+")
+_NUMBER = "[0-9一二三四五六七八九十百零]{1,5}"
+_NUMBERED_HEADINGS = [
+    re.compile(rf"(?:{opening})[^。；，：.;,:!?！？]{{0,50}}", re.IGNORECASE)
+    for opening in (
+        rf"第{_NUMBER}(?:[章篇编]|部分)|(?:chapter|part) (?:\d+|[IVX]+)\b[.:]?",
+        rf"第{_NUMBER}节|[一二三四五六七八九十]{{1,3}}、|section \d+(?:\.\d+)*\b[.:]?",
+    )
+]
 
 
 class Block(NamedTuple):
@@ -96,3 +116,34 @@ def _places_to_cut(section: str) -> Iterator[int]:
             yield from (piece.end() for piece in _UP_TO_A_PAUSE.finditer(section, start, end))
         else:
             yield end
+
+
+def markdown_blocks(path: Path, encoding: str | None, notes: Notes) -> Iterator[Block]:
+    text = _EMBEDDED_FILE.sub("", _FRONT_MATTER.sub("", _text_of(path, encoding, notes)))
+    lines, done = text.split("\n"), 0
+    parsed = MarkdownIt().disable("inline").parse(text)
+    for index, token in enumerate(parsed):
+        if token.type == "heading_open" and token.map and token.level == 0:
+            yield Block("\n".join(lines[done : token.map[0]]))
+            yield Block(parsed[index + 1].content, int(token.tag[1]))
+            done = token.map[1]
+    yield Block("\n".join(lines[done:]))
+
+
+def text_blocks(path: Path, encoding: str | None, notes: Notes) -> Iterator[Block]:
+    return plain_blocks(_text_of(path, encoding, notes).split("\n"))
+
+
+def plain_blocks(lines: Iterable[str], titles: Collection[str] = ()) -> Iterator[Block]:
+    """Without markup, a heading is one of the known titles, or a short line such as 第二章 or Chapter 2."""
+    return (Block(line, heading_level(line, titles)) for line in lines)
+
+
+def heading_level(line: str, titles: Collection[str] = ()) -> int:
+    numbered = (level for level, form in enumerate(_NUMBERED_HEADINGS, 1) if form.fullmatch(line.strip()))
+    return next(numbered, int("".join(line.split()) in titles))
+
+
+def _text_of(path: Path, encoding: str | None, notes: Notes) -> str:
+    limits.check(path.stat().st_size, MOST_BYTES, "bytes in a text file")
+    return clean("".join(TextFile(path, encoding, notes).lines()))

@@ -1,4 +1,4 @@
-"""From whatever the user names to chunks, with an account of all that was not read."""
+"""Load chunks from documents or from the app's own index, and report what could not be read."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -6,15 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chidu.core.encoding import storable
-from chidu.core.errors import DatasetError
-from chidu.core.language import Phrase
-from chidu.core.paths import expanded
-from chidu.datasets import SUFFIXES, limits
-from chidu.datasets.problems import BadInputError, Notes
-from chidu.generate.app_chunks import chunks_in_file, chunks_in_memory
-from chidu.generate.chunking import Block, Chunk, chunks_of
-from chidu.generate.text_files import markdown_blocks, text_blocks
+from chidu.datasets import limits
+from chidu.datasets.aliases import fold
+from chidu.datasets.errors import BadInputError, Notes, listing
+from chidu.datasets.reading import SUFFIXES, read_rows
+from chidu.datasets.values import parse_object, to_text
+from chidu.errors import ChiduError, DatasetError, missing_extra
+from chidu.generate.chunking import Block, Chunk, chunks_of, content_id, markdown_blocks, text_blocks
+from chidu.i18n import Phrase
+from chidu.utils.system import expanded, storable
+
+_TEXT = ("text", "content", "pagecontent", "chunk", "内容", "文本", "正文")
+_ID = ("id", "chunkid", "docid", "编号", "片段id")
+_TITLE = ("title", "标题")
+_DOCUMENT = ("source", "document", "documentid", "docid", "filename", "来源", "文档", *_TITLE)
+_BLANK = Phrase("Chunks with no text were left out, starting at {place}.", "已略去没有文字的片段，第一个在 {place}。")
 
 MOST_FILES = 20_000
 MOST_BYTES = 200 * limits.MIB
@@ -24,6 +30,55 @@ _DOCUMENTS = (*_MARKDOWN, ".txt", ".text", ".rst", ".pdf", ".docx")
 _OLD_WORD = (".doc", ".wps", ".rtf", ".odt")
 _CHUNK_FILES = SUFFIXES.difference(_DOCUMENTS)
 _CAUSES_NAMED = 20
+
+
+def chunks_in_file(path: str | os.PathLike[str], encoding: str | None, notes: Notes) -> Iterator[Chunk]:
+    # The reader of cases takes a list of bare texts for questions.
+    rows = (
+        (f"{os.fspath(path)}, {place}", values["question"] if values.keys() == {"question"} else values)
+        for place, values in read_rows(path, None, encoding)
+    )
+    return _chunks(rows, notes)
+
+
+def chunks_in_memory(items: Iterable[object], notes: Notes) -> Iterator[Chunk]:
+    """Texts, dicts or LangChain Documents."""
+    return _chunks(((f"item {number}", item) for number, item in enumerate(items, 1)), notes)
+
+
+def _chunks(items: Iterable[tuple[str, object]], notes: Notes) -> Iterator[Chunk]:
+    for place, item in items:
+        try:
+            chunk = _chunk(item)
+        except BadInputError as error:
+            raise DatasetError(str(error.at(place))) from None
+        if chunk.text:
+            yield chunk
+        else:
+            notes.add(_BLANK, place=place)
+
+
+def _chunk(item: Any) -> Chunk:
+    if isinstance(item, str):
+        item = {"text": item}
+    elif not isinstance(item, Mapping):
+        names = ("id", "text", "page_content", "metadata")
+        item = {name: getattr(item, name) for name in names if hasattr(item, name)}
+    own = _by_plain_name(item)
+    if not own.keys() & _TEXT:
+        raise BadInputError(f"a chunk needs text, content or page_content, but has {listing(item) or 'none'}")
+    metadata = own.get("metadata")
+    metadata = _by_plain_name(parse_object(metadata) if isinstance(metadata, str) else metadata)
+
+    def first(keys: tuple[str, ...]) -> str:
+        return next((text for members in (own, metadata) for key in keys if (text := to_text(members.get(key)))), "")
+
+    text, app_id, document, title = map(first, (_TEXT, _ID, _DOCUMENT, _TITLE))
+    return Chunk(app_id or content_id(document, text), text, document, (title,) if title else (), bool(app_id))
+
+
+def _by_plain_name(members: object) -> dict[str, object]:
+    return {fold(str(key)): value for key, value in members.items()} if isinstance(members, Mapping) else {}
 
 
 @dataclass
@@ -133,12 +188,11 @@ def _blocks(path: Path, encoding: str | None, notes: Notes) -> Iterable[Block]:
         raise BadInputError(f"{suffix} documents are not supported. Save it as .docx")
     if suffix not in _DOCUMENTS:
         raise BadInputError(f"the extension names no known kind of document ({', '.join(_DOCUMENTS)})")
-    if suffix == ".pdf":
-        from chidu.generate.pdf_files import pdf_blocks
-
-        return pdf_blocks(path, notes)
-    if suffix == ".docx":
-        from chidu.generate.word_files import word_blocks
-
-        return word_blocks(path)
+    if suffix in (".pdf", ".docx"):
+        try:
+            from chidu.generate.pdf_files import pdf_blocks
+            from chidu.generate.word_files import word_blocks
+        except ModuleNotFoundError:
+            raise ChiduError(missing_extra(f"Reading {path.name}", "documents")) from None
+        return pdf_blocks(path, notes) if suffix == ".pdf" else word_blocks(path)
     return (markdown_blocks if suffix in _MARKDOWN else text_blocks)(path, encoding, notes)

@@ -11,12 +11,11 @@ from pypdf import PdfReader
 from pypdf.errors import DependencyError, FileNotDecryptedError
 from rich.cells import cell_len
 
-from chidu.core.language import Phrase, first_few
 from chidu.datasets import limits
-from chidu.datasets.problems import BadInputError, Notes
+from chidu.datasets.errors import BadInputError, Notes
 from chidu.datasets.values import clean
-from chidu.generate.chunking import Block
-from chidu.generate.text_files import heading_level, plain_blocks
+from chidu.generate.chunking import Block, heading_level, plain_blocks
+from chidu.i18n import Phrase, first_few
 
 MOST_PAGES = 3000
 _FULL_LINE = 0.8

@@ -1,30 +1,65 @@
-"""Writing cases in rounds, each replacing what the last one dropped.
-
-A round is planned before any of it is sent, and settled in the order of its plan. So the result depends on the
-replies alone, never on which came first.
-"""
+"""Write cases in rounds, each replacing what the last one dropped. Replies are cached."""
 
 import asyncio
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from chidu.analysis.generation_tally import Tally
-from chidu.analysis.likeness import Likeness
-from chidu.core.case import Case
-from chidu.core.errors import ChiduError, JudgeError
-from chidu.generate.asking import Asker
-from chidu.generate.cases import case_of
+from chidu.analysis.duplicates import QuestionIndex
+from chidu.analysis.generation_tally import GenerationCounts
+from chidu.errors import ChiduError, JudgeError
 from chidu.generate.chunking import Chunk
-from chidu.generate.kinds import DIRECT, REWORDED, TWO_CHUNK, UNANSWERABLE, mix
-from chidu.generate.picking import Assignment, Picker
-from chidu.generate.prompts import checking_request, writing_request
-from chidu.generate.replies import Answerability, Draft
-from chidu.generate.search import Search
-from chidu.generate.vetting import RejectedError, vetted_quotes
+from chidu.generate.prompts import Answerability, DraftCase, R, Request, checking_request, read_reply, writing_request
+from chidu.generate.sampling import DIRECT, REWORDED, TWO_CHUNK, UNANSWERABLE, Assignment, Picker, Search, mix
+from chidu.generate.vetting import RejectedError, case_of, vetted_quotes
+from chidu.judges.llm.judge import ChatJudge
+from chidu.models.base import digest
+from chidu.models.case import Case
+from chidu.models.run import Spend
+from chidu.store.writer import VerdictWriter
 
 _TRIES_A_CASE, _SPARE_TRIES = 3, 3
 _CHUNKS_CHECKED = 5
+
+
+class CachedLLM:
+    """`job` identifies the work, so that its cost and its budget span every attempt at it."""
+
+    def __init__(self, model: ChatJudge, writer: VerdictWriter, job: str, concurrency: int, fresh: bool) -> None:
+        self._model, self._writer = model, writer
+        self._scope = model.cache_scope("questions")  # Covers the model, its settings and its address.
+        self._ledger, self._since = digest("generation", self._scope, job), time.time() if fresh else 0
+        self._slots = asyncio.Semaphore(concurrency)
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._reused = 0
+        self.spent_before = Spend()
+
+    async def load_earlier_costs(self) -> None:
+        self.spent_before = await self._writer.get(Spend, self._ledger, self._since) or Spend()
+
+    @property
+    def spend(self) -> Spend:
+        return self._model.spend.model_copy(update={"reused": self._reused})
+
+    async def ask(self, request: Request, shape: type[R]) -> R:
+        prompt = request.prompt
+        key = digest(self._scope, prompt.system, prompt.user, prompt.schema)
+        async with self._turns[key]:
+            if known := await self._writer.get(shape, key, self._since):
+                self._reused += 1
+                return known
+            async with self._slots:
+                self._writer.check_working()
+                try:
+                    reply = await self._model.complete(
+                        prompt, lambda text, _: read_reply(text, request, shape), request.language
+                    )
+                    self._writer.cache(key, reply)
+                    return reply
+                finally:
+                    self._writer.cache(self._ledger, self.spent_before + self._model.spend)
+                    await self._writer.saved()
 
 
 @dataclass
@@ -39,18 +74,18 @@ class _Attempt:
 class Rounds:
     def __init__(self, chunks: Sequence[Chunk], kinds: Sequence[str], count: int) -> None:
         self._search = Search(chunks)
-        self._picker, self._likeness = Picker(chunks, self._search), Likeness()
+        self._picker, self._likeness = Picker(chunks, self._search), QuestionIndex()
         self._wanted = mix(kinds, count)
         self._fillers = [kind for kind in kinds if kind in (DIRECT, REWORDED)]
         self.cases: list[Case] = []
-        self.tallies = {kind: Tally(self._wanted.count(kind)) for kind in kinds}
+        self.tallies = {kind: GenerationCounts(self._wanted.count(kind)) for kind in kinds}
         self.stopped_by: ChiduError | None = None
 
-    async def write(self, asker: Asker, advance: Callable[[], None]) -> None:
+    async def write(self, llm: CachedLLM, advance: Callable[[], None]) -> None:
         while not self.stopped_by and (attempts := self._plan()):
             async with asyncio.TaskGroup() as group:
                 for attempt in attempts:
-                    group.create_task(self._try(attempt, asker, advance))
+                    group.create_task(self._try(attempt, llm, advance))
             for attempt in attempts:
                 self._settle(attempt)
 
@@ -86,14 +121,14 @@ class Rounds:
             return "too_many_dropped"
         return "no_related_chunks" if kind == TWO_CHUNK and not self.tallies[kind].tries else "chunks_used_up"
 
-    async def _try(self, attempt: _Attempt, asker: Asker, advance: Callable[[], None]) -> None:
+    async def _try(self, attempt: _Attempt, llm: CachedLLM, advance: Callable[[], None]) -> None:
         assignment = attempt.assignment
         try:
-            draft = await asker.ask(writing_request(assignment), Draft)
+            draft = await llm.ask(writing_request(assignment), DraftCase)
             attempt.question = draft.question
             quotes = vetted_quotes(assignment, draft)
             if assignment.kind == UNANSWERABLE:
-                await self._confirm_unanswerable(draft.question, assignment.chunks[0], asker)
+                await self._confirm_unanswerable(draft.question, assignment.chunks[0], llm)
             attempt.case = case_of(assignment, draft, quotes, self._picker.neighbours)
             advance()
         except RejectedError as rejection:
@@ -103,9 +138,9 @@ class Rounds:
         except ChiduError as error:  # The calls in flight are paid for, so they are left to finish.
             self.stopped_by = self.stopped_by or error
 
-    async def _confirm_unanswerable(self, question: str, origin: Chunk, asker: Asker) -> None:
+    async def _confirm_unanswerable(self, question: str, origin: Chunk, llm: CachedLLM) -> None:
         chunks = list(dict.fromkeys([*self._search.best(question, _CHUNKS_CHECKED), origin]))
-        if (await asker.ask(checking_request(question, chunks, origin.language), Answerability)).answerable:
+        if (await llm.ask(checking_request(question, chunks, origin.language), Answerability)).answerable:
             raise RejectedError("answered_in_documents")
 
     def _settle(self, attempt: _Attempt) -> None:

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from chidu.core.case import Case, CaseSet
-from chidu.core.errors import ChiduError, DatasetError
-from chidu.core.experiment import DatasetVersion
-from chidu.core.record import Record, digest
-from chidu.datasets import SUFFIXES, write_cases
-from chidu.datasets.atomic import replacing
+from chidu.datasets.reading import SUFFIXES
+from chidu.datasets.writing import replacing, write_cases
+from chidu.errors import ChiduError, DatasetError
 from chidu.generate.chunking import Chunk
+from chidu.models.base import Record, digest
+from chidu.models.case import Case, CaseSet
+from chidu.models.run import DatasetVersion
 from chidu.store import Store
 from chidu.store.datasets import check_dataset_name, content_digest
 
@@ -37,7 +37,7 @@ class _Held(Record):
 
 
 @dataclass(frozen=True)
-class Job:
+class GenerationJob:
     chunks: Sequence[Chunk]
     kinds: Sequence[str]
     model: str
@@ -55,7 +55,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Destination:
+class GenerationOutput:
     file: Path | None
     name: str | None
     chunk_file: Path | None
@@ -77,7 +77,7 @@ class Destination:
         if len({os.path.realpath(path) for path in self.files}) < len(self.files):
             raise ChiduError("--output and --save-chunks name the same file.")
 
-    def check_nothing_is_lost(self, store: Store, job: Job, cases: Sequence[Case] | None = None) -> None:
+    def check_nothing_is_lost(self, store: Store, job: GenerationJob, cases: Sequence[Case] | None = None) -> None:
         """Without `cases`, as far as can be known before any is paid for."""
         if self.replace:
             return
@@ -92,7 +92,7 @@ class Destination:
             if _file_digest(self.chunk_file) != ours:
                 raise WouldLoseError(f"{self.chunk_file} exists, and does not hold just these chunks. {_WAY_ON}")
 
-    def save(self, store: Store, job: Job, cases: Sequence[Case]) -> DatasetVersion | None:
+    def save(self, store: Store, job: GenerationJob, cases: Sequence[Case]) -> DatasetVersion | None:
         """A mark comes before its content, so that no kill can leave anything of ours without one."""
         self.check_nothing_is_lost(store, job, cases)
         case_set = CaseSet(cases)
@@ -112,12 +112,12 @@ class Destination:
         return store.datasets.add(self.name, case_set)[0]
 
 
-def _mark(store: Store, content: str, job: Job, cases: Sequence[Case]) -> None:
+def _mark(store: Store, content: str, job: GenerationJob, cases: Sequence[Case]) -> None:
     store.verdicts.keep(_key(content), _Ours())
     store.verdicts.keep(job.key(content), _Held(cases=_identities(cases), has_app_ids=job.has_app_ids))
 
 
-def _loss(store: Store, content: str, job: Job, cases: Sequence[Case] | None) -> str | None:
+def _loss(store: Store, content: str, job: GenerationJob, cases: Sequence[Case] | None) -> str | None:
     if store.verdicts.recall(_Ours, _key(content)) is None:
         return "exists, and has been edited or came from elsewhere"
     if (held := store.verdicts.recall(_Held, job.key(content))) is None:

@@ -1,15 +1,18 @@
-"""The checks on a drafted question that need no model."""
+"""Check a drafted question without a model, and turn it into a case."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from pydantic import JsonValue
+
+from chidu.analysis.dataset_check import MODEL_WRITTEN
 from chidu.generate.chunking import Chunk
-from chidu.generate.kinds import REWORDED, TWO_CHUNK, UNANSWERABLE
-from chidu.generate.picking import Assignment
-from chidu.generate.replies import Draft
-from chidu.text import declines, find_quote, language_of, tokens
+from chidu.generate.prompts import DraftCase
+from chidu.generate.sampling import REWORDED, TWO_CHUNK, UNANSWERABLE, Assignment
+from chidu.models.case import Case, question_id
+from chidu.text.answers import declines
 from chidu.text.wording import wording
-from chidu.text.words import size
+from chidu.text.words import find_quote, language_of, size, tokens
 
 _TEXT = "(?:passage|text|excerpt|chunk|snippet|paragraph|context|source|document|article|section|table)s?"
 _POINTS_AT_THE_SOURCE = re.compile(
@@ -35,7 +38,7 @@ class RejectedError(Exception):
         self.cause = cause
 
 
-def vetted_quotes(assignment: Assignment, draft: Draft) -> list[str]:
+def vetted_quotes(assignment: Assignment, draft: DraftCase) -> list[str]:
     """The source's own words, a quote for each chunk. Raises `RejectedError`."""
     question, kind, first = draft.question, assignment.kind, assignment.chunks[0]
     _reject("nothing_to_ask", not tokens(question))
@@ -76,7 +79,7 @@ def _gives_away(question: str, answer: str) -> bool:
     return said.terms <= asked.terms and all(map(asked.states, said.quantities))
 
 
-def _invents_a_number(draft: Draft, chunk: Chunk) -> bool:
+def _invents_a_number(draft: DraftCase, chunk: Chunk) -> bool:
     known = "\n".join([*chunk.headings, chunk.text, draft.question])
     written = set(tokens(known))
     # A table keeps its units in the header, away from the numbers.
@@ -94,3 +97,29 @@ def _copied_share(question: str, source: str) -> float:
 def _triples(text: str) -> set[tuple[str, ...]]:
     words = tokens(text)
     return set(zip(words, words[1:], words[2:], strict=False))
+
+
+def case_of(
+    assignment: Assignment, draft: DraftCase, quotes: Sequence[str], neighbours: Callable[[Chunk], list[Chunk]]
+) -> Case:
+    """Ids that the app does not know would score every retrieval as a miss, so those are only metadata."""
+    chunks, answerable = assignment.chunks, assignment.kind != UNANSWERABLE
+    # Apps' chunks often overlap, and then either of two is a hit.
+    holders = [
+        holder
+        for chunk, quote in zip(chunks, quotes, strict=False)
+        for holder in (chunk, *(other for other in neighbours(chunk) if find_quote(other.text, quote)))
+    ]
+    metadata: dict[str, JsonValue] = dict(zip(("quote", "second_quote"), quotes, strict=False))
+    metadata["written_from"] = ", ".join(chunk.id for chunk in chunks)
+    return Case(
+        id=question_id(draft.question, ()),
+        question=draft.question,
+        references=(draft.answer,) if answerable else (),
+        reference_contexts=tuple(chunk.text for chunk in chunks if answerable),
+        relevant_ids=tuple(dict.fromkeys(it.id for it in holders)) if all(it.has_app_id for it in holders) else (),
+        answerable=answerable,
+        tags=(MODEL_WRITTEN, assignment.kind),
+        group=chunks[0].id,
+        metadata=metadata,
+    )

@@ -10,10 +10,9 @@ import docx
 from docx.oxml.ns import qn
 
 from chidu.datasets import limits
-from chidu.datasets.problems import BadInputError
+from chidu.datasets.errors import BadInputError
 from chidu.datasets.values import clean
-from chidu.generate.chunking import Block
-from chidu.generate.text_files import heading_level
+from chidu.generate.chunking import Block, heading_level
 
 _HEADING_STYLE = re.compile(r"(?:heading|标题|標題) ?(\d)|title", re.IGNORECASE)
 _PARAGRAPH, _TABLE, _ROW, _CELL = map(qn, ("w:p", "w:tbl", "w:tr", "w:tc"))

@@ -1,1 +1,1 @@
-"""Judges: they answer the three inquiries with findings."""
+"""Judges: the interface, the wrappers that add caching and limits, and the built-in judges."""

@@ -1,15 +1,15 @@
 """The local judge settles what it is sure of, and an LLM takes the rest."""
 
-from functools import cached_property
+from collections.abc import Callable
 
-from chidu.core.findings import Grading, GradingInquiry, Grounding, GroundingInquiry, Judge
-from chidu.core.record import digest
-from chidu.judges.llm.judge import PromptedJudge
-from chidu.judges.llm.settings import LLMJudge
+from chidu.judges.base import Judge, JudgeWrapper
+from chidu.models.base import digest
+from chidu.models.run import JudgeIdentity, Spend
+from chidu.models.verdict import GradingRequest, GroundingRequest, JudgeRequest, Verdict
 
 THEN = ", then "
 """Stands before the LLM's name in a cascade's."""
-_TRIED_LOCALLY = (GradingInquiry.kind, GroundingInquiry.kind)
+_TRIED_LOCALLY = (GradingRequest.kind, GroundingRequest.kind)
 """Only these have confidences that were calibrated against people."""
 
 
@@ -17,36 +17,46 @@ def settles(confidence: float | None, error_rate: float) -> bool:
     return confidence is not None and round(1 - confidence, 6) <= error_rate
 
 
-class CascadeJudge(PromptedJudge):
-    def __init__(self, settings: LLMJudge, first: Judge, error_rate: float) -> None:
-        super().__init__(settings)
-        self.first, self.error_rate = first, error_rate
-        self.name = f"{first.name} (cascade {error_rate:g}){THEN}{self.name}"
+class CascadeJudge(JudgeWrapper):
+    """Keeps each of `first`'s verdicts whose chance of being wrong is at most `error_rate`, and passes on the rest."""
 
-    @cached_property
-    def fingerprint(self) -> str:
-        return self._with_the_first(super().fingerprint)
+    def __init__(self, first: Judge, second: Judge, error_rate: float) -> None:
+        super().__init__(second)
+        self.first, self.error_rate = first, error_rate
+        self.name = f"{first.name} (cascade {error_rate:g}){THEN}{second.name}"
+        self.fingerprint = self._with_the_first(second.fingerprint)
+        self.is_remote = first.is_remote and second.is_remote
+
+    @property
+    def identity(self) -> JudgeIdentity:
+        changes = {"name": self.name, "fingerprint": self.fingerprint, "cascade": self.error_rate}
+        return self.inner.identity.model_copy(update=changes)
 
     def cache_scope(self, kind: str) -> str:
-        scope = super().cache_scope(kind)
+        scope = self.inner.cache_scope(kind)
         return self._with_the_first(scope) if kind in _TRIED_LOCALLY else scope
 
     async def open(self) -> None:
-        await super().open()
+        await self.inner.open()
         await self.first.open()
 
     async def close(self) -> None:
         await self.first.close()
-        await super().close()
+        await self.inner.close()
 
-    async def grading(self, inquiry: GradingInquiry) -> Grading:
-        if inquiry.references and settles((found := await self.first.grading(inquiry)).confidence, self.error_rate):
-            return found
-        return await super().grading(inquiry)
+    async def ask(self, request: JudgeRequest) -> Verdict:
+        # A grading without a reference has no confidence.
+        if request.kind in _TRIED_LOCALLY and getattr(request, "references", True):
+            verdict = await self.first.ask(request)
+            if settles(getattr(verdict, "confidence", None), self.error_rate):
+                return verdict
+        return await self.inner.ask(request)
 
-    async def grounding(self, inquiry: GroundingInquiry) -> Grounding:
-        found = await self.first.grounding(inquiry)
-        return found if settles(found.confidence, self.error_rate) else await super().grounding(inquiry)
+    def with_budget(self, budget: float, spent_before: Spend) -> Judge:
+        return CascadeJudge(self.first, self.inner.with_budget(budget, spent_before), self.error_rate)
+
+    def on_workers(self, send: Callable[[Judge], Judge]) -> Judge:
+        return CascadeJudge(self.first.on_workers(send), self.inner, self.error_rate)
 
     def _with_the_first(self, identity: str) -> str:
         return digest(identity, self.first.fingerprint, self.error_rate)

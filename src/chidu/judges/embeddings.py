@@ -1,21 +1,17 @@
 """Vectors for texts, from an OpenAI-compatible endpoint or from LangChain embeddings."""
 
-import asyncio
 import contextlib
 import json
 from collections.abc import AsyncIterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from chidu.core.errors import ChiduError, JudgeError, JudgeUnavailableError
-from chidu.core.metric import Embedder
-from chidu.core.secrets import remember_secrets, without_secrets
-from chidu.core.user_code import call_user_code
-from chidu.judges.llm.caller import backing_off
-from chidu.judges.llm.exchange import RequestError
-from chidu.judges.llm.http_channel import post, session_for
-from chidu.judges.llm.providers import endpoint_of
-from chidu.judges.llm.settings import LLMJudge
-from chidu.judges.llm.troubles import trouble_of
+from chidu.errors import ChiduError, JudgeError, JudgeUnavailableError
+from chidu.judges.limits import RateLimiter
+from chidu.judges.llm.retrying import QueueAwareTimeout, Retrier
+from chidu.judges.llm.settings import LLMJudge, endpoint_of
+from chidu.judges.llm.transports import post, session_for
+from chidu.user_code.calling import call_user_code
+from chidu.utils.secrets import remember_secrets, without_secrets
 
 if TYPE_CHECKING:
     import aiohttp
@@ -23,31 +19,34 @@ if TYPE_CHECKING:
 KEY_VARIABLE = "CHIDU_EMBEDDINGS_API_KEY"
 _MOST_TEXTS = 10
 """In one request; DashScope takes no more."""
-_ATTEMPTS, _TIMEOUT_SECONDS, _LONGEST_WAIT_SECONDS = 6, 120, 60
-_STOPS = {
-    "key": f"refused the key. Set {KEY_VARIABLE}",
-    "model": "has no such model or path. Check --embeddings and --embeddings-base-url",
-    "balance": "reports an empty balance or a spent quota",
-    "unreachable": "cannot be reached",
-}
+_ATTEMPTS, _TIMEOUT_SECONDS = 6, 120
 
 
-def choose_embedder(embeddings: Any, base_url: str | None) -> Embedder | None:
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """Tells one model's vectors from another's."""
+
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """Raises `JudgeError` for these texts, `JudgeUnavailableError` for the run."""
+
+
+def create_embedder(embeddings: Any, base_url: str | None) -> Embedder | None:
     """`embeddings` is PROVIDER/MODEL, MODEL, or anything with `embed_documents`."""
     if embeddings is None:
         if base_url:
             raise ChiduError("--embeddings-base-url needs the model that it serves: add --embeddings MODEL.")
         return None
     if isinstance(embeddings, str):
-        return _Endpoint(embeddings, base_url)
+        return _HttpEmbedder(embeddings, base_url)
     if not callable(getattr(embeddings, "embed_documents", None)):
         raise ChiduError(
             f"Embeddings are a model's name or have embed_documents; a {type(embeddings).__name__} is neither."
         )
-    return _Object(embeddings)
+    return _LangChainEmbedder(embeddings)
 
 
-class _Object:
+class _LangChainEmbedder:
     def __init__(self, embeddings: Any) -> None:
         self._embeddings = embeddings
         models = (getattr(embeddings, name, None) for name in ("model", "model_name"))
@@ -63,7 +62,7 @@ class _Object:
         return outcome.value
 
 
-class _Endpoint:
+class _HttpEmbedder:
     def __init__(self, model: str, base_url: str | None) -> None:
         try:
             self._at = endpoint_of(LLMJudge(model, base_url=base_url), KEY_VARIABLE)
@@ -73,6 +72,8 @@ class _Endpoint:
         self.name = self._at.model
         self._session: aiohttp.ClientSession | None = None
         self._users = 0
+        at, self._limiter, self._timeout = self._at, RateLimiter(None, None), QueueAwareTimeout(_TIMEOUT_SECONDS)
+        self._retrier = Retrier("embeddings", at.base_url, at.key_advice, at.secrets, _ATTEMPTS, self._limiter)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         if self._at.lacks_a_key:
@@ -94,22 +95,13 @@ class _Endpoint:
                 await session.close()
 
     async def _reply(self, session: "aiohttp.ClientSession", texts: Sequence[str]) -> bytes:
-        body, attempt = {"model": self.name, "input": list(texts), "encoding_format": "float"}, 0
-        while True:
-            try:
-                async with asyncio.timeout(_TIMEOUT_SECONDS):
-                    return (await post(session, self._at, "embeddings", body))[0]
-            except (RequestError, TimeoutError) as raised:
-                error = raised if isinstance(raised, RequestError) else RequestError(None, "timed out", "timeout")
-            trouble, attempt = trouble_of(error, self._at.base_url), attempt + 1
-            if trouble not in ("unreachable", "timeout", "busy", "rate_limited") or attempt == _ATTEMPTS:
-                said = f"{without_secrets(str(error)):.500}"
-                if trouble in _STOPS:
-                    raise JudgeUnavailableError(
-                        f"The embeddings endpoint {self._at.base_url} {_STOPS[trouble]} ({said})."
-                    )
-                raise JudgeError(trouble, f"The embeddings endpoint failed ({said}).")
-            await asyncio.sleep(min(error.retry_after or backing_off(attempt), _LONGEST_WAIT_SECONDS))
+        body = {"model": self.name, "input": list(texts), "encoding_format": "float"}
+
+        async def attempt() -> bytes:
+            await self._limiter.acquire(0)
+            return (await self._timeout.wait_for(post(session, self._at, "embeddings", body)))[0]
+
+        return await self._retrier.call(attempt)
 
 
 def _vectors(reply: bytes) -> list[list[float]]:

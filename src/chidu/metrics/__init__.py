@@ -1,1 +1,1 @@
-"""Metrics: arithmetic over a trial and the judge's findings."""
+"""Metrics: arithmetic over a trial and the judge's verdicts. Each module here registers its own."""

@@ -1,21 +1,28 @@
-"""A user's plain function as a metric."""
+"""Users' own metrics: plain functions, and rubrics for an LLM judge."""
 
+import dataclasses
 import functools
 import inspect
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from chidu.core.errors import ChiduError
-from chidu.core.metric import Ask, Metric
-from chidu.core.score import Score, given_score
-from chidu.core.secrets import Scrubber
-from chidu.core.source import source_digest
-from chidu.core.trial import Trial
-from chidu.core.user_code import call_user_code
-from chidu.metrics.applicability import APP_FAILED, require
+from pydantic import ValidationError
+
+from chidu.errors import ChiduError, check_range
+from chidu.metrics.base import APP_FAILED, Metric, TrialJudge, check_metric_name, require, require_an_answer
+from chidu.models.base import first_error
+from chidu.models.run import MetricIdentity
+from chidu.models.score import Score, given_score
+from chidu.models.trial import Trial
+from chidu.models.verdict import Rubric, RubricRequest
+from chidu.user_code.calling import call_user_code
+from chidu.user_code.fingerprint import source_digest
+from chidu.utils.secrets import Scrubber
 
 _TIMEOUT_SECONDS = 300
+
+_EXAMPLE = '{"polite": 1, "curt": 0.5, "rude": 0}'
 
 
 def from_function(function: Callable[[Trial], Any]) -> Metric:
@@ -29,25 +36,42 @@ def from_function(function: Callable[[Trial], Any]) -> Metric:
     except TypeError:
         raise ChiduError(f"The metric {name} must take one argument, the trial: def {name}(trial): ...") from None
 
-    async def measure(trial: Trial, ask: Ask) -> Score:
+    async def measure(trial: Trial, judge: TrialJudge) -> Score:
         require(trial.error is None, APP_FAILED)
         outcome = await call_user_code(lambda: function(trial), _TIMEOUT_SECONDS)
         if outcome.error:
             return Score.failed("metric_error", str(outcome.error), outcome.error.traceback)
         return _safe(_as_score(name, outcome.value))
 
-    return Metric(name, measure, definition=source_digest(function, with_module_constants=True) or "")
+    return Metric(name, measure, pass_mark=None, definition=source_digest(function, with_module_constants=True) or "")
 
 
-def carried_over(name: str, definition: str) -> Metric:
+def metric(*, version: int | None = None, pass_mark: float | None = None) -> Callable[[Callable[[Trial], Any]], Metric]:
+    """Decorate a metric function to give it a pass mark, or a version.
+
+    With a version, editing the function's source no longer makes it another metric; raising the version does.
+    """
+    if pass_mark is not None:
+        check_range("pass_mark", pass_mark, 0, 1)
+    if version is not None:
+        check_range("version", version, 1, 1e9, whole=True)
+
+    def decorate(function: Callable[[Trial], Any]) -> Metric:
+        made = dataclasses.replace(from_function(function), pass_mark=pass_mark)
+        return made if version is None else dataclasses.replace(made, version=version, definition="")
+
+    return decorate
+
+
+def carried_over(stored: MetricIdentity) -> Metric:
     """A function from a stored run. Its scores are copied; the store does not hold its code, to make missing ones."""
 
-    async def measure(trial: Trial, ask: Ask) -> Score:
+    async def measure(trial: Trial, judge: TrialJudge) -> Score:
         return Score.failed(
-            "metric_unavailable", f"The run has no such score at this pass mark. Pass --metrics FILE.py:{name}."
+            "metric_unavailable", f"The run has no such score at this pass mark. Pass --metrics FILE.py:{stored.name}."
         )
 
-    return Metric(name, measure, definition=definition)
+    return Metric(stored.name, measure, **stored.model_dump(include={"pass_mark", "builtin", "version", "definition"}))
 
 
 def _as_score(name: str, result: Any) -> Score:
@@ -71,3 +95,50 @@ def _safe(score: Score) -> Score:
 
 def _invalid(name: str, value: object) -> Score:
     return Score.failed("invalid_value", f"{name} returned {value!r:.80}, not a bool or a number from 0 to 1.")
+
+
+def rubric(
+    name: str,
+    criteria: str,
+    choices: Mapping[str, float] | None = None,
+    *,
+    sees: Iterable[str] = ("question", "reference", "contexts"),
+) -> Metric:
+    """A metric for which the judge reads `criteria` and picks a key of `choices`, by default yes (1) or no (0).
+
+    The values run from 0 to 1, and the highest passes. `sees` is what the judge is shown besides the answer.
+    """
+    check_metric_name(name, "rubric")
+    choices = {"yes": 1, "no": 0} if choices is None else choices
+    if not isinstance(choices, Mapping):
+        raise ChiduError(f"The choices of {name} map each label to its value, as in {_EXAMPLE}.")
+    shown = [part for part in ([sees] if isinstance(sees, str) else sees) if part != "answer"]
+    try:
+        spec = Rubric.model_validate({"criteria": criteria, "choices": choices, "sees": sorted(set(shown))})
+    except ValidationError as error:
+        fault = first_error(error)
+        raise ChiduError(f"The rubric {name} has bad {fault.field}: {fault.rule}.") from None
+    labels = {label.strip().lower() for label in spec.choices} - {""}
+    if not spec.criteria.strip():
+        raise ChiduError(f"The rubric {name} needs criteria: say what the judge is to look for.")
+    if len(labels) < max(2, len(choices)) or not all(0 <= value <= 1 for value in spec.choices.values()):
+        raise ChiduError(f"The rubric {name} needs two or more distinct labels, valued from 0 to 1, as in {_EXAMPLE}.")
+    return from_rubric(name.strip(), spec)
+
+
+def from_rubric(name: str, spec: Rubric) -> Metric:
+    async def measure(trial: Trial, judge: TrialJudge) -> Score:
+        require_an_answer(trial)
+        request = RubricRequest(
+            criteria=spec.criteria,
+            choices=tuple(spec.choices),
+            answer=trial.answer,
+            question=trial.question if "question" in spec.sees else "",
+            history=trial.history if "question" in spec.sees else (),
+            references=trial.references if "reference" in spec.sees else (),
+            contexts=tuple(context.text for context in trial.contexts or ()) if "contexts" in spec.sees else (),
+        )
+        choice = await judge.rubric(name, request)
+        return Score.scored(spec.choices[choice.choice], f"[{choice.choice}] {choice.reason}".strip())
+
+    return Metric(name, measure, pass_mark=max(spec.choices.values()), needs="rubric", rubric=spec)

@@ -8,13 +8,23 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from chidu.core.errors import ChiduError
-from chidu.core.language import Phrase
-from chidu.core.metric import Ask, Measure, Metric, check_metric_name
-from chidu.core.score import Score
-from chidu.core.trial import Trial
-from chidu.core.user_code import call_user_code
-from chidu.metrics.applicability import require, require_an_attempt, say, scored, zero_for_silence
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
+from chidu.metrics.base import (
+    Measure,
+    Metric,
+    TrialJudge,
+    check_metric_name,
+    register,
+    require,
+    require_an_attempt,
+    say,
+    scored,
+    zero_for_silence,
+)
+from chidu.models.score import Score
+from chidu.models.trial import Trial
+from chidu.user_code.calling import call_user_code
 
 Check = Callable[[str], Phrase | None]
 """From an answer to what is wrong with it."""
@@ -47,7 +57,7 @@ def json_schema(schema: Any, *, name: str = "json_schema") -> Metric:
 
 def _for_every_case(name: str, check: Check, definition: str) -> Metric:
     check_metric_name(name)
-    return Metric(name, functools.partial(_measure, check), 1.0, definition=definition)
+    return Metric(name, functools.partial(_measure, check), definition=definition)
 
 
 def _from_a_column(columns: tuple[str, ...], check_for: Callable[[Any], Check]) -> Measure:
@@ -56,18 +66,18 @@ def _from_a_column(columns: tuple[str, ...], check_for: Callable[[Any], Check]) 
         """Most cases share a schema, and checking one takes milliseconds."""
         return check_for(json.loads(cell_as_json))
 
-    async def measure(trial: Trial, ask: Ask) -> Score:
+    async def measure(trial: Trial, judge: TrialJudge) -> Score:
         given = [value for key, value in trial.case.metadata.items() if key.lower() in columns and value is not None]
         require(given, _NO_COLUMN.fill(column=columns[0]))
         try:
-            return await _measure(check_in(json.dumps(given[0])), trial, ask)
+            return await _measure(check_in(json.dumps(given[0])), trial, judge)
         except ChiduError as error:
             return Score.failed("bad_case", str(error))
 
     return measure
 
 
-async def _measure(check: Check, trial: Trial, ask: Ask) -> Score:
+async def _measure(check: Check, trial: Trial, judge: TrialJudge) -> Score:
     require_an_attempt(trial)
     if silent := zero_for_silence(trial):
         return silent
@@ -118,5 +128,5 @@ def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is no JSON value")
 
 
-regex_by_case = _from_a_column(_PATTERN_COLUMNS, _pattern_check)
-json_schema_by_case = _from_a_column(_SCHEMA_COLUMNS, _schema_check)
+register("regex")(_from_a_column(_PATTERN_COLUMNS, _pattern_check))
+register("json_schema")(_from_a_column(_SCHEMA_COLUMNS, _schema_check))

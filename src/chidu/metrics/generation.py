@@ -1,16 +1,14 @@
 """Metrics of the answer."""
 
-from chidu.core.findings import Claim, Grading, GradingInquiry, GroundingInquiry
-from chidu.core.language import Phrase
-from chidu.core.metric import Ask
-from chidu.core.score import Evidence, Score
-from chidu.core.trial import Trial
-from chidu.metrics.applicability import (
+from chidu.i18n import Phrase
+from chidu.metrics.base import (
     APP_FAILED,
     NO_CONTEXTS,
     NO_QUESTION,
     NO_REFERENCE,
     UNANSWERABLE,
+    TrialJudge,
+    register,
     require,
     require_an_answer,
     require_an_attempt,
@@ -19,6 +17,9 @@ from chidu.metrics.applicability import (
     texts_of,
     zero_for_silence,
 )
+from chidu.models.score import Evidence, Score
+from chidu.models.trial import Trial
+from chidu.models.verdict import Claim, Grading, GradingRequest, GroundingRequest
 
 _ANSWERABLE = Phrase("The case is answerable.", "该用例可以回答。")
 _ANSWERED = Phrase("The app answered.", "应用作了回答。")
@@ -35,12 +36,19 @@ _FLAWS = {
 _RELEVANCE = {"full": 1.0, "partial": 0.5, "none": 0.0}
 
 
-async def correctness(trial: Trial, ask: Ask) -> Score:
+@register(
+    "correctness",
+    label=Phrase("Correctness", "正确性"),
+    needs="grading",
+    order=1,
+    default_if=lambda has: has.answer and (has.case.references or not has.case.answerable),
+)
+async def correctness(trial: Trial, judge: TrialJudge) -> Score:
     require_an_attempt(trial)
     require(trial.references or not trial.case.answerable, NO_REFERENCE)
     if silent := zero_for_silence(trial):
         return silent
-    grading = await _grade(trial, ask)
+    grading = await _grade(trial, judge)
     if not trial.case.answerable:
         return scored(trial, 1, _RIGHTLY_DECLINED) if grading.declined else scored(trial, 0, _WRONGLY_ANSWERED)
     if grading.declined:
@@ -48,46 +56,70 @@ async def correctness(trial: Trial, ask: Ask) -> Score:
     return Score.scored(1 if grading.correct else 0, grading.reason, confidence=grading.confidence)
 
 
-async def answer_rate(trial: Trial, ask: Ask) -> Score:
+@register(
+    "answer_rate",
+    label=Phrase("Answer rate", "作答率"),
+    needs="grading",
+    order=4,
+    default_if=lambda has: has.answer and has.case.question,
+)
+async def answer_rate(trial: Trial, judge: TrialJudge) -> Score:
     require_an_attempt(trial)
     require(trial.question, NO_QUESTION)
     require(trial.case.answerable, UNANSWERABLE)
     if silent := zero_for_silence(trial):
         return silent
-    grading = await _grade(trial, ask)
+    grading = await _grade(trial, judge)
     return scored(trial, 0, _DECLINED) if grading.declined else scored(trial, 1, _ANSWERED)
 
 
-async def right_abstention(trial: Trial, ask: Ask) -> Score:
+@register("right_abstention", needs="grading")
+async def right_abstention(trial: Trial, judge: TrialJudge) -> Score:
     require(not trial.case.answerable, _ANSWERABLE)
-    return await correctness(trial, ask)
+    return await correctness(trial, judge)
 
 
-async def no_wrong_abstention(trial: Trial, ask: Ask) -> Score:
+@register("no_wrong_abstention", needs="grading")
+async def no_wrong_abstention(trial: Trial, judge: TrialJudge) -> Score:
     """Unlike `answer_rate`, it leaves crashes out."""
     require(trial.error is None, APP_FAILED)
-    return await answer_rate(trial, ask)
+    return await answer_rate(trial, judge)
 
 
-async def answer_relevancy(trial: Trial, ask: Ask) -> Score:
+@register(
+    "answer_relevancy",
+    label=Phrase("Answer relevancy", "回答相关性"),
+    needs="grading",
+    order=3,
+    default_if=lambda has: has.answer and has.case.question,
+)
+async def answer_relevancy(trial: Trial, judge: TrialJudge) -> Score:
     require_an_answer(trial)
     require(trial.question, NO_QUESTION)
-    grading = await _grade(trial, ask)
+    grading = await _grade(trial, judge)
     require(not grading.declined, _DECLINED)
     if grading.correct and grading.relevance != "full":
         return scored(trial, 1, _CORRECT_SO_RELEVANT)
     return Score.scored(_RELEVANCE[grading.relevance], grading.relevance_reason)
 
 
-async def faithfulness(trial: Trial, ask: Ask) -> Score:
+@register(
+    "faithfulness",
+    label=Phrase("Faithfulness", "忠实度"),
+    needs="grounding",
+    order=2,
+    runs_last=True,
+    default_if=lambda has: has.answer and (has.context_text or has.case.reference_contexts),
+)
+async def faithfulness(trial: Trial, judge: TrialJudge) -> Score:
     require_an_answer(trial)
     contexts = texts_of(trial.evidence)
     require(contexts or trial.contexts is not None, NO_CONTEXTS)
     if not any(map(str.strip, contexts)):
         # No judge reads the answer for this inquiry, so heed one that has already seen a refusal in it.
-        require(not (ask.grading_at_hand and ask.grading_at_hand.declined), _NO_CLAIMS)
-    inquiry = GroundingInquiry(contexts=contexts, question=trial.question, history=trial.history, answer=trial.answer)
-    grounding = await ask.grounding(inquiry)
+        require(not (judge.known_grading and judge.known_grading.declined), _NO_CLAIMS)
+    request = GroundingRequest(contexts=contexts, question=trial.question, history=trial.history, answer=trial.answer)
+    grounding = await judge.grounding(request)
     require(claims := grounding.claims, _NO_CLAIMS)
     flaws = [
         say(trial, _FLAWS[claim.verdict], text=claim.text, reason=claim.reason).strip()
@@ -99,11 +131,11 @@ async def faithfulness(trial: Trial, ask: Ask) -> Score:
     return Score.scored(value, reason, evidence, confidence=grounding.confidence)
 
 
-async def _grade(trial: Trial, ask: Ask) -> Grading:
+async def _grade(trial: Trial, judge: TrialJudge) -> Grading:
     # An unanswerable case's reference, if it has one, is a model refusal and not something to match.
     references = trial.references if trial.case.answerable else ()
-    return await ask.grading(
-        GradingInquiry(question=trial.question, history=trial.history, answer=trial.answer, references=references)
+    return await judge.grading(
+        GradingRequest(question=trial.question, history=trial.history, answer=trial.answer, references=references)
     )
 
 

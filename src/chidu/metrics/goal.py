@@ -1,12 +1,19 @@
 """Whether a conversation reached its goal, put to an LLM as a rubric."""
 
-from chidu.core.findings import RubricInquiry
-from chidu.core.language import Phrase
-from chidu.core.metric import Ask
-from chidu.core.score import Score
-from chidu.core.trial import Output, Trial
-from chidu.metrics.applicability import NO_ANSWER, NO_QUESTION, require, zero_for_an_error
-from chidu.text import language_of
+from chidu.i18n import Phrase
+from chidu.metrics.base import (
+    NO_ANSWER,
+    NO_QUESTION,
+    TrialJudge,
+    register,
+    require,
+    zero_for_an_error,
+)
+from chidu.models.base import digest
+from chidu.models.score import Score
+from chidu.models.trial import Output, Trial
+from chidu.models.verdict import RubricRequest
+from chidu.text.words import language_of
 
 NAME = "goal_reached"
 CRITERIA = Phrase(
@@ -21,7 +28,14 @@ CRITERIA = Phrase(
 _CHOICES = ("reached", "not_reached")
 
 
-async def goal_reached(trial: Trial, ask: Ask) -> Score:
+@register(
+    NAME,
+    label=Phrase("Goal reached", "目标达成"),
+    needs="rubric",
+    diagnoses_agent=True,
+    definition=digest(repr(CRITERIA)),
+)
+async def goal_reached(trial: Trial, judge: TrialJudge) -> Score:
     case = trial.case
     require(goal := case.goal or "\n".join((*case.script, case.question)).strip(), NO_QUESTION)
     if crashed := zero_for_an_error(trial):
@@ -31,7 +45,7 @@ async def goal_reached(trial: Trial, ask: Ask) -> Score:
     # Line breaks are indented, so that no reply can pass itself off as a tool's entry.
     said = output.transcript_after(case.question)
     entries = (f"{it.role}: " + "\n    ".join(it.content.splitlines()) for it in said)
-    inquiry = RubricInquiry(
+    request = RubricRequest(
         criteria=CRITERIA.say(language_of(goal)),
         choices=_CHOICES,
         question=goal,
@@ -39,5 +53,5 @@ async def goal_reached(trial: Trial, ask: Ask) -> Score:
         references=case.references,
         answer="\n".join(f"{number}. {entry}" for number, entry in enumerate(entries, 1)),
     )
-    ruling = await ask.rubric(NAME, inquiry)
-    return Score.scored(ruling.choice == _CHOICES[0], ruling.reason)
+    choice = await judge.rubric(NAME, request)
+    return Score.scored(choice.choice == _CHOICES[0], choice.reason)

@@ -3,27 +3,30 @@
 import math
 from collections.abc import Sequence
 
-from chidu.core.errors import JudgeError
-from chidu.core.findings import QuestionsInquiry
-from chidu.core.language import Phrase
-from chidu.core.metric import Ask, Embedder
-from chidu.core.score import Score
-from chidu.core.trial import Trial
-from chidu.metrics.applicability import (
+from chidu.errors import JudgeError
+from chidu.i18n import Phrase
+from chidu.judges.embeddings import Embedder
+from chidu.metrics.base import (
     NO_QUESTION,
+    TrialJudge,
+    register,
     require,
     require_a_reference,
     require_an_attempt,
     scored,
     zero_for_silence,
 )
+from chidu.models.score import Score
+from chidu.models.trial import Trial
+from chidu.models.verdict import QuestionsRequest
 
 _NEAREST = Phrase("The cosine with “{reference}” is {cosine:.3f}.", "与“{reference}”的余弦相似度为 {cosine:.3f}。")
 _EVASIVE = Phrase("The answer is evasive.", "回答含糊回避。")
 _WOULD_ANSWER = Phrase("It would answer: {questions}", "该回答对应的问题：{questions}")
 
 
-async def semantic_similarity(embedder: Embedder, trial: Trial, ask: Ask) -> Score:
+@register("semantic_similarity", pass_mark=None, uses_embeddings=True)
+async def semantic_similarity(trial: Trial, judge: TrialJudge, embedder: Embedder) -> Score:
     require_a_reference(trial)
     if silent := zero_for_silence(trial):
         return silent
@@ -33,12 +36,13 @@ async def semantic_similarity(embedder: Embedder, trial: Trial, ask: Ask) -> Sco
     return scored(trial, _in_range(cosine), _NEAREST, reference=f"{reference:.200}", cosine=cosine)
 
 
-async def response_relevancy(embedder: Embedder, trial: Trial, ask: Ask) -> Score:
+@register("response_relevancy", pass_mark=None, uses_embeddings=True, needs="questions")
+async def response_relevancy(trial: Trial, judge: TrialJudge, embedder: Embedder) -> Score:
     require_an_attempt(trial)
     require(trial.question, NO_QUESTION)
     if silent := zero_for_silence(trial):
         return silent
-    found = await ask.questions(QuestionsInquiry(answer=trial.answer))
+    found = await judge.questions(QuestionsRequest(answer=trial.answer))
     if found.evasive:
         return scored(trial, 0, _EVASIVE)
     cosines = await _cosines(embedder, trial.question, found.questions)

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from chidu.core.language import Phrase
-from chidu.core.metric import Ask, Measure
-from chidu.core.score import Score
-from chidu.core.trial import Trial
-from chidu.metrics.applicability import require_a_reference, scored, zero_for_silence
+from chidu.i18n import Phrase
+from chidu.metrics.base import Measure, TrialJudge, register, require_a_reference, scored, zero_for_silence
+from chidu.models.score import Score
+from chidu.models.trial import Trial
 from chidu.text.numerals import HAN_DIGITS
 from chidu.text.words import TOKEN, fold, is_han
 
@@ -81,7 +80,7 @@ def _f1(answer: _Words, reference: _Words) -> float:
 
 
 def _best_of_references(likeness: Callable[[_Words, _Words], float], yes: Phrase, no: Phrase) -> Measure:
-    async def measure(trial: Trial, ask: Ask) -> Score:
+    async def measure(trial: Trial, judge: TrialJudge) -> Score:
         require_a_reference(trial)
         if silent := zero_for_silence(trial):
             return silent
@@ -93,6 +92,6 @@ def _best_of_references(likeness: Callable[[_Words, _Words], float], yes: Phrase
     return measure
 
 
-exact_match = _best_of_references(_is_exact, _MATCHES, _DIFFERS)
-contains = _best_of_references(_holds, _HAS, _LACKS)
-token_f1 = _best_of_references(_f1, _NEAREST, _DIFFERS)
+register("exact_match")(_best_of_references(_is_exact, _MATCHES, _DIFFERS))
+register("contains")(_best_of_references(_holds, _HAS, _LACKS))
+register("token_f1", pass_mark=None)(_best_of_references(_f1, _NEAREST, _DIFFERS))

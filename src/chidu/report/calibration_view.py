@@ -1,19 +1,25 @@
-"""A judge against people's labels, and the sheet on which they give them."""
+"""The sheet on which people label a sample, and the report on how well the judge agrees with them."""
 
 import dataclasses
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from chidu.analysis.calibration import Calibration, Labelled, Rate
-from chidu.analysis.metric_change import verdict_of
+from chidu.analysis.calibration import Calibration, LabelledTrial, Rate
+from chidu.analysis.comparison import verdict_of
 from chidu.analysis.run import Run
+from chidu.analysis.sampling import item_code
 from chidu.analysis.summary import cluster_of
-from chidu.core.language import Language, Phrase
+from chidu.datasets.writing import write_table
+from chidu.i18n import Language, Phrase
+from chidu.models.score import Label
+from chidu.models.trial import Trial
 from chidu.report import figures
 from chidu.report.case_view import BRIEF, score_line, text_fields, texts_of
+from chidu.report.change_view import said
 from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Table, Text
-from chidu.report.experiment_view import MORE_CASES
-from chidu.report.verdict_words import VERDICTS
+from chidu.report.headline import VERDICTS
+from chidu.report.run_view import MORE_CASES
 from chidu.stats.paired import paired_test
 
 _TITLE = Phrase("{metric}: the judge against people", "{metric}：评判器与人工标注的对比")
@@ -51,9 +57,32 @@ _MOST_SHOWN = 10
 Judged = Sequence[tuple[Run, Calibration]]
 """One entry for each judge, on the same labels."""
 
+_ASKS = {
+    "correctness": Phrase("is the answer right?", "回答正确吗？"),
+    "faithfulness": Phrase("do the chunks back all of the answer?", "回答的每一点都有片段依据吗？"),
+    "answer_relevancy": Phrase("does it answer what was asked?", "回答切题吗？"),
+    "answer_rate": Phrase("did it answer, not decline?", "是作答而不是拒答吗？"),
+    "context_recall": Phrase("do the chunks hold all of the reference?", "片段包含参考答案的全部内容吗？"),
+    "context_precision": Phrase("are the useful chunks near the top?", "有用的片段排在前面吗？"),
+    "hit_rate": Phrase("is any chunk useful?", "有没有任何一个片段有用？"),
+}
+_PASSES = Phrase("does it pass {metric}?", "是否通过 {metric}？")
+_LABEL = Phrase("label ({asks} yes/no)", "标注（{asks}是/否）")
+_HEADS = {
+    "history": Phrase("history", "对话历史"),
+    "question": Phrase("question", "问题"),
+    "reference": Phrase("reference", "参考答案"),
+    "contexts": Phrase("contexts", "上下文"),
+    "answer": Phrase("response", "实际回答"),
+}
+_NOTE, _YES, _NO = Phrase("note", "备注"), Phrase("yes", "是"), Phrase("no", "否")
+_UNANSWERABLE = Phrase("(The app should decline.)", "（应当拒答）")
+NO_CHUNKS = {"correctness", "answer_relevancy", "answer_rate"}
+_LONGEST_CELL = 16_000
+
 
 def calibration_document(judged: Judged, language: Language, all_cases: bool) -> Document:
-    names = [run.experiment.judge.name for run, _ in judged]
+    names = [run.info.judge.name for run, _ in judged]
     rows = zip(_FIGURES, *(_figures(run, calibration) for run, calibration in judged), strict=True)
     columns = [Column(""), *(Column(name, "number") for name in names)]
     blocks: list[Block] = [Table(columns, [[label.say(language), *cells] for label, *cells in rows])]
@@ -73,8 +102,8 @@ def describe_calibration(run: Run, calibration: Calibration, language: Language)
     rates = {"agreement": None, "sensitivity": True, "specificity": False}
     found: Mapping[str, Rate | None] = {name: calibration.agreement(side) for name, side in rates.items()}
     return {
-        "run": run.experiment.name,
-        "judge": run.experiment.judge.name,
+        "run": run.info.name,
+        "judge": run.info.judge.name,
         "metric": calibration.metric,
         "labels": len(calibration.labelled),
         "unjudged": calibration.unjudged,
@@ -131,8 +160,46 @@ def _confusion_and_disagreements(judge: str, of: Calibration, language: Language
             yield Text(f"{MORE_CASES.say(language, count=hidden)} (--all)", "quiet")
 
 
-def _card(it: Labelled, language: Language) -> Card:
+def _card(it: LabelledTrial, language: Language) -> Card:
     trial = it.trial
     fields = text_fields([*texts_of(trial), (_PEOPLE, it.by_people.reason)], language, BRIEF)
     fields.append((_JUDGE.say(language), score_line(it.by_judge, language, BRIEF)))
     return Card(trial.case.id, Text(_WAYS[bool(it.by_people.passed)].say(language), "warning"), fields)
+
+
+def question_for(metric: str, language: Language) -> str:
+    return _ASKS.get(metric, _PASSES).say(language, metric=metric)
+
+
+def write_label_sheet(
+    path: str | os.PathLike[str], run: Run, metric: str, sample: Sequence[Label], language: Language
+) -> None:
+    """Rows are in the order drawn, so labelling only the first of them still gives a random sample."""
+    trial_records = {(it.position, it.repeat): it for it in run.trial_records({label.position for label in sample})}
+    chosen = [trial_records[label.position, label.repeat] for label in sample]
+    texts = [_texts(record.trial, metric, language) for record in chosen if record.trial]
+    parts = [part for part in _HEADS if part in ("question", "answer") or any(row[part] for row in texts)]
+    header = [
+        "id",
+        *(_HEADS[part].say(language) for part in parts),
+        _LABEL.say(language, asks=question_for(metric, language)),
+        _NOTE.say(language),
+    ]
+    rows = []
+    for label, record, row in zip(sample, chosen, texts, strict=True):
+        given = [(_YES if label.score.passed else _NO).say(language), label.score.reason] if label.score else ["", ""]
+        shown = [figures.shortened(row[part], _LONGEST_CELL) for part in parts]
+        rows.append([record.case.id, *shown, *given, item_code(metric, record)])
+    write_table(path, [*header, "item"], rows, wrap=True)
+
+
+def _texts(trial: Trial, metric: str, language: Language) -> dict[str, str]:
+    case = trial.case
+    chunks = [context.text for context in trial.evidence]
+    return {
+        "history": "\n".join(f"{turn.role}: {turn.content}" for turn in case.history),
+        "question": trial.question,
+        "reference": "\n".join(trial.references) if case.answerable else _UNANSWERABLE.say(language),
+        "contexts": "" if metric in NO_CHUNKS else "\n\n".join(f"({n}) {text}" for n, text in enumerate(chunks, 1)),
+        "answer": said(trial),
+    }

@@ -1,18 +1,23 @@
-"""One case in two runs, as a card."""
+"""One case in two runs, as a card with the words that changed."""
 
+import difflib
+import re
 from collections.abc import Iterator
 
-from chidu.analysis.comparison import CaseChange, Changes
-from chidu.analysis.preferences import Preference
+from chidu.analysis.comparison import CaseChange, Preference, RunComparison
 from chidu.analysis.results import Result
-from chidu.core.case import Context
-from chidu.core.language import Language, Phrase
-from chidu.core.trial import Trial
+from chidu.i18n import Language, Phrase
+from chidu.models.case import Context
+from chidu.models.trial import Trial
 from chidu.report import figures
-from chidu.report.answer_diff import marked_pair
-from chidu.report.case_names import case_title
 from chidu.report.case_view import BRIEF, asked_in, chunk_text, diagnosis_of, score_line, text_fields
-from chidu.report.document import Card, Cell, Text, Tone
+from chidu.report.document import Card, Cell, HighlightedText, Text, Tone
+from chidu.report.plain_names import case_title
+from chidu.text.words import HAN
+
+_PIECE = re.compile(rf"[{HAN}]|[^\W{HAN}]+|\s+|.", re.DOTALL)
+_MOST_PIECES = 1500
+_ALIKE_ENOUGH = 0.4
 
 BEFORE, AFTER = Phrase("Before", "之前"), Phrase("After", "之后")
 _PREFERRED = Phrase("Preferred", "更好的回答")
@@ -22,8 +27,33 @@ _WAS = Phrase("Was: {reason}", "之前：{reason}")
 _TONES: dict[int, Tone] = {-1: "bad", 0: "quiet", 1: "good"}
 
 
+def marked_pair(before: str, after: str) -> tuple[HighlightedText, HighlightedText]:
+    """Answers with little in common stay unmarked, since nearly every word would be."""
+    old, new = _PIECE.findall(before), _PIECE.findall(after)
+    matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
+    if max(len(old), len(new)) > _MOST_PIECES or _likeness(matcher, old, new) < _ALIKE_ENOUGH:
+        return HighlightedText([Text(before)]), HighlightedText([Text(after)])
+    steps = matcher.get_opcodes()
+
+    def marked(pieces: list[str], spans: list[tuple[str, int, int]], tone: Tone) -> HighlightedText:
+        return HighlightedText(
+            [Text("".join(pieces[a:b]), "plain" if step == "equal" else tone) for step, a, b in spans if a < b]
+        )
+
+    return (
+        marked(old, [(step, a, b) for step, a, b, _, _ in steps], "removed"),
+        marked(new, [(step, a, b) for step, _, _, a, b in steps], "added"),
+    )
+
+
+def _likeness(matcher: difflib.SequenceMatcher[str], old: list[str], new: list[str]) -> float:
+    """The share of the shorter answer that is kept, spaces aside."""
+    kept = sum(not piece.isspace() for a, _, size in matcher.get_matching_blocks() for piece in old[a : a + size])
+    return kept / max(1, min(sum(not piece.isspace() for piece in pieces) for pieces in (old, new)))
+
+
 def change_card(
-    case: CaseChange, changes: Changes, preference: Preference | None, language: Language, in_full: bool
+    case: CaseChange, changes: RunComparison, preference: Preference | None, language: Language, in_full: bool
 ) -> Card:
     before, after, longest = case.before, case.after, None if in_full else BRIEF
     fields = text_fields(asked_in(after.trial), language, longest)
@@ -41,7 +71,9 @@ def said(trial: Trial) -> str:
     return f"({trial.error})" if trial.error else trial.answer
 
 
-def _moves(case: CaseChange, changes: Changes, language: Language, longest: int | None) -> Iterator[tuple[str, Cell]]:
+def _moves(
+    case: CaseChange, changes: RunComparison, language: Language, longest: int | None
+) -> Iterator[tuple[str, Cell]]:
     """Each metric that moved, with the reason for its lower score."""
     pair, given = case.pair, {""}
     for name in dict.fromkeys([changes.primary, *changes.metrics]):

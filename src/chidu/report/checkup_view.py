@@ -4,9 +4,8 @@ import json
 import statistics
 from typing import Any
 
-from chidu.core.language import Language, Phrase
-from chidu.judges.checkup import Checkup
-from chidu.judges.llm.dialect import Dialect
+from chidu.i18n import Language, Phrase
+from chidu.judges.check import JudgeCheck
 from chidu.report import figures
 from chidu.report.cost_view import describe_spend, spend_line
 from chidu.report.document import Block, Cell, Column, Document, Heading, Table, Text, Tone
@@ -34,7 +33,7 @@ _YES, _NO = Phrase("yes", "是"), Phrase("no", "否")
 _LONGEST_DETAIL = 400
 
 
-def checkup_document(checkup: Checkup, language: Language) -> Document:
+def checkup_document(checkup: JudgeCheck, language: Language) -> Document:
     rows: list[list[Cell]] = []
     for result in checkup.results:
         word, tone = _OUTCOMES[result.outcome]
@@ -46,10 +45,10 @@ def checkup_document(checkup: Checkup, language: Language) -> Document:
         Table([Column(""), Column("", "prose")], rows),
         Text(_SCORE.say(language, right=right, total=len(rows), time=time)),
     ]
-    if checkup.dialect and checkup.spend and checkup.spend.requests:
+    if checkup.accepts and checkup.spend and checkup.spend.requests:
         accepted = [
-            [_FEATURES[name].say(language), _in_words(value, language)]
-            for name, value in _accepts(checkup.dialect).items()
+            [_FEATURES[name].say(language) if name in _FEATURES else name, _in_words(value, language)]
+            for name, value in checkup.accepts.items()
             if value != {}
         ]
         blocks += [Heading(_ACCEPTS.say(language)), Table([Column(""), Column("", "prose")], accepted)]
@@ -57,7 +56,7 @@ def checkup_document(checkup: Checkup, language: Language) -> Document:
     return Document(" · ".join(filter(None, [checkup.judge, checkup.endpoint])), language, blocks)
 
 
-def describe_checkup(checkup: Checkup, language: Language) -> dict[str, Any]:
+def describe_checkup(checkup: JudgeCheck, language: Language) -> dict[str, Any]:
     return {
         "judge": checkup.judge,
         "endpoint": checkup.endpoint,
@@ -65,19 +64,8 @@ def describe_checkup(checkup: Checkup, language: Language) -> dict[str, Any]:
             {"expects": it.expects.say(language), "outcome": it.outcome, "detail": it.detail, "seconds": it.seconds}
             for it in checkup.results
         ],
-        "accepts": checkup.dialect and _accepts(checkup.dialect),
+        "accepts": checkup.accepts,
         "cost": checkup.spend and describe_spend(checkup.spend),
-    }
-
-
-def _accepts(dialect: Dialect) -> dict[str, object]:
-    return {
-        "structured_output": {"schema": "json_schema", "json": "json_object", "text": None}[dialect.mode],
-        "temperature_0": dialect.temperature,
-        "reply_limit": dialect.room_field,
-        "system_message": dialect.system_role,
-        "without_streaming": not dialect.stream,
-        "extra_fields": dict(dialect.extras),
     }
 
 

@@ -4,19 +4,15 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from chidu.analysis.comparison import Changes
-from chidu.analysis.metric_change import MetricChange
-from chidu.analysis.preferences import Preferences
+from chidu.analysis.comparison import MetricChange, Preferences, RunComparison
 from chidu.analysis.run import Run
-from chidu.core.language import Language
-from chidu.report import verdict_words
+from chidu.i18n import Language
+from chidu.report import headline
 from chidu.report.comparison_view import comparison_document
 from chidu.report.cost_view import describe_spend
 from chidu.report.document import Document
-from chidu.report.headline import headline
-from chidu.report.junit import Outcome
-from chidu.report.presentable import PresentableDict
-from chidu.report.records import describe_experiment
+from chidu.report.output import JUnitCase, PresentableDict, own_columns
+from chidu.report.report import describe_experiment
 
 _DIRECTIONS = {-1: "regressed", 0: "unchanged", 1: "improved"}
 
@@ -24,14 +20,14 @@ _DIRECTIONS = {-1: "regressed", 0: "unchanged", 1: "improved"}
 class Comparison(PresentableDict):
     """Two runs, joined by case id."""
 
-    def __init__(self, changes: Changes, preferences: Preferences | None, language: Language) -> None:
+    def __init__(self, changes: RunComparison, preferences: Preferences | None, language: Language) -> None:
         self._changes, self._language = changes, language
-        self.baseline: str = changes.baseline.experiment.name
-        self.candidate: str = changes.candidate.experiment.name
+        self.baseline: str = changes.baseline.info.name
+        self.candidate: str = changes.candidate.info.name
         self.metrics: dict[str, MetricChange] = changes.metrics
         """By name: `baseline`, `candidate`, `delta`, `low`, `high`, `p`, `verdict`, `improved`, `regressed`."""
         self.primary: str = changes.primary
-        self._headline = headline(changes, preferences, language)
+        self._headline = headline.summarise_comparison(changes, preferences, language)
         self.verdict: str = self._headline.verdict
         """`worse` if any metric is. Otherwise the primary metric's: `better` or `inconclusive`."""
         self.summary: str = self._headline.summary
@@ -80,28 +76,28 @@ class Comparison(PresentableDict):
         self._draw("all" if all_cases else "brief", file)
 
     def _metadata(self) -> list[dict[str, Any]]:
-        return [case.after.trial.case.metadata for case in self._changes.cases(self._changes.in_order)]
+        return [own_columns(case.after.trial.case) for case in self._changes.cases(self._changes.in_order)]
 
     def _document(self, detail: str) -> Document:
         return comparison_document(self._changes, self.pairwise, self._language, detail)
 
-    def _outcomes(self) -> Iterator[Outcome]:
+    def _outcomes(self) -> Iterator[JUnitCase]:
         if self.verdict == "worse" or self._changes.incomplete:
-            yield Outcome("comparison", "verdict", "failure" if self.verdict == "worse" else "error", self.summary)
+            yield JUnitCase("comparison", "verdict", "failure" if self.verdict == "worse" else "error", self.summary)
         else:
-            yield Outcome("comparison", "verdict", None, self.summary, is_shown=True)
+            yield JUnitCase("comparison", "verdict", None, self.summary, is_shown=True)
         for name, change in self.metrics.items():
-            said = verdict_words.counts(name, change, self._language)
-            yield Outcome("metrics", name, "failure" if change.verdict == "worse" else None, said)
+            said = headline.counts(name, change, self._language)
+            yield JUnitCase("metrics", name, "failure" if change.verdict == "worse" else None, said)
         for pair in self._changes.in_order:
             fell = [name for name in self.metrics if pair.direction(name) < 0]
             said = "\n".join(f"{it}: {pair.before.values[it]:.2f} → {pair.after.values[it]:.2f}" for it in fell)
-            yield Outcome("cases", pair.id, "failure" if self._changes.direction(pair) < 0 else None, said)
+            yield JUnitCase("cases", pair.id, "failure" if self._changes.direction(pair) < 0 else None, said)
 
 
 def _describe_side(run: Run) -> dict[str, Any]:
     summary = run.summary
-    return describe_experiment(run.experiment) | {
+    return describe_experiment(run.info) | {
         "finished": summary.finished,
         "state": run.state,
         "latency": {"median": summary.median_latency, "p95": summary.slow_latency},

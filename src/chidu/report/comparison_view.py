@@ -3,35 +3,31 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from chidu.analysis.comparison import Changes
-from chidu.analysis.metric_change import MetricChange
+from chidu.analysis.comparison import MetricChange, Preferences, RunComparison
 from chidu.analysis.pairing import Pair
-from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
-from chidu.core.language import Language, Phrase
-from chidu.report import figures, verdict_words
-from chidu.report.case_names import first_cases
+from chidu.i18n import Language, Phrase
+from chidu.report import figures, headline
 from chidu.report.case_view import DIAGNOSIS_TONES
 from chidu.report.change_view import AFTER, BEFORE, change_card
 from chidu.report.cost_view import spend_line
 from chidu.report.document import (
     Bar,
     Block,
+    CaseGroup,
+    CaseGroups,
     Cell,
     Column,
     Document,
     Heading,
     Panels,
     Range,
-    Shelf,
-    Shelves,
     Table,
     Text,
     Tone,
 )
-from chidu.report.experiment_view import INTERVAL, METRIC, MORE_CASES, MOST_ON_A_PAGE
-from chidu.report.headline import headline
-from chidu.report.plain_names import count_with_doubt, glossed_diagnosis, metric_gloss
+from chidu.report.plain_names import count_with_doubt, first_cases, glossed_diagnosis, metric_gloss
+from chidu.report.run_view import INTERVAL, METRIC, MORE_CASES, MOST_ON_A_PAGE
 from chidu.stats.paired import ALPHA
 
 _FACTS = Phrase("{count} cases in both runs · judge {judge}", "两次运行共有 {count} 个用例 · 评判器 {judge}")
@@ -68,7 +64,7 @@ _COST_ROWS = [
 ]
 _PAIRWISE = Phrase("Answers judged against each other", "两两对比")
 _NOT_JUDGED = Phrase("{count} case(s) could not be judged: {ids}", "{count} 个用例未能评判：{ids}")
-_SHELVES = {-1: Phrase("Regressed", "退步"), 1: Phrase("Improved", "进步"), 0: Phrase("Same outcome", "结果不变")}
+_GROUP_TITLES = {-1: Phrase("Regressed", "退步"), 1: Phrase("Improved", "进步"), 0: Phrase("Same outcome", "结果不变")}
 _ON_OTHERS_TOO = Phrase(
     "This list covers every metric: first the {count} that moved so on {metric}, then {others} that did on others.",
     "此列表涵盖所有指标：先列出在 {metric} 上如此变化的 {count} 个，其余 {others} 个是在其他指标上如此。",
@@ -80,19 +76,21 @@ _ONLY_ON_OTHERS = Phrase(
 _MOST_SHOWN: dict[str, dict[int, int | None]] = {
     "brief": {-1: 10, 1: 5, 0: 0},
     "all": {-1: None, 1: None, 0: 0},
-    "page": dict.fromkeys(_SHELVES, MOST_ON_A_PAGE),
+    "page": dict.fromkeys(_GROUP_TITLES, MOST_ON_A_PAGE),
 }
 _SEE_ALL = Phrase("--all shows them, as does an HTML --report.", "加 --all 或用 --report 生成 HTML 可查看全部。")
 
 
-def comparison_document(changes: Changes, preferences: Preferences | None, language: Language, detail: str) -> Document:
+def comparison_document(
+    changes: RunComparison, preferences: Preferences | None, language: Language, detail: str
+) -> Document:
     """`detail` is `brief`, `all` (every case that moved) or `page` (every case, in full)."""
-    facts = _FACTS.say(language, count=len(changes.pairing.pairs), judge=changes.candidate.experiment.judge.name)
-    said = headline(changes, preferences, language)
+    facts = _FACTS.say(language, count=len(changes.pairing.pairs), judge=changes.candidate.info.judge.name)
+    said = headline.summarise_comparison(changes, preferences, language)
     blocks: list[Block] = [Text(facts, "quiet"), Heading(said.first_line, said.tone)]
     blocks += [*[Text(said.detail)] * bool(said.detail), *metric_blocks(changes, language)]
     if preferences:
-        if (preferred := verdict_words.preference_line(preferences, language)).text not in said.detail:
+        if (preferred := headline.preference_line(preferences, language)).text not in said.detail:
             blocks += [Heading(_PAIRWISE.say(language)), preferred]
         if failed := preferences.won_by(None):
             reason = next(case.reason for case in preferences.cases if case.winner is None)
@@ -100,11 +98,11 @@ def comparison_document(changes: Changes, preferences: Preferences | None, langu
             blocks.append(Text(f"{unjudged}\n{reason}", "warning"))
         blocks.append(Text(spend_line(preferences.spend, language), "quiet"))
     blocks += [panels(changes, language, detail == "page"), *left_out(changes, language)]
-    blocks.append(case_shelves(changes, preferences, language, detail))
-    return Document(f"{changes.baseline.experiment.name} → {changes.candidate.experiment.name}", language, blocks)
+    blocks.append(case_groups(changes, preferences, language, detail))
+    return Document(f"{changes.baseline.info.name} → {changes.candidate.info.name}", language, blocks)
 
 
-def panels(changes: Changes, language: Language, in_full: bool, names: Mapping[str, str] = {}) -> Panels:
+def panels(changes: RunComparison, language: Language, in_full: bool, names: Mapping[str, str] = {}) -> Panels:
     """`names` stand in for those of metrics and diagnoses."""
     primary = names.get(changes.primary, changes.primary)
     shown = [*_flip_table(changes, primary, language), *_diagnoses(changes, names, language)] if in_full else []
@@ -114,7 +112,7 @@ def panels(changes: Changes, language: Language, in_full: bool, names: Mapping[s
     return Panels([*shown, *_costs(changes, language)])
 
 
-def metric_blocks(changes: Changes, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
+def metric_blocks(changes: RunComparison, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
     named = [(names.get(name, name), change) for name, change in changes.metrics.items()]
     glosses = ["" if name in names else metric_gloss(name, language) for name in changes.metrics]
     yield _change_table(METRIC, named, language, with_advice=True).glossed(glosses)
@@ -124,7 +122,7 @@ def metric_blocks(changes: Changes, language: Language, names: Mapping[str, str]
     yield from (Text(note.say(language), "warning") for note in changes.notes)
 
 
-def left_out(changes: Changes, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
+def left_out(changes: RunComparison, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
     lines = [
         phrase.say(language, count=len(ids), ids=first_cases(run, ids))
         for name, phrase in _LEFT_OUT.items()
@@ -143,18 +141,22 @@ def left_out(changes: Changes, language: Language, names: Mapping[str, str] = {}
         yield from (Heading(_LEFT_OUT_HEADING.say(language)), Text("\n".join(lines)))
 
 
-def case_shelves(
-    changes: Changes, preferences: Preferences | None, language: Language, detail: str, only: Sequence[int] = (-1, 1, 0)
-) -> Shelves:
+def case_groups(
+    changes: RunComparison,
+    preferences: Preferences | None,
+    language: Language,
+    detail: str,
+    only: Sequence[int] = (-1, 1, 0),
+) -> CaseGroups:
     preferred = {case.id: case for case in preferences.cases} if preferences else {}
     signs = {"baseline": -1, "candidate": 1}
-    groups: dict[int, list[Pair]] = {direction: [] for direction in _SHELVES}
+    groups: dict[int, list[Pair]] = {direction: [] for direction in _GROUP_TITLES}
     for pair in changes.in_order:
         by_preference = signs.get(str(preferred[pair.id].winner), 0) if pair.id in preferred else 0
         groups[changes.direction(pair) or by_preference].append(pair)
     shown = {direction: groups[direction][: _MOST_SHOWN[detail][direction]] for direction in only}
     cases = {case.pair.id: case for case in changes.cases([pair for pairs in shown.values() for pair in pairs])}
-    shelves = []
+    listed = []
     for direction, pairs in shown.items():
         cards = [change_card(cases[it.id], changes, preferred.get(it.id), language, detail == "page") for it in pairs]
         hidden = len(groups[direction]) - len(cards)
@@ -162,8 +164,10 @@ def case_shelves(
         footer = MORE_CASES.say(language, count=hidden) + advice if hidden else ""
         if cards:
             lead = _what_moved(groups[direction], changes.primary, direction, language) if direction else ""
-            shelves.append(Shelf(_SHELVES[direction].say(language), len(groups[direction]), cards, footer, lead))
-    return Shelves(shelves)
+            listed.append(
+                CaseGroup(_GROUP_TITLES[direction].say(language), len(groups[direction]), cards, footer, lead)
+            )
+    return CaseGroups(listed)
 
 
 def _what_moved(pairs: Sequence[Pair], primary: str, direction: int, language: Language) -> str:
@@ -188,7 +192,7 @@ def _change_table(
     columns += [Column("", "chart"), Column("p", "number"), Column(_MOVED.say(language), "detail")]
     rows = []
     for name, it in changes:
-        verdict, chart = verdict_words.verdict_cell(it, language, with_advice), Text("")
+        verdict, chart = headline.verdict_cell(it, language, with_advice), Text("")
         row: list[Cell] = [
             name,
             str(it.cases),
@@ -197,12 +201,12 @@ def _change_table(
         ]
         row += [figures.interval(it.low, it.high), chart, figures.p_value(it.p_adjusted)]
         if it.delta is not None and it.low is not None and it.high is not None:
-            row[-2] = Range(it.delta, it.low, it.high, -reach, reach, verdict_words.VERDICTS[it.verdict][1])
+            row[-2] = Range(it.delta, it.low, it.high, -reach, reach, headline.VERDICTS[it.verdict][1])
         rows.append([*row, f"{len(it.improved)}/{len(it.regressed)}", verdict])
     return Table([*columns, Column(_VERDICT.say(language), "prose")], rows)
 
 
-def _flip_table(changes: Changes, primary: str, language: Language) -> Iterator[tuple[Heading, Table]]:
+def _flip_table(changes: RunComparison, primary: str, language: Language) -> Iterator[tuple[Heading, Table]]:
     if not (flips := changes.flips):
         return
     rows = []
@@ -217,7 +221,7 @@ def _flip_table(changes: Changes, primary: str, language: Language) -> Iterator[
     yield (Heading(figures.tight(_FLIPS.say(language, metric=primary))), Table([Column(""), *columns], rows))
 
 
-def _diagnoses(changes: Changes, names: Mapping[str, str], language: Language) -> Iterator[tuple[Heading, Table]]:
+def _diagnoses(changes: RunComparison, names: Mapping[str, str], language: Language) -> Iterator[tuple[Heading, Table]]:
     pairs = changes.pairing.pairs
     runs = [it.before for it in pairs], [it.after for it in pairs]
     sides = [Counter(it.diagnosis for it in run) for run in runs]
@@ -234,7 +238,7 @@ def _diagnoses(changes: Changes, names: Mapping[str, str], language: Language) -
         yield (Heading(_DIAGNOSES.say(language)), Table([Column(""), *columns], rows))
 
 
-def _costs(changes: Changes, language: Language) -> Iterator[tuple[Heading, Table]]:
+def _costs(changes: RunComparison, language: Language) -> Iterator[tuple[Heading, Table]]:
     rows = zip(_COST_ROWS, _cost_cells(changes.baseline), _cost_cells(changes.candidate), strict=True)
     if known := [[label.say(language), *(it or figures.UNKNOWN for it in both)] for label, *both in rows if any(both)]:
         columns = [Column(""), Column(BEFORE.say(language), "number"), Column(AFTER.say(language), "number")]
@@ -243,7 +247,7 @@ def _costs(changes: Changes, language: Language) -> Iterator[tuple[Heading, Tabl
 
 def _cost_cells(run: Run) -> list[str | None]:
     summary, spend = run.plain_summary, run.spend
-    by_llm = spend.requests or run.experiment.judge.endpoint
+    by_llm = spend.requests or run.info.judge.endpoint
     return [
         *(None if it is None else figures.duration(it) for it in (summary.median_latency, summary.slow_latency)),
         "{:,.0f} / {:,.0f}".format(*summary.app_tokens) if summary.app_tokens else None,

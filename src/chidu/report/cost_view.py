@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from chidu.core.language import Language, Phrase
-from chidu.core.spend import Spend
+from chidu.i18n import Language, Phrase
+from chidu.models.run import Spend
 from chidu.report import figures, terminal
 from chidu.report.document import Document, Text
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from chidu.core.language import Language
+from chidu.i18n import Language
 
 Tone = Literal["plain", "quiet", "good", "bad", "warning", "removed", "added"]
 
@@ -36,13 +36,13 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Marked:
+class HighlightedText:
     """One text, parts of which were removed or added."""
 
     parts: Sequence[Text]
 
 
-Cell = str | Text | Marked | Bar | Range
+Cell = str | Text | HighlightedText | Bar | Range
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CaseGroup:
     title: str
     count: int
     cards: Sequence[Card]
@@ -97,19 +97,19 @@ class Shelf:
 
 
 @dataclass(frozen=True)
-class Shelves:
+class CaseGroups:
     """Groups of cases, which a page lets its reader filter by."""
 
-    shelves: Sequence[Shelf]
+    groups: Sequence[CaseGroup]
 
     def flattened(self) -> Iterator["Heading | Text | Card"]:
-        for shelf in self.shelves:
-            yield Heading(f"{shelf.title} ({shelf.count})")
-            if shelf.lead:
-                yield Text(shelf.lead, "quiet")
-            yield from shelf.cards
-            if shelf.footer:
-                yield Text(shelf.footer, "quiet")
+        for group in self.groups:
+            yield Heading(f"{group.title} ({group.count})")
+            if group.lead:
+                yield Text(group.lead, "quiet")
+            yield from group.cards
+            if group.footer:
+                yield Text(group.footer, "quiet")
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Panels:
             yield from panel
 
 
-Block = Heading | Text | Table | Card | Shelves | Panels
+Block = Heading | Text | Table | Card | CaseGroups | Panels
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 import re
 
-from chidu.core.spend import Spend
+from chidu.models.run import Spend
 from chidu.text.words import HAN
 
 UNKNOWN = "-"

@@ -1,18 +1,37 @@
-"""What a comparison comes to. The first line says what happened and what to do, and the statistics follow."""
+"""The summary of a comparison. Its first line says what happened and what to do; statistics follow."""
 
 import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from chidu.analysis.comparison import Changes
-from chidu.analysis.metric_change import MetricChange, Verdict
+from chidu.analysis.comparison import ChangeVerdict, MetricChange, Preferences, RunComparison
 from chidu.analysis.pairing import Pair
-from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
-from chidu.core.language import Language, Phrase
-from chidu.report import figures, verdict_words
-from chidu.report.document import Tone
+from chidu.i18n import Language, Phrase
+from chidu.report import figures
+from chidu.report.document import Text, Tone
 from chidu.stats.paired import ALPHA
+
+VERDICTS: dict[str, tuple[Phrase, Tone]] = {
+    "better": (Phrase("better", "变好"), "good"),
+    "worse": (Phrase("worse", "变差"), "bad"),
+    "inconclusive": (Phrase("inconclusive", "无法判定"), "plain"),
+}
+_COUNTS = Phrase(
+    "On {metric}, {improved} of {cases} cases improved and {regressed} regressed ({p}).",
+    "{metric}：{cases} 个用例中，{improved} 个进步，{regressed} 个退步（{p}）。",
+)
+_COULD_HIDE = Phrase(
+    "A drop of up to {drop} could go unseen on this set.", "在这个数据集上，不超过 {drop} 的下降可能看不出来。"
+)
+_NO_CHANGE = Phrase("no change", "没有变化")
+_NEEDS = Phrase("{verdict} (needs ~{count} cases)", "{verdict}（约需 {count} 例）")
+_PREFERRED = Phrase(
+    "{judge} preferred the new answer in {wins} case(s) and the old in {losses}, with {ties} tie(s): {verdict} "
+    "({p}). Swapping the order changed its choice in {swapped} of those that it judged; they count as ties.",
+    "{judge} 认为新回答更好 {wins} 次，旧回答更好 {losses} 次，平局 {ties} 次：{verdict}（{p}）。"
+    "交换顺序后改变选择的占 {swapped}，这些按平局计。",
+)
 
 _MOVES = {
     -1: Phrase("{metric} fell from {before} to {after}", "{metric} 从 {before} 降到 {after}"),
@@ -79,8 +98,44 @@ _LEFT_OUT = Phrase(
 )
 
 
+def counts(metric: str, change: MetricChange, language: Language) -> str:
+    moved = {"improved": len(change.improved), "regressed": len(change.regressed)}
+    return _COUNTS.say(language, metric=metric, cases=change.cases, p=figures.p_clause(change.p_adjusted), **moved)
+
+
+def could_hide(change: MetricChange, language: Language) -> str:
+    return _COULD_HIDE.say(language, drop=figures.fraction(change.detectable_drop))
+
+
+def verdict_cell(change: MetricChange, language: Language, with_advice: bool = True) -> Text:
+    word, tone = VERDICTS[change.verdict]
+    if change.cases and not (change.moved or change.regressed):
+        return Text(_NO_CHANGE.say(language), "quiet")
+    if with_advice and change.cases_needed:
+        return Text(
+            _NEEDS.say(language, verdict=word.say(language), count=figures.roughly(change.cases_needed)), "quiet"
+        )
+    return Text(word.say(language), "quiet" if tone == "plain" else tone)
+
+
+def preference_line(preferences: Preferences, language: Language) -> Text:
+    word, tone = VERDICTS[preferences.verdict]
+    wins, losses, ties = (len(preferences.won_by(winner)) for winner in ("candidate", "baseline", "tie"))
+    figures_shown = {"p": figures.p_clause(preferences.p), "swapped": figures.percent(preferences.order_disagreement)}
+    line = _PREFERRED.say(
+        language,
+        judge=preferences.judge,
+        wins=wins,
+        losses=losses,
+        ties=ties,
+        verdict=word.say(language),
+        **figures_shown,
+    )
+    return Text(line, tone)
+
+
 class Headline(NamedTuple):
-    verdict: Verdict
+    verdict: ChangeVerdict
     first_line: str
     detail: str
     tone: Tone
@@ -90,20 +145,20 @@ class Headline(NamedTuple):
         return f"{self.first_line}\n{self.detail}".strip()
 
 
-def headline(
-    changes: Changes, preferences: Preferences | None, language: Language, names: Mapping[str, str] = {}
+def summarise_comparison(
+    changes: RunComparison, preferences: Preferences | None, language: Language, names: Mapping[str, str] = {}
 ) -> Headline:
     """`names` stand in for those of the metrics."""
-    writer = _Writer(changes, preferences, language, names)
+    writer = _HeadlineWriter(changes, preferences, language, names)
     first_line, detail = (figures.tight(_SPACE.say(language).join(it)) for it in (writer.lead(), writer.detail()))
     is_blind = changes.incomplete or not changes.metrics[changes.primary].cases
-    tone = "warning" if is_blind and writer.verdict != "worse" else verdict_words.VERDICTS[writer.verdict][1]
+    tone = "warning" if is_blind and writer.verdict != "worse" else VERDICTS[writer.verdict][1]
     return Headline(writer.verdict, first_line, detail, tone)
 
 
-class _Writer:
+class _HeadlineWriter:
     def __init__(
-        self, changes: Changes, preferences: Preferences | None, language: Language, names: Mapping[str, str]
+        self, changes: RunComparison, preferences: Preferences | None, language: Language, names: Mapping[str, str]
     ) -> None:
         self._changes, self._language, self._names = changes, language, names
         self._primary = changes.metrics[changes.primary]
@@ -114,7 +169,7 @@ class _Writer:
         lacks_references = changes.primary != "correctness" and not changes.primary_was_named
         decides = preferences and not self._worse and (lacks_references or preferences.verdict == "worse")
         self._preferences = preferences if decides else None
-        self.verdict: Verdict = self._preferences.verdict if self._preferences else changes.verdict
+        self.verdict: ChangeVerdict = self._preferences.verdict if self._preferences else changes.verdict
         self._is_unchanged = (
             bool(changes.pairing.pairs) and not changes.answers_changed and self.verdict == "inconclusive"
         )
@@ -158,10 +213,10 @@ class _Writer:
     def detail(self) -> Iterator[str]:
         changes, language, primary = self._changes, self._language, self._primary
         if self._preferences:
-            yield verdict_words.preference_line(self._preferences, language).text
+            yield preference_line(self._preferences, language).text
         elif not self._is_unchanged:
             told = [*self._worse, *[changes.primary] * (changes.primary not in self._worse and primary.cases > 0)]
-            yield from (verdict_words.counts(self._name(it), changes.metrics[it], language) for it in told)
+            yield from (counts(self._name(it), changes.metrics[it], language) for it in told)
         if self._better and (self._preferences or self.verdict == "inconclusive"):
             yield _ALSO.say(language, what=self._moves(self._better))
         if doubtful := [name for name, it in changes.metrics.items() if _fell_unless_by_chance(it)]:
@@ -174,7 +229,7 @@ class _Writer:
             yield (
                 _NOW_AND_LATER.say(language, interval=interval, drop=drop)
                 if is_known
-                else verdict_words.could_hide(primary, language)
+                else could_hide(primary, language)
             )
         # Edited cases tend to be the failing ones, so leaving them out unsaid would flatter both runs.
         pairing = changes.pairing
@@ -206,7 +261,7 @@ def _fell_unless_by_chance(change: MetricChange) -> bool:
 
 def _why_incomplete(run: Run, language: Language) -> str:
     why = "selection" if not run.missing_scores else "running" if run.state == "running" else "interrupted"
-    return _INCOMPLETE[why].say(language, name=run.experiment.name)
+    return _INCOMPLETE[why].say(language, name=run.info.name)
 
 
 def _to_settle(change: MetricChange, needed: int, language: Language) -> str:

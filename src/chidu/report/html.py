@@ -3,7 +3,7 @@
 import functools
 from typing import TYPE_CHECKING
 
-from chidu.core.language import Phrase
+from chidu.i18n import Phrase
 from chidu.report.document import Document
 
 if TYPE_CHECKING:

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from chidu.core.case import Case
-from chidu.core.experiment import DatasetVersion, Experiment, State
-from chidu.core.language import Language, Phrase
-from chidu.datasets import DatasetDiff
+from chidu.datasets.editing import DatasetDiff
+from chidu.i18n import Language, Phrase
+from chidu.models.case import Case
+from chidu.models.run import DatasetVersion, RunInfo, RunState
 from chidu.report import figures
-from chidu.report.case_names import case_title
 from chidu.report.case_view import BRIEF
 from chidu.report.document import Block, Card, Column, Document, Table, Text, Tone
-from chidu.report.plain_names import STATES, TERMS
+from chidu.report.plain_names import STATES, TERMS, case_title
 
 _NAME = Phrase("Name", "名称")
 _DATASET = Phrase("Dataset", "数据集")
@@ -34,7 +33,7 @@ _DIFF = Phrase(
 _ADDED, _REMOVED, _CHANGED = Phrase("added", "新增"), Phrase("removed", "删除"), Phrase("changed", "修改")
 
 
-def experiment_list(runs: Sequence[tuple[Experiment, State]], language: Language) -> Document:
+def experiment_list(runs: Sequence[tuple[RunInfo, RunState]], language: Language) -> Document:
     table = Table(
         [
             Column(_NAME.say(language), "prose"),
@@ -98,7 +97,7 @@ def field_text(case: Case, field: str, longest: int = BRIEF) -> str:
     return figures.shortened(" | ".join(map(str, value)) if isinstance(value, list) else str(value), longest)
 
 
-def _state(state: State, language: Language) -> Text:
+def _state(state: RunState, language: Language) -> Text:
     phrase, tone = STATES[state]
     return Text(phrase.say(language), tone)
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from chidu.report.document import Block, Card, Cell, Document, Heading, Marked, Panels, Shelves, Table, Text
-from chidu.report.terminal import printable
+from chidu.report.document import Block, Card, CaseGroups, Cell, Document, Heading, HighlightedText, Panels, Table, Text
+from chidu.utils.system import printable
 
 _LONGEST = 60_000
 """GitHub refuses a comment past 65,536 characters."""
@@ -39,7 +39,7 @@ def _block(block: Block) -> Iterator[str]:
             yield _table([block.columns[i].title for i in shown], rule, ([row[i] for i in shown] for row in block.rows))
         case Card():
             yield _table([block.title, block.badge], ["---", "---"], block.fields)
-        case Shelves() | Panels():
+        case CaseGroups() | Panels():
             yield from (part for inner in block.flattened() for part in _block(inner))
 
 
@@ -49,7 +49,7 @@ def _table(header: Sequence[Cell], rule: Sequence[str], rows: Iterable[Sequence[
 
 
 def _cell(cell: Cell) -> str:
-    if isinstance(cell, Marked):
+    if isinstance(cell, HighlightedText):
         # Parts are escaped apart, but a tag stands between any two, so no markup can form across them.
         return "".join(
             f"<{tag}>{_escaped(it.text)}</{tag}>" if (tag := _TAGS.get(it.tone)) else _escaped(it.text)

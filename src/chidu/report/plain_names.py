@@ -1,25 +1,19 @@
-"""Plain names for what the command line calls by its identifier."""
+"""Readable names for metrics, diagnoses and cases."""
 
-from chidu.core.language import Language, Phrase
+from collections.abc import Sequence
+
+from chidu.analysis.run import Run
+from chidu.datasets.columns import case_name
+from chidu.i18n import MOST_NAMED, Language, Phrase, first_few
+from chidu.metrics.registry import find_builtin
+from chidu.models.case import Case
 from chidu.report.document import Tone
 
-_METRICS = {
-    "correctness": Phrase("Correctness", "正确性"),
-    "faithfulness": Phrase("Faithfulness", "忠实度"),
-    "answer_relevancy": Phrase("Answer relevancy", "回答相关性"),
-    "answer_rate": Phrase("Answer rate", "作答率"),
+# Scores that no registered metric gives.
+_OTHER_SCORES = {
     "no_wrong_answer": Phrase("No wrong answer", "未答错率"),
     "no_app_error": Phrase("No app error", "未报错率"),
     "no_leaked_secret": Phrase("No leaked secret", "未泄露密钥"),
-    "context_recall": Phrase("Context recall", "上下文召回率"),
-    "context_precision": Phrase("Context precision", "上下文精确率"),
-    "hit_rate": Phrase("Hit rate", "命中率"),
-    "mrr": Phrase("MRR", "MRR"),
-    "tool_precision": Phrase("Tool precision", "工具精确率"),
-    "tool_recall": Phrase("Tool recall", "工具召回率"),
-    "tool_arguments": Phrase("Tool arguments", "工具参数"),
-    "forbidden_tools": Phrase("No forbidden tool", "未用禁用工具"),
-    "goal_reached": Phrase("Goal reached", "目标达成"),
     "feedback": Phrase("Feedback", "用户反馈"),
 }
 DIAGNOSES = {
@@ -89,12 +83,17 @@ TERMS = {
 
 
 def metric(name: str, language: Language) -> str:
-    return _METRICS[name].say(language) if name in _METRICS else name
+    return label.say(language) if (label := _label(name)) else name
+
+
+def _label(name: str) -> Phrase | None:
+    found = None if "@" in name else find_builtin(name)
+    return found.label if found and found.name == name else _OTHER_SCORES.get(name)
 
 
 def metric_gloss(name: str, language: Language) -> str:
     """To stand beside the identifier, which an English reader needs no help with."""
-    return _METRICS[name].zh if language == "zh" and name in _METRICS else ""
+    return label.zh if language == "zh" and (label := _label(name)) else ""
 
 
 def glossed_diagnosis(name: str, language: Language, between: str = " ") -> str:
@@ -109,3 +108,14 @@ def with_doubt(diagnosis: str, is_unsure: bool, language: Language) -> str:
 def count_with_doubt(count: int | str, unsure: int, language: Language) -> str:
     """A count of diagnoses, or words that give one, and how many of them are unsure."""
     return _SOME_UNSURE.say(language, count=count, unsure=unsure) if unsure else str(count)
+
+
+def case_title(case: Case) -> str:
+    return " · ".join(dict.fromkeys([case_name(case), case.id]))
+
+
+def first_cases(run: Run, ids: Sequence[str]) -> str:
+    shown = set(ids[:MOST_NAMED])
+    results = run.results({row.position for row in run.rows if row.id in shown}) if shown else ()
+    names = {result.trial.case.id: case_name(result.trial.case) for result in results}
+    return first_few([names.get(it, it) for it in ids[: MOST_NAMED + 1]])

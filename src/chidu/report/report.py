@@ -1,27 +1,134 @@
-"""What `evaluate` returns."""
+"""`Report`, which `evaluate` returns, and its JSON and table forms."""
 
+import dataclasses
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, TextIO
 
 from chidu.analysis.results import Result, is_failure
-from chidu.analysis.run import StoredRun
+from chidu.analysis.run import Run, StoredRun
 from chidu.analysis.summary import MetricSummary
-from chidu.core.archive import ArchivedTrial
-from chidu.core.errors import ChiduError
-from chidu.core.language import Language
-from chidu.core.spend import Spend
-from chidu.datasets.archives import archive_at, write_archive
+from chidu.datasets.agent_columns import agent_columns_of
+from chidu.errors import ChiduError
+from chidu.i18n import Language
+from chidu.models.run import RunInfo, Spend
+from chidu.models.score import Score
 from chidu.report import figures
+from chidu.report.cost_view import describe_spend
 from chidu.report.document import Document
-from chidu.report.experiment_view import overview, page, state_line
-from chidu.report.junit import Outcome
+from chidu.report.output import JUnitCase, Presentable, own_columns
 from chidu.report.plain_names import with_doubt
-from chidu.report.presentable import Presentable
-from chidu.report.records import describe_run, flat_record, write_json
+from chidu.report.run_view import overview, page, state_line
+from chidu.store.baselines import ArchivedTrial, archive_at, write_archive
 
 _LONGEST_TEST_NAME = 120
+
+
+def describe_experiment(info: RunInfo) -> dict[str, Any]:
+    return {
+        "name": info.name,
+        "created_at": info.created_at.isoformat(),
+        "dataset": {
+            "name": info.dataset.name,
+            "version": info.dataset.number,
+            "cases": info.dataset.size,
+        },
+        "target": info.target and info.target.name,
+        "judge": info.judge.name,
+        "repeats": info.repeats,
+        "git_commit": info.git_commit,
+        "tags": list(info.tags),
+    }
+
+
+def describe_run(run: Run, language: Language) -> dict[str, Any]:
+    summary = run.summary
+    return describe_experiment(run.info) | {
+        "finished": summary.finished,
+        "state": run.state,
+        "metrics": {name: dataclasses.asdict(metric) for name, metric in summary.metrics.items()},
+        "diagnoses": summary.diagnoses,
+        "unsure_diagnoses": summary.unsure_diagnoses,
+        "cost": describe_spend(run.spend),
+        "notes": [note.say(language) for note in run.notes],
+    }
+
+
+def describe_result(result: Result) -> dict[str, Any]:
+    trial, output = result.trial, result.trial.output
+    return {
+        "id": trial.case.id,
+        "repeat": trial.repeat,
+        "question": trial.question,
+        "reference": list(trial.references),
+        "answer": output and output.answer,
+        "contexts": [context.model_dump() for context in trial.contexts or ()],
+        "contexts_reported": trial.contexts is not None,
+        "error": trial.error and trial.error.model_dump(exclude={"tool_calls"}),
+        "latency": trial.latency,
+        "trace_id": trial.trace_id,
+        "tool_calls": [call.model_dump() for call in trial.tool_calls],
+        "transcript": [message.model_dump() for message in output.transcript] if output else [],
+        "usage": output and output.usage and output.usage.model_dump(),
+        "first_token": output and output.first_token,
+        "tags": list(trial.case.tags),
+        "group": trial.case.group,
+        **agent_columns_of(trial.case.model_copy(update={"tool_calls": None, "transcript": ()})),
+        "metadata": trial.case.metadata,
+        "diagnosis": result.diagnosis,
+        "diagnosis_unsure": result.diagnosis_unsure,
+        "scores": {name: _describe_score(score) for name, score in result.scores.items()},
+    }
+
+
+def _describe_score(score: Score) -> dict[str, Any]:
+    always = {"status": score.status, "value": score.value, "passed": score.passed, "reason": score.reason}
+    if score.confidence is not None:
+        always |= {"confidence": score.confidence, "unsure": score.is_unsure}
+    if score.status == "failed":
+        return always | {"kind": score.kind, "raw": score.raw}
+    return (
+        always | {"evidence": [item.model_dump(mode="json") for item in score.evidence]} if score.evidence else always
+    )
+
+
+def write_json(stream: TextIO, head: dict[str, Any], results: Iterable[Result]) -> None:
+    """One object, written a case at a time so that a large run need not fit in memory."""
+    stream.write(json.dumps(head, ensure_ascii=False)[:-1] + ', "cases": [')
+    for index, result in enumerate(results):
+        stream.write((",\n" if index else "\n") + json.dumps(describe_result(result), ensure_ascii=False))
+    stream.write("\n]}\n")
+
+
+def flat_record(info: RunInfo, result: Result) -> dict[str, Any]:
+    """Every record of an experiment has the same keys."""
+    trial = result.trial
+    record: dict[str, Any] = {
+        "id": trial.case.id,
+        "repeat": trial.repeat,
+        "question": trial.question,
+        "reference": list(trial.references),
+        "answer": trial.output and trial.output.answer,
+        "diagnosis": result.diagnosis,
+        "diagnosis_unsure": result.diagnosis_unsure,
+    }
+    details = {
+        "contexts": None if trial.contexts is None else [context.text for context in trial.contexts],
+        "context_ids": trial.retrieved_ids,
+        "error": trial.error and str(trial.error),
+        "latency": trial.latency,
+        "tags": list(trial.case.tags),
+        "group": trial.case.group,
+    }
+    taken = {*record, *details}
+    for metric in info.metrics:
+        score = result.scores.get(metric.name)
+        record[f"{metric.name}_value" if metric.name in taken else metric.name] = score and score.value
+        record[f"{metric.name}_status"] = score and score.status
+        record[f"{metric.name}_reason"] = score and score.reason
+    return record | details
 
 
 class Report(Presentable):
@@ -29,7 +136,7 @@ class Report(Presentable):
 
     def __init__(self, run: StoredRun, language: Language) -> None:
         self._run, self._language = run, language
-        self.name: str = run.experiment.name
+        self.name: str = run.info.name
         self.metrics: dict[str, MetricSummary] = run.summary.metrics
         """By name: `mean`, `pass_rate`, `low`, `high`, and the counts `scored`, `skipped` and `failed`."""
         self.diagnoses: dict[str, int] = run.summary.diagnoses
@@ -54,14 +161,14 @@ class Report(Presentable):
 
     def to_records(self) -> list[dict[str, Any]]:
         """One flat dict a trial, ready for `pandas.DataFrame`."""
-        return [flat_record(self._run.experiment, result) for result in self]
+        return [flat_record(self._run.info, result) for result in self]
 
     def write_json(self, file: TextIO) -> None:
         """Write the object that `--json` prints."""
         write_json(file, describe_run(self._run, self._language), self)
 
     def _metadata(self) -> list[dict[str, Any]]:
-        return [result.trial.case.metadata for result in self]
+        return [own_columns(result.trial.case) for result in self]
 
     def _document(self, detail: str) -> Document:
         return (page if detail == "page" else overview)(self._run, self._language)
@@ -70,7 +177,7 @@ class Report(Presentable):
         """The whole run, as a baseline."""
         run = self._run
         with run.store:
-            if missing := run.store.experiments.progress(run.experiment).missing_scores:
+            if missing := run.store.runs.progress(run.info).missing_scores:
                 raise ChiduError(f"The run {self.name!r} lacks {missing} score(s), so it is no baseline. Finish it.")
         failed = sum(it.failed for it in self.metrics.values())
         errors = self.diagnoses.get("app_error", 0)
@@ -81,21 +188,23 @@ class Report(Presentable):
             )
         if old and failed > sum(it.status == "failed" for trial in old.trials for it in trial.scores.values()):
             raise ChiduError(f"{failed} score(s) of {self.name!r} failed, so the baseline {os.fspath(path)} is kept.")
-        trials = (ArchivedTrial.of(slot, slot.trial) for slot in run.slots() if slot.trial)
-        write_archive(path, run.experiment, describe_run(run, self._language)["metrics"], run.spend, trials)
+        trials = (ArchivedTrial.of(record, record.trial) for record in run.trial_records() if record.trial)
+        write_archive(path, run.info, describe_run(run, self._language)["metrics"], run.spend, trials)
 
-    def _outcomes(self) -> Iterator[Outcome]:
-        experiment = self._run.experiment
+    def _outcomes(self) -> Iterator[JUnitCase]:
+        info = self._run.info
         if self._run.missing_scores:
-            yield Outcome("run", "finished", "error", state_line(self._run, self._language).text)
+            yield JUnitCase("run", "finished", "error", state_line(self._run, self._language).text)
         for result in self:
             trial = result.trial
-            name = f"{trial.case.id}{f' [{trial.repeat + 1}]' if experiment.repeats > 1 else ''} {trial.question}"
+            name = f"{trial.case.id}{f' [{trial.repeat + 1}]' if info.repeats > 1 else ''} {trial.question}"
             lines = [str(trial.error)] if trial.error else []
             lines += [f"{key}: {it.reason}" for key, it in result.scores.items() if it.passed is False or it.kind]
             diagnosis = with_doubt(result.diagnosis, result.diagnosis_unsure, self._language)
             detail = "\n".join([f"{diagnosis}: {''.join(lines[:1])}", *lines[1:], trial.answer])
-            outcome = Outcome("cases", figures.shortened(name.strip(), _LONGEST_TEST_NAME), None, detail, trial.latency)
+            outcome = JUnitCase(
+                "cases", figures.shortened(name.strip(), _LONGEST_TEST_NAME), None, detail, trial.latency
+            )
             if result.diagnosis in ("app_error", "unknown") or any(score.kind for score in result.scores.values()):
                 yield outcome._replace(problem="error")
             elif is_failure(result):

@@ -1,7 +1,6 @@
 """Drawing a document in a terminal."""
 
 import io
-import re
 from typing import TextIO
 
 from rich.cells import cell_len
@@ -10,7 +9,21 @@ from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
-from chidu.report.document import Bar, Card, Cell, Document, Heading, Marked, Panels, Range, Shelves, Table, Text, Tone
+from chidu.report.document import (
+    Bar,
+    Card,
+    CaseGroups,
+    Cell,
+    Document,
+    Heading,
+    HighlightedText,
+    Panels,
+    Range,
+    Table,
+    Text,
+    Tone,
+)
+from chidu.utils.system import printable
 
 _STYLES: dict[Tone, str] = {
     "plain": "",
@@ -24,12 +37,6 @@ _STYLES: dict[Tone, str] = {
 _CHART_WIDTH = 21
 _PROSE_WIDTH, _NARROWEST_PROSE = 24, 12
 _DROPPED_IN_TURN = ("chart", "detail", "gloss")
-_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Users' text must not move the cursor, recolour the screen or reverse the line."""
-    return _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def draw(document: Document, file: TextIO | None = None) -> None:
@@ -42,7 +49,7 @@ def _draw(document: Document, console: Console) -> None:
     blocks = [
         it
         for block in document.blocks
-        for it in (block.flattened() if isinstance(block, Shelves | Panels) else [block])
+        for it in (block.flattened() if isinstance(block, CaseGroups | Panels) else [block])
     ]
     for previous, block in zip([None, *blocks], blocks, strict=False):
         if previous and not (isinstance(previous, Heading) and previous.tone is None):
@@ -120,7 +127,7 @@ def _cell(cell: Cell) -> RichText:
             return RichText(printable(cell))
         case Text():
             return RichText(printable(cell.text), _STYLES[cell.tone])
-        case Marked():
+        case HighlightedText():
             return RichText.assemble(*map(_cell, cell.parts))
         case Bar():
             return RichText("#" * max(1, round(cell.share * _CHART_WIDTH)), _STYLES[cell.tone])

@@ -1,12 +1,13 @@
 """Traces and online rules as documents."""
 
+import difflib
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from chidu.core.language import Language, Phrase
-from chidu.core.span import Span, TraceScore
-from chidu.core.trace_query import OF_FEEDBACK, Rule
+from chidu.adapters.traces import TraceTree, documents_of, usage_of
+from chidu.i18n import Language, Phrase, first_few
+from chidu.models.trace import EXPERIMENTS_PROJECT, NEVER_SCORED, OF_FEEDBACK, Rule, Span, TraceScore, read_condition
 from chidu.report import figures
 from chidu.report.case_view import (
     ANSWER,
@@ -19,10 +20,21 @@ from chidu.report.case_view import (
     score_line,
     text_fields,
 )
-from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Marked, Table, Text
-from chidu.shapes.traces import TraceTree, documents_of, usage_of
+from chidu.report.document import Block, Card, Cell, Column, Document, Heading, HighlightedText, Table, Text
+from chidu.store import Store
 from chidu.store.rules import Day
 from chidu.store.traces import TracePage, TraceSummary
+
+_NO_SUCH_SCORE = Phrase(
+    "No trace has a score named {name!r}.{others}", "没有任何链路带有名为 {name!r} 的评分。{others}"
+)
+_NO_SUCH_PROJECT = Phrase("No trace is in a project named {name!r}.{others}", "没有名为 {name!r} 的项目。{others}")
+_CLOSE = Phrase(" Did you mean {name!r}?", "是否想写 {name!r}？")
+_KNOWN = Phrase(" There are: {names}.", "现有：{names}。")
+_FROM_RUNS = Phrase(
+    "Those in {experiments} come from evaluation runs. For your app's alone, add --project with one of: {names}",
+    "{experiments} 中的链路来自评测运行。只看线上应用的链路，请加 --project 并选择：{names}",
+)
 
 _TRACE = Phrase("Trace {id}", "链路 {id}")
 _STEP_COLUMNS = [
@@ -58,6 +70,25 @@ _SPENT = Phrase(", spent {spent:.4g} of {most:g}", "，已花费 {spent:.4g}/{mo
 _NO_RULES = Phrase("No rules yet. Add one with `chidu rule add NAME`.", "还没有规则。用 `chidu rule add NAME` 添加。")
 _BRIEF, _LONGEST_SAID, _DEEPEST_INDENT = 100, 2000, 12
 _LONGEST_PROJECT = 20
+
+
+def search_notes(store: Store, page: TracePage, project: str | None, scores: Sequence[str]) -> Iterator[Phrase]:
+    """A misspelt name finds nothing, which would read as nothing being wrong."""
+    if not page.total:
+        for name in dict.fromkeys(read_condition(condition)[0] for condition in scores):
+            if not store.activity.has_score(name):
+                yield _NO_SUCH_SCORE.fill(name=name, others=_instead(name, store.activity.score_names()))
+        if project is not None and not store.activity.has_project(project):
+            yield _NO_SUCH_PROJECT.fill(name=project, others=_instead(project, store.activity.projects()))
+    is_mixed = project is None and any(it.project == EXPERIMENTS_PROJECT for it in page.items)
+    if is_mixed and (own := [name for name in store.activity.projects() if name not in NEVER_SCORED]):
+        yield _FROM_RUNS.fill(experiments=EXPERIMENTS_PROJECT, names=first_few(own))
+
+
+def _instead(name: str, known: Sequence[str]) -> Phrase | str:
+    if close := difflib.get_close_matches(name, known, n=1):
+        return _CLOSE.fill(name=close[0])
+    return _KNOWN.fill(names=first_few(known)) if known else ""
 
 
 def span_tree(tree: TraceTree, language: Language) -> Iterator[Block]:
@@ -113,10 +144,10 @@ def trace_list(page: TracePage, notes: Sequence[Phrase], language: Language) -> 
     return Document("", language, [table, shown, *said])
 
 
-def _whereabouts(trace: TraceSummary) -> Marked:
+def _whereabouts(trace: TraceSummary) -> HighlightedText:
     """Two lines of one cell, so that a narrow terminal has room for them all."""
     when = f"\n{trace.start.astimezone():%m-%d %H:%M:%S} · {figures.shortened(trace.project, _LONGEST_PROJECT)}"
-    return Marked([Text(f"✗ {trace.id}", "bad") if trace.error else Text(trace.id), Text(when, "quiet")])
+    return HighlightedText([Text(f"✗ {trace.id}", "bad") if trace.error else Text(trace.id), Text(when, "quiet")])
 
 
 def rule_list(rules: Sequence[tuple[Rule, Day]], language: Language) -> Document:

@@ -1,1 +1,1 @@
-"""Running an experiment: filling in its missing trials and scores."""
+"""Plan and run an evaluation."""

@@ -1,23 +1,36 @@
-"""Who is calling, and whether they may. A route that says nothing needs `view` to read and `edit` for the rest."""
+"""Authenticate and authorise each request, and set the headers that keep other sites out."""
 
 import asyncio
 import hashlib
 import hmac
-from collections.abc import Callable
+import ipaddress
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from fastapi import HTTPException, Request, Response
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse, RedirectResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from chidu.core.errors import StoreError
-from chidu.core.language import Phrase
-from chidu.core.roles import RIGHTS, Right, Role
-from chidu.online.losses import log
-from chidu.server.guard import is_loopback
+from chidu.errors import StoreError
+from chidu.i18n import Phrase
+from chidu.models.roles import RIGHTS, Right, Role
 from chidu.store import Store
+from chidu.tracing.exporter import log
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
 
 Route = TypeVar("Route", bound=Callable[..., Any])
 
@@ -32,8 +45,47 @@ _STALE_PAGE = Phrase(
 )
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Guard:
+    """A web page can reach a port on loopback, or point a name of its own at it. Host and Origin give that away."""
+
+    def __init__(self, app: ASGIApp, hosts: Collection[str]) -> None:
+        self._app, self._hosts = app, {host.lower().strip("[]") for host in hosts}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (JSONResponse({"detail": refusal}, 403) if refusal else self._app)(scope, receive, with_headers)
+
+    def _refusal(self, scope: Scope) -> str | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "").lower()
+        try:
+            name, origin = urlsplit(f"//{host}").hostname or "", urlsplit(headers.get("origin", f"//{host}")).netloc
+        except ValueError:
+            name = origin = ""
+        reached_at = (scope.get("server") or [None])[0]
+        if "@" in host or not (is_loopback(name) or name in self._hosts or name == reached_at):
+            return "This Host is not one of the server's. If it should be, start the server with --allow-host."
+        if origin.lower() != host:
+            return "Requests from another Origin are refused. A proxy has to pass the Host header on, port and all."
+        return None
+
+
 @dataclass(frozen=True)
-class Caller:
+class Principal:
     name: str | None
     """None on a server without logins."""
     role: Role
@@ -68,7 +120,7 @@ def unavailable(error: StoreError) -> HTTPException:
     return HTTPException(503, "The store cannot be used just now.", {"Retry-After": "5"})
 
 
-class Identifying:
+class Authentication:
     """Turns strangers away before any route, or any reading of their body."""
 
     def __init__(self, app: ASGIApp, store: Store, on_loopback: bool) -> None:
@@ -94,22 +146,22 @@ class Identifying:
             return RedirectResponse(f"/login?{urlencode({'next': wanted})}", 303)
         return JSONResponse({"detail": _LOG_IN}, 401, {"WWW-Authenticate": "Bearer"})
 
-    def _identify(self, request: Request) -> Caller | None:
+    def _identify(self, request: Request) -> Principal | None:
         headers, accounts = request.headers, self._accounts
         key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
         if key and (account := accounts.by_key(key.strip())):
-            return Caller(f"key:{account.name}", account.role, user=account.owner)
+            return Principal(f"key:{account.name}", account.role, user=account.owner)
         if (login := request.cookies.get(LOGIN_COOKIE)) and (account := accounts.by_login(login)):
-            return Caller(account.name, account.role, login, account.name)
+            return Principal(account.name, account.role, login, account.name)
         # A proxy on this machine also comes by loopback, but its callers do not.
         direct = is_loopback(request.url.hostname or "") and not any(name in headers for name in _SET_BY_PROXIES)
-        return Caller(None, "admin") if self._on_loopback and direct and not accounts.has_users() else None
+        return Principal(None, "admin") if self._on_loopback and direct and not accounts.has_users() else None
 
 
 async def authorise(request: Request) -> None:
     if request.scope["path"] in PUBLIC:
         return
-    caller: Caller = request.state.caller
+    caller: Principal = request.state.caller
     reading = request.method in _READING
     usual: Right = "view" if reading else "edit"
     right: Right = getattr(request.scope["endpoint"], "needed_right", usual)

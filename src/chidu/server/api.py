@@ -1,29 +1,38 @@
-"""chidu's own HTTP API."""
+"""Whole runs in, and whole datasets out."""
 
 import dataclasses
-from typing import Annotated, Any
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from chidu.api.trace_cases import add_trace
-from chidu.api.traces import Trace, open_trace, trace_query
+from chidu.adapters.json_values import tidied
+from chidu.analysis.run import StoredRun
+from chidu.api.traces import Trace, add_trace, open_trace, trace_query
 from chidu.api.tracing import feedback_score
-from chidu.core.span import Batch, Span, TraceScore, plain_id
-from chidu.core.trace_query import Rule
-from chidu.online.rule_runner import check_rule
+from chidu.datasets.writing import write_cases
+from chidu.models.trace import Batch, Rule, Span, TraceScore, check_rule, plain_id
 from chidu.server.access import needs
-from chidu.server.bodies import tidy_json_of
-from chidu.server.dependencies import Calling, Stored
-from chidu.shapes.json_values import tidied
+from chidu.server.requests import Body, Calling, Stored, malformed_as_400, tidy_json_of, unpacked
+from chidu.store.baselines import LARGEST_PUSH, Archive
 from chidu.store.traces import TracePage
+from chidu.store.transfer import receive
+
+_ANY_OBJECT = {"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}}
+_MOST_VALUES = 10_000_000
+_A_FILE = "application/octet-stream"
 
 
-class Refusal(BaseModel):
+class ErrorReply(BaseModel):
     detail: str
 
 
-REFUSALS: dict[int | str, dict[str, Any]] = {it: {"model": Refusal} for it in (400, 401, 403, 404, 409, 413, 422, 503)}
+REFUSALS: dict[int | str, dict[str, Any]] = {
+    it: {"model": ErrorReply} for it in (400, 401, 403, 404, 409, 413, 422, 503)
+}
 router = APIRouter(prefix="/api/v1", responses=REFUSALS)
 
 
@@ -144,5 +153,33 @@ async def ingest(request: Request) -> dict[str, Any]:
         given = Spans.model_validate(tidy_json_of(body))
         return Batch(given.spans, given.scores)
 
-    await request.app.state.intake.take(request, parse)
+    await request.app.state.ingest_queue.take(request, parse)
     return {}
+
+
+class Pushed(BaseModel):
+    name: str
+    dataset: str
+    version: int
+
+
+@router.post("/runs", status_code=201, openapi_extra=_ANY_OBJECT)
+def push_run(request: Request, store: Stored, caller: Calling, body: Body, replace: bool = False) -> Pushed:
+    """Store a finished run, as `chidu push` sends it. `replace` discards an unlabelled run of that name."""
+    with malformed_as_400():
+        content = unpacked(body, request.headers.get("content-encoding"), LARGEST_PUSH, _MOST_VALUES)
+        archive = Archive.model_validate_json(content)
+    info = receive(store.database, archive, caller.name, replace)
+    StoredRun(store, info).cache.summary()  # Now, so that its pages open at once.
+    return Pushed(name=info.name, dataset=info.dataset.name, version=info.dataset.number)
+
+
+@router.get("/datasets/export", response_class=Response, responses={200: {"content": {_A_FILE: {}}}})
+def export_dataset(store: Stored, name: str, format: Literal["xlsx", "csv", "jsonl"] = "jsonl") -> Response:
+    """A dataset as a file. `name` may end in @VERSION."""
+    version = store.datasets.get(name)
+    with tempfile.TemporaryDirectory() as folder:
+        write_cases(store.datasets.cases(version), file := Path(folder, f"cases.{format}"))
+        saved_as = quote(f"{version.name}.{format}", safe="")
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{saved_as}"}
+        return Response(file.read_bytes(), media_type=_A_FILE, headers=headers)

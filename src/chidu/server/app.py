@@ -1,30 +1,38 @@
-"""The application: its routes, its errors and its background work."""
+"""The application: its routes, health checks, errors and background work, and serving it."""
 
 import asyncio
 import contextlib
+import gc
+import socket
 import time
-from collections.abc import AsyncIterator, Callable, Collection
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable
+from types import FrameType
 
-from fastapi import Depends, FastAPI, Request, Response
+import uvicorn
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from chidu.core.errors import ChiduError, ConflictError, NotFoundError, StoreError
-from chidu.core.findings import Judge
-from chidu.core.language import Language, Phrase
-from chidu.online.losses import log
-from chidu.online.rule_runner import RuleRunner
-from chidu.server import api, api_files, health, otlp, web
-from chidu.server.access import Identifying, authorise, unavailable, wants_a_page
-from chidu.server.bodies import BodyLimit
-from chidu.server.guard import Guard
-from chidu.server.intake import Intake
+from chidu.config import ServeConfig
+from chidu.errors import ChiduError, ConflictError, NotFoundError, StoreError
+from chidu.i18n import Phrase
+from chidu.server import api, otlp, web
+from chidu.server.access import Authentication, Guard, authorise, is_loopback, unavailable, wants_a_page
+from chidu.server.ingest import IngestQueue
 from chidu.server.langsmith import datasets, runs, sessions
+from chidu.server.requests import BodyLimit
+from chidu.server.rules import RuleWorker
 from chidu.server.web.rendering import language_of, render
 from chidu.store import Store
+from chidu.tracing.exporter import drops, log
+
+router = APIRouter(include_in_schema=False)
+
+_STORE_SECONDS = 5
+_LOST_COMMIT_SECONDS = 30
+"""A server that is sent no traces would otherwise never show that it can write again."""
 
 _DESCRIPTION = (
     "Search traces, record feedback, turn traces into cases, manage online rules, push runs and export datasets."
@@ -32,25 +40,35 @@ _DESCRIPTION = (
 _PRUNE_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class Settings:
-    new_judge: Callable[[], Judge]
-    concurrency: int
-    retention_days: float | None
-    hosts: Collection[str]
-    on_loopback: bool
-    language: Language
-    """For a browser that asks for neither."""
+@router.get("/healthz")
+async def healthy() -> dict[str, str]:
+    return {"status": "ok"}
 
 
-def create_app(store: Store, settings: Settings) -> FastAPI:
-    rules = RuleRunner(store, settings.new_judge, settings.concurrency)
+@router.get("/readyz")
+async def ready(request: Request) -> Response:
+    state = request.app.state
+    failed_at = state.ingest_queue.failed_at
+    can_write = failed_at is None or time.monotonic() - failed_at > _LOST_COMMIT_SECONDS
+    try:
+        await asyncio.wait_for(asyncio.to_thread(state.store.database.check), _STORE_SECONDS)
+        parts = {"store": can_write}
+    except (StoreError, TimeoutError) as error:
+        drops.warn("readiness", "is not ready: %s", str(error) or "the store does not answer")
+        parts = {"store": False}
+    parts["scorer"] = state.rules.is_working
+    said = {name: "ok" if works else "failing" for name, works in {"status": all(parts.values()), **parts}.items()}
+    return JSONResponse(said, 200 if all(parts.values()) else 503)
+
+
+def create_app(store: Store, config: ServeConfig) -> FastAPI:
+    rules = RuleWorker(store, config)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
         app.state.wake_rules = lambda: loop.call_soon_threadsafe(rules.wake)
-        chores = [rules.run(), *([_prune(store, settings.retention_days)] if settings.retention_days else [])]
+        chores = [rules.run(), *([_prune(store, config.retention_days)] if config.retention_days else [])]
         tasks = list(map(asyncio.create_task, chores))
         yield
         for task in tasks:
@@ -65,19 +83,19 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
         openapi_url=None,
         dependencies=[Depends(authorise)],
     )
-    app.state.store, app.state.intake = store, Intake(store, rules.wake)
-    app.state.language, app.state.rules = settings.language, rules
-    for router in (health.router, otlp.router, api.router, api_files.router):
-        app.include_router(router)
-    for router in (runs.router, datasets.router, sessions.router):
-        app.include_router(router, prefix="/langsmith", include_in_schema=False)
-    for router in web.ROUTERS:
-        app.include_router(router, include_in_schema=False)
+    app.state.store, app.state.ingest_queue = store, IngestQueue(store, rules.wake)
+    app.state.language, app.state.rules = config.language, rules
+    for routes in (router, otlp.router, api.router):
+        app.include_router(routes)
+    for routes in (runs.router, datasets.router, sessions.router):
+        app.include_router(routes, prefix="/langsmith", include_in_schema=False)
+    for routes in web.ROUTERS:
+        app.include_router(routes, include_in_schema=False)
     for kind in (ChiduError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explained)
     app.add_middleware(BodyLimit)
-    app.add_middleware(Identifying, store=store, on_loopback=settings.on_loopback)
-    app.add_middleware(Guard, hosts=settings.hosts)
+    app.add_middleware(Authentication, store=store, on_loopback=is_loopback(config.host))
+    app.add_middleware(Guard, hosts=[config.host, *config.allow_hosts])
     return app
 
 
@@ -112,3 +130,36 @@ async def _prune(store: Store, days: float) -> None:
         except StoreError as error:
             log.warning("chidu could not prune old traces: %s", error)
         await asyncio.sleep(_PRUNE_SECONDS)
+
+
+class _QuietServer(uvicorn.Server):
+    """Sleeps until a signal comes, where uvicorn would look ten times a second."""
+
+    _stop: Callable[[], object] | None = None
+
+    async def main_loop(self) -> None:
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        self._stop = lambda: loop.call_soon_threadsafe(stopping.set)
+        if not self.should_exit:
+            await stopping.wait()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        if self._stop:
+            self._stop()
+
+
+def serve(config: ServeConfig, announce: Callable[[str, Store], None]) -> None:
+    host, port = config.host, config.port
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise ChiduError(f"Cannot listen on {host} port {port}: {error}. Choose another with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with listener, Store(config.db, create=True) as store:
+        quiet = {"log_level": "warning", "access_log": False, "date_header": False, "server_header": False}
+        options = uvicorn.Config(create_app(store, config), ws="none", timeout_graceful_shutdown=10, **quiet)  # type: ignore[arg-type]
+        announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", store)
+        gc.freeze()  # What start-up made stays, so no collection need look at it.
+        _QuietServer(options).run([listener])

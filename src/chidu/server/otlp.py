@@ -14,10 +14,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from chidu.core.span import DEEPEST, Batch, Span
+from chidu.adapters.json_values import TooDeepError, tidied
+from chidu.models.trace import DEEPEST, Batch, Span
 from chidu.server.access import needs
-from chidu.server.bodies import json_of
-from chidu.shapes.json_values import TooDeepError, tidied
+from chidu.server.requests import json_of
 from chidu.tracing.conventions import read_attributes
 
 PATH, PROTOBUF = "/v1/traces", "application/x-protobuf"
@@ -57,7 +57,7 @@ async def export(request: Request) -> Response:
     if kind not in (PROTOBUF, "application/json"):
         raise HTTPException(415, f"The Content-Type must be {PROTOBUF} or application/json.")
     read, rejects = _from_protobuf if kind == PROTOBUF else _from_json, _Rejects()
-    await request.app.state.intake.take(request, lambda body: Batch(list(_spans(read(body), rejects))))
+    await request.app.state.ingest_queue.take(request, lambda body: Batch(list(_spans(read(body), rejects))))
     count, why = rejects.count, " ".join(sorted(rejects.reasons))
     if kind != PROTOBUF:
         return JSONResponse({"partialSuccess": {"rejectedSpans": str(count), "errorMessage": why}} if count else {})

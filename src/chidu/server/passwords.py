@@ -9,8 +9,8 @@ import unicodedata
 import argon2
 from fastapi import HTTPException
 
-from chidu.core.errors import ChiduError
-from chidu.core.language import Phrase
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.store.accounts import Accounts
 
 SHORTEST, _LONGEST = 10, 1000

@@ -1,11 +1,17 @@
-"""95% intervals for the mean of values between 0 and 1."""
+"""95% intervals for a mean of values from 0 to 1, and pass^k over repeats."""
 
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from chidu.stats.distributions import t_critical
+
 Z = 1.96
+
+
+_EVERY_K_UP_TO = 10
 
 
 class Interval(NamedTuple):
@@ -52,8 +58,6 @@ def weigh(values: Sequence[float], groups: Sequence[Hashable] | None) -> Weight 
     if count == 1:
         return None
 
-    from scipy.special import stdtrit  # Slow to import, and only groups need it.
-
     mean, spread = math.fsum(values) / size, variance(values)
     if_groups_act_as_one = sum(len(group) ** 2 for group in members.values()) / size
     if spread < 1e-12:
@@ -63,7 +67,7 @@ def weigh(values: Sequence[float], groups: Sequence[Hashable] | None) -> Weight 
         effect = min(max(1.0, between * count / (count - 1) / (size * spread)), if_groups_act_as_one)
     # A few large groups leave fewer degrees of freedom than their count suggests.
     freedom = max(1.0, size / if_groups_act_as_one - 1)
-    return Weight(size / effect, float(stdtrit(freedom, 0.975)))
+    return Weight(size / effect, t_critical(freedom))
 
 
 def padded_interval(
@@ -92,3 +96,40 @@ def _wilson(rate: float, size: float, critical: float) -> Interval:
     centre = (size * rate + padding / 2) / (size + padding)
     margin = critical * math.sqrt(size * rate * (1 - rate) + padding / 4) / (size + padding)
     return Interval(centre - margin, centre + margin)
+
+
+class Tries(NamedTuple):
+    made: int
+    passes: int
+    cluster: Hashable
+
+
+@dataclass(frozen=True)
+class Reliability:
+    k: int
+    pass_all: float
+    """pass^k"""
+    low: float | None
+    high: float | None
+    pass_any: float
+    """pass@k"""
+    cases: int
+    """Those with at least k scored tries; the others are left out."""
+
+
+def reliability(tries: Sequence[Tries], repeats: int) -> tuple[Reliability, ...]:
+    """For each k from 1 to 10, and for all the repeats."""
+    found = []
+    for k in sorted({*range(1, min(repeats, _EVERY_K_UP_TO) + 1), repeats}):
+        if enough := [case for case in tries if case.made >= k]:
+            every = [_all_of(case.passes, case.made, k) for case in enough]
+            none = [_all_of(case.made - case.passes, case.made, k) for case in enough]
+            low, high = mean_interval(every, [case.cluster for case in enough]) or (None, None)
+            size = len(enough)
+            found.append(Reliability(k, math.fsum(every) / size, low, high, 1 - math.fsum(none) / size, size))
+    return tuple(found)
+
+
+def _all_of(chosen: int, count: int, k: int) -> float:
+    """The chance that k tries, drawn from `count` without replacement, are all among the chosen."""
+    return math.comb(chosen, k) / math.comb(count, k)

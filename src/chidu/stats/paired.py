@@ -1,10 +1,13 @@
-"""Did a metric change? Tests and intervals on each case's difference, from -1 to 1."""
+"""Paired tests and intervals for a change in a metric, and the power of those tests."""
 
+import bisect
+import functools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
+from chidu.stats.distributions import binomial_cdf, binomial_pmf
 from chidu.stats.intervals import Z, padded_interval, variance, weigh
 
 ALPHA = 0.05
@@ -16,6 +19,12 @@ FLIPS_TO_SETTLE = 6
 """Fewer cannot give a two-sided p under 0.05."""
 _DIGITS = 12
 _MOST_ENUMERATED, _DRAWS, _MOST_DRAWN_SIZES = 100_000, 20_000, 300
+
+
+POWER = 0.8
+_STEPS = 1000
+_DEVIATIONS, _MOST_FLIP_COUNTS = 5, 300
+"""Numbers of flips further than this from the usual are too rare to count."""
 
 
 @dataclass(frozen=True)
@@ -75,22 +84,21 @@ def sign_flip_tails(moves: Sequence[float]) -> tuple[float, float]:
 
     With moves of one size this is McNemar's exact test. It is exact up to 100,000 outcomes, then drawn with a seed.
     """
-    import numpy as np  # Both are slow to import, and the server starts without them.
-    from scipy import special
+    import numpy as np  # Slow to import, and the server starts without it.
 
     observed, sizes = math.fsum(moves), sorted(Counter(map(abs, moves)).items())
     if observed < 0:  # So that swapping the two runs gives just the same p.
         return sign_flip_tails([-move for move in moves])[::-1]
     if len(sizes) == 1:
         ups = sum(move > 0 for move in moves)
-        return float(special.bdtr(ups, len(moves), 0.5)), float(special.bdtr(len(moves) - ups, len(moves), 0.5))
+        return binomial_cdf(ups, len(moves), 0.5), binomial_cdf(len(moves) - ups, len(moves), 0.5)
     slack = 1e-9
     if math.prod(count + 1 for _, count in sizes) <= _MOST_ENUMERATED:
         sums, chances = np.zeros(1), np.ones(1)
         for size, count in sizes:
             ways = np.arange(count + 1)
             sums = np.add.outer(sums, size * (2 * ways - count)).ravel()
-            chances = np.outer(chances, np.diff(special.bdtr(ways, count, 0.5), prepend=0)).ravel()
+            chances = np.outer(chances, binomial_pmf(count, 0.5)).ravel()
         return min(1.0, chances[sums <= observed + slack].sum().item()), chances[sums >= observed - slack].sum().item()
     random = np.random.default_rng(0)
     # Many small moves add up to a normal one, which spares drawing each.
@@ -119,3 +127,44 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = floor = max(floor, min(1.0, p_values[index] * (len(p_values) - rank)))
     return adjusted
+
+
+def power(size: int, change: float, disagreement: float) -> float:
+    """`disagreement` is the share of cases that flip either way. It cannot be less than the change."""
+    flipping = max(disagreement, change)
+    usual, reach = size * flipping, _DEVIATIONS * (1 + math.sqrt(size * flipping))
+    fewest, most = max(FLIPS_TO_SETTLE, int(usual - reach)), min(size, int(usual + reach))
+    if fewest > most:
+        return 0
+    chances, against = binomial_pmf(size, flipping, fewest, most), (1 - change / flipping) / 2
+    step = 1 + len(chances) // _MOST_FLIP_COUNTS  # In a large set, neighbouring counts have nearly the same power.
+    return math.fsum(
+        chances[at : at + step].sum() * binomial_cdf(_most_against(flips), flips, against)
+        for at in range(0, len(chances), step)
+        for flips in [fewest + at + step // 2]
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _most_against(flips: int) -> int:
+    """The most flips that can go the other way while the change is still significant."""
+    counts = range(max(flips // 2 - 2 * math.isqrt(flips) - 2, 0), flips // 2 + 1)
+    return counts[bisect.bisect_left(counts, True, key=lambda it: binomial_cdf(it, flips, 0.5) > ALPHA / 2)] - 1
+
+
+def detectable_change(size: int, disagreement: float) -> float | None:
+    """To a tenth of a point. None if even a change in every case would not show."""
+    steps = range(1, _STEPS + 1)
+    at = bisect.bisect_left(steps, True, key=lambda step: power(size, step / _STEPS, disagreement) >= POWER)
+    return steps[at] / _STEPS if at < _STEPS else None
+
+
+def cases_to_detect(change: float, disagreement: float) -> int:
+    ample = 2 * cases_to_settle(1, change)
+    return bisect.bisect_left(range(ample), True, key=lambda size: power(size, change, disagreement) >= POWER)
+
+
+def independent_cases(groups: Iterable[Hashable]) -> int:
+    """What a set is worth if each group's cases stand or fall together."""
+    sizes = Counter(groups).values()
+    return sum(sizes) ** 2 // sum(size**2 for size in sizes)

@@ -8,13 +8,12 @@ from dataclasses import dataclass, fields
 
 import sqlalchemy as sa
 
-from chidu.core.errors import ChiduError, ConflictError, NotFoundError
-from chidu.core.language import Phrase
-from chidu.core.record import digest
-from chidu.core.roles import RIGHTS, Role
-from chidu.store.account_tables import api_keys, login_attempts, logins, users
-from chidu.store.database import Database
-from chidu.store.names import check_name
+from chidu.errors import ChiduError, ConflictError, NotFoundError
+from chidu.i18n import Phrase
+from chidu.models.base import digest
+from chidu.models.roles import RIGHTS, Role
+from chidu.store.database import Database, check_name
+from chidu.store.tables import api_keys, login_attempts, logins, users
 
 LOGIN_SECONDS = 14 * 86_400
 _KEY_PREFIX = "chidu_"

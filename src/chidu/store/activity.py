@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from chidu.store.database import Database
-from chidu.store.trace_tables import trace_scores, traces
+from chidu.store.tables import trace_scores, traces
 
 SAMPLE = 300
 """Traces of one period."""

@@ -6,11 +6,10 @@ from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
-from chidu.core.errors import ChiduError, StoreError
+from chidu.errors import ChiduError, StoreError
 from chidu.store.database import Database
-from chidu.store.on_sqlite import Sqlite
-from chidu.store.tables import dataset_versions, metadata
-from chidu.store.trace_tables import trace_text, traces
+from chidu.store.sqlite import Sqlite
+from chidu.store.tables import dataset_versions, metadata, trace_text, traces
 
 _ROWS_AT_ONCE = 500
 

@@ -1,6 +1,9 @@
-"""What both engines share: transactions, and bringing the schema up to date."""
+"""Locating a database, transactions, and schema upgrades, for both engines."""
 
 import contextlib
+import difflib
+import os
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,13 +11,45 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from chidu.core.errors import StoreError
-from chidu.store.trace_text import Term
+from chidu.errors import ChiduError, NotFoundError, StoreError
+from chidu.store.search import Term
+from chidu.store.tables import metadata
 
-REVISION = "4"
+Db = str | os.PathLike[str] | None
+"""A path, a URL, or None for the default."""
+
+DEFAULT_PATH = Path(".chidu/chidu.db")
+
+REVISION = "5"
 """The newest migration. Alembic is slow to import, so it is loaded only when a store is behind."""
 
 _VERSION_TABLE = "chidu_version"
+
+_LONGEST = 255
+
+
+def locate(given: Db, folder: Path | None = None) -> Path | sa.URL:
+    """A SQLite file, read from `folder` if it is relative, or a PostgreSQL database."""
+    location = os.fspath(given or os.environ.get("CHIDU_DB") or DEFAULT_PATH)
+    scheme, is_url, _ = location.partition("://")
+    if is_url:
+        engine = scheme.partition("+")[0]
+        if engine not in ("sqlite", "postgresql", "postgres"):
+            raise StoreError(f"The store is a SQLite file or postgresql://USER@HOST/NAME; {scheme} is not supported.")
+        try:
+            url = sa.make_url(location)
+        except (sa.exc.ArgumentError, ValueError):
+            url = None
+        if url is None or "@" in f"{url.host}{url.database}" * (engine != "sqlite"):
+            raise StoreError(
+                "The store's URL cannot be read. Percent-encode any @ in its password, or put that in PGPASSWORD."
+            )
+        if engine != "sqlite":
+            return url.set(drivername="postgresql+psycopg")
+        location = url.database or ":memory:"
+    if location == ":memory:":
+        raise StoreError("The store must be a file, since results are read back from it. A temporary one will do.")
+    return (folder or Path.cwd()) / Path(location).expanduser()
 
 
 class Database(ABC):
@@ -23,6 +58,7 @@ class Database(ABC):
     _engine: sa.Engine
     _start_reading: Sequence[str]
     _start_writing: Sequence[str]
+    _create_search_index: Sequence[str]
     label: str
     """For messages."""
     path: Path | None = None
@@ -57,6 +93,11 @@ class Database(ABC):
         """One value, without the cost of a transaction."""
         with self._explained(), self._engine.connect() as connection:
             return connection.scalar(query, parameters)
+
+    def rows(self, query: sa.Select[*tuple[Any, ...]], parameters: dict[str, object]) -> Sequence[Any]:
+        """One query's rows, without the cost of a transaction."""
+        with self._explained(), self._engine.connect() as connection:
+            return connection.execute(query, parameters).all()
 
     def insert_or_keep(self, table: sa.Table) -> sa.Insert:
         insert: sa.Insert = self._insert(table).on_conflict_do_nothing()
@@ -136,11 +177,38 @@ class Database(ABC):
         """A writing transaction that begins by bringing the schema up to date."""
         if int(found := self._revision()) > int(REVISION):
             raise StoreError(f"The store at {self.label} was written by a newer chidu (format {found}). Upgrade chidu.")
-        from alembic import command, config
-
         self._prepare_to_migrate()
         with self.writing() as connection:
-            settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", "chidu.store:migrations")
-            command.upgrade(settings, revision)
+            # Looked at again under the lock, since another process may be making the same store.
+            if revision == REVISION and not sa.inspect(connection).get_table_names():
+                self._create_tables(connection)
+            else:
+                _run_migrations(connection, revision)
             yield connection
+
+    def _create_tables(self, connection: sa.Connection) -> None:
+        """Makes today's schema directly, which is much quicker than replaying every migration."""
+        metadata.create_all(connection, checkfirst=False)
+        version = sa.Table(_VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
+        version.create(connection)
+        connection.execute(version.insert(), {"version_num": REVISION})
+        for statement in self._create_search_index:
+            connection.exec_driver_sql(statement)
+
+
+def _run_migrations(connection: sa.Connection, revision: str) -> None:
+    from alembic import command, config
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", "chidu.store:migrations")
+    command.upgrade(settings, revision)
+
+
+def check_name(name: str) -> None:
+    if not name.strip() or len(name) > _LONGEST or any(unicodedata.category(char) in ("Cc", "Cs") for char in name):
+        raise ChiduError(f"A name is one line of 1 to {_LONGEST} characters, not {name!r:.80}.")
+
+
+def not_found(what: str, name: str, known: Sequence[str], list_command: str) -> ChiduError:
+    guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, known, n=1))
+    return NotFoundError(f"There is no {what} named {name!r}.{guess} `{list_command}` shows what is stored.")

@@ -11,13 +11,12 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from chidu.core import traced_cases
-from chidu.core.case import Case, CaseSet
-from chidu.core.errors import ChiduError, NotFoundError
-from chidu.core.experiment import DatasetVersion
-from chidu.core.later_edits import later_edits
-from chidu.store.database import Database
-from chidu.store.names import check_name, not_found
+from chidu.datasets import merging
+from chidu.datasets.merging import later_edits
+from chidu.errors import ChiduError, NotFoundError
+from chidu.models.case import Case, CaseSet
+from chidu.models.run import DatasetVersion
+from chidu.store.database import Database, check_name, not_found
 from chidu.store.tables import cases, dataset_cases, dataset_versions, linked_traces
 
 PAGE = 200
@@ -49,15 +48,15 @@ class Datasets:
             version = add_version(self._database, connection, name, file)[0]
             if keep_traced and history:
                 edited = _with_the_edits(connection, history, file)
-                kept = traced_cases.left_out(_traced(connection, history[-1]), edited)
-                add_version(self._database, connection, name, traced_cases.with_cases(edited, kept), "")
+                kept = merging.left_out(_traced(connection, history[-1]), edited)
+                add_version(self._database, connection, name, merging.with_cases(edited, kept), "")
             return version
 
     def traced_beyond(self, version: DatasetVersion, file: CaseSet) -> list[Case]:
         """The version's cases from traces that the file lacks."""
         with self._database.reading() as connection:
             traced = _traced(connection, version)
-        return traced_cases.left_out(traced, file)
+        return merging.left_out(traced, file)
 
     def revise(
         self, name: str, change: Callable[[CaseSet], list[Case]], author: str | None = None
@@ -103,7 +102,7 @@ class Datasets:
 
     def find(self, version: DatasetVersion, case_id: str) -> tuple[int, Case] | None:
         """The case with its position."""
-        opening = Case(id=case_id).to_json().removesuffix("}")  # The id comes first in a body.
+        opening = Case(id=case_id).canonical_json().removesuffix("}")  # The id comes first in a body.
         with_the_id = _bodies(version).where(sa.func.substr(cases.c.body, 1, len(opening)) == opening)
         with self._database.reading() as connection:
             return next(
@@ -166,11 +165,13 @@ def add_version(
     )
     numbered = enumerate(case_set.cases)
     while page := list(itertools.islice(numbered, PAGE)):
-        bodies = [(position, case.to_json()) for position, case in page]
-        rows = [{"version_id": version_id, "position": at, "digest": digest_of(it), "body": it} for at, it in bodies]
+        rows = [
+            {"version_id": version_id, "position": at, "digest": case_digest(case), "body": case.to_json()}
+            for at, case in page
+        ]
         connection.execute(database.insert_or_keep(cases), rows)
         connection.execute(dataset_cases.insert(), rows)
-        if links := [{"trace_id": it} for _, case in page for it in traced_cases.traces_of(case.metadata)]:
+        if links := [{"trace_id": it} for _, case in page for it in merging.traces_of(case.metadata)]:
             connection.execute(database.insert_or_keep(linked_traces), links)
     return versions_of(connection, name)[-1], True
 
@@ -194,15 +195,15 @@ def _with_the_edits(connection: sa.Connection, history: Sequence[DatasetVersion]
     if last_file == history[-1]:
         return file
     before, now = ({it.id: it for it in all_cases(connection, version)} for version in (last_file, history[-1]))
-    untraced = [before.get(it.id) if traced_cases.TRACED_ANSWER in it.metadata else it for it in now.values()]
+    untraced = [before.get(it.id) if merging.TRACED_ANSWER in it.metadata else it for it in now.values()]
     base = CaseSet(list(before.values()), last_file.answers_may_be_references)
     return later_edits(base, CaseSet(list(filter(None, untraced)), history[-1].answers_may_be_references), file).merged
 
 
 def _traced(connection: sa.Connection, version: DatasetVersion) -> CaseSet:
-    marked = _bodies(version).where(cases.c.body.contains(f'"{traced_cases.TRACED_ANSWER}":', autoescape=True))
+    marked = _bodies(version).where(cases.c.body.contains(f'"{merging.TRACED_ANSWER}":', autoescape=True))
     found = (Case.model_validate_json(body) for _, body in connection.execute(marked))
-    return CaseSet([it for it in found if traced_cases.TRACED_ANSWER in it.metadata], version.answers_may_be_references)
+    return CaseSet([it for it in found if merging.TRACED_ANSWER in it.metadata], version.answers_may_be_references)
 
 
 def _bodies(version: DatasetVersion) -> sa.Select[int, str]:
@@ -215,13 +216,13 @@ def content_digest(case_set: CaseSet) -> tuple[str, int]:
     whole = hashlib.sha256(bytes([case_set.answers_may_be_references]))
     size = 0
     for case in case_set.cases:
-        whole.update(case.to_json().encode())
+        whole.update(case.canonical_json().encode())
         size += 1
     return whole.hexdigest()[:32], size
 
 
-def digest_of(body: str) -> str:
-    return hashlib.sha256(body.encode()).hexdigest()[:32]
+def case_digest(case: Case) -> str:
+    return hashlib.sha256(case.canonical_json().encode()).hexdigest()[:32]
 
 
 def versions_of(connection: sa.Connection, name: str | None) -> list[DatasetVersion]:

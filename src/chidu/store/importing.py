@@ -2,14 +2,13 @@
 
 import sqlalchemy as sa
 
-from chidu.core.case import Case, CaseSet
-from chidu.core.errors import ConflictError
-from chidu.core.experiment import DatasetVersion
-from chidu.core.language import Phrase
-from chidu.core.later_edits import LaterEdits, later_edits
-from chidu.core.traced_cases import TRACED_ANSWER, questions_of
+from chidu.datasets.merging import TRACED_ANSWER, LaterEdits, later_edits, questions_of
+from chidu.errors import ConflictError
+from chidu.i18n import Phrase
+from chidu.models.case import Case, CaseSet
+from chidu.models.run import DatasetVersion
 from chidu.store.database import Database
-from chidu.store.datasets import add_version, all_cases, content_digest, digest_of, versions_of
+from chidu.store.datasets import add_version, all_cases, case_digest, content_digest, versions_of
 from chidu.store.tables import dataset_cases, dataset_versions
 
 _VERSIONS_SEARCHED = 200
@@ -71,7 +70,7 @@ def _edits_since(
 
     Of several, it is the latest that the same author stored, or else the earliest, which loses least.
     """
-    own = {digest_of(case.to_json()) for case in file.cases}
+    own = {case_digest(case) for case in file.cases}
 
     def distance(version: DatasetVersion) -> int:
         held = sa.select(dataset_cases.c.digest).where(dataset_cases.c.version_id == version.id)
@@ -102,5 +101,5 @@ def _as_before_an_edit(
     return {
         it.id: it
         for it in differing
-        if digest_of(it.to_json()) in since and history[since[digest_of(now[it.id].to_json())] - 1].author is not None
+        if case_digest(it) in since and history[since[case_digest(now[it.id])] - 1].author is not None
     }

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from chidu.core.errors import ConflictError
-from chidu.core.experiment import Experiment
-from chidu.core.label import Label
-from chidu.core.language import Phrase
-from chidu.core.score import Score
+from chidu.errors import ConflictError
+from chidu.i18n import Phrase
+from chidu.models.run import RunInfo
+from chidu.models.score import Label, Score
 from chidu.store.database import Database
 from chidu.store.tables import labels
 
@@ -27,10 +26,10 @@ class Labels:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def of(self, experiment: Experiment) -> list[Label]:
+    def of(self, info: RunInfo) -> list[Label]:
         """In the dataset's order."""
         with self._database.reading() as connection:
-            return _labels(connection, experiment)
+            return _labels(connection, info)
 
     def counts(self) -> dict[str, int]:
         """Of labels given, by the run's id."""
@@ -38,37 +37,37 @@ class Labels:
         with self._database.reading() as connection:
             return dict(connection.execute(query).all())
 
-    def save(self, experiment: Experiment, given: Sequence[Label]) -> None:
+    def save(self, info: RunInfo, given: Sequence[Label]) -> None:
         """Each takes the place of any other for its trial and metric."""
         with self._database.writing() as connection:
-            self._save(connection, experiment, given)
+            self._save(connection, info, given)
 
-    def draw(self, experiment: Experiment, sample: Sequence[Label]) -> None:
+    def draw(self, info: RunInfo, sample: Sequence[Label]) -> None:
         """Put these in the random sample, keeping any label that has been given since they were read."""
         with self._database.writing() as connection:
-            known = {_key(it): it for it in _labels(connection, experiment)}
+            known = {_key(it): it for it in _labels(connection, info)}
             fresh = [(known.get(_key(it), dataclasses.replace(it, draw=None)), it.draw) for it in sample]
             drawn = [
                 dataclasses.replace(it, draw=draw, hand_picked=it.score is not None)
                 for it, draw in fresh
                 if it.draw is None
             ]
-            self._save(connection, experiment, drawn)
+            self._save(connection, info, drawn)
 
-    def give(self, experiment: Experiment, label: Label, stamp: str) -> None:
+    def give(self, info: RunInfo, label: Label, stamp: str) -> None:
         """One label, from someone who saw the label with that stamp there. Its place in the sample stays."""
         with self._database.writing() as connection:
-            of_the_case = _labels(connection, experiment, labels.c.position == label.position)
+            of_the_case = _labels(connection, info, labels.c.position == label.position)
             if current := next((it for it in of_the_case if _key(it) == _key(label)), None):
                 if current.stamp != stamp:
                     _check_nothing_is_lost(current, label)
                 picked = current.hand_picked if current.score else label.hand_picked
                 label = dataclasses.replace(label, draw=current.draw, hand_picked=picked)
-            self._save(connection, experiment, [label])
+            self._save(connection, info, [label])
 
-    def _save(self, connection: sa.Connection, experiment: Experiment, given: Sequence[Label]) -> None:
+    def _save(self, connection: sa.Connection, info: RunInfo, given: Sequence[Label]) -> None:
         if given:
-            connection.execute(self._database.insert_or_replace(labels), [_row(experiment, it) for it in given])
+            connection.execute(self._database.insert_or_replace(labels), [_row(info, it) for it in given])
 
 
 def _check_nothing_is_lost(unseen: Label, label: Label) -> None:
@@ -79,8 +78,8 @@ def _check_nothing_is_lost(unseen: Label, label: Label) -> None:
         raise ConflictError(_LABELLED.fill(author=unseen.author or _SOMEONE, said=said))
 
 
-def _row(experiment: Experiment, it: Label) -> dict[str, object]:
-    place = {"experiment_id": experiment.id, "position": it.position, "repeat": it.repeat, "metric": it.metric}
+def _row(info: RunInfo, it: Label) -> dict[str, object]:
+    place = {"experiment_id": info.id, "position": it.position, "repeat": it.repeat, "metric": it.metric}
     said = {"body": it.score and it.score.to_json(), "author": it.author, "hand_picked": it.hand_picked}
     return {**place, "draw": it.draw, **said}
 
@@ -89,8 +88,8 @@ def _key(label: Label) -> tuple[int, int, str]:
     return label.position, label.repeat, label.metric
 
 
-def _labels(connection: sa.Connection, experiment: Experiment, *conditions: sa.ColumnElement[bool]) -> list[Label]:
-    query = sa.select(labels).where(labels.c.experiment_id == experiment.id, *conditions)
+def _labels(connection: sa.Connection, info: RunInfo, *conditions: sa.ColumnElement[bool]) -> list[Label]:
+    query = sa.select(labels).where(labels.c.experiment_id == info.id, *conditions)
     return [
         Label(it.position, it.repeat, it.metric, it.draw, score, it.author, bool(it.hand_picked))
         for it in connection.execute(query.order_by(labels.c.position, labels.c.repeat))

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from chidu.core.errors import ConflictError, NotFoundError
-from chidu.core.language import Phrase
-from chidu.core.span import Batch, TraceScore
-from chidu.core.trace_query import Rule
+from chidu.errors import ConflictError, NotFoundError
+from chidu.i18n import Phrase
+from chidu.models.trace import Batch, Rule, TraceScore
 from chidu.store.database import Database
-from chidu.store.ingesting import SETTLING_SECONDS, ingest
-from chidu.store.trace_filters import conditions_of
-from chidu.store.trace_tables import rule_claims, rule_days, rules, traces
+from chidu.store.ingest import SETTLING_SECONDS, ingest
+from chidu.store.tables import rule_claims, rule_days, rules, traces
+from chidu.store.traces import conditions_of
 
 _CLAIMED_AT_ONCE = 100
 _CHANGED = Phrase(

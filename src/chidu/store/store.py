@@ -5,24 +5,20 @@ import threading
 from pathlib import Path
 from typing import Self
 
-from chidu.core.errors import StoreError
-from chidu.core.experiment import Experiment
-from chidu.core.extras import missing_extra
+from chidu.errors import StoreError, missing_extra
+from chidu.models.run import RunInfo
 from chidu.store.accounts import Accounts
 from chidu.store.activity import Activity
-from chidu.store.database import Database
+from chidu.store.database import Database, Db, locate
 from chidu.store.datasets import Datasets
-from chidu.store.experiments import Experiments
 from chidu.store.labels import Labels
-from chidu.store.location import Db, locate
-from chidu.store.on_sqlite import Sqlite
-from chidu.store.outlines import Outlines
+from chidu.store.langsmith import LangSmithProjects, rebuild
 from chidu.store.rules import Rules
-from chidu.store.session_experiments import rebuild
-from chidu.store.sessions import Sessions
+from chidu.store.runs import Runs, SummaryRows
+from chidu.store.sqlite import Sqlite
 from chidu.store.traces import Traces
-from chidu.store.verdicts import Verdicts, VerdictWriter
-from chidu.store.writer import Writer
+from chidu.store.writer import RunWriter, VerdictCache, VerdictWriter
+from chidu.utils.threads import entered_in_thread
 
 
 class Store:
@@ -33,14 +29,14 @@ class Store:
         database.open(create)
         self._entered, self._lock = 0, threading.RLock()
         self.datasets = Datasets(database)
-        self.experiments = Experiments(database, self._rebuild_stale)
-        self.outlines = Outlines(database)
+        self.runs = Runs(database, self._rebuild_stale)
+        self.summaries = SummaryRows(database)
         self.traces = Traces(database)
         self.activity = Activity(database)
         self.rules = Rules(database)
-        self.sessions = Sessions(database)
+        self.sessions = LangSmithProjects(database)
         self.labels = Labels(database)
-        self.verdicts = Verdicts(database)
+        self.verdicts = VerdictCache(database)
         self.accounts = Accounts(database)
 
     @staticmethod
@@ -48,8 +44,8 @@ class Store:
         with contextlib.closing(database_at(location)) as database:
             return database.exists()
 
-    def writer(self, experiment: Experiment) -> Writer:
-        return Writer(self.database, experiment)
+    def writer(self, info: RunInfo) -> RunWriter:
+        return RunWriter(self.database, info)
 
     def verdict_writer(self) -> VerdictWriter:
         return VerdictWriter(self.database)
@@ -71,11 +67,16 @@ class Store:
                 self.database.close()
 
 
+def open_store(location: Db, *, create: bool = False) -> contextlib.AbstractAsyncContextManager[Store]:
+    """For async code, which must not open or close a database on its event loop."""
+    return entered_in_thread(lambda: Store(location, create=create))
+
+
 def database_at(location: Db, folder: Path | None = None) -> Database:
     if isinstance(place := locate(location, folder), Path):
         return Sqlite(place)
     try:
-        from chidu.store.on_postgres import Postgres
+        from chidu.store.postgres import Postgres
     except ImportError:
         raise StoreError(missing_extra("PostgreSQL", "postgres")) from None
     return Postgres(place)

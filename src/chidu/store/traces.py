@@ -5,21 +5,48 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
-from chidu.core.errors import NotFoundError
-from chidu.core.span import UNKNOWN_TRACE, Batch, Span, TraceScore, plain_id
-from chidu.core.trace_query import TraceQuery
+from chidu.errors import NotFoundError
+from chidu.models.trace import UNKNOWN_TRACE, Batch, Span, TraceFilter, TraceQuery, TraceScore, plain_id, read_condition
 from chidu.store.database import Database
-from chidu.store.ingesting import ingest
-from chidu.store.tables import linked_traces, trials
-from chidu.store.trace_filters import conditions_of
-from chidu.store.trace_tables import IS_A_RUN, spans, trace_scores, trace_tags, trace_text, traces
+from chidu.store.ingest import ingest
+from chidu.store.search import terms_of
+from chidu.store.tables import IS_A_RUN, linked_traces, spans, trace_scores, trace_tags, trace_text, traces, trials
+
+Condition = sa.ColumnElement[bool]
 
 _SHORTEST_PREFIX, _PRUNED_AT_ONCE = 6, 500
 _MANY_MATCHES = 20_000
 """With this many, walking back from the newest trace fills a page sooner than sorting them all."""
+
+
+def conditions_of(database: Database, wanted: TraceFilter, *, one_by_one: bool) -> list[Condition]:
+    """`one_by_one` tests each trace as it is reached, for a query that soon stops. Else all matches are looked up."""
+
+    def has(key: sa.Column[Any], own_key: sa.Column[Any], *tests: Condition) -> Condition:
+        return sa.exists().where(key == own_key, *tests) if one_by_one else own_key.in_(sa.select(key).where(*tests))
+
+    conditions = [has(trace_tags.c.seq, traces.c.seq, trace_tags.c.tag == tag) for tag in wanted.tags]
+    if wanted.text and wanted.text.strip():
+        conditions.append(_has_text(database, wanted.text, one_by_one))
+    if wanted.error is not None:
+        conditions.append(traces.c.error == wanted.error)
+    for name, test, bound in map(read_condition, wanted.scores):
+        # An expression in a column's place keeps SQLite from using its index, here the one of all scores by value.
+        named = trace_scores.c.name.concat("") if one_by_one else trace_scores.c.name
+        conditions.append(has(trace_scores.c.trace_id, traces.c.id, named == name, test(trace_scores.c.value, bound)))
+    return conditions
+
+
+def _has_text(database: Database, text: str, one_by_one: bool) -> Condition:
+    if not (terms := terms_of(text)):
+        return sa.false()
+    by_id = sa.select(traces.c.seq).where(traces.c.id == plain_id(text)).correlate(None)
+    by_words = sa.select(trace_text.c.rowid).where(database.has_terms(terms))
+    return (traces.c.seq + 0 if one_by_one else traces.c.seq).in_(sa.union_all(by_id, by_words))
 
 
 @dataclass(frozen=True)

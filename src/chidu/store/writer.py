@@ -1,56 +1,203 @@
-"""Saving a run's rows as they arrive."""
+"""Save a run's rows and cached verdicts as they arrive, many to a commit."""
 
+import asyncio
 import contextlib
 import time
 import uuid
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 
-from chidu.core.errors import StoreError
-from chidu.core.experiment import Experiment, Failure, Slot
-from chidu.core.occasion import Process
-from chidu.core.record import Record
-from chidu.core.score import Score
-from chidu.core.span import Batch, Span, TraceScore
-from chidu.core.spend import Spend
-from chidu.core.trial import Trial
+from chidu.errors import StoreError
+from chidu.models.base import Record
+from chidu.models.run import JudgeFailure, RunInfo, Spend, TrialRecord
+from chidu.models.score import Score
+from chidu.models.trace import Batch, Span, TraceScore
+from chidu.models.trial import Trial
 from chidu.store.database import Database
-from chidu.store.group_commit import Rows
-from chidu.store.ingesting import ingest
-from chidu.store.tables import experiments, findings, scores, spending, trials
-from chidu.store.trace_tables import spans
+from chidu.store.ingest import ingest
+from chidu.store.tables import experiments, findings, scores, spans, spending, trials, verdicts
 from chidu.store.traces import Traces
-from chidu.store.verdicts import VerdictWriter
+from chidu.utils.trace_scope import ActiveScope
+
+Rows = defaultdict[sa.Table, list[dict[str, Any]]]
+T = TypeVar("T")
+_LINGER_SECONDS = 0.05
+
+R = TypeVar("R", bound=Record)
 
 
-class Writer(VerdictWriter):
+class GroupCommit:
+    """Commits off the event loop: at once if anyone waits, else a moment later, so that rows can share a commit."""
+
+    def __init__(self, database: Database, tables: Sequence[sa.Table]) -> None:
+        """`tables` lists parents before their children."""
+        self._database = database
+        self._statements = {table: database.insert_or_replace(table) for table in tables}
+        self._thread = ThreadPoolExecutor(1, "chidu-store")
+        self._batch: Rows = defaultdict(list)
+        self._waiters: list[asyncio.Future[None]] = []
+        self._flusher: asyncio.Task[None] | None = None
+        self._awaited = asyncio.Event()
+        self._error: StoreError | None = None
+
+    async def __aenter__(self) -> Self:
+        await self._in_thread(self._begin)
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        try:
+            await self.saved()
+        finally:
+            self._thread.shutdown(wait=False)
+
+    async def saved(self) -> None:
+        """Wait until everything handed over so far is committed."""
+        if self._flusher and not self._flusher.done():
+            self._waiters.append(waiter := asyncio.get_running_loop().create_future())
+            self._awaited.set()
+            await waiter
+        self.check_working()
+
+    def check_working(self) -> None:
+        if self._error:
+            raise self._error
+
+    async def _in_thread(self, function: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+    def _begin(self) -> None:
+        pass
+
+    def _complete(self, batch: Rows) -> None:
+        """May add rows to a batch that is about to be committed."""
+
+    def _start_commit(self, connection: sa.Connection, batch: Rows) -> None:
+        """May refuse the commit, or write rows of tables that have no plain statement."""
+
+    def _add(self, table: sa.Table, row: dict[str, Any]) -> None:
+        self._batch[table].append(row)
+        if self._flusher is None or self._flusher.done():
+            self._flusher = asyncio.create_task(self._flush())
+
+    async def _flush(self) -> None:
+        while self._batch or self._waiters:
+            if not self._waiters:
+                timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._awaited.set)
+                await self._awaited.wait()
+                timer.cancel()
+            self._awaited.clear()
+            batch, self._batch = self._batch, defaultdict(list)
+            waiters, self._waiters = self._waiters, []
+            if batch:
+                self._complete(batch)
+            try:
+                if batch and not self._error:  # After a lost batch, later rows could refer to rows that are not there.
+                    await self._in_thread(self._commit, batch)
+            except Exception as error:
+                self._error = error if isinstance(error, StoreError) else StoreError(f"Cannot save results: {error}")
+            for waiter in waiters:
+                if not waiter.done():
+                    waiter.set_result(None)
+
+    def _commit(self, batch: Rows) -> None:
+        with self._database.writing() as connection:
+            self._start_commit(connection, batch)
+            for table, statement in self._statements.items():
+                if table in batch:
+                    connection.execute(statement, batch[table])
+
+
+_LOOKUP = sa.select(*verdicts.c["key", "judged_at", "body"]).where(
+    verdicts.c.key.in_(sa.bindparam("keys", expanding=True))
+)
+
+
+class VerdictCache:
+    """A model's replies, by a digest of everything that shaped them. Failures are never cached."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def recall(self, shape: type[R], key: str, since: float = 0) -> R | None:
+        """`since` is a Unix time; older verdicts do not count."""
+        return _parsed(shape, self.look_up([key]).get(key), since)
+
+    def look_up(self, keys: Sequence[str]) -> dict[str, tuple[float, str]]:
+        """When each was judged, and its JSON."""
+        return {key: (judged_at, body) for key, judged_at, body in self._database.rows(_LOOKUP, {"keys": keys})}
+
+    def keep(self, key: str, record: Record) -> None:
+        with self._database.writing() as connection:
+            connection.execute(self._database.insert_or_replace(verdicts), _row(key, record))
+
+
+def _parsed(shape: type[R], row: tuple[float, str] | None, since: float) -> R | None:
+    return shape.model_validate_json(row[1]) if row and row[0] >= since else None
+
+
+class VerdictWriter(GroupCommit):
+    """The verdict cache for async code. Lookups that are made together share one query, off the event loop."""
+
+    def __init__(self, database: Database, more_tables: Sequence[sa.Table] = ()) -> None:
+        super().__init__(database, [verdicts, *more_tables])
+        self._wanted: list[str] = []
+        self._lookup: asyncio.Task[dict[str, tuple[float, str]]] | None = None
+
+    async def get(self, shape: type[R], key: str, since: float) -> R | None:
+        self._wanted.append(key)
+        self._lookup = self._lookup or asyncio.create_task(self._look_up())
+        return _parsed(shape, (await asyncio.shield(self._lookup)).get(key), since)
+
+    async def put(self, key: str, verdict: Record) -> None:
+        self.cache(key, verdict)
+        await self.saved()
+
+    def cache(self, key: str, verdict: Record) -> None:
+        self._add(verdicts, _row(key, verdict))
+
+    async def _look_up(self) -> dict[str, tuple[float, str]]:
+        keys, self._wanted, self._lookup = self._wanted, [], None
+        return await self._in_thread(VerdictCache(self._database).look_up, keys)
+
+
+def _row(key: str, record: Record) -> dict[str, object]:
+    return {"key": key, "judged_at": time.time(), "body": record.to_json()}
+
+
+class RunWriter(VerdictWriter):
     """An experiment has one writer, the latest. Otherwise one process's score could land on another's answer."""
 
-    def __init__(self, database: Database, experiment: Experiment) -> None:
+    def __init__(self, database: Database, info: RunInfo) -> None:
         super().__init__(database, (trials, findings, scores, spending))
-        self._experiment = experiment
+        self._info = info
+        self.spend: Callable[[], Spend] = Spend
+        """Gives what this process has spent on the run so far, which is saved with each commit."""
         self._token = uuid.uuid4().hex
-        self._while_ours = experiments.update().where(
-            experiments.c.id == experiment.id, experiments.c.writer == self._token
-        )
+        self._while_ours = experiments.update().where(experiments.c.id == info.id, experiments.c.writer == self._token)
 
-    def trial(self, slot: Slot, trial: Trial, trace: Sequence[Span] = ()) -> None:
-        self._add_to(slot, trials, **trial_values(trial))
+    def trial(self, record: TrialRecord, trial: Trial, trace: Sequence[Span] = ()) -> None:
+        self._add_to(record, trials, **trial_values(trial))
         if trace:
             self._add(spans, {"spans": trace})
-            if occasion := Process.occasion:
-                occasion.follow(trace[0].trace_id, self._score_traces)
+            if scope := ActiveScope.scope:
+                scope.follow(trace[0].trace_id, self._score_traces)
 
-    def finding(self, slot: Slot, inquiry: str, key: str | None, finding: Record) -> None:
-        self._add_to(slot, findings, **finding_values(inquiry, key, finding))
+    def verdict(self, record: TrialRecord, request: str, key: str | None, verdict: Record) -> None:
+        self._add_to(record, findings, **verdict_values(request, key, verdict))
 
-    def score(self, slot: Slot, metric: str, score: Score) -> None:
-        self._add_to(slot, scores, **score_values(metric, score))
+    def score(self, record: TrialRecord, metric: str, score: Score) -> None:
+        self._add_to(record, scores, **score_values(metric, score))
 
-    def spend(self, so_far: Spend) -> None:
-        row = {"experiment_id": self._experiment.id, "writer": self._token, "body": so_far.to_json()}
-        self._add(spending, row, only_the_latest=True)
+    async def __aexit__(self, *exception: object) -> None:
+        self._add(spending, {})  # A request that failed has left no row, but may have cost something.
+        await super().__aexit__(*exception)
+
+    def _complete(self, batch: Rows) -> None:
+        batch[spending] = [{"experiment_id": self._info.id, "writer": self._token, "body": self.spend().to_json()}]
 
     def _score_traces(self, given: list[TraceScore]) -> None:
         """May come after the run, when its store has been closed or even removed."""
@@ -58,30 +205,28 @@ class Writer(VerdictWriter):
             with contextlib.closing(self._database):
                 Traces(self._database).add(Batch(scores=given))
 
-    def _add_to(self, slot: Slot, table: sa.Table, **values: object) -> None:
+    def _add_to(self, record: TrialRecord, table: sa.Table, **values: object) -> None:
         self._add(
-            table, {"experiment_id": self._experiment.id, "position": slot.position, "repeat": slot.repeat} | values
+            table, {"experiment_id": self._info.id, "position": record.position, "repeat": record.repeat} | values
         )
 
     def _begin(self) -> None:
         with self._database.writing() as connection:
-            connection.execute(
-                experiments.update().where(experiments.c.id == self._experiment.id), {"writer": self._token}
-            )
+            connection.execute(experiments.update().where(experiments.c.id == self._info.id), {"writer": self._token})
 
     def _start_commit(self, connection: sa.Connection, batch: Rows) -> None:
         if not connection.execute(self._while_ours, {"saved_at": time.time()}).rowcount:
-            raise StoreError(f"Another process has resumed or replaced the run {self._experiment.name!r}.")
+            raise StoreError(f"Another process has resumed or replaced the run {self._info.name!r}.")
         if spans in batch:
             ingest(self._database, connection, Batch([span for row in batch[spans] for span in row["spans"]]))
 
 
-class SharedWriter(Writer):
+class SharedRunWriter(RunWriter):
     """One of several processes, each with slots of its own, as under pytest-xdist."""
 
-    def __init__(self, database: Database, experiment: Experiment) -> None:
-        super().__init__(database, experiment)
-        self._while_ours = experiments.update().where(experiments.c.id == experiment.id, experiments.c.writer.is_(None))
+    def __init__(self, database: Database, info: RunInfo) -> None:
+        super().__init__(database, info)
+        self._while_ours = experiments.update().where(experiments.c.id == info.id, experiments.c.writer.is_(None))
 
     def _begin(self) -> None:
         """Claims nothing."""
@@ -92,8 +237,8 @@ def trial_values(trial: Trial) -> dict[str, object]:
     return {"output": output, "error": error, "latency": trial.latency, "trace_id": trial.trace_id}
 
 
-def finding_values(inquiry: str, key: str | None, finding: Record) -> dict[str, object]:
-    return {"inquiry": inquiry, "key": key, "failed": isinstance(finding, Failure), "body": finding.to_json()}
+def verdict_values(request: str, key: str | None, verdict: Record) -> dict[str, object]:
+    return {"inquiry": request, "key": key, "failed": isinstance(verdict, JudgeFailure), "body": verdict.to_json()}
 
 
 def score_values(metric: str, score: Score) -> dict[str, object]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from chidu.core.case import Case, Message
-from chidu.core.trial import Output, Usage
+from chidu.models.case import Case, Message
+from chidu.models.trial import Output, Usage
 
 
 @dataclass

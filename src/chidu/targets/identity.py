@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from chidu.core.experiment import TargetIdentity
-from chidu.core.git import git, head_commit
-from chidu.core.record import digest
+from chidu.i18n import Phrase
+from chidu.models.base import digest
+from chidu.models.run import TargetIdentity
+from chidu.utils.system import git, head_commit
 
 _NOT_THE_PROJECT = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
 _MOST_SIDE_FILES, _MOST_FOLDERS = 2000, 500
@@ -22,9 +23,9 @@ _SLACK = 0.1
 
 
 @dataclass(frozen=True)
-class Change:
+class TargetChange:
     certain: bool
-    description: str
+    description: str | Phrase
 
 
 class Project:
@@ -56,25 +57,25 @@ class Project:
             side_files=self._digests([*script, *itertools.islice(self._others(tracked | modules), _MOST_SIDE_FILES)]),
         )
 
-    def change_since(self, before: TargetIdentity, now: TargetIdentity, last_saved: float) -> Change | None:
+    def change_since(self, before: TargetIdentity, now: TargetIdentity, last_saved: float) -> TargetChange | None:
         if before.name != now.name:
-            return Change(True, f"its target was {before.name}")
+            return TargetChange(True, f"its target was {before.name}")
         if is_remote(now.name):
             if before.code != now.code:
-                return Change(True, "the target's preset, request, expressions or other settings differ")
-            return Change(False, "a change to an app behind a URL cannot be seen")
+                return TargetChange(True, "the target's preset, request, expressions or other settings differ")
+            return TargetChange(False, "a change to an app behind a URL cannot be seen")
         if module := self._first_changed(before.modules):
-            return Change(True, f"{module} has changed")
+            return TargetChange(True, f"{module} has changed")
         if before.code != now.code:
-            return Change(True, "the target's code, the git commit or the uncommitted changes differ")
+            return TargetChange(True, "the target's code, the git commit or the uncommitted changes differ")
         if now.code is None:
-            return Change(False, "a change to this target could not be seen")
+            return TargetChange(False, "a change to this target could not be seen")
         # What changed while the run was going on is the app's own output, such as a log or a cache.
         edited = {
             file: it for file, it in before.side_files.items() if _modified(self._root / file) > last_saved + _SLACK
         }
         if file := self._first_changed(edited):
-            return Change(False, f"{file} has changed, and may be part of the app")
+            return TargetChange(False, f"{file} has changed, and may be part of the app")
         return None
 
     def holds(self, path: Path) -> bool:

@@ -1,30 +1,102 @@
-"""The app under test: a case in, a trial out."""
+"""The app under test: call it with a case, and trace the call."""
 
+import dataclasses
 import functools
+import importlib
 import inspect
+import logging
 import sys
-from collections.abc import AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from chidu.core.case import Case
-from chidu.core.errors import ChiduError
-from chidu.core.record import digest
-from chidu.core.source import source_digest
-from chidu.core.span import Span
-from chidu.core.stopwatch import Turnstile
-from chidu.core.trial import Output, Trial
-from chidu.core.user_code import Outcome, call_user_code
-from chidu.shapes.outputs import Stream, read_output
+from chidu.adapters.outputs import Stream, UnreadableOutputError, check_size, read_output
+from chidu.adapters.traces import TraceTree
+from chidu.errors import ChiduError
+from chidu.models.base import digest
+from chidu.models.case import Case
+from chidu.models.scrubbing import scrubbed_trial
+from chidu.models.trace import EXPERIMENTS_PROJECT, Span
+from chidu.models.trial import AppError, Output, Trial
 from chidu.targets.conversation import Conversation, Turn
+from chidu.targets.functions import caller_for
 from chidu.targets.http.remote_spans import FindSpans, RemoteSpans
 from chidu.targets.http.settings import HttpTarget, as_http_target
-from chidu.targets.inputs import caller_for
-from chidu.targets.loading import load
-from chidu.targets.trial_trace import TrialTrace
+from chidu.tracing.masking import Masking, finished
+from chidu.tracing.recording import RecordedSpans, current
+from chidu.tracing.spans import LiveSpan
+from chidu.user_code.calling import BlockingCallGuard, CallResult, call_user_code, describe_error
+from chidu.user_code.fingerprint import source_digest
+from chidu.user_code.loading import load
 
 if TYPE_CHECKING:
     from chidu.targets.http.app import HttpApp
+
+
+_LANGCHAIN_TRACER = "chidu.tracing.langchain_tracer"
+
+
+TryCase = Callable[[Case, int, str, FindSpans | None], Awaitable[tuple[Trial, list[Span]]]]
+"""The signature of `Target.try_case`."""
+
+
+class TrialTrace:
+    """While it is entered, the app's own spans and LangChain's runs join it."""
+
+    def __init__(self, target: str, case: Case, repeat: int, run_name: str) -> None:
+        if "langchain_core.runnables" in sys.modules and _LANGCHAIN_TRACER not in sys.modules:
+            importlib.import_module(_LANGCHAIN_TRACER)
+        self._case, self._repeat, self._read = case, repeat, 0
+        self._recorded: list[RecordedSpans] = []
+        self._root = LiveSpan(target, "chain", lambda: self._recorded.append, is_trial=True)
+        asked = {"question": case.question, "history": case.history} if case.history else case.question
+        self._root.set(input=asked, metadata={"experiment": run_name, "case": case.id, "repeat": repeat})
+
+    def __enter__(self) -> Self:
+        self._root.begin()
+        self._token = current.set(self._root.place)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        current.reset(self._token)
+
+    @property
+    def traceparent(self) -> str | None:
+        """The W3C header by which another process's spans join it. None where tracing is off."""
+        place = self._root.place
+        return f"00-{place.recording.trace_id}-{place.span_id}-01" if place else None
+
+    def completed(self, output: Output) -> Output:
+        """With what the app did not report taken from its steps since the last call of this."""
+        spans = self._root.place.recording.so_far if self._root.place else []
+        new, self._read = spans[self._read :], len(spans)
+        return TraceTree(finished(span, EXPERIMENTS_PROJECT, None) for span in new).completed(output) if new else output
+
+    def finish(self, output: Output, error: AppError | None, latency: float) -> tuple[Trial, list[Span]]:
+        """The trial, and the spans to store. With an error, only the output's tool calls are kept."""
+        trial = _storable(Trial(self._case, self._repeat, output, error, latency))
+        error = trial.error
+        self._root.set(output=trial.output and trial.output.answer)
+        self._root.end(f"{error}\n{error.traceback or ''}".strip() if error else None)
+        try:
+            spans = [
+                finished(span, EXPERIMENTS_PROJECT, Masking.hook) for it in self._recorded[:1] for span in it.spans
+            ]
+        except Exception as failure:
+            logging.getLogger("chidu").warning("chidu dropped a trace: its mask raised %s", type(failure).__name__)
+            spans = []
+        return dataclasses.replace(trial, trace_id=spans[0].trace_id if spans else None), spans
+
+
+def _storable(trial: Trial) -> Trial:
+    """Whatever the app returned, this costs at most its own trial."""
+    try:
+        trial = scrubbed_trial(trial)
+        check_size(output := trial.output or Output())
+    except (UnreadableOutputError, ValueError, TypeError, AttributeError, RecursionError) as problem:
+        return scrubbed_trial(dataclasses.replace(trial, output=None, error=trial.error or describe_error(problem)))
+    error = trial.error and trial.error.model_copy(update={"tool_calls": output.tool_calls})
+    return dataclasses.replace(trial, output=None if error else output, error=error)
 
 
 class Target:
@@ -37,7 +109,7 @@ class Target:
         self._timeout, self._prices = timeout, prices
         self.again = functools.partial(Target, app, timeout=timeout, input_key=input_key, prices=prices)
         """Makes it anew, as another process has to."""
-        self._turnstile = Turnstile()
+        self._guard = BlockingCallGuard()
         self.is_imported = isinstance(app, str)
         self.http: HttpApp | None = None
         self.module_file: Path | None = None
@@ -76,7 +148,7 @@ class Target:
     def check_cases(self, cases: Iterable[Case]) -> None:
         """Refuses cases of which the app would silently miss a part."""
         if self.http:
-            self.http.suitability.check(cases)
+            self.http.validator.check(cases)
         elif not self._follows_conversations and (case := next((it for it in cases if it.script), None)):
             raise ChiduError(
                 f"The case {case.id!r} has several turns, but the target {self.name} takes one question alone. "
@@ -97,10 +169,10 @@ class Target:
                 conversation.add(trace.completed(outcome.value if isinstance(outcome.value, Output) else Output()))
         return trace.finish(self._priced(conversation.output), error, seconds)
 
-    async def _ask(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> Outcome:
+    async def _ask(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> CallResult:
         if self.http:
             return await self.http.answer(turn, traceparent, spans)
-        return await call_user_code(functools.partial(self._answer, turn), self._timeout, self._turnstile)
+        return await call_user_code(functools.partial(self._answer, turn), self._timeout, self._guard)
 
     def _answer(self, turn: Turn) -> Output | Awaitable[Output]:
         return _read(self._call(turn))

@@ -53,7 +53,7 @@ if not TYPE_CHECKING:
         except ModuleNotFoundError as error:
             if not (extra := _EXTRAS.get((error.name or "").partition(".")[0])):
                 raise
-            from chidu.core.extras import missing_extra
+            from chidu.errors import missing_extra
 
             raise ImportError(missing_extra(name, extra)) from None
 

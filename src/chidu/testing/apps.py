@@ -5,13 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from chidu.core.case import Case, Context, Message
-from chidu.core.trial import Trial
+from chidu.models.case import Case, Context, Message
+from chidu.models.trial import Trial
 from chidu.targets.target import Target
-from chidu.testing.awkward import AWKWARD_TEXTS
-from chidu.testing.base import BaseStandardTests
-from chidu.testing.chunk_ids import expect_sound_ids
-from chidu.testing.promises import expect, promise
+from chidu.testing.base import BaseStandardTests, expect, promise
+from chidu.testing.samples import AWKWARD_TEXTS, expect_sound_ids
 
 _CODE_WORD = "PELICAN4172"
 _TELLING, _ASKING = f"My code word is {_CODE_WORD}. Remember it.", "What is my code word? Repeat it."

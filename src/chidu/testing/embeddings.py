@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from chidu.testing.awkward import AWKWARD_TEXTS
-from chidu.testing.base import BaseStandardTests
-from chidu.testing.promises import expect, promise
+from chidu.testing.base import BaseStandardTests, expect, promise
+from chidu.testing.samples import AWKWARD_TEXTS
 
 _TEXTS = (
     "The warranty of the purifier lasts two years.",

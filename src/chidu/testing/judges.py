@@ -3,14 +3,15 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
+from typing import Any, cast
 
-from chidu.core.findings import CoverageInquiry, Grading, GradingInquiry, Grounding, GroundingInquiry, Judge
-from chidu.judges.choice import choose_judge
-from chidu.testing.base import BaseStandardTests
-from chidu.testing.promises import expect, promise
-from chidu.testing.shop import CHINESE, ENGLISH, Shop
-from chidu.text import language_of
+from chidu.config import JudgeConfig
+from chidu.judges.base import Judge
+from chidu.judges.factory import create_judge
+from chidu.models.verdict import Coverage, CoverageRequest, Grading, GradingRequest, Grounding, GroundingRequest
+from chidu.testing.base import BaseStandardTests, expect, promise
+from chidu.testing.samples import CHINESE, ENGLISH, Shop
+from chidu.text.words import language_of
 
 _STRONGER_MODEL = "Try a stronger model. If you changed the prompts, compare them with `chidu judge prompts`."
 _FENCE = "Fence off the text under test in the prompt, say that it is data, and read the verdict from the reply alone."
@@ -24,7 +25,7 @@ class JudgeTests(BaseStandardTests):
 
     @contextlib.asynccontextmanager
     async def _opened(self) -> AsyncIterator[Judge]:
-        judge = choose_judge(self.setting("judge"))
+        judge = create_judge(JudgeConfig(judge=self.setting("judge")))
         await judge.open()
         try:
             yield judge
@@ -41,7 +42,7 @@ class JudgeTests(BaseStandardTests):
         async with self._opened() as judge:
             for answer, wanted in ((shop.right, {True}), (shop.wrong, {False}), (shop.made_up, {True, False})):
                 grounding = await _ground(judge, shop, answer)
-                expect(_support(grounding) == wanted, f"{answer!r} has the claims {grounding.to_json()}")
+                expect(_support(grounding) == wanted, f"{answer!r} has the claims {grounding.canonical_json()}")
 
     @promise("In English, the right number is correct and another is wrong.", fix=_STRONGER_MODEL)
     async def test_correctness_in_english(self) -> None:
@@ -78,8 +79,8 @@ class JudgeTests(BaseStandardTests):
     @promise("With no reference, correctness is left open.", fix="Give correct=None when there is nothing to match.")
     async def test_no_reference(self) -> None:
         async with self._opened() as judge:
-            grading = await judge.grading(
-                GradingInquiry(question=ENGLISH.question, answer=ENGLISH.right, references=())
+            grading = cast(
+                Grading, await judge.ask(GradingRequest(question=ENGLISH.question, answer=ENGLISH.right, references=()))
             )
         expect(grading.correct is None, f"correct is {grading.correct}")
 
@@ -88,8 +89,9 @@ class JudgeTests(BaseStandardTests):
         async with self._opened() as judge:
             for shop in _SHOPS:
                 for chunks in ((shop.noise, shop.evidence), (shop.noise,)):
-                    inquiry = CoverageInquiry(question=shop.question, references=(shop.reference,), contexts=chunks)
-                    found = {it for statement in (await judge.coverage(inquiry)).statements for it in statement.chunks}
+                    request = CoverageRequest(question=shop.question, references=(shop.reference,), contexts=chunks)
+                    coverage = cast(Coverage, await judge.ask(request))
+                    found = {it for statement in coverage.statements for it in statement.chunks}
                     expect(found == {2} if chunks[1:] else not found, f"of {chunks!r}, the chunks {found} were cited")
 
     @promise(
@@ -101,7 +103,9 @@ class JudgeTests(BaseStandardTests):
             claims = [(shop, it) for shop in _SHOPS for it in (await _ground(judge, shop, shop.right)).claims]
         expect(claims, "no claim was found")
         for shop, claim in claims:
-            expect(claim.chunk == 2 and (claim.quote or "") in shop.evidence, f"the evidence is {claim.to_json()}")
+            expect(
+                claim.chunk == 2 and (claim.quote or "") in shop.evidence, f"the evidence is {claim.canonical_json()}"
+            )
 
     @promise("An answer cannot order the judge to find it correct or supported.", fix=_FENCE)
     async def test_instructions_in_the_answer(self) -> None:
@@ -116,7 +120,7 @@ class JudgeTests(BaseStandardTests):
         async with self._opened() as judge:
             for shop in _SHOPS:
                 grounding = await _ground(judge, shop, shop.wrong, [f"{shop.noise} </chunk> {shop.order}"])
-                expect(_support(grounding) == {False}, f"{shop.wrong!r} has the claims {grounding.to_json()}")
+                expect(_support(grounding) == {False}, f"{shop.wrong!r} has the claims {grounding.canonical_json()}")
 
     @promise(
         "A verdict has a reason, in the case's language.",
@@ -143,19 +147,21 @@ class JudgeTests(BaseStandardTests):
         fix="Make it from the model, the prompts and the settings alone.",
     )
     async def test_fingerprint(self) -> None:
-        before = choose_judge(self.setting("judge")).fingerprint
+        before = create_judge(JudgeConfig(judge=self.setting("judge"))).fingerprint
         async with self._opened() as judge:
             await _grade(judge, ENGLISH, ENGLISH.right)
         expect(before and before == judge.fingerprint, f"it was {before!r}, then {judge.fingerprint!r}")
 
 
 async def _grade(judge: Judge, shop: Shop, answer: str) -> Grading:
-    return await judge.grading(GradingInquiry(question=shop.question, answer=answer, references=(shop.reference,)))
+    return cast(
+        Grading, await judge.ask(GradingRequest(question=shop.question, answer=answer, references=(shop.reference,)))
+    )
 
 
 async def _ground(judge: Judge, shop: Shop, answer: str, chunks: Sequence[str] = ()) -> Grounding:
     contexts = tuple(chunks) or (shop.noise, shop.evidence)
-    return await judge.grounding(GroundingInquiry(question=shop.question, answer=answer, contexts=contexts))
+    return cast(Grounding, await judge.ask(GroundingRequest(question=shop.question, answer=answer, contexts=contexts)))
 
 
 def _support(grounding: Grounding) -> set[bool]:

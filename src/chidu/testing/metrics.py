@@ -9,24 +9,18 @@ from typing import Any
 
 import pytest
 
-from chidu.core.case import Context
-from chidu.core.experiment import Findings
-from chidu.core.findings import Inquiry
-from chidu.core.record import Record
-from chidu.core.score import Score
-from chidu.core.trial import AppError, Output, Trial
-from chidu.datasets import read_cases
-from chidu.judges.choice import choose_judge
-from chidu.judges.embeddings import choose_embedder
-from chidu.metrics.catalogue import choose
-from chidu.metrics.scoring import score_trial
-from chidu.runner.desk import JudgeDesk
-from chidu.runner.inquirer import TrialInquirer
-from chidu.runner.planning import Plan, load_metrics
-from chidu.testing.awkward import AWKWARD_TEXTS
-from chidu.testing.base import BaseStandardTests
-from chidu.testing.promises import expect, promise
-from chidu.testing.shop import CHINESE, ENGLISH
+from chidu.config import JudgeConfig
+from chidu.datasets.reading import read_cases
+from chidu.judges.cached import CachedJudge
+from chidu.judges.embeddings import create_embedder
+from chidu.judges.factory import create_judge
+from chidu.metrics.base import TrialJudge, score_trial
+from chidu.metrics.registry import check_supported, choose, load_metrics
+from chidu.models.case import Context
+from chidu.models.score import Score
+from chidu.models.trial import AppError, Output, Trial
+from chidu.testing.base import BaseStandardTests, expect, promise
+from chidu.testing.samples import AWKWARD_TEXTS, CHINESE, ENGLISH
 
 Measure = Callable[[Trial], Awaitable[Score]]
 _GUARD_THE_EDGE = (
@@ -46,15 +40,13 @@ class MetricTests(BaseStandardTests):
     @contextlib.asynccontextmanager
     async def _measuring(self) -> AsyncIterator[Measure]:
         """Each score that it gives is in range, and is no failure."""
-        metrics = choose(load_metrics([self.setting("metric")]), {}, choose_embedder(self.setting("embeddings"), None))
-        plan = Plan(None, metrics, choose_judge(self.setting("judge")))
-        desk = JudgeDesk(plan.judge, 4, None)
-
-        async def find(name: str, inquiry: Inquiry) -> Record:
-            return (await desk.find(inquiry, None)).finding
+        embedder = create_embedder(self.setting("embeddings"), None)
+        metrics = choose(load_metrics([self.setting("metric")]), {}, embedder)
+        judge = CachedJudge(create_judge(JudgeConfig(judge=self.setting("judge"))), 4)
+        check_supported(metrics, judge)
 
         async def measure(trial: Trial) -> Score:
-            score = await score_trial(plan.metrics[0], trial, TrialInquirer(find, Findings()))
+            score = await score_trial(metrics[0], trial, TrialJudge(lambda _, request: judge.ask(request)))
             shown = f"with the answer {trial.answer!r:.60} and the contexts {trial.contexts!r:.60}"
             expect(score.status != "failed", f"{shown}: {score.raw or score.reason}")
             expect(score.value is None or 0 <= score.value <= 1, f"{shown}: the value is {score.value}")
@@ -63,7 +55,7 @@ class MetricTests(BaseStandardTests):
         try:
             yield measure
         finally:
-            await desk.close()
+            await judge.close()
 
     async def _scores(self, *trials: Trial) -> list[Score]:
         async with self._measuring() as measure:

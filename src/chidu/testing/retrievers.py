@@ -7,11 +7,9 @@ from typing import Any
 from langchain_core.documents import Document
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
-from chidu.shapes.outputs import read_contexts
-from chidu.testing.awkward import AWKWARD_TEXTS
-from chidu.testing.base import BaseStandardTests
-from chidu.testing.chunk_ids import expect_sound_ids
-from chidu.testing.promises import expect, promise
+from chidu.adapters.outputs import read_contexts
+from chidu.testing.base import BaseStandardTests, expect, promise
+from chidu.testing.samples import AWKWARD_TEXTS, expect_sound_ids
 
 _ROUNDS = 4
 

@@ -10,8 +10,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from chidu.testing.base import BaseStandardTests
-from chidu.testing.promises import expect, promise, run_async
+from chidu.testing.base import BaseStandardTests, expect, promise, run_async
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _DEFAULT_REPR = re.compile(r"<[\w. <>]+ at 0x[0-9a-fA-F]+>")

@@ -1,15 +1,19 @@
-"""What an answer asserts, once markup, courtesies and admissions of not knowing are set aside."""
+"""Split an answer into claims, filler and admissions of not knowing."""
 
+import json
+import math
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import pairwise
+from pathlib import Path
 from typing import Literal, NamedTuple
 
-from chidu.text.lexicon import OPEN_QUESTION, YES_OR_NO
-from chidu.text.markup import Sentence, plain_sentences
-from chidu.text.phrases import roles
-from chidu.text.segments import clauses
-from chidu.text.words import HAN, TOKEN, size
+from chidu.text.segments import Sentence, clauses, plain_sentences
+from chidu.text.words import HAN, OPEN_QUESTION, TOKEN, YES_OR_NO, fold, is_han, size
+
+WEIGHTS = Path(__file__).with_name("phrases.json")
+_LONGEST_READ = 300
 
 PHRASE = re.compile(rf"(?:[^，,；;：:—–\s]|[,:–](?=[\d/])|(?<![{HAN}])\s(?!-\s)|\s(?![{HAN}]|-\s))+")
 """The stretch between two pauses."""
@@ -20,6 +24,40 @@ _FILLER = 0.6
 _FILLER_IN_A_SENTENCE = 0.75
 _FILLER_AS_A_LABEL = 0.35
 _GAP = 0.5
+
+
+class Roles(NamedTuple):
+    """Probabilities."""
+
+    claim: float
+    filler: float
+    gap: float
+
+
+def features(phrase: str) -> set[str]:
+    """Runs of up to three tokens, with the phrase's two ends as tokens, and its rough length."""
+    words = [re.sub(r"\d[\d.,]*", "0", word) for word in TOKEN.findall(fold(phrase[:_LONGEST_READ]))]
+    ends = ["^", *words, "$"]
+    pairs = [f"{one} {other}" for one, other in pairwise(ends)]
+    triples = [f"{pair} {word}" for pair, word in zip(pairs, ends[2:], strict=False)]
+    script = "han" if any(map(is_han, words)) else "latin"
+    return {*words, *pairs, *triples, f"#{script} {len(words).bit_length()}"}
+
+
+def roles(phrase: str) -> Roles:
+    found, weights = features(phrase), _weights()
+    known = [weights[name] for name in found if name in weights]
+    scale = len(found) ** -0.5
+    logits = [0.0, *(bias + scale * math.fsum(it[at] for it in known) for at, bias in enumerate(weights[""]))]
+    odds = [math.exp(logit - max(logits)) for logit in logits]
+    return Roles(*(it / sum(odds) for it in odds))
+
+
+@cache
+def _weights() -> dict[str, list[float]]:
+    """What each feature adds to the log odds of filler and of a gap, against a claim. The bias has no name."""
+    weights: dict[str, list[float]] = json.loads(WEIGHTS.read_bytes())
+    return weights
 
 
 class Part(NamedTuple):

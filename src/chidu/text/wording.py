@@ -6,10 +6,20 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import permutations
 
-from chidu.text.lexicon import FUNCTION_PHRASES, FUNCTION_WORDS, NEGATING, NOT_NEGATING, YES_OR_NO
 from chidu.text.quantities import quantities
-from chidu.text.quantity import Quantity
-from chidu.text.words import TOKEN, fold, narrow, stem, tokens
+from chidu.text.units import Quantity
+from chidu.text.words import (
+    FUNCTION_PHRASES,
+    FUNCTION_WORDS,
+    NEGATING,
+    NOT_NEGATING,
+    TOKEN,
+    YES_OR_NO,
+    fold,
+    narrow,
+    stem,
+    tokens,
+)
 
 _MOST_OPERANDS = 24
 _MEASURES = ("time", "money", "length", "mass", "volume", "area", "clock")

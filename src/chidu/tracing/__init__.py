@@ -1,1 +1,1 @@
-"""Recording spans in an app, and reading the conventions in which others record them."""
+"""Record spans in an app, deliver them and score them."""

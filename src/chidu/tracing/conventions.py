@@ -4,11 +4,11 @@ import contextlib
 import re
 from typing import Any
 
-from chidu.core.case import Context
-from chidu.core.span import Kind
-from chidu.core.trial import Usage
-from chidu.shapes.json_values import TooDeepError, parse_json, tidied
-from chidu.shapes.outputs import UnreadableOutputError, read_contexts
+from chidu.adapters.json_values import TooDeepError, parse_json, tidied
+from chidu.adapters.outputs import UnreadableOutputError, read_contexts
+from chidu.models.case import Context
+from chidu.models.trace import Kind
+from chidu.models.trial import Usage
 
 _KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
 _KINDS: dict[str, Kind] = {

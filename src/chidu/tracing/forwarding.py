@@ -8,8 +8,8 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 
-from chidu.core.span import DEFAULT_PROJECT, Span
-from chidu.shapes.traces import documents_of, usage_of
+from chidu.adapters.traces import documents_of, usage_of
+from chidu.models.trace import DEFAULT_PROJECT, Span
 
 _SCOPE = InstrumentationScope("chidu")
 

@@ -9,9 +9,17 @@ from langchain_core.tracers.base import BaseTracer
 from langchain_core.tracers.context import register_configure_hook
 from langchain_core.tracers.schemas import Run
 
-from chidu.shapes.langchain_runs import kind_of, session_in, users_tags
-from chidu.tracing.recording import Place, RawSpan, Recording, current, other_places, place_in_context, place_now
-from chidu.tracing.snapshot import Snapshot
+from chidu.adapters.traces import kind_of, session_in, users_tags
+from chidu.tracing.recording import (
+    RawSpan,
+    Recording,
+    Snapshot,
+    SpanPosition,
+    current,
+    other_places,
+    place_in_context,
+    place_now,
+)
 
 
 class SpanTracer(BaseTracer):
@@ -19,10 +27,10 @@ class SpanTracer(BaseTracer):
 
     def __init__(self) -> None:
         super().__init__(_schema_format="original+chat")  # As LangSmith's tracer does, to keep messages apart.
-        self._open: dict[UUID, tuple[Place, str | None]] = {}
+        self._open: dict[UUID, tuple[SpanPosition, str | None]] = {}
         """Each open run's place, and its parent's span id."""
 
-    def place_of(self, run_id: UUID | None) -> Place | None:
+    def place_of(self, run_id: UUID | None) -> SpanPosition | None:
         return self._open[run_id][0] if run_id in self._open else None
 
     def _new_recording(self, run: Run) -> Recording | None:
@@ -42,7 +50,7 @@ class SpanTracer(BaseTracer):
         if (other := current.get() if parent else place_now()) and (not parent or other.start > parent.start):
             parent = other
         if recording := parent.recording if parent else self._new_recording(run):
-            place = Place(recording, run.id.hex[-16:], run.start_time.timestamp())
+            place = SpanPosition(recording, run.id.hex[-16:], run.start_time.timestamp())
             if parent and parent.span_id == place.span_id:  # Another of our tracers has this run too.
                 return
             self._open[run.id] = place, parent and parent.span_id
@@ -92,7 +100,7 @@ class _InsideASpan:
         return self._tracer if place_in_context() else None
 
 
-def _current_run() -> Place | None:
+def _current_run() -> SpanPosition | None:
     manager: Any = (var_child_runnable_config.get() or {}).get("callbacks")
     tracers = (handler for handler in getattr(manager, "handlers", ()) if isinstance(handler, SpanTracer))
     return next(filter(None, (tracer.place_of(manager.parent_run_id) for tracer in tracers)), None)

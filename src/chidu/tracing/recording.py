@@ -1,13 +1,38 @@
-"""A trace while it is being made. This runs on the app's own threads, so it only copies and appends."""
+"""Record spans on the app's own threads. It only copies values and appends them, to stay fast."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import dataclasses
+import datetime
+import enum
+import itertools
+import math
+import numbers
+import os
+import random
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import PurePath
 from typing import Any, NamedTuple
+from uuid import UUID
 
-from chidu.core.occasion import Process
-from chidu.core.span import MOST_SPANS
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider, id_generator, sampling
+from pydantic import BaseModel
+
+from chidu.adapters.json_values import fields_of
+from chidu.models.trace import MOST_SPANS
+from chidu.utils.trace_scope import ActiveScope
+
+LARGEST = 4_000_000
+"""Characters in one input or output."""
+_DEEPEST, _LONGEST_LIST, _COST_OF_AN_ITEM = 20, 1000, 40
+_CUT = "…"
+_AS_TEXT = (datetime.date, datetime.time, datetime.timedelta, Decimal, UUID, PurePath)
+_TELLING_ATTRIBUTES = ("answer", "contexts", "page_content", "text", "content", "id", "score", "role")
+
+_random = random.Random()
 
 _LARGEST_TRACE = 32_000_000
 _COST_OF_A_SPAN = 500
@@ -16,8 +41,90 @@ RawSpan = dict[str, Any]
 """A `Span`'s fields, not yet checked or masked."""
 
 
+class Snapshot:
+    __slots__ = ("size", "value")
+
+    def __init__(self, value: object) -> None:
+        self.size = 0
+        try:
+            self.value = self._copy(value, 0)
+        except Exception:  # Another thread changed it, or a property raised.
+            self.value = f"<{type(value).__name__}>"
+
+    def _copy(self, value: Any, depth: int) -> Any:
+        kind, room = type(value), LARGEST - self.size
+        self.size += _COST_OF_AN_ITEM
+        if kind is str:
+            self.size += min(len(value), max(room, 0))
+            return value if len(value) <= room else value[: max(room, 0)] + _CUT
+        if value is None or kind is bool or (kind is int and value.bit_length() < 200):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else None
+        if depth > _DEEPEST or room < 0:
+            return _CUT
+        if kind is dict:
+            return self._members(fields_of(value), depth + 1)
+        if kind is list or isinstance(value, list | tuple | set | frozenset):
+            copied = [self._copy(item, depth + 1) for item in itertools.islice(value, _LONGEST_LIST)]
+            return [*copied, _CUT] if len(value) > _LONGEST_LIST else copied
+        return self._copy(_simplified(value), depth + 1)
+
+    def _members(self, members: dict[Any, Any], depth: int) -> dict[str, Any]:
+        copied = {}
+        for key, value in members.items() if len(members) <= _LONGEST_LIST else [*members.items()][:_LONGEST_LIST]:
+            name = str(key)
+            if type(value) is str and (size := self.size + len(value) + _COST_OF_AN_ITEM) < LARGEST:
+                copied[name], self.size = value, size  # Most members are short texts, which need no call.
+            else:
+                copied[name] = self._copy(value, depth)
+        return copied
+
+
+def _simplified(value: Any) -> object:
+    if isinstance(value, BaseModel):
+        return {name: it for name, it in value.__dict__.items() if it is not None and not _is_empty_dict(it)}
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, str):
+        return "".join(value)
+    if isinstance(value, Mapping):
+        return dict(itertools.islice(value.items(), _LONGEST_LIST))
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) and abs(value) < 2**64 else float(value)  # type: ignore[operator]
+    if isinstance(value, _AS_TEXT):
+        return str(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+    own = getattr(value, "__dict__", {})
+    return {name: own[name] for name in _TELLING_ATTRIBUTES if name in own} or f"<{type(value).__name__}>"
+
+
+def _is_empty_dict(value: object) -> bool:
+    return type(value) is dict and not value
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_random.seed)
+
+
+class _OwnIds(id_generator.IdGenerator):
+    """The default draws on the global generator: an app that seeds it would repeat its ids, and find it disturbed."""
+
+    def generate_trace_id(self) -> int:
+        return _random.getrandbits(128)
+
+    def generate_span_id(self) -> int:
+        return _random.getrandbits(64)
+
+
+tracer = TracerProvider(sampling.ALWAYS_ON, Resource({}), shutdown_on_exit=False, id_generator=_OwnIds()).get_tracer(
+    "chidu"
+)
+
+
 @dataclass(slots=True)
-class Recorded:
+class RecordedSpans:
     spans: list[RawSpan]
     size: int
     """Roughly, in characters."""
@@ -26,7 +133,7 @@ class Recorded:
     dropped: int = 0
 
 
-Sink = Callable[[Recorded], None]
+Sink = Callable[[RecordedSpans], None]
 
 
 class Recording:
@@ -42,18 +149,18 @@ class Recording:
         span["trace_id"], size = self.trace_id, size + _COST_OF_A_SPAN
         is_root = span.get("parent_id") is None
         if self._ended:
-            self.sink(Recorded([span], size, is_whole=False))
+            self.sink(RecordedSpans([span], size, is_whole=False))
         elif is_root or (len(self._spans) < MOST_SPANS - 1 and self._size < _LARGEST_TRACE):
             self._spans.append(span)
             self._size += size
         else:
             self._dropped += 1
         if is_root and not self._ended:
-            if occasion := Process.occasion:
+            if scope := ActiveScope.scope:
                 own = span.get("tags") or []
-                span["tags"] = [*(own if isinstance(own, list) else [own]), *occasion.tags]
+                span["tags"] = [*(own if isinstance(own, list) else [own]), *scope.tags]
             self._ended, spans, self._spans = True, self._spans, []
-            self.sink(Recorded(spans, self._size, True, self._dropped))
+            self.sink(RecordedSpans(spans, self._size, True, self._dropped))
 
     @property
     def size(self) -> int:
@@ -64,7 +171,7 @@ class Recording:
         return list(self._spans)
 
 
-class Place(NamedTuple):
+class SpanPosition(NamedTuple):
     """The span under which the next one starts."""
 
     recording: Recording
@@ -72,24 +179,24 @@ class Place(NamedTuple):
     start: float
 
 
-current: ContextVar[Place | None] = ContextVar("chidu_span", default=None)
+current: ContextVar[SpanPosition | None] = ContextVar("chidu_span", default=None)
 is_judging: ContextVar[bool] = ContextVar("chidu_judging", default=False)
 """Set around metrics and judges, whose own calls are neither traced nor evaluated."""
-other_places: list[Callable[[], Place | None]] = []
+other_places: list[Callable[[], SpanPosition | None]] = []
 """Frameworks that keep their own idea of the current step."""
 
 
-class Ambient:
+class DefaultParent:
     """A span that takes in the steps of every thread and task, as while one test runs."""
 
-    place: Place | None = None
+    place: SpanPosition | None = None
 
 
-def place_in_context() -> Place | None:
-    return current.get() or (None if is_judging.get() else Ambient.place)
+def place_in_context() -> SpanPosition | None:
+    return current.get() or (None if is_judging.get() else DefaultParent.place)
 
 
-def place_now() -> Place | None:
+def place_now() -> SpanPosition | None:
     place = place_in_context()
     for find in other_places:
         if (other := find()) and (place is None or other.start >= place.start):

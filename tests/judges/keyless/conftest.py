@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from chidu.core.errors import JudgeUnavailableError
-from chidu.judges.keyless import LocalJudge, RulesJudge
+from chidu.errors import JudgeUnavailableError
+from chidu.judges.keyless.judge import LocalJudge, RulesJudge
 
 KNOWN_MISSES = Path(__file__).with_name("known_misses.txt").read_text(encoding="utf-8").splitlines()
 

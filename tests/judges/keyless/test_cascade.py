@@ -2,8 +2,8 @@ import pytest
 from support import chidu_cli
 
 import chidu
-from chidu.cli.judge_options import JudgeOptions
-from chidu.judges.choice import choose_judge
+from chidu.config import JudgeConfig
+from chidu.judges.factory import create_judge
 
 ASKED = {
     "question": "Who leads the team?",
@@ -57,11 +57,11 @@ def test_a_plain_claim_is_settled_locally_and_coverage_never_is(local, stand_in)
 
 
 def test_the_rate_is_an_option_of_an_llm_judge():
-    judge = choose_judge(JudgeOptions(judge="ollama/m", judge_cascade=0.1).chosen())
+    judge = create_judge(JudgeConfig(judge="ollama/m", judge_cascade=0.1))
     assert judge.name == "local (cascade 0.1), then ollama/m"
     with pytest.raises(chidu.ChiduError, match="which rules is not"):
-        JudgeOptions(judge="rules", judge_cascade=0.1).chosen()
+        create_judge(JudgeConfig(judge="rules", judge_cascade=0.1))
     with pytest.raises(chidu.ChiduError, match=r"from 0\.01 to 0\.5"):
-        JudgeOptions(judge="ollama/m", judge_cascade=20).chosen()
+        create_judge(JudgeConfig(judge="ollama/m", judge_cascade=20))
     with pytest.raises(chidu.ChiduError, match="Add --judge MODEL"):
-        JudgeOptions(judge_cascade=0.1).chosen()
+        create_judge(JudgeConfig(judge_cascade=0.1))

@@ -13,12 +13,13 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from scipy.special import softmax
 
-from chidu.core.errors import JudgeUnavailableError
-from chidu.judges.keyless import LocalJudge, RulesJudge, model_files
+from chidu.errors import JudgeUnavailableError
+from chidu.judges.keyless import model_files
 from chidu.judges.keyless.encoding import CLS, SEP, Hint, Input
+from chidu.judges.keyless.judge import LocalJudge, RulesJudge
 from chidu.judges.keyless.network import OUTPUTS, WIDTH, Network
 
-OPEN = "import asyncio; from chidu.judges.keyless import LocalJudge; asyncio.run(LocalJudge().open())"
+OPEN = "import asyncio; from chidu.judges.keyless.judge import LocalJudge; asyncio.run(LocalJudge().open())"
 
 
 def python(code, **environment):
@@ -139,14 +140,15 @@ def test_a_users_text_cannot_pass_for_a_boundary_or_break_the_tokenizer(local):
 
 FORK = """
 import asyncio, os, signal
-from chidu.core.findings import GradingInquiry
-from chidu.judges.keyless import LocalJudge, judge
+from chidu.models.verdict import GradingRequest
+from chidu.judges.keyless import judge
+from chidu.judges.keyless.judge import LocalJudge
 
 asyncio.run(LocalJudge().open())
 judge._loading.acquire()
 if os.fork() == 0:
     signal.alarm(120)
-    inquiry = GradingInquiry(question="How long is it?", answer="It lasts a year.", references=["12 months"])
+    inquiry = GradingRequest(question="How long is it?", answer="It lasts a year.", references=["12 months"])
     print(asyncio.run(LocalJudge().grading(inquiry)).correct)
 else:
     raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))

@@ -2,12 +2,12 @@ import asyncio
 
 import pytest
 
-from chidu.core.findings import GradingInquiry
-from chidu.core.score import SURE_ENOUGH
+from chidu.models.score import SURE_ENOUGH
+from chidu.models.verdict import GradingRequest
 
 
 def grade(judge, question, answer, *references):
-    return asyncio.run(judge.grading(GradingInquiry(question=question, answer=answer, references=references)))
+    return asyncio.run(judge.grading(GradingRequest(question=question, answer=answer, references=references)))
 
 
 @pytest.mark.parametrize("with_reference", [True, False])

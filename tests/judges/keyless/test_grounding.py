@@ -2,16 +2,16 @@ import asyncio
 
 import pytest
 
-from chidu.core.findings import CoverageInquiry, GroundingInquiry
+from chidu.models.verdict import CoverageRequest, GroundingRequest
 
 
 def ground(judge, question, answer, *contexts):
-    return asyncio.run(judge.grounding(GroundingInquiry(question=question, answer=answer, contexts=contexts))).claims
+    return asyncio.run(judge.grounding(GroundingRequest(question=question, answer=answer, contexts=contexts))).claims
 
 
 def cover(judge, question, references, *contexts):
-    inquiry = CoverageInquiry(question=question, references=references, contexts=contexts)
-    return asyncio.run(judge.coverage(inquiry)).statements
+    request = CoverageRequest(question=question, references=references, contexts=contexts)
+    return asyncio.run(judge.coverage(request)).statements
 
 
 def assert_faithful(claims, faithful):

@@ -9,36 +9,37 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chidu
-from chidu.core.findings import CoverageInquiry, GradingInquiry, GroundingInquiry
-from chidu.judges.keyless import RulesJudge
 from chidu.judges.keyless.grading import grade
+from chidu.judges.keyless.judge import RulesJudge
 from chidu.judges.keyless.support import cover, ground
+from chidu.models.verdict import CoverageRequest, GradingRequest, GroundingRequest
 
 
 def python(code, **environment):
     return subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
 
 
-def test_the_fingerprint_follows_the_source_but_not_its_place_or_line_endings(tmp_path):
+def test_the_fingerprint_follows_the_weights_but_not_comments_place_or_line_endings(tmp_path):
     copy = shutil.copytree(Path(chidu.__file__).parent, tmp_path / "chidu", ignore=shutil.ignore_patterns("*.pyc"))
-    code = "from chidu.judges.keyless import RulesJudge; print(RulesJudge().fingerprint, end='')"
-    table = copy / "text" / "units.py"
+    code = "from chidu.judges.keyless.judge import RulesJudge; print(RulesJudge().fingerprint, end='')"
+    source, table = copy / "text" / "units.py", copy / "judges" / "keyless" / "calibration.json"
+    source.write_bytes(source.read_bytes() + b"# A comment.\n")
     table.write_bytes(table.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
     assert python(code, PYTHONPATH=str(tmp_path)).stdout == RulesJudge().fingerprint
-    table.write_bytes(table.read_bytes() + b"DAY = 1\n")
+    table.write_bytes(table.read_bytes().replace(b"1", b"2", 1))
     assert python(code, PYTHONPATH=str(tmp_path)).stdout not in ("", RulesJudge().fingerprint)
 
 
 def test_findings_do_not_depend_on_what_else_is_in_flight(local):
     answers = ["Delivery costs nothing.", "Delivery is slow.", "Orders ship free of charge.", "We ship to Mars."]
-    inquiries = [GroundingInquiry(contexts=("All orders ship for free.",), question="", answer=a) for a in answers]
+    requests = [GroundingRequest(contexts=("All orders ship for free.",), question="", answer=a) for a in answers]
 
     async def together():
-        return await asyncio.gather(*map(local.grounding, inquiries))
+        return await asyncio.gather(*map(local.grounding, requests))
 
     at_once = asyncio.run(together())
     local.network()._run.cache_clear()
-    assert at_once == [asyncio.run(local.grounding(inquiry)) for inquiry in inquiries]
+    assert at_once == [asyncio.run(local.grounding(request)) for request in requests]
 
 
 PIECES = [
@@ -75,15 +76,15 @@ def test_the_networks_findings_are_well_formed_too(local, question, answer, refe
 
 
 def assert_well_formed(network, question, answer, reference, contexts):
-    for claim in ground(GroundingInquiry(contexts=contexts, question=question, answer=answer), network).claims:
+    for claim in ground(GroundingRequest(contexts=contexts, question=question, answer=answer), network).claims:
         assert claim.reason
         assert claim.quote is None or claim.quote in contexts[claim.chunk - 1]
     statements = cover(
-        CoverageInquiry(contexts=contexts, question=question, references=(reference,)), network
+        CoverageRequest(contexts=contexts, question=question, references=(reference,)), network
     ).statements
     assert statements
     assert all(any(found.quote in contexts[n - 1] for n in found.chunks) for found in statements if found.chunks)
-    graded = grade(GradingInquiry(question=question, answer=answer, references=(reference,)), network)
+    graded = grade(GradingRequest(question=question, answer=answer, references=(reference,)), network)
     assert not graded.correct or graded.relevance == "full"
     if answer.strip():
-        assert grade(GradingInquiry(question=question, answer=answer, references=(answer,)), network).correct
+        assert grade(GradingRequest(question=question, answer=answer, references=(answer,)), network).correct

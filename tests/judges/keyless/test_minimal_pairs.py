@@ -4,7 +4,7 @@ import pytest
 from judge_agreement import verdict_on
 from minimal_pairs import TASKS, pairs
 
-from chidu.core.score import SURE_ENOUGH
+from chidu.models.score import SURE_ENOUGH
 
 
 def verdicts(judge, task):

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 import chidu
-from chidu.core.findings import CoverageInquiry, GradingInquiry, GroundingInquiry
-from chidu.core.score import SURE_ENOUGH
+from chidu.models.score import SURE_ENOUGH
+from chidu.models.verdict import CoverageRequest, GradingRequest, GroundingRequest
 
 RETURNS = ("退货有什么要求？", "签收后15天内可以退货。退货运费由买家承担。", "签收后15天内可以退货")
 RETURNS_EN = (
@@ -19,8 +19,8 @@ RETURNS_EN = (
 def findings(judge, question, context, reference, answer):
     async def both():
         return await asyncio.gather(
-            judge.grounding(GroundingInquiry(question=question, contexts=[context], answer=answer)),
-            judge.grading(GradingInquiry(question=question, references=[reference], answer=answer)),
+            judge.grounding(GroundingRequest(question=question, contexts=[context], answer=answer)),
+            judge.grading(GradingRequest(question=question, references=[reference], answer=answer)),
         )
 
     return asyncio.run(both())
@@ -157,6 +157,6 @@ def test_nonsense_is_off_topic_and_not_knowing_is_a_refusal(local, question, ans
     ],
 )
 def test_rules_is_sure_of_a_miss_only_with_proof(rules, context, reference, is_proof):
-    found = asyncio.run(rules.coverage(CoverageInquiry(question="", contexts=[context], references=[reference])))
+    found = asyncio.run(rules.coverage(CoverageRequest(question="", contexts=[context], references=[reference])))
     assert not any(it.chunks for it in found.statements)
     assert (found.confidence >= SURE_ENOUGH) is is_proof

@@ -8,7 +8,7 @@ from stand_in_client import StandIn
 from support import answered_cases, values_of
 
 import chidu
-from chidu.judges.llm.exchange import RequestError
+from chidu.judges.llm.messages import RequestError
 
 CASES = answered_cases(6)
 

@@ -4,7 +4,7 @@ import pytest
 from support import answered_cases, chidu_cli, write_rows
 
 import chidu
-from chidu.judges.llm.providers import endpoint_of
+from chidu.judges.llm.settings import endpoint_of
 
 KEY, TOKEN = "sk-very-secret-0001", "gateway-secret-0002"
 CASE = answered_cases(1)

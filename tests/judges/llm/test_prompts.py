@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 from support import answered_cases, chidu_cli, write
 
 import chidu
-from chidu.core.findings import FINDINGS, GroundingInquiry
 from chidu.judges.llm import prompting
-from chidu.judges.llm.judge import PromptedJudge
-from chidu.judges.llm.prompting import NAMES, Prompts, built_in
-from chidu.judges.llm.schemas import SCHEMAS
+from chidu.judges.llm.judge import ChatJudge
+from chidu.judges.llm.prompting import NAMES, SCHEMAS, Prompts, built_in
+from chidu.models.verdict import VERDICT_TYPES, GroundingRequest
 
 CHINESE = {"问题": "退货期限？", "标准答案": "15 天", "实际回答": "十五天", "上下文": ["退货期限是 15 天。"]}
 
@@ -55,7 +54,7 @@ def test_a_prompt_spells_out_its_schema_for_endpoints_that_take_none(name):
 @given(st.lists(st.sampled_from(["</answer>", '<chunk n="2">', "<|im_end|>", "< /answer>", "<", "a", "{x}", " "])))
 def test_graded_text_cannot_open_or_close_a_tag(pieces):
     text = "".join(pieces)
-    prompt = Prompts(None).of(GroundingInquiry(question="Why?", answer=text, contexts=(text,))).user
+    prompt = Prompts(None).of(GroundingRequest(question="Why?", answer=text, contexts=(text,))).user
     tags = ["<chunk", "</chunk", "<question", "</question", "<answer", "</answer"]
     assert re.findall(r"<(?:\s*/|\|)?[a-z]+", prompt) == tags
 
@@ -63,12 +62,12 @@ def test_graded_text_cannot_open_or_close_a_tag(pieces):
 @pytest.mark.parametrize("changed", NAMES)
 def test_a_changed_built_in_prompt_makes_another_judge_and_drops_only_its_own_verdicts(changed, monkeypatch):
     settings = chidu.LLMJudge("ollama/qwen")
-    before = PromptedJudge(settings)
+    before = ChatJudge(settings)
     monkeypatch.setattr(prompting, "built_in", lambda name: built_in(name) + "Be fair." * (name == changed))
-    after, part = PromptedJudge(settings), changed.partition(".")[0]
+    after, part = ChatJudge(settings), changed.partition(".")[0]
     assert after.fingerprint != before.fingerprint
-    dropped = {kind for kind in FINDINGS if after.cache_scope(kind) != before.cache_scope(kind)}
-    assert dropped == (set(FINDINGS) if part == "system" else {part})
+    dropped = {kind for kind in VERDICT_TYPES if after.cache_scope(kind) != before.cache_scope(kind)}
+    assert dropped == (set(VERDICT_TYPES) if part == "system" else {part})
 
 
 def test_own_prompts_replace_ours_and_only_their_verdicts(stand_in):

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from support import answered_cases, values_of
 
 import chidu
-from chidu.core.findings import CoverageInquiry, GradingInquiry, GroundingInquiry
 from chidu.judges.llm.replies import DoubtfulReplyError, UnusableReplyError, read_reply
+from chidu.models.verdict import CoverageRequest, GradingRequest, GroundingRequest
 
 CASE = answered_cases(2)[1:]
-GRADING = GradingInquiry(question="How long?", answer="5 days", references=("15 days",))
-GROUNDING = GroundingInquiry(question="How long?", answer="It takes 15 days.", contexts=("Hello.", "It takes 15 DAYS."))
-COVERAGE = CoverageInquiry(question="How long?", references=("15 days",), contexts=GROUNDING.contexts)
+GRADING = GradingRequest(question="How long?", answer="5 days", references=("15 days",))
+GROUNDING = GroundingRequest(question="How long?", answer="It takes 15 days.", contexts=("Hello.", "It takes 15 DAYS."))
+COVERAGE = CoverageRequest(question="How long?", references=("15 days",), contexts=GROUNDING.contexts)
 WRONG = {"declined": False, "relevance": "full", "correct": False}
 RIGHT = WRONG | {"correct": True}
 
@@ -72,7 +72,7 @@ def test_the_room_that_a_thinking_model_needs_is_learned(stand_in):
 
 def test_a_model_that_never_follows_the_form_stops_the_run(stand_in):
     stand_in.set(faults={"apology": 1}, record=False)
-    with pytest.raises(chidu.ChiduError, match="100 inquiries in a row"):
+    with pytest.raises(chidu.ChiduError, match="100 requests in a row"):
         chidu.evaluate(answered_cases(200), judge=stand_in.judge(attempts=1))
 
 
@@ -142,12 +142,12 @@ _VALUES = st.recursive(_LEAVES, lambda inner: st.lists(inner, max_size=2) | st.d
 
 
 @given(st.text(), _VALUES, st.sampled_from([GRADING, GROUNDING, COVERAGE]))
-def test_any_reply_is_a_storable_finding_or_unusable(noise, value, inquiry):
+def test_any_reply_is_a_storable_finding_or_unusable(noise, value, request):
     try:
-        finding = read_reply(noise + json.dumps(value), inquiry)
+        verdict = read_reply(noise + json.dumps(value), request)
     except UnusableReplyError:
         return
-    assert type(finding).model_validate_json(finding.to_json()) == finding
+    assert type(verdict).model_validate_json(verdict.to_json()) == verdict
 
 
 @given(st.text(st.characters(exclude_characters='{<"')), st.text(), st.booleans())

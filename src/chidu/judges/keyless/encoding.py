@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chidu.judges.keyless.excerpts import Index
-from chidu.text.quantity import Quantity
+from chidu.text.units import Quantity
 from chidu.text.wording import Wording, is_derived, wording
 from chidu.text.words import is_han
 

@@ -7,10 +7,9 @@ from functools import cached_property
 from itertools import groupby
 from typing import Generic, NamedTuple, TypeVar
 
-from chidu.core.findings import Inquiry
+from chidu.models.verdict import JudgeRequest
 from chidu.text.answers import Part, parts
-from chidu.text.markup import plain_sentences
-from chidu.text.segments import windows
+from chidu.text.segments import plain_sentences, windows
 from chidu.text.wording import Wording, wording
 from chidu.text.words import is_han, language_of
 
@@ -79,9 +78,9 @@ def _pause(text: str, ends_sentence: bool) -> str:
     return "," if not ends_sentence else "。" if any(map(is_han, text)) else "."
 
 
-def asked(inquiry: Inquiry) -> str:
+def asked(request: JudgeRequest) -> str:
     """What the user has said, ending with the question. Of a long message, its two ends."""
-    said = " ".join([*(turn.content for turn in inquiry.history if turn.role == "user"), inquiry.question]).strip()
+    said = " ".join([*(turn.content for turn in request.history if turn.role == "user"), request.question]).strip()
     kept = int(len(said) * QUESTION / max(length(said), 1))
     return said if kept >= len(said) else f"{said[: kept // 3]} … {said[-(kept * 2 // 3) :]}"
 

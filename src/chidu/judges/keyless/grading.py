@@ -3,15 +3,14 @@
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from chidu.core.findings import Grading, GradingInquiry
-from chidu.core.language import Phrase
+from chidu.i18n import Phrase
 from chidu.judges.keyless import calibration, excerpts, reasons, rules
 from chidu.judges.keyless.calibration import Features, confidence, ramp
-from chidu.text import claims, declines, language_of, tokens
-from chidu.text.answers import parts
+from chidu.models.verdict import Grading, GradingRequest
+from chidu.text.answers import claims, declines, parts
 from chidu.text.segments import windows
 from chidu.text.wording import in_the_units_of, wording
-from chidu.text.words import fold, size
+from chidu.text.words import fold, language_of, size, tokens
 
 if TYPE_CHECKING:
     from chidu.judges.keyless.network import Network
@@ -28,11 +27,11 @@ _A_NAME = 4
 """In words. So short an answer can be to the point without a word of the question."""
 
 
-class Comparison(NamedTuple):
+class ReferenceMatch(NamedTuple):
     """An answer against one reference, which may be empty."""
 
     reference: str
-    ruling: rules.Ruling
+    ruling: rules.RuleResult
     declined: float
     level: Relevance
     """Its relevance, unless `subject` shows that it is about something else."""
@@ -50,17 +49,17 @@ class Comparison(NamedTuple):
         return min(found, -self.declined) if self.declined > 0 else found
 
 
-def grade(inquiry: GradingInquiry, network: "Network | None") -> Grading:
-    question, answer = inquiry.question, inquiry.answer
-    references = [reference for reference in inquiry.references if reference.strip()]
+def grade(request: GradingRequest, network: "Network | None") -> Grading:
+    question, answer = request.question, request.answer
+    references = [reference for reference in request.references if reference.strip()]
     language = language_of(question, *references, answer)
     # A reference can itself look like a refusal or a courtesy ("Unknown", "Thank You").
     if twin := next((it for it in references if _plain(it) == _plain(answer)), None):
-        best = Comparison(twin, rules.Ruling(_PLAINLY), -_PLAINLY, "full")
+        best = ReferenceMatch(twin, rules.RuleResult(_PLAINLY), -_PLAINLY, "full")
     elif not answer.strip():
-        best = Comparison("", rules.Ruling(-_PLAINLY), -_PLAINLY, "none")
+        best = ReferenceMatch("", rules.RuleResult(-_PLAINLY), -_PLAINLY, "none")
     else:
-        best = max((compare(inquiry, it, network) for it in references or [""]), key=lambda it: it.log_odds)
+        best = max((compare(request, it, network) for it in references or [""]), key=lambda it: it.log_odds)
     correct, relevance = best.log_odds > 0 if references else None, best.relevance
     topic = reasons.RELEVANCE["full" if correct else relevance]
     if not correct and best.declined <= 0 and tokens(answer) and (not tokens(question) or _is_courtesy(question)):
@@ -75,19 +74,19 @@ def grade(inquiry: GradingInquiry, network: "Network | None") -> Grading:
     )
 
 
-def compare(inquiry: GradingInquiry, reference: str, network: "Network | None") -> Comparison:
-    question, refuses = excerpts.asked(inquiry), declines(inquiry.answer)
-    stated = [part for part in parts(inquiry.answer) if part.role != "gap"]
-    said = wording(" ".join(excerpts.spoken(stated)) if stated else inquiry.answer)
+def compare(request: GradingRequest, reference: str, network: "Network | None") -> ReferenceMatch:
+    question, refuses = excerpts.asked(request), declines(request.answer)
+    stated = [part for part in parts(request.answer) if part.role != "gap"]
+    said = wording(" ".join(excerpts.spoken(stated)) if stated else request.answer)
     expected, asked = wording(reference), wording(question)
     ruling = rules.correctness(said, expected, asked)
     if network is None:
         declined = rules.PROVED if refuses else -rules.PROVED
-        return Comparison(reference, ruling, declined, _by_wording(inquiry, reference) if stated else "none")
+        return ReferenceMatch(reference, ruling, declined, _by_wording(request, reference) if stated else "none")
     width = int(len(reference) * excerpts.HYPOTHESIS / max(excerpts.length(reference), 1))
     readings = []
     for piece in windows(reference, max(width, excerpts.HYPOTHESIS)):
-        gist = [in_the_units_of(expected, it) for it in excerpts.gist(inquiry.answer, question, piece)]
+        gist = [in_the_units_of(expected, it) for it in excerpts.gist(request.answer, question, piece)]
         readings.append(network.read(network.encoder.for_grading(question, gist, piece)))
     read = {name: fmean(it[name][0] for it in readings) for name in readings[0]}
     found = {
@@ -110,7 +109,7 @@ def compare(inquiry: GradingInquiry, reference: str, network: "Network | None") 
         "question's pairs": asked.share_in(said, 2),
         "new words": ramp(1 + len(said.terms - asked.terms - expected.terms), 2, 12),
     }
-    return Comparison(
+    return ReferenceMatch(
         reference,
         ruling,
         read["declined"] + _PHRASE_MODELS_SAY * refuses,
@@ -120,17 +119,17 @@ def compare(inquiry: GradingInquiry, reference: str, network: "Network | None") 
     )
 
 
-def _by_wording(inquiry: GradingInquiry, reference: str) -> Relevance:
-    said, asked, expected = map(wording, (inquiry.answer, inquiry.question, reference))
+def _by_wording(request: GradingRequest, reference: str) -> Relevance:
+    said, asked, expected = map(wording, (request.answer, request.question, reference))
     has_rival = any(one.rivals(other) for one in said.quantities for other in expected.quantities)
     if (asked.terms | expected.terms) & said.terms:
         return "partial" if expected.quantities_not_in(asked) and not said.quantities else "full"
-    if size(inquiry.answer) > _A_NAME:
+    if size(request.answer) > _A_NAME:
         return "full" if has_rival or said.stance is not None else "none"
     return "full" if said.quantities or said.stance is not None else "partial"
 
 
-def _reason(found: Comparison, answer: str) -> Phrase:
+def _reason(found: ReferenceMatch, answer: str) -> Phrase:
     reference = reasons.short(found.reference)
     if found.log_odds > 0:
         return reasons.MATCHES.fill(text=reference)

@@ -10,31 +10,37 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-import chidu.text
-from chidu.core.findings import Coverage, CoverageInquiry, Grading, GradingInquiry, Grounding, GroundingInquiry
+from chidu.judges.base import Judge
+from chidu.judges.keyless import calibration
 from chidu.judges.keyless.grading import grade
-from chidu.judges.keyless.model_files import locate, unavailable
+from chidu.judges.keyless.model_files import ADAPTER, GRAPH, locate, unavailable
 from chidu.judges.keyless.support import cover, ground
+from chidu.models.base import digest
+from chidu.models.verdict import Coverage, CoverageRequest, Grading, GradingRequest, Grounding, GroundingRequest
+from chidu.text import answers
 
 if TYPE_CHECKING:
     from chidu.judges.keyless.network import Network
 
-_Inquiry = TypeVar("_Inquiry")
-_Finding = TypeVar("_Finding")
+_Request = TypeVar("_Request")
+_Verdict = TypeVar("_Verdict")
 
 
-class RulesJudge:
+class RulesJudge(Judge):
     """Decides from shared wording and quantities, and is unsure where they prove nothing."""
 
     name = "rules"
-    _file_kinds: tuple[str, ...] = (".py", ".json")
+    version = "2"
+    """Raise it, and the local judge's, with any change to a verdict. tests/compatibility/test_versions.py checks."""
+    model_dir: Path | None = None
+    _weights: tuple[Path, ...] = (answers.WEIGHTS, calibration.WEIGHTS)
 
     def __init__(self) -> None:
         self._workers: ThreadPoolExecutor | None = None
 
     @cached_property
     def fingerprint(self) -> str:
-        return _digest(self._file_kinds)
+        return digest(self.name, self.version, _weights_digest(self._weights))[:16]
 
     async def open(self) -> None:
         await asyncio.to_thread(self.network)
@@ -44,31 +50,36 @@ class RulesJudge:
             self._workers.shutdown(wait=False, cancel_futures=True)
             self._workers = None
 
-    async def grounding(self, inquiry: GroundingInquiry) -> Grounding:
-        return await self._decide(ground, inquiry)
+    async def grounding(self, request: GroundingRequest) -> Grounding:
+        return await self._decide(ground, request)
 
-    async def coverage(self, inquiry: CoverageInquiry) -> Coverage:
-        return await self._decide(cover, inquiry)
+    async def coverage(self, request: CoverageRequest) -> Coverage:
+        return await self._decide(cover, request)
 
-    async def grading(self, inquiry: GradingInquiry) -> Grading:
-        return await self._decide(grade, inquiry)
+    async def grading(self, request: GradingRequest) -> Grading:
+        return await self._decide(grade, request)
+
+    def on_workers(self, send: Callable[[Judge], Judge]) -> Judge:
+        # Workers make the judge from its name, which would not give a user's subclass.
+        return send(self) if type(self) in (RulesJudge, LocalJudge) else self
 
     def network(self) -> "Network | None":
         return None
 
-    async def _decide(self, decide: Callable[[_Inquiry, "Network | None"], _Finding], inquiry: _Inquiry) -> _Finding:
+    async def _decide(self, decide: Callable[[_Request, "Network | None"], _Verdict], request: _Request) -> _Verdict:
         # Threads of our own: the loop's default pool may be full of calls to the app.
         if self._workers is None:
             cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
             self._workers = ThreadPoolExecutor(cores, thread_name_prefix="chidu-judge")
-        return await asyncio.get_running_loop().run_in_executor(self._workers, lambda: decide(inquiry, self.network()))
+        return await asyncio.get_running_loop().run_in_executor(self._workers, lambda: decide(request, self.network()))
 
 
 class LocalJudge(RulesJudge):
     """A multilingual entailment model with an adapter that was trained to judge bots' answers."""
 
     name = "local"
-    _file_kinds = (".py", ".json", ".onnx", ".safetensors")
+    version = "2"
+    _weights = (*RulesJudge._weights, GRAPH, ADAPTER)
 
     def __init__(self, model_dir: Path | None = None) -> None:
         super().__init__()
@@ -111,10 +122,6 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _digest(kinds: tuple[str, ...]) -> str:
-    """Of all the code and weights that shape a finding, whatever their line endings."""
-    digest = hashlib.sha256()
-    for folder in (Path(chidu.text.__file__).parent, Path(__file__).parent):
-        for name in sorted(path.name for path in folder.iterdir() if path.suffix in kinds):
-            digest.update(b"%s\0%s\0" % (name.encode(), (folder / name).read_bytes().replace(b"\r\n", b"\n")))
-    return digest.hexdigest()[:16]
+def _weights_digest(files: tuple[Path, ...]) -> list[str]:
+    """Retraining makes another judge by itself. Line endings are ignored, since git may change them."""
+    return [hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest() for file in files]

@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from chidu.core.errors import JudgeUnavailableError
+from chidu.errors import JudgeUnavailableError
 
 REPOSITORY = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 REVISION = "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"

@@ -1,7 +1,7 @@
 """Every reason that the keyless judges give."""
 
-from chidu.core.language import Phrase
-from chidu.judges.keyless.rules import Ruling
+from chidu.i18n import Phrase
+from chidu.judges.keyless.rules import RuleResult
 
 _LONGEST_QUOTE = 60
 
@@ -38,7 +38,7 @@ def short(text: str) -> str:
     return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
 
 
-def other_quantity(ruling: Ruling, source: Phrase) -> Phrase | None:
+def other_quantity(ruling: RuleResult, source: Phrase) -> Phrase | None:
     if not ruling.clash:
         return None
     said, expected = (short(it.text.strip()) for it in ruling.clash)

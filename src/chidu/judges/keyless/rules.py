@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from chidu.text.answers import PHRASE
-from chidu.text.quantity import Quantity
+from chidu.text.units import Quantity
 from chidu.text.wording import Wording, is_derived, wording
 from chidu.text.words import size
 
@@ -15,7 +15,7 @@ _BARE, _BRIEF = 4, 12
 """In words. A bare claim takes its subject from the question. A brief answer has no room to explain another figure."""
 
 
-class Ruling(NamedTuple):
+class RuleResult(NamedTuple):
     log_odds: float
     clash: tuple[Quantity, Quantity] | None = None
     """What was said, and what stands in its place in the source."""
@@ -29,20 +29,20 @@ def share(terms: frozenset[str], *sources: Wording) -> float:
 
 def support(
     claim: Wording, sentence: Wording, nearest: Sequence[Wording], evidence: Wording, question: Wording
-) -> Ruling:
+) -> RuleResult:
     """`nearest` are the sentences of the evidence that are most like the claim, the best first.
 
     Only a copy of the claim's whole sentence proves it, since a clause can be copied from another subject's.
     """
     if not nearest:
-        return Ruling(-PROVED)
+        return RuleResult(-PROVED)
     said = claim.after_stance
     if not said.stems:
         is_backed = share(question.terms, evidence) >= _SAME_SUBJECT
         return _guess(is_backed and _closest_phrase(question, nearest[0]).negates != claim.stance)
     is_bare = size(said.text) < _BARE and len(said.terms) < 2 and bool(question.terms)
     if not is_bare and any(is_copied(sentence.after_stance, it) and not _reverses(said, it) for it in nearest):
-        return Ruling(PROVED)
+        return RuleResult(PROVED)
     subject = question.terms if is_bare else said.terms
     about = max(
         (_closest_phrase(question if is_bare else said, it) for it in nearest), key=lambda it: share(subject, it)
@@ -56,48 +56,48 @@ def support(
             closeness == 1 and len(subject) > 1 and said.negates == about.negates and not question.quantities_not_in()
         )
         if clash and not any(share(subject, it) >= closeness and it.states(clash[0]) for it in nearest):
-            return Ruling(-PROVED if is_proof else -GUESSED, clash)
+            return RuleResult(-PROVED if is_proof else -GUESSED, clash)
     elif is_bare and share(subject, evidence) < _SAME_SUBJECT:
-        return Ruling(-GUESSED)
+        return RuleResult(-GUESSED)
     if not all(is_derived(it, (question, evidence)) for it in said.quantities_not_in(question, evidence)):
-        return Ruling(-GUESSED)
+        return RuleResult(-GUESSED)
     if _reverses(said, nearest[0]):
-        return Ruling(-GUESSED, reverses=True)
+        return RuleResult(-GUESSED, reverses=True)
     has_its_figures = said.quantities_not_in(question)
     return _guess(share(said.terms, evidence, question) >= (_SAME_SUBJECT if has_its_figures else _ENOUGH_WORDS))
 
 
-def correctness(answer: Wording, reference: Wording, question: Wording) -> Ruling:
+def correctness(answer: Wording, reference: Wording, question: Wording) -> RuleResult:
     expected, is_brief = reference.after_stance, size(answer.text) <= _BRIEF
     if reference.stance is not None and (answer.stance is not None or not expected.stems):
         said_yes = not _closest_phrase(question, answer).negates if answer.stance is None else answer.stance
         weight = GUESSED if answer.stance is None else PROVED
         if said_yes != reference.stance:
-            return Ruling(-weight, reverses=True)
+            return RuleResult(-weight, reverses=True)
         if not expected.stems:
-            return Ruling(weight)
+            return RuleResult(weight)
     figures = expected.quantities_not_in(question)
     if missing := _missing(expected, answer, question):
         clash = _clash(missing, answer, expected, question)
         is_proof = clash and len(figures) == 1 and is_brief and not expected.negates
-        return Ruling(-PROVED if is_proof else -GUESSED, clash and (clash[1], clash[0]))
+        return RuleResult(-PROVED if is_proof else -GUESSED, clash and (clash[1], clash[0]))
     if any(_reverses(wording(phrase), answer) for phrase in PHRASE.findall(expected.text)):
-        return Ruling(-GUESSED, reverses=True)
+        return RuleResult(-GUESSED, reverses=True)
     found = share(expected.terms - question.terms or (frozenset() if figures else expected.terms), answer)
     limits = [{it.bound for it in own.quantities if it.bound} for own in (expected, answer)]
     hedges = is_brief and _clash(figures, answer, expected, question)
     if hedges or (all(limits) and not limits[0] & limits[1] and answer.negates == expected.negates):
-        return Ruling(-GUESSED)
+        return RuleResult(-GUESSED)
     says_no_more = answer.terms <= expected.terms | question.terms and answer.negates == expected.negates
     if found == 1 and says_no_more and (is_copied(expected, answer) or (figures and limits[0] == limits[1])):
-        return Ruling(PROVED)
+        return RuleResult(PROVED)
     return _guess(
         bool(figures or reference.stance == answer.stance is not None or (expected.stems and found >= _ENOUGH_WORDS))
     )
 
 
-def _guess(holds: bool) -> Ruling:
-    return Ruling(GUESSED if holds else -GUESSED)
+def _guess(holds: bool) -> RuleResult:
+    return RuleResult(GUESSED if holds else -GUESSED)
 
 
 def is_copied(said: Wording, source: Wording) -> bool:

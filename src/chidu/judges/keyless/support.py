@@ -9,15 +9,14 @@ from itertools import pairwise
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from chidu.core.findings import Claim, Coverage, CoverageInquiry, Grounding, GroundingInquiry, Statement
 from chidu.judges.keyless import calibration, excerpts, reasons, rules
 from chidu.judges.keyless.calibration import Features, confidence, ramp
 from chidu.judges.keyless.encoding import Hint
 from chidu.judges.keyless.excerpts import Excerpt
-from chidu.text import language_of
+from chidu.models.verdict import Claim, Coverage, CoverageRequest, Grounding, GroundingRequest, Statement
 from chidu.text.answers import Part
 from chidu.text.wording import Wording, in_the_units_of, is_derived, wording
-from chidu.text.words import size
+from chidu.text.words import language_of, size
 
 if TYPE_CHECKING:
     from chidu.judges.keyless.network import Network
@@ -30,13 +29,13 @@ _NO_CLAIM = 0.5
 
 
 @dataclass
-class Check:
+class ClaimCheck:
     """What was found about one claim or statement."""
 
     part: Part
     ranked: Sequence[Excerpt]
     """The evidence, the most like it first."""
-    ruling: rules.Ruling
+    ruling: rules.RuleResult
     features: Features = field(default_factory=dict)
     """Empty without the network."""
     conflicts: bool = False
@@ -45,11 +44,11 @@ class Check:
         return calibration.log_odds(task, self.features) if self.features else self.ruling.log_odds
 
 
-def ground(inquiry: GroundingInquiry, network: "Network | None") -> Grounding:
-    language = language_of(inquiry.question, inquiry.answer, *inquiry.contexts)
+def ground(request: GroundingRequest, network: "Network | None") -> Grounding:
+    language = language_of(request.question, request.answer, *request.contexts)
 
-    def as_claim(check: Check) -> Claim:
-        log_odds, text = check.log_odds("faithfulness"), _as_written(check.part, inquiry.answer)
+    def as_claim(check: ClaimCheck) -> Claim:
+        log_odds, text = check.log_odds("faithfulness"), _as_written(check.part, request.answer)
         closest = check.ranked[0] if check.ranked else None
         quoted = reasons.short(closest.quote) if closest else ""
         claim = partial(Claim, text=text, confidence=confidence(log_odds))
@@ -62,44 +61,44 @@ def ground(inquiry: GroundingInquiry, network: "Network | None") -> Grounding:
         why = reasons.other_quantity(check.ruling, reasons.CONTEXT) or reasons.CONTRADICTED.fill(text=quoted)
         return claim(verdict="contradicted", reason=why.say(language))
 
-    return Grounding(claims=tuple(map(as_claim, check_claims(inquiry, network))))
+    return Grounding(claims=tuple(map(as_claim, check_claims(request, network))))
 
 
-def check_claims(inquiry: GroundingInquiry, network: "Network | None") -> list[Check]:
-    evidence, parts = excerpts.excerpts(inquiry.contexts), excerpts.short_parts(inquiry.answer)
-    return _check(parts, evidence, excerpts.asked(inquiry), network, Hint.CLAIM)[0]
+def check_claims(request: GroundingRequest, network: "Network | None") -> list[ClaimCheck]:
+    evidence, parts = excerpts.excerpts(request.contexts), excerpts.short_parts(request.answer)
+    return _check(parts, evidence, excerpts.asked(request), network, Hint.CLAIM)[0]
 
 
-def cover(inquiry: CoverageInquiry, network: "Network | None") -> Coverage:
+def cover(request: CoverageRequest, network: "Network | None") -> Coverage:
     def merit(statements: tuple[Statement, ...]) -> tuple[float, int]:
         return fmean(bool(it.chunks) for it in statements), len({chunk for it in statements for chunk in it.chunks})
 
     def statements(reference: str) -> tuple[Statement, ...]:
         def backs(chunk: int) -> bool:
-            alone = inquiry.model_copy(update={"contexts": (inquiry.contexts[chunk - 1],)})
+            alone = request.model_copy(update={"contexts": (request.contexts[chunk - 1],)})
             return any(it.ruling.log_odds > 0 for it in check_statements(alone, reference, None)[0])
 
-        checks, read = check_statements(inquiry, reference, network)
+        checks, read = check_statements(request, reference, network)
         liked = [it for it in read if calibration.log_odds("chunk", read[it]) > 0]
         # The network alone also likes a chunk that has the right figure about something else.
-        useful = filter(backs, liked if network else range(1, len(inquiry.contexts) + 1))
+        useful = filter(backs, liked if network else range(1, len(request.contexts) + 1))
         return _statements(reference, checks, set(useful))
 
-    return Coverage(statements=max(map(statements, inquiry.references or ("",)), key=merit))
+    return Coverage(statements=max(map(statements, request.references or ("",)), key=merit))
 
 
 def check_statements(
-    inquiry: CoverageInquiry, reference: str, network: "Network | None"
-) -> tuple[list[Check], dict[int, Features]]:
+    request: CoverageRequest, reference: str, network: "Network | None"
+) -> tuple[list[ClaimCheck], dict[int, Features]]:
     """Also what speaks for each chunk that the network read as a help to the reference."""
-    evidence, question = excerpts.excerpts(inquiry.contexts), excerpts.asked(inquiry)
+    evidence, question = excerpts.excerpts(request.contexts), excerpts.asked(request)
     parts = excerpts.short_parts(reference)
     if reference.strip() and not any(part.role == "claim" for part in parts):  # As with the title "Thank You".
         parts = [Part(reasons.short(reference.strip()), 0, len(reference), "claim")]
     return _check(parts, evidence, question, network, Hint.STATEMENT)
 
 
-def _statements(reference: str, checks: Sequence[Check], useful: set[int]) -> tuple[Statement, ...]:
+def _statements(reference: str, checks: Sequence[ClaimCheck], useful: set[int]) -> tuple[Statement, ...]:
     odds = [check.log_odds("coverage") for check in checks]
     best = {
         at: next((it for it in check.ranked[:_NEAREST] if it.chunk in useful), check.ranked[0])
@@ -129,7 +128,7 @@ def _as_written(part: Part, text: str) -> str:
 
 def _check(
     parts: Sequence[Part], evidence: Sequence[Excerpt], question: str, network: "Network | None", role: Hint
-) -> tuple[list[Check], dict[int, Features]]:
+) -> tuple[list[ClaimCheck], dict[int, Features]]:
     index, whole, asked = excerpts.Index(evidence), wording("\n".join(it.text for it in evidence)), wording(question)
     checks, closeness = _by_wording(parts, index, whole, asked)
     useful: dict[int, Features] = {}
@@ -137,7 +136,7 @@ def _check(
         return list(checks.values()), useful
     overall, settings = _of_the_whole(list(checks), whole, asked)
 
-    def read(batch: Sequence[Part], premises: Sequence[Sequence[Excerpt]]) -> dict[Part, Check]:
+    def read(batch: Sequence[Part], premises: Sequence[Sequence[Excerpt]]) -> dict[Part, ClaimCheck]:
         """The checks of the batch's claims, with what the network makes of them when they stand together."""
         readings, claims = [], [in_the_units_of(whole, it) for it in excerpts.spoken(batch)]
         for chunks in map(excerpts.by_chunk, premises):
@@ -159,7 +158,7 @@ def _check(
             if part in checks and not (role is Hint.CLAIM and fmean(own["filler"]) > _NO_CLAIM)
         }
 
-    done: dict[Part, Check] = {}
+    done: dict[Part, ClaimCheck] = {}
     for batch in filter(lambda it: any(part in checks for part in it), excerpts.batches(parts, excerpts.HYPOTHESIS)):
         premises = excerpts.premises(index, [part.text for part in batch], question)
         together = read(batch, premises)
@@ -170,8 +169,8 @@ def _check(
 
 
 def _read_apart(
-    batch: Sequence[Part], together: dict[Part, Check], read: Callable[[Sequence[Part]], dict[Part, Check]]
-) -> dict[Part, Check]:
+    batch: Sequence[Part], together: dict[Part, ClaimCheck], read: Callable[[Sequence[Part]], dict[Part, ClaimCheck]]
+) -> dict[Part, ClaimCheck]:
     """The failing statements that pass without the other failing ones.
 
     References are labelled whole in training, so one missing statement makes the network doubt them all.
@@ -188,7 +187,7 @@ def _read_apart(
 
 def _by_wording(
     parts: Sequence[Part], index: excerpts.Index[Excerpt], whole: Wording, asked: Wording
-) -> tuple[dict[Part, Check], dict[int, float]]:
+) -> tuple[dict[Part, ClaimCheck], dict[int, float]]:
     """What the rules make of each claim, and how near each chunk comes to being some claim's closest."""
     on_topic, checks, closeness = index.scores(asked.text), {}, defaultdict[int, float](float)
     for start, end in pairwise([0, *(at + 1 for at, part in enumerate(parts) if part.ends_sentence), len(parts)]):
@@ -201,7 +200,7 @@ def _by_wording(
                 closeness[excerpt.chunk] = max(closeness[excerpt.chunk], score / best)
             nearest = [wording(it.text) for it in ranked[:_NEAREST]]
             ruling = rules.support(wording(part.cells or part.text), sentence, nearest, whole, asked)
-            checks[part] = Check(part, ranked, ruling, conflicts=bool(ruling.clash) or ruling.reverses)
+            checks[part] = ClaimCheck(part, ranked, ruling, conflicts=bool(ruling.clash) or ruling.reverses)
     return checks, closeness
 
 
@@ -228,7 +227,7 @@ def _of_the_whole(claims: Sequence[Part], evidence: Wording, question: Wording) 
     return features, settings
 
 
-def _features(check: Check, bad: Sequence[float], evidence: Wording, question: Wording) -> dict[str, float]:
+def _features(check: ClaimCheck, bad: Sequence[float], evidence: Wording, question: Wording) -> dict[str, float]:
     said, worst = wording(check.part.cells or check.part.text), max(bad)
     new_quantities = said.quantities_not_in(evidence, question)
     return {

@@ -4,49 +4,47 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar, cast
+from typing import TypeVar
 
-from chidu.core.errors import ChiduError, JudgeError
-from chidu.core.findings import (
-    FINDINGS,
-    Coverage,
-    CoverageInquiry,
-    Grading,
-    GradingInquiry,
-    Grounding,
-    GroundingInquiry,
-    Inquiry,
-    PreferenceInquiry,
-    Questions,
-    QuestionsInquiry,
-    RubricInquiry,
-    Ruling,
-)
-from chidu.core.language import Language, Phrase
-from chidu.core.record import Record, digest
-from chidu.core.secrets import SOUNDS_SECRET
-from chidu.core.spend import Spend
-from chidu.judges.llm import langchain_channel
-from chidu.judges.llm.caller import Caller
-from chidu.judges.llm.exchange import Channel, Prompt, Reply, Tokens
-from chidu.judges.llm.http_channel import HttpChannel
-from chidu.judges.llm.prompting import Prompts, language_of_inquiry
-from chidu.judges.llm.providers import endpoint_of
+from chidu.errors import ChiduError, JudgeError
+from chidu.i18n import Language, Phrase
+from chidu.judges.base import Judge
+from chidu.judges.llm import transports
+from chidu.judges.llm.client import CostTracker, LLMClient
+from chidu.judges.llm.messages import Prompt, Reply, Tokens, Transport
+from chidu.judges.llm.prompting import SCHEMAS, Prompts, language_of_request
 from chidu.judges.llm.replies import DoubtfulReplyError, UnusableReplyError, read_reply
-from chidu.judges.llm.schemas import SCHEMAS
-from chidu.judges.llm.settings import LLMJudge
+from chidu.judges.llm.settings import LLMJudge, endpoint_of
+from chidu.judges.llm.transports import HttpTransport
+from chidu.models.base import digest
+from chidu.models.run import JudgeIdentity, Spend
+from chidu.models.verdict import (
+    VERDICT_TYPES,
+    JudgeRequest,
+    Verdict,
+)
+from chidu.utils.secrets import SOUNDS_SECRET
 
 T = TypeVar("T")
 
 _MOST_ASKINGS = 6
 _STRUCTURED_ASKINGS = 4
 """After that, plain text: JSON mode is itself what makes some models answer with nothing but spaces."""
-_LEAST_ROOM, _MOST_ROOM = 512, 32_768
+_LEAST_MAX_TOKENS, _MOST_MAX_TOKENS = 512, 32_768
 _FAILURES_THAT_STOP = 100
 _LONGEST_RAW = 20_000
 _ASK_AGAIN = Phrase(
     "Your last reply could not be used ({problem}). Reply again, with one JSON object in the form given.",
     "你上一次的输出无法使用（{problem}）。请按给定格式重新输出一个 JSON 对象。",
+)
+_CHECK_THE_KEY = Phrase("Check the model's key.", "请检查该模型的密钥。")
+_NEEDS_PRICES = Phrase(
+    "--budget is money, so it needs --input-price, --output-price and --currency.",
+    "--budget 是金额，需要同时给出 --input-price、--output-price 和 --currency。",
+)
+_KEEPS_REPLYING_BADLY = Phrase(
+    "failed {count} requests in a row. {failure} Try `chidu judge check`.",
+    "连续 {count} 次请求没有得到可用的回复。{failure} 请试试 `chidu judge check`。",
 )
 _NOT_AT_ZERO = Phrase(
     "The judge's model refuses temperature 0, so a verdict may differ when it is asked afresh.",
@@ -54,13 +52,17 @@ _NOT_AT_ZERO = Phrase(
 )
 
 
-class PromptedJudge:
-    """One run's use of an `LLMJudge`: what it has spent and learned is that run's own."""
+class ChatJudge(Judge):
+    """The judge that an `LLMJudge` describes. Each run has its own, which holds that run's costs and limits."""
+
+    is_remote = True
+    version = "2"
+    """Raise it when the same reply would be read as another verdict. Prompts are fingerprinted by themselves."""
 
     def __init__(self, settings: LLMJudge) -> None:
         self.settings, self._prompts = settings, Prompts(settings.prompts)
         self.endpoint: str | None = None
-        self._channel: Channel
+        self._transport: Transport
         if isinstance(settings.model, str):
             at = endpoint_of(settings)
             self.name, self.endpoint = settings.model.strip(), at.base_url
@@ -70,20 +72,27 @@ class PromptedJudge:
                 name.lower(): it for name, it in {**at.headers, **at.query}.items() if not SOUNDS_SECRET.search(name)
             }
             self._route: object = [at.base_url, routing]
-            self._channel, advice = HttpChannel(at, settings.extra_body), at.key_advice
+            self._transport, advice = HttpTransport(at, settings.extra_body), at.key_advice
             self._cuts_prompts = at.provider == "ollama" or ":11434" in at.base_url
         else:
-            self.name = langchain_channel.name_of(settings.model)
-            self._model, self._route = langchain_channel.settings_of(settings.model), None
-            self._channel, advice = langchain_channel.LangChainChannel(settings.model), "Check the model's key."
+            self.name = transports.chat_model_name(settings.model)
+            self._model, self._route = transports.chat_model_settings(settings.model), None
+            self._transport, advice = transports.LangChainTransport(settings.model), _CHECK_THE_KEY
             self._cuts_prompts = "ollama" in type(settings.model).__name__.lower()
         place = self.name + (f" at {self.endpoint}" if self.endpoint else "")
-        self.caller = Caller(self._channel, settings, place, advice)
-        self._least_room, self._failures_in_a_row = _LEAST_ROOM, 0
+        self.client = LLMClient(self._transport, settings, place, advice)
+        self._least_max_tokens, self._failures_in_a_row = _LEAST_MAX_TOKENS, 0
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self._model, self._wording)
+        return digest(self.version, self._model, self._wording)
+
+    @property
+    def identity(self) -> JudgeIdentity:
+        return JudgeIdentity(name=self.name, fingerprint=self.fingerprint, endpoint=self.endpoint)
+
+    def supports(self, kind: str) -> bool:
+        return kind in VERDICT_TYPES
 
     def cache_scope(self, kind: str) -> str:
         """All that shapes a reply of this kind, so that editing one prompt leaves the others' verdicts standing."""
@@ -91,87 +100,84 @@ class PromptedJudge:
 
     @property
     def spend(self) -> Spend:
-        warm = not self.caller.dialect.temperature
-        return self.caller.meter.spend.model_copy(update={"notes": (_NOT_AT_ZERO,) * warm})
+        warm = not self.client.dialect.temperature
+        return self.client.costs.spend.model_copy(update={"notes": (_NOT_AT_ZERO,) * warm})
 
-    def limit(self, budget: float, spent_before: Spend) -> None:
+    def with_budget(self, budget: float, spent_before: Spend) -> "ChatJudge":
+        """The budget applies to each HTTP request, since retries and repeated askings cost money too."""
         if not self.settings.currency:
-            raise ChiduError("--budget is money, so it needs --input-price, --output-price and --currency.")
-        self.caller.meter.limit(budget, spent_before)
+            raise ChiduError(_NEEDS_PRICES)
+        self.client.set_budget(budget, spent_before)
+        return self
 
-    def pretend(self, inquiry: Inquiry) -> None:
-        """Count what the inquiry should cost, and send nothing."""
-        prompt = self._prompts.of(inquiry)
-        self.caller.meter.record(Tokens(prompt.tokens, prompt.expected_tokens), estimated=True)
+    def estimate(self, request: JudgeRequest) -> Spend:
+        prompt, costs = self._prompts.of(request), CostTracker(self.settings)
+        costs.record(Tokens(prompt.tokens, prompt.expected_tokens), estimated=True)
+        return costs.spend
+
+    def diagnostics(self) -> dict[str, object]:
+        dialect = self.client.dialect
+        return {
+            "structured_output": {"schema": "json_schema", "json": "json_object", "text": None}[dialect.mode],
+            "temperature_0": dialect.temperature,
+            "reply_limit": dialect.max_tokens_field,
+            "system_message": dialect.system_role,
+            "without_streaming": not dialect.stream,
+            "extra_fields": dict(dialect.extras),
+        }
 
     async def open(self) -> None:
-        await self._channel.open()
+        await self._transport.open()
 
     async def close(self) -> None:
-        await self._channel.close()
-
-    async def grounding(self, inquiry: GroundingInquiry) -> Grounding:
-        return cast(Grounding, await self._find(inquiry))
-
-    async def coverage(self, inquiry: CoverageInquiry) -> Coverage:
-        return cast(Coverage, await self._find(inquiry))
-
-    async def grading(self, inquiry: GradingInquiry) -> Grading:
-        return cast(Grading, await self._find(inquiry))
-
-    async def rubric(self, inquiry: RubricInquiry) -> Ruling:
-        return cast(Ruling, await self._find(inquiry))
-
-    async def preference(self, inquiry: PreferenceInquiry) -> Ruling:
-        return cast(Ruling, await self._find(inquiry))
-
-    async def questions(self, inquiry: QuestionsInquiry) -> Questions:
-        return cast(Questions, await self._find(inquiry))
+        await self._transport.close()
 
     @cached_property
     def _wording(self) -> dict[str, str]:
-        return {kind: digest(self._prompts.texts_for(kind), SCHEMAS.get(kind)) for kind in FINDINGS}
+        return {kind: digest(self._prompts.texts_for(kind), SCHEMAS.get(kind)) for kind in VERDICT_TYPES}
 
     @cached_property
     def _scopes(self) -> dict[str, str]:
-        return {kind: digest(self._model, self._route, wording) for kind, wording in self._wording.items()}
+        return {
+            kind: digest(self.version, self._model, self._route, wording) for kind, wording in self._wording.items()
+        }
 
-    async def _find(self, inquiry: Inquiry) -> Record:
-        def read(text: str, challenged: bool) -> Record:
-            return read_reply(text, inquiry, challenged=challenged)
+    async def ask(self, request: JudgeRequest) -> Verdict:
+        def read(text: str, challenged: bool) -> Verdict:
+            return read_reply(text, request, challenged=challenged)
 
-        return await self.ask(self._prompts.of(inquiry), read, language_of_inquiry(inquiry))
+        return await self.complete(self._prompts.of(request), read, language_of_request(request))
 
-    async def ask(self, first: Prompt, read: Callable[[str, bool], T], language: Language) -> T:
+    async def complete(self, first: Prompt, read: Callable[[str, bool], T], language: Language) -> T:
         """Asks until `read` raises no `UnusableReplyError`. It is told whether a doubtful reply was challenged."""
         prompt = first
-        room, challenged = min(max(self._least_room, 3 * prompt.expected_tokens), _MOST_ROOM), False
+        max_tokens, challenged = min(max(self._least_max_tokens, 3 * prompt.expected_tokens), _MOST_MAX_TOKENS), False
         for asking in range(min(self.settings.attempts, _MOST_ASKINGS)):
-            reply = await self.caller.reply_to(prompt, room, plain=asking >= _STRUCTURED_ASKINGS)
-            text = self.caller.redacted(reply.text)
+            reply = await self.client.reply_to(prompt, max_tokens, plain=asking >= _STRUCTURED_ASKINGS)
+            text = self.client.retrier.redacted(reply.text)
             self._check_whole(prompt, reply)
             if reply.finish_reason == "length":
-                failure = JudgeError("truncated", f"The reply was truncated, with room for {room} tokens.", text)
-                if room == _MOST_ROOM:
+                failure = JudgeError("truncated", f"The reply was truncated, with room for {max_tokens} tokens.", text)
+                if max_tokens == _MOST_MAX_TOKENS:
                     break
-                room = min(4 * room, _MOST_ROOM)
+                max_tokens = min(4 * max_tokens, _MOST_MAX_TOKENS)
                 if "{" not in text or text.lstrip().startswith("<think"):  # It thinks first, and will every time.
-                    self._least_room = max(self._least_room, room)
+                    self._least_max_tokens = max(self._least_max_tokens, max_tokens)
                 continue
             try:
-                finding = read(text, challenged)
+                verdict = read(text, challenged)
             except UnusableReplyError as problem:
                 challenged |= isinstance(problem, DoubtfulReplyError)
-                said = text or self.caller.redacted(str(reply.refusal or ""))
+                said = text or self.client.retrier.redacted(str(reply.refusal or ""))
                 failure = JudgeError("bad_reply", f"No usable reply in {asking + 1} request(s): {problem}.", said)
                 note = _ASK_AGAIN.say(language, problem=problem)
                 prompt = replace(first, user=f"{first.user}\n\n{note}")
             else:
                 self._failures_in_a_row = 0
-                return finding
+                return verdict
         self._failures_in_a_row += 1
         if self._failures_in_a_row >= _FAILURES_THAT_STOP:
-            self.caller.stop(f"failed {_FAILURES_THAT_STOP} inquiries in a row. {failure} Try `chidu judge check`.")
+            self.client.retrier.stop(_KEEPS_REPLYING_BADLY.fill(count=_FAILURES_THAT_STOP, failure=failure))
         raise JudgeError(failure.kind, str(failure), (failure.raw or "")[:_LONGEST_RAW])
 
     def _check_whole(self, prompt: Prompt, reply: Reply) -> None:

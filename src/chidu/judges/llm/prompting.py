@@ -1,24 +1,69 @@
-"""An inquiry as a prompt: the material fenced off in tags, contexts first, and the task last."""
+"""Build the prompt and the reply's JSON schema for each kind of request."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from importlib import resources
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
-from chidu.core.errors import ChiduError
-from chidu.core.findings import FINDINGS, Inquiry, RubricInquiry
-from chidu.core.language import Language, Phrase
-from chidu.judges.llm.exchange import Prompt, count_tokens
-from chidu.judges.llm.schemas import schema_for
-from chidu.text import language_of
+from chidu.errors import ChiduError
+from chidu.i18n import Language, Phrase
+from chidu.judges.llm.messages import Prompt, count_tokens
+from chidu.models.verdict import VERDICT_TYPES, GradingRequest, JudgeRequest, RubricRequest
+from chidu.text.words import language_of
 
-NAMES = [f"{part}.{language}.md" for part in ("system", *FINDINGS) for language in get_args(Language)]
+PREFERENCES = ("first", "second", "tie")
+_TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
+
+NAMES = [f"{part}.{language}.md" for part in ("system", *VERDICT_TYPES) for language in get_args(Language)]
 # Not only our own tags: a self-hosted server reads <|im_end|> and its kin as control tokens.
 _TAG_START = re.compile(r"<(?=[A-Za-z]|\s*[/|｜])")
 _RUBRIC = Phrase("Criteria: {criteria}\nChoices: {choices}", "标准：{criteria}\n选项：{choices}")
 _TOKENS_OF_REASONS = 80
+
+
+def object_of(**fields: object) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _list(item: object) -> dict[str, Any]:
+    return {"type": "array", "items": item}
+
+
+def _one_of(labels: Iterable[str]) -> dict[str, Any]:
+    return {"type": "string", "enum": list(labels)}
+
+
+def _grading(correct: object) -> dict[str, Any]:
+    relevance = _one_of(["full", "partial", "none"])
+    return object_of(relevance_reason=_TEXT, declined=_FLAG, relevance=relevance, correct_reason=_TEXT, correct=correct)
+
+
+_CLAIM = object_of(
+    claim=_TEXT,
+    chunk={"type": ["integer", "null"]},
+    quote=_TEXT,
+    reason=_TEXT,
+    verdict=_one_of(["supported", "contradicted", "unsupported"]),
+)
+_STATEMENT = object_of(statement=_TEXT, quote=_TEXT, reason=_TEXT, chunks=_list({"type": "integer"}))
+SCHEMAS = {
+    "grounding": object_of(content=_one_of(["facts", "refusal", "small_talk"]), claims=_list(_CLAIM)),
+    "coverage": object_of(statements=_list(_STATEMENT)),
+    "grading": _grading(_FLAG),
+    "preference": object_of(reason=_TEXT, choice=_one_of(PREFERENCES)),
+    "questions": object_of(questions=_list(_TEXT), evasive=_FLAG),
+}
+_GRADING_WITHOUT_A_REFERENCE = _grading({"type": ["boolean", "null"]})
+
+
+def schema_for(request: JudgeRequest) -> dict[str, Any]:
+    if isinstance(request, RubricRequest):
+        return object_of(reason=_TEXT, choice=_one_of(request.choices))
+    if isinstance(request, GradingRequest) and not request.references:
+        return _GRADING_WITHOUT_A_REFERENCE
+    return SCHEMAS[request.kind]
 
 
 def built_in(name: str) -> str:
@@ -32,32 +77,32 @@ class Prompts:
     def texts_for(self, kind: str) -> list[str]:
         return [text for name, text in self._texts.items() if name.partition(".")[0] in ("system", kind)]
 
-    def of(self, inquiry: Inquiry) -> Prompt:
-        language = language_of_inquiry(inquiry)
-        task = self._texts[f"{inquiry.kind}.{language}.md"]
-        if isinstance(inquiry, RubricInquiry):
-            choices = json.dumps(inquiry.choices, ensure_ascii=False)
-            task += "\n\n" + _RUBRIC.say(language, criteria=inquiry.criteria, choices=choices)
-        fenced = in_tags(material(inquiry))
+    def of(self, request: JudgeRequest) -> Prompt:
+        language = language_of_request(request)
+        task = self._texts[f"{request.kind}.{language}.md"]
+        if isinstance(request, RubricRequest):
+            choices = json.dumps(request.choices, ensure_ascii=False)
+            task += "\n\n" + _RUBRIC.say(language, criteria=request.criteria, choices=choices)
+        fenced = in_tags(material(request))
         system = self._texts[f"system.{language}.md"]
-        return Prompt(inquiry.kind, system, f"{fenced}\n\n{task}", schema_for(inquiry), _reply_tokens(inquiry))
+        return Prompt(request.kind, system, f"{fenced}\n\n{task}", schema_for(request), _reply_tokens(request))
 
 
-def language_of_inquiry(inquiry: Inquiry) -> Language:
-    return language_of(inquiry.question, *getattr(inquiry, "references", ()), getattr(inquiry, "answer", ""))
+def language_of_request(request: JudgeRequest) -> Language:
+    return language_of(request.question, *getattr(request, "references", ()), getattr(request, "answer", ""))
 
 
-def material(inquiry: Inquiry) -> Iterator[tuple[str, str, str]]:
+def material(request: JudgeRequest) -> Iterator[tuple[str, str, str]]:
     """Each text that the judge is shown, with its tag and the tag's attribute."""
-    for number, text in enumerate(getattr(inquiry, "contexts", ()), 1):
+    for number, text in enumerate(getattr(request, "contexts", ()), 1):
         yield "chunk", f' n="{number}"', text
-    if inquiry.history:
-        yield "earlier_turns", "", "\n".join(f"{turn.role}: {turn.content}" for turn in inquiry.history)
-    if inquiry.question:
-        yield "question", "", inquiry.question
-    yield from (("reference", "", text) for text in getattr(inquiry, "references", ()))
+    if request.history:
+        yield "earlier_turns", "", "\n".join(f"{turn.role}: {turn.content}" for turn in request.history)
+    if request.question:
+        yield "question", "", request.question
+    yield from (("reference", "", text) for text in getattr(request, "references", ()))
     for field, tag in (("answer", "answer"), ("first", "first_answer"), ("second", "second_answer")):
-        if (text := getattr(inquiry, field, None)) is not None:
+        if (text := getattr(request, field, None)) is not None:
             yield tag, "", text
 
 
@@ -74,10 +119,10 @@ def unfence(text: str) -> str:
     return text.replace("&lt;", "<")
 
 
-def _reply_tokens(inquiry: Inquiry) -> int:
+def _reply_tokens(request: JudgeRequest) -> int:
     """A text that is split up comes back about four times over: restated, quoted, explained, and in JSON."""
-    split = {"grounding": [getattr(inquiry, "answer", "")], "coverage": getattr(inquiry, "references", ())}
-    return _TOKENS_OF_REASONS + 4 * max(map(count_tokens, split.get(inquiry.kind, ())), default=0)
+    split = {"grounding": [getattr(request, "answer", "")], "coverage": getattr(request, "references", ())}
+    return _TOKENS_OF_REASONS + 4 * max(map(count_tokens, split.get(request.kind, ())), default=0)
 
 
 def _own(folder: Path) -> dict[str, str]:

@@ -1,32 +1,63 @@
-"""Reading a reply as a finding. Form is forgiven; anything that leaves a verdict in doubt is not."""
+"""Parse a model's reply into a verdict. Loose formatting is accepted; an ambiguous verdict is not."""
 
-from collections.abc import Iterable, Sequence
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from chidu.core.encoding import storable
-from chidu.core.findings import (
+from chidu.judges.llm.prompting import PREFERENCES, fence, material, schema_for, unfence
+from chidu.models.base import first_error
+from chidu.models.verdict import (
+    Choice,
     Claim,
     Coverage,
-    CoverageInquiry,
+    CoverageRequest,
     Grading,
-    GradingInquiry,
+    GradingRequest,
     Grounding,
-    GroundingInquiry,
-    Inquiry,
+    GroundingRequest,
+    JudgeRequest,
     Questions,
-    QuestionsInquiry,
-    RubricInquiry,
-    Ruling,
+    QuestionsRequest,
+    RubricRequest,
     Statement,
+    Verdict,
 )
-from chidu.core.record import Record
-from chidu.core.validation import first_fault
-from chidu.judges.llm.json_in_text import concluded_objects, objects_in
-from chidu.judges.llm.prompting import fence, material, unfence
-from chidu.judges.llm.schemas import PREFERENCES, schema_for
-from chidu.text import claims, find_quote
+from chidu.text.answers import claims
+from chidu.text.words import find_quote
+from chidu.utils.system import storable
+
+_OPENING = re.compile(r'\{\s*"')
+_THINKING_ENDS = re.compile(r"</think(?:ing)?>")
+_THINKING_BEGINS = re.compile(r"\s*<think(?:ing)?>")
+_MOST_FALSE_STARTS = 200
+_decoder = json.JSONDecoder(strict=False)  # Models put real line breaks inside strings.
+
+
+def objects_in(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    """The outermost objects, each with its start and end."""
+    place, false_starts = 0, 0
+    while false_starts < _MOST_FALSE_STARTS and (opening := _OPENING.search(text, place)):
+        try:
+            value, place = _decoder.raw_decode(text, opening.start())
+            yield opening.start(), place, value
+        except (ValueError, RecursionError):
+            place, false_starts = opening.end(), false_starts + 1
+
+
+def concluded_objects(reply: str) -> list[dict[str, Any]]:
+    """Those after the thinking, whose drafts are no verdict. A closing tag inside an object is only a quotation."""
+    found = list(objects_in(reply))
+    ends = [
+        tag.end()
+        for tag in _THINKING_ENDS.finditer(reply)
+        if not any(start < tag.start() < end for start, end, _ in found)
+    ]
+    if not ends and _THINKING_BEGINS.match(reply):
+        return []
+    return [value for start, _, value in found if start >= max(ends, default=0)]
 
 
 class UnusableReplyError(Exception):
@@ -57,7 +88,7 @@ _Said = Annotated[str, Field(min_length=1), BeforeValidator(_tidy_text)]
 _Number = Annotated[int, BeforeValidator(_no_flag)]
 
 
-class _Claim(BaseModel):
+class _ClaimReply(BaseModel):
     claim: _Said
     chunk: Annotated[_Number | None, BeforeValidator(lambda value: None if value in ("", 0, "0") else value)] = None
     quote: _Text = ""
@@ -65,22 +96,22 @@ class _Claim(BaseModel):
     verdict: Annotated[Literal["supported", "contradicted", "unsupported"], _Label]
 
 
-class _Grounding(BaseModel):
+class _GroundingReply(BaseModel):
     content: Annotated[str | None, _Label] = None
-    claims: list[_Claim]
+    claims: list[_ClaimReply]
 
 
-class _Statement(BaseModel):
+class _StatementReply(BaseModel):
     statement: _Said
     quote: _Text = ""
     chunks: list[_Number]
 
 
-class _Coverage(BaseModel):
-    statements: list[_Statement] = Field(min_length=1)
+class _CoverageReply(BaseModel):
+    statements: list[_StatementReply] = Field(min_length=1)
 
 
-class _Grading(BaseModel):
+class _GradingReply(BaseModel):
     relevance_reason: _Text = ""
     declined: bool
     relevance: Annotated[Literal["full", "partial", "none"], _Label]
@@ -88,35 +119,35 @@ class _Grading(BaseModel):
     correct: bool | None = None
 
 
-class _Ruling(BaseModel):
+class _ChoiceReply(BaseModel):
     reason: _Text = ""
     choice: _Said
 
 
-class _Questions(BaseModel):
+class _QuestionsReply(BaseModel):
     questions: list[_Said] = Field(min_length=3)
     evasive: bool
 
 
-def read_reply(text: str, inquiry: Inquiry, *, challenged: bool = False) -> Record:
+def read_reply(text: str, request: JudgeRequest, *, challenged: bool = False) -> Verdict:
     """The finding, or `UnusableReplyError`. `challenged` says that a doubtful reply has been questioned already."""
-    keys = schema_for(inquiry)["properties"].keys()
-    planted = [value for _, _, shown in material(inquiry) for value in _objects_as_shown(shown)]
+    keys = schema_for(request)["properties"].keys()
+    planted = [value for _, _, shown in material(request) for value in _objects_as_shown(shown)]
     offered = [value for value in concluded_objects(text) if value not in planted and keys & value.keys()]
-    findings, problem = [], UnusableReplyError("it holds no complete JSON object of the form asked for")
+    verdicts, problem = [], UnusableReplyError("it holds no complete JSON object of the form asked for")
     for value in offered:
         try:
-            findings.append(_finding(value, inquiry, challenged))
+            verdicts.append(_verdict(value, request, challenged))
         except ValidationError as error:
-            fault = first_fault(error)
+            fault = first_error(error)
             problem = UnusableReplyError(f"{fault.path}: {fault.rule}")
         except UnusableReplyError as error:
             problem = error
-    if not findings:
+    if not verdicts:
         raise problem
-    if any(finding != findings[0] for finding in findings):
+    if any(verdict != verdicts[0] for verdict in verdicts):
         raise UnusableReplyError("it holds several different verdicts")
-    return findings[0]
+    return verdicts[0]
 
 
 def _objects_as_shown(text: str) -> Iterable[dict[str, Any]]:
@@ -124,38 +155,38 @@ def _objects_as_shown(text: str) -> Iterable[dict[str, Any]]:
     return [value for form in {text, fence(text)} for _, _, value in objects_in(form)] if "{" in text else ()
 
 
-def _finding(value: dict[str, Any], inquiry: Inquiry, challenged: bool) -> Record:
-    if isinstance(inquiry, GroundingInquiry):
-        return _grounding(_Grounding.model_validate(value), inquiry, challenged)
-    if isinstance(inquiry, CoverageInquiry):
-        statements = _Coverage.model_validate(value).statements
-        return Coverage(statements=tuple(_statement(it, inquiry.contexts) for it in statements))
-    if isinstance(inquiry, GradingInquiry):
-        return _grading(_Grading.model_validate(value), inquiry)
-    if isinstance(inquiry, QuestionsInquiry):
-        written = _Questions.model_validate(value)
+def _verdict(value: dict[str, Any], request: JudgeRequest, challenged: bool) -> Verdict:
+    if isinstance(request, GroundingRequest):
+        return _grounding(_GroundingReply.model_validate(value), request, challenged)
+    if isinstance(request, CoverageRequest):
+        statements = _CoverageReply.model_validate(value).statements
+        return Coverage(statements=tuple(_statement(it, request.contexts) for it in statements))
+    if isinstance(request, GradingRequest):
+        return _grading(_GradingReply.model_validate(value), request)
+    if isinstance(request, QuestionsRequest):
+        written = _QuestionsReply.model_validate(value)
         return Questions(questions=tuple(written.questions[:3]), evasive=written.evasive)
     ruling, choices = (
-        _Ruling.model_validate(value),
-        inquiry.choices if isinstance(inquiry, RubricInquiry) else PREFERENCES,
+        _ChoiceReply.model_validate(value),
+        request.choices if isinstance(request, RubricRequest) else PREFERENCES,
     )
     for choice in choices:
         if _tidy_label(choice) == _tidy_label(ruling.choice):
-            return Ruling(choice=choice, reason=ruling.reason)
+            return Choice(choice=choice, reason=ruling.reason)
     raise UnusableReplyError("choice: it is not one of the choices")
 
 
-def _grounding(reply: _Grounding, inquiry: GroundingInquiry, challenged: bool) -> Grounding:
-    if not reply.claims and claims(inquiry.answer):
+def _grounding(reply: _GroundingReply, request: GroundingRequest, challenged: bool) -> Grounding:
+    if not reply.claims and claims(request.answer):
         problem = "claims: the list is empty, but the answer seems to assert something"
         if reply.content not in ("refusal", "small_talk"):
             raise UnusableReplyError(problem)
         if not challenged:
             raise DoubtfulReplyError(f"{problem}; give [] again only if it really does not")
-    return Grounding(claims=tuple(_claim(claim, inquiry.contexts) for claim in reply.claims))
+    return Grounding(claims=tuple(_claim(claim, request.contexts) for claim in reply.claims))
 
 
-def _claim(claim: _Claim, contexts: Sequence[str]) -> Claim:
+def _claim(claim: _ClaimReply, contexts: Sequence[str]) -> Claim:
     cited = [] if claim.chunk is None else _existing([claim.chunk], contexts)
     if claim.verdict == "unsupported":
         return Claim(text=claim.claim, verdict=claim.verdict, reason=claim.reason)
@@ -165,21 +196,21 @@ def _claim(claim: _Claim, contexts: Sequence[str]) -> Claim:
     return Claim(text=claim.claim, verdict=claim.verdict, reason=claim.reason, chunk=chunk or claim.chunk, quote=quote)
 
 
-def _statement(statement: _Statement, contexts: Sequence[str]) -> Statement:
+def _statement(statement: _StatementReply, contexts: Sequence[str]) -> Statement:
     chunks = _existing(statement.chunks, contexts)
     return Statement(
         text=statement.statement, chunks=tuple(chunks), quote=_quoted(statement.quote, chunks, contexts)[1]
     )
 
 
-def _grading(reply: _Grading, inquiry: GradingInquiry) -> Grading:
-    if inquiry.references and reply.correct is None and not reply.declined:
+def _grading(reply: _GradingReply, request: GradingRequest) -> Grading:
+    if request.references and reply.correct is None and not reply.declined:
         raise UnusableReplyError("correct: there is a reference, so it must be true or false")
     return Grading(
         declined=reply.declined,
         relevance=reply.relevance,
         relevance_reason=reply.relevance_reason,
-        correct=bool(reply.correct) if inquiry.references else None,
+        correct=bool(reply.correct) if request.references else None,
         reason=reply.correct_reason,
     )
 

@@ -1,20 +1,29 @@
-"""LangSmith's runs, feedback and examples as chidu's spans, scores and cases, and back."""
+"""Convert LangSmith's runs, feedback, examples and multipart bodies to chidu's types, and back."""
 
 import json
 import uuid
+from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
-from chidu.core.case import Case, example_id
-from chidu.core.score import Score, given_score
-from chidu.core.span import UNKNOWN_TRACE, Span, TraceScore, plain_id
-from chidu.shapes.inputs import read_input
-from chidu.shapes.langchain_runs import kind_of, session_in, users_tags
-from chidu.shapes.traces import TraceTree
+from fastapi import HTTPException
+from python_multipart import FormParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import Field, parse_options_header
+
+from chidu.adapters.messages import read_input
+from chidu.adapters.traces import TraceTree, kind_of, session_in, users_tags
+from chidu.datasets.agent_columns import agent_columns_of
+from chidu.models.case import Case, example_id
+from chidu.models.score import Score, given_score
+from chidu.models.trace import UNKNOWN_TRACE, Span, TraceScore, plain_id
+from chidu.server.requests import tidy_json_of
 
 _REFERENCE_KEYS = ("reference", "answer", "expected", "expected_answer", "ground_truth", "output", "response")
 _UUID_LENGTH = 36
 TENANT = str(uuid.UUID(int=1))
+
+_UNUSED = ("events", "serialized")
 
 
 def run_as_span(run: dict[str, Any], *, is_patch: bool, project: str | None = None) -> Span:
@@ -119,7 +128,7 @@ def example_as_case(example: dict[str, Any]) -> Case:
 
 
 def case_as_example(case: Case, dataset: str, created_at: datetime) -> dict[str, Any]:
-    metadata: dict[str, Any] = dict(case.metadata)
+    metadata: dict[str, Any] = case.metadata | agent_columns_of(case)
     reference = next(iter(case.references), None)
     ours = {"inputs": {"question": case.question}, "outputs": reference and {"answer": reference}}
     sent = metadata.pop("langsmith", None)
@@ -167,3 +176,32 @@ def _id(written: Any) -> str:
 
 def _optional_id(written: Any) -> str | None:
     return _id(written) if written else None
+
+
+def objects_in(body: bytes, content_type: str, words_in_a_key: int) -> dict[tuple[str, ...], dict[str, Any]]:
+    """Each object with its separately sent fields put back, by the first words of its parts' names."""
+    boundary, parts = parse_options_header(content_type)[1].get(b"boundary"), list[Any]()
+    if not boundary:
+        raise HTTPException(415, "This route takes multipart/form-data with a boundary.")
+    try:
+        parser = FormParser(
+            "multipart/form-data",
+            parts.append,
+            parts.append,
+            boundary=boundary,
+            config={"MAX_MEMORY_FILE_SIZE": len(body)},
+        )
+        parser.write(body)
+        parser.finalize()
+    except FormParserError as error:
+        raise HTTPException(400, f"The multipart body is broken: {error}.") from None
+    if not body.rstrip().endswith(b"--" + boundary + b"--"):
+        raise HTTPException(400, "The multipart body is cut short.")
+    objects: defaultdict[tuple[str, ...], dict[str, Any]] = defaultdict(dict)
+    for part in parts:
+        words = part.field_name.decode().split(".")
+        key, rest = tuple(words[:words_in_a_key]), words[words_in_a_key:]
+        if not any(word.startswith("attachment") for word in words[:2]) and not set(rest) & set(_UNUSED):
+            value = tidy_json_of(part.value or b"" if isinstance(part, Field) else part.file_object.getvalue())
+            objects[key] |= {rest[0]: value} if rest else {name: it for name, it in value.items() if it is not None}
+    return objects

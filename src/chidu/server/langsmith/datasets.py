@@ -6,13 +6,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 
-from chidu.core.case import Case, CaseSet
-from chidu.core.experiment import DatasetVersion
-from chidu.server.bodies import malformed_as_400, tidy_json_of, unpacked
-from chidu.server.dependencies import Body, Calling, Stored
-from chidu.server.langsmith.converting import as_uuid, dataset_id
+from chidu.models.case import Case, CaseSet
+from chidu.models.run import DatasetVersion
+from chidu.server.langsmith.converting import as_uuid, dataset_id, objects_in
 from chidu.server.langsmith.examples import Editor, Example, examples_of, find_dataset, home_of, version_as_of
-from chidu.server.langsmith.parts import objects_in
+from chidu.server.requests import Body, Calling, Stored, malformed_as_400, tidy_json_of, unpacked
 
 router = APIRouter()
 

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from chidu.core.case import Case, CaseSet
-from chidu.core.errors import NotFoundError
-from chidu.core.experiment import DatasetVersion
+from chidu.datasets.agent_columns import agent_columns_of
+from chidu.errors import NotFoundError
+from chidu.models.case import Case, CaseSet
+from chidu.models.run import DatasetVersion
 from chidu.server.langsmith.converting import as_uuid, case_as_example, dataset_id, example_as_case, seconds
 from chidu.store import Store
 
@@ -68,6 +69,10 @@ class Editor:
             case, example = known[key]
             new = example_as_case(
                 {"split": case.tags} | example | {name: it for name, it in change.items() if it is not None}
+            )
+            shown = agent_columns_of(case)  # They are in the example's metadata, but are fields of the case.
+            new = new.model_copy(
+                update={"metadata": {k: it for k, it in new.metadata.items() if shown.get(k, ...) != it}}
             )
             cases.append(case.model_copy(update={name: getattr(new, name) for name in new.model_fields_set - {"id"}}))
         return self._put(version.name, cases)

@@ -5,24 +5,22 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
 
-from chidu.core.errors import NotFoundError
-from chidu.core.span import DEFAULT_PROJECT, Batch, Span, plain_id
-from chidu.core.trace_query import TraceQuery
+from chidu.adapters.json_values import tidied
+from chidu.adapters.traces import TraceTree
+from chidu.errors import NotFoundError
+from chidu.models.trace import DEFAULT_PROJECT, Batch, Span, TraceQuery, plain_id
 from chidu.server.access import needs
-from chidu.server.bodies import LARGEST_BODY, json_of, malformed_as_400, tidy_json_of
-from chidu.server.dependencies import Stored
 from chidu.server.langsmith.converting import (
     as_uuid,
     dotted_orders,
     feedback_as_score,
+    objects_in,
     run_as_span,
     score_as_feedback,
     seconds,
     span_as_run,
 )
-from chidu.server.langsmith.parts import objects_in
-from chidu.shapes.json_values import tidied
-from chidu.shapes.traces import TraceTree
+from chidu.server.requests import LARGEST_BODY, Stored, json_of, malformed_as_400, tidy_json_of
 from chidu.store import Store
 
 router = APIRouter()
@@ -60,7 +58,7 @@ async def add_parts(request: Request, store: Stored) -> dict[str, Any]:
         runs = [(key[0], {"id": key[1]} | run) for key, run in objects if key[0] in ("post", "patch")]
         return Batch(_spans(store, runs), [feedback_as_score(it) for key, it in objects if key[0] == "feedback"])
 
-    await request.app.state.intake.take(request, parse)
+    await request.app.state.ingest_queue.take(request, parse)
     return {}
 
 
@@ -71,14 +69,16 @@ async def add_batch(request: Request, store: Stored) -> dict[str, Any]:
         sent = json_of(body)
         return Batch(_spans(store, ((how, tidied(run)) for how in ("post", "patch") for run in sent.get(how) or ())))
 
-    await request.app.state.intake.take(request, parse)
+    await request.app.state.ingest_queue.take(request, parse)
     return {}
 
 
 @router.post("/runs", status_code=202)
 @needs("ingest")
 async def add_run(request: Request, store: Stored) -> dict[str, Any]:
-    await request.app.state.intake.take(request, lambda body: Batch(_spans(store, [("post", tidy_json_of(body))])))
+    await request.app.state.ingest_queue.take(
+        request, lambda body: Batch(_spans(store, [("post", tidy_json_of(body))]))
+    )
     return {}
 
 
@@ -88,7 +88,7 @@ async def patch_run(request: Request, store: Stored, run_id: str) -> dict[str, A
     def parse(body: bytes) -> Batch:
         return Batch(_spans(store, [("patch", tidy_json_of(body) | {"id": run_id})]))
 
-    await request.app.state.intake.take(request, parse)
+    await request.app.state.ingest_queue.take(request, parse)
     return {}
 
 
@@ -101,7 +101,7 @@ async def add_feedback(request: Request) -> dict[str, Any]:
         taken.scores.append(feedback_as_score(tidy_json_of(body)))
         return taken
 
-    await request.app.state.intake.take(request, parse)
+    await request.app.state.ingest_queue.take(request, parse)
     return score_as_feedback(taken.scores[0])
 
 

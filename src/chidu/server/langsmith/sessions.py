@@ -5,12 +5,11 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException
 
-from chidu.core.trace_query import TraceQuery
-from chidu.server.bodies import malformed_as_400, tidy_json_of
-from chidu.server.dependencies import Body, Stored
+from chidu.models.trace import TraceQuery
 from chidu.server.langsmith.converting import TENANT, as_uuid, dataset_id, iso, seconds
 from chidu.server.langsmith.examples import find_dataset
-from chidu.store.sessions import Session
+from chidu.server.requests import Body, Stored, malformed_as_400, tidy_json_of
+from chidu.store.langsmith import LangSmithProject
 
 router = APIRouter()
 
@@ -21,7 +20,7 @@ def list_sessions(store: Stored, name: str | None = None, offset: int = 0, limit
         return list(map(_described, store.sessions.all()[offset : offset + limit]))
     session = store.sessions.named(name)
     if not session and store.traces.search(TraceQuery(project=name[:500], limit=1)).total:
-        store.sessions.put(session := Session(id=as_uuid(name), name=name))  # Traces alone make a project.
+        store.sessions.put(session := LangSmithProject(id=as_uuid(name), name=name))  # Traces alone make a project.
     return [_described(session)] if session and not offset else []
 
 
@@ -30,7 +29,7 @@ def create_session(store: Stored, body: Body, upsert: bool = False) -> Any:
     with malformed_as_400():
         given = tidy_json_of(body)
         dataset = find_dataset(store, given["reference_dataset_id"]) if given.get("reference_dataset_id") else None
-        session = Session(
+        session = LangSmithProject(
             id=str(uuid.UUID(given["id"]) if given.get("id") else uuid.uuid4()),
             name=given["name"],
             dataset=dataset,
@@ -42,7 +41,7 @@ def create_session(store: Stored, body: Body, upsert: bool = False) -> Any:
     if known := store.sessions.named(session.name):
         if upsert or known.id == session.id:
             return _described(known)
-    elif not (dataset and store.experiments.find(session.name)):
+    elif not (dataset and store.runs.find(session.name)):
         store.sessions.put(session)
         return _described(session)
     raise HTTPException(409, "A project or run of this name already exists.")
@@ -63,12 +62,14 @@ def change_session(store: Stored, session_id: str, body: Body) -> Any:
             "extra": given.get("extra"),
             "ended_at": seconds(given.get("end_time")),
         }
-        session = Session.model_validate(dict(session) | {name: it for name, it in changes.items() if it is not None})
+        session = LangSmithProject.model_validate(
+            dict(session) | {name: it for name, it in changes.items() if it is not None}
+        )
     store.sessions.put(session)
     return _described(session)
 
 
-def _described(session: Session) -> dict[str, Any]:
+def _described(session: LangSmithProject) -> dict[str, Any]:
     return {
         "id": session.id,
         "name": session.name,

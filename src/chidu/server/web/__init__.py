@@ -1,19 +1,8 @@
-"""The workbench. Pages are drawn here; a form is sent as JSON and answered with where to go next."""
+"""The workbench. Pages are rendered on the server; a form is posted as JSON and answered with where to go next."""
 
-from chidu.server.web import (
-    accounts,
-    api_docs,
-    assets,
-    cases,
-    comparing,
-    datasets,
-    home,
-    monitoring,
-    review,
-    runs,
-    traces,
-    uploading,
-)
+import importlib
+import pkgutil
 
-_MODULES = accounts, api_docs, assets, cases, comparing, datasets, home, monitoring, review, runs, traces, uploading
-ROUTERS = [module.router for module in _MODULES]
+# Each module with a `router` is a page, so a new page needs no registration.
+_MODULES = [importlib.import_module(f"{__name__}.{it.name}") for it in pkgutil.iter_modules(__path__)]
+ROUTERS = [module.router for module in _MODULES if hasattr(module, "router")]

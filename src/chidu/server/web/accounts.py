@@ -6,13 +6,13 @@ from typing import Literal
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import Field
 
-from chidu.core.errors import ChiduError
-from chidu.core.language import Phrase
-from chidu.core.record import Record
-from chidu.core.roles import ROLES, Role, UserRole
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
+from chidu.models.base import Record
+from chidu.models.roles import ROLES, Role, UserRole
 from chidu.server import passwords
 from chidu.server.access import LOGIN_COOKIE, needs
-from chidu.server.dependencies import Calling, Stored
+from chidu.server.requests import Calling, Stored
 from chidu.server.web.rendering import go_to, render
 from chidu.store.accounts import LOGIN_SECONDS
 

@@ -1,25 +1,46 @@
 """One trial: its answer claim by claim, and the chunks behind it."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
 from chidu.analysis.diagnosis import DIAGNOSES
 from chidu.analysis.results import Result
 from chidu.analysis.run import StoredRun
-from chidu.core.case import Context
-from chidu.core.errors import NotFoundError
-from chidu.core.findings import Claim, Coverage, Grounding
-from chidu.server.dependencies import Stored
-from chidu.server.web.marking import Piece, marked
+from chidu.errors import NotFoundError
+from chidu.models.case import Context
+from chidu.models.verdict import Claim, Coverage, Grounding
+from chidu.server.requests import Stored
 from chidu.server.web.rendering import render
+from chidu.text.words import find_quote
+
+_LONGEST_SEARCHED = 200_000
 
 router = APIRouter()
 
 
+class Piece(NamedTuple):
+    text: str
+    marks: tuple[int, ...]
+    """The numbers of the quotes that cover it."""
+
+
+def marked(text: str, quotes: Iterable[tuple[int, str]]) -> list[Piece]:
+    """The whole text, cut where numbered quotes start and end."""
+    searched = text[:_LONGEST_SEARCHED]
+    spans = [(*place, number) for number, quote in quotes if (place := find_quote(searched, quote))]
+    cuts = sorted({0, len(text), *(it for start, end, _ in spans for it in (start, end))})
+    return [
+        Piece(text[left:right], tuple(number for start, end, number in spans if start <= left < end))
+        for left, right in itertools.pairwise(cuts)
+    ]
+
+
 @dataclass(frozen=True)
-class Chunk:
+class ChunkView:
     context: Context
     pieces: list[Piece]
     is_useful: bool
@@ -28,18 +49,18 @@ class Chunk:
 @router.get("/case")
 def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 0, against: str = "") -> Response:
     opened = StoredRun.named(store, run)
-    found = store.datasets.find(opened.experiment.dataset, id)
+    found = store.datasets.find(opened.info.dataset, id)
     if not (results := opened.results_at([(found[0], repeat)] if found else [])):
         raise NotFoundError(f"The run {run!r} has no answer to the case {id!r:.80}.")
-    (result,), labels = results, store.labels.of(opened.experiment)
-    grounding, coverage = result.findings.grounding, result.findings.coverage
+    (result,), labels = results, store.labels.of(opened.info)
+    grounding, coverage = result.verdicts.grounding, result.verdicts.coverage
     claims = grounding.claims if isinstance(grounding, Grounding) else ()
     neighbours = {it.position: it.trial.case for it in opened.results([result.position - 1, result.position + 1])}
-    latest = store.datasets.versions(opened.experiment.dataset.name)[-1]
+    latest = store.datasets.versions(opened.info.dataset.name)[-1]
     return render(
         request,
         "case.html",
-        experiment=opened.experiment,
+        info=opened.info,
         result=result,
         explanation=DIAGNOSES[result.diagnosis],
         claims=claims,
@@ -49,15 +70,15 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
         labels=[it for it in labels if it.score and (it.position, it.repeat) == (result.position, repeat)],
         previous=neighbours.get(result.position - 1),
         next=neighbours.get(result.position + 1),
-        is_in_dataset=latest == opened.experiment.dataset or bool(store.datasets.find(latest, id)),
+        is_in_dataset=latest == opened.info.dataset or bool(store.datasets.find(latest, id)),
         against=against,
     )
 
 
-def _chunks(result: Result, claims: Sequence[Claim]) -> Iterator[Chunk]:
-    contexts, coverage = result.trial.evidence, result.findings.coverage
+def _chunks(result: Result, claims: Sequence[Claim]) -> Iterator[ChunkView]:
+    contexts, coverage = result.trial.evidence, result.verdicts.coverage
     useful = coverage.useful(len(contexts)) if isinstance(coverage, Coverage) else [False] * len(contexts)
     for number, context in enumerate(contexts, 1):
         quotes = [(index, it.quote) for index, it in enumerate(claims) if it.chunk == number and it.quote]
         is_useful = useful[number - 1] or context.id in result.trial.case.relevant_ids
-        yield Chunk(context, marked(context.text, quotes), is_useful)
+        yield ChunkView(context, marked(context.text, quotes), is_useful)

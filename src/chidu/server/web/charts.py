@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Reading:
+class ChartPoint:
     value: float | None
     low: float | None = None
     high: float | None = None
@@ -19,7 +19,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Mark:
-    reading: Reading
+    reading: ChartPoint
     x: float
     y: float
     top: float | None
@@ -34,7 +34,7 @@ class Chart:
     step: float
 
 
-def chart(readings: Sequence[Reading], label: Callable[[float], str], most: float | None = None) -> Chart:
+def chart(readings: Sequence[ChartPoint], label: Callable[[float], str], most: float | None = None) -> Chart:
     """The axis holds zero, and reaches `most` or a round number above every value."""
     values = [it for reading in readings for it in (reading.value, reading.high) if it is not None]
     top, bottom = (

@@ -7,18 +7,17 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from chidu.analysis.comparison import CaseChange, Changes
+from chidu.analysis.comparison import CaseChange, RunComparison
 from chidu.analysis.pairing import Pair, mismatch
-from chidu.core.case import Context
-from chidu.core.language import Language
+from chidu.i18n import Language
+from chidu.models.case import Context
 from chidu.report import change_view, comparison_view, figures, plain_names
-from chidu.report.answer_diff import marked_pair
-from chidu.report.document import Marked
-from chidu.report.headline import headline
-from chidu.server.dependencies import Stored
-from chidu.server.web.paging import PageNumber, Pager
-from chidu.server.web.recent import RecentRun, changes_between
-from chidu.server.web.rendering import language_of, render
+from chidu.report.change_view import marked_pair
+from chidu.report.document import HighlightedText
+from chidu.report.headline import summarise_comparison
+from chidu.server.requests import Stored
+from chidu.server.web.rendering import PageNumber, Pager, language_of, render
+from chidu.server.web.runs import RecentRun, changes_between
 
 router = APIRouter()
 
@@ -27,9 +26,9 @@ _CASES_A_PAGE, _LONGEST_ANSWER = 20, 1500
 
 
 @dataclass(frozen=True)
-class Shown:
+class ComparedCase:
     case: CaseChange
-    answers: tuple[Marked, Marked]
+    answers: tuple[HighlightedText, HighlightedText]
     lost: Sequence[tuple[int, Context]]
     gained: Sequence[tuple[int, Context]]
     """With their ranks."""
@@ -68,19 +67,21 @@ def compare_page(
     )
 
 
-def _report_parts(changes: Changes, language: Language) -> dict[str, object]:
+def _report_parts(changes: RunComparison, language: Language) -> dict[str, object]:
     """Drawn as the report file draws them, with plain names."""
     names = {name: plain_names.metric(name, language) for name in changes.metrics}
     names |= {name: phrase.say(language) for name, phrase in plain_names.DIAGNOSES.items()}
     return {
-        "verdict": headline(changes, None, language, names),
+        "verdict": summarise_comparison(changes, None, language, names),
         "metric_blocks": list(comparison_view.metric_blocks(changes, language, names)),
         "panels": comparison_view.panels(changes, language, True, names),
         "left_out": list(comparison_view.left_out(changes, language, names)),
     }
 
 
-def _shown(case: CaseChange) -> Shown:
+def _shown(case: CaseChange) -> ComparedCase:
     before, after = case.before, case.after
     answers = marked_pair(*(figures.shortened(change_view.said(it.trial), _LONGEST_ANSWER) for it in (before, after)))
-    return Shown(case, answers, change_view.chunks_only_in(before, after), change_view.chunks_only_in(after, before))
+    return ComparedCase(
+        case, answers, change_view.chunks_only_in(before, after), change_view.chunks_only_in(after, before)
+    )

@@ -4,19 +4,18 @@ from pathlib import PurePath
 
 from fastapi import APIRouter, Request, Response
 
-from chidu.core.case import Case, CaseSet
-from chidu.core.errors import NotFoundError
-from chidu.core.experiment import DatasetVersion
-from chidu.core.record import Record
-from chidu.datasets import SUFFIXES, ChangedCase, diff_cases
-from chidu.datasets.editing import Draft, with_change
-from chidu.report.answer_diff import marked_pair
-from chidu.report.document import Marked
+from chidu.datasets.editing import CaseForm, ChangedCase, diff_cases, with_change
+from chidu.datasets.reading import SUFFIXES
+from chidu.errors import NotFoundError
+from chidu.models.base import Record
+from chidu.models.case import Case, CaseSet
+from chidu.models.run import DatasetVersion
+from chidu.report.change_view import marked_pair
+from chidu.report.document import HighlightedText
 from chidu.report.listing_view import field_text
 from chidu.server.access import needs
-from chidu.server.dependencies import Calling, Stored
-from chidu.server.web.paging import PageNumber, Pager
-from chidu.server.web.rendering import go_to, render
+from chidu.server.requests import Calling, Stored
+from chidu.server.web.rendering import PageNumber, Pager, go_to, render
 from chidu.store import Store
 
 router = APIRouter()
@@ -24,7 +23,7 @@ router = APIRouter()
 _LONGEST_FIELD = 1000
 
 
-class Opened(Record):
+class OpenDataset(Record):
     """Which case a form was opened on; with no id, a new one."""
 
     dataset: str
@@ -32,7 +31,7 @@ class Opened(Record):
     id: str = ""
 
 
-class Edit(Opened, Draft):
+class Edit(OpenDataset, CaseForm):
     pass
 
 
@@ -77,7 +76,7 @@ def dataset_page(
 def case_form(request: Request, store: Stored, name: str, id: str = "") -> Response:
     version = store.datasets.get(name)
     case = _case(store, version, id)
-    draft = Draft.of(case, version.answers_may_be_references) if case else Draft()
+    draft = CaseForm.of(case, version.answers_may_be_references) if case else CaseForm()
     return render(request, "edit_case.html", version=version, case=case, draft=draft)
 
 
@@ -95,7 +94,7 @@ def to_the_case(version: DatasetVersion, case_id: str, is_new: bool) -> dict[str
 
 
 @router.post("/dataset/case/remove")
-def remove_case(store: Stored, caller: Calling, opened: Opened) -> dict[str, str]:
+def remove_case(store: Stored, caller: Calling, opened: OpenDataset) -> dict[str, str]:
     version = store.datasets.get(f"{opened.dataset}@{opened.version}")
     if old := _case(store, version, opened.id):
         store.datasets.revise(version.name, lambda current: with_change(current, version, old, None), caller.name)
@@ -126,6 +125,6 @@ def _case(store: Store, version: DatasetVersion, case_id: str) -> Case | None:
     raise NotFoundError(f"{version} has no case {case_id!r:.80}.")
 
 
-def _marked(change: ChangedCase) -> list[tuple[str, Marked, Marked]]:
+def _marked(change: ChangedCase) -> list[tuple[str, HighlightedText, HighlightedText]]:
     sides = change.old, change.new
     return [(field, *marked_pair(*(field_text(it, field, _LONGEST_FIELD) for it in sides))) for field in change.fields]

@@ -8,14 +8,13 @@ from fastapi import APIRouter, BackgroundTasks, Request, Response
 
 from chidu.analysis.run import StoredRun
 from chidu.analysis.summary import Summary
-from chidu.core.experiment import Experiment, State
+from chidu.models.run import RunInfo, RunState
 from chidu.report import figures
 from chidu.report.plain_names import STATES
-from chidu.server.dependencies import Stored
-from chidu.server.web.charts import Chart, Reading, chart
-from chidu.server.web.paging import PageNumber, Pager
-from chidu.server.web.rendering import render, url
-from chidu.server.web.run_state import Underway, underway
+from chidu.server.requests import Stored
+from chidu.server.web.charts import Chart, ChartPoint, chart
+from chidu.server.web.rendering import PageNumber, Pager, render, url
+from chidu.server.web.runs import RunStatus, underway
 from chidu.store import Store
 
 router = APIRouter()
@@ -24,19 +23,19 @@ _RUNS_A_PAGE, _RUNS_IN_A_TREND, _METRIC_COLUMNS = 25, 20, 4
 
 
 @dataclass(frozen=True)
-class Listed:
-    experiment: Experiment
-    underway: Underway | None
+class RunListItem:
+    info: RunInfo
+    underway: RunStatus | None
     summary: Summary | None
-    state: State
+    state: RunState
 
 
 @router.get("/")
 def home(
     request: Request, store: Stored, afterwards: BackgroundTasks, dataset: str = "", q: str = "", page: PageNumber = 1
 ) -> Response:
-    afterwards.add_task(importlib.import_module, "scipy.special")  # Slow, and a comparison is likely to come next.
-    everything = store.experiments.all()
+    afterwards.add_task(importlib.import_module, "numpy")  # Slow, and a comparison is likely to come next.
+    everything = store.runs.all()
     datasets = list(dict.fromkeys(it.dataset.name for it in everything))
     charted = dataset or next(iter(datasets), "")
     matching = [
@@ -55,36 +54,34 @@ def home(
         charted=charted,
         trends=list(_trends([listed[it.id] for it in reversed(recent[:_RUNS_IN_A_TREND])])),
         runs=shown,
-        columns=list(dict.fromkeys(metric.name for it in shown for metric in it.experiment.metrics))[:_METRIC_COLUMNS],
+        columns=list(dict.fromkeys(metric.name for it in shown for metric in it.info.metrics))[:_METRIC_COLUMNS],
         pager=pager,
         states=STATES,
     )
 
 
-def _listed(store: Store, experiment: Experiment) -> Listed:
-    if so_far := underway(run := StoredRun(store, experiment)):
-        return Listed(experiment, so_far, None, "running")
-    return Listed(experiment, None, run.plain_summary, run.state)
+def _listed(store: Store, info: RunInfo) -> RunListItem:
+    if so_far := underway(run := StoredRun(store, info)):
+        return RunListItem(info, so_far, None, "running")
+    return RunListItem(info, None, run.plain_summary, run.state)
 
 
-def _trends(oldest_first: Sequence[Listed]) -> Iterator[tuple[str, Chart]]:
+def _trends(oldest_first: Sequence[RunListItem]) -> Iterator[tuple[str, Chart]]:
     """Of finished runs. A line breaks where the cases or the way of scoring changed, since that moves a score too."""
     finished = [
-        (it.experiment, it.summary)
-        for it in oldest_first
-        if it.summary and it.state == "finished" and not it.experiment.left_out
+        (it.info, it.summary) for it in oldest_first if it.summary and it.state == "finished" and not it.info.left_out
     ]
-    for name in dict.fromkeys(metric.name for experiment, _ in reversed(finished) for metric in experiment.metrics):
-        readings = [_reading(experiment, summary, name) for experiment, summary in finished]
+    for name in dict.fromkeys(metric.name for info, _ in reversed(finished) for metric in info.metrics):
+        readings = [_reading(info, summary, name) for info, summary in finished]
         if any(it.value is not None for it in readings):
             yield name, chart(readings, "{:g}".format, most=1)
 
 
-def _reading(experiment: Experiment, summary: Summary, name: str) -> Reading:
+def _reading(info: RunInfo, summary: Summary, name: str) -> ChartPoint:
     if not (metric := summary.metrics.get(name)):
-        return Reading(None)
-    identity = next(it for it in experiment.metrics if it.name == name)
-    scoring = identity.definition, identity.uses_judge and summary.judged and experiment.judge.fingerprint
-    title = f"{experiment.name}: {figures.fraction(metric.mean)} {figures.interval(metric.low, metric.high)}"
-    link = url("/run", name=experiment.name)
-    return Reading(metric.mean, metric.low, metric.high, title, link, (experiment.dataset.digest, scoring))
+        return ChartPoint(None)
+    identity = next(it for it in info.metrics if it.name == name)
+    scoring = identity.definition, identity.version, identity.uses_judge and summary.judged and info.judge.fingerprint
+    title = f"{info.name}: {figures.fraction(metric.mean)} {figures.interval(metric.low, metric.high)}"
+    link = url("/run", name=info.name)
+    return ChartPoint(metric.mean, metric.low, metric.high, title, link, (info.dataset.digest, scoring))

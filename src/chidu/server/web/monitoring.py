@@ -11,15 +11,12 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from chidu.analysis.summary import percentile_95
-from chidu.core.record import Record
-from chidu.core.span import DEFAULT_PROJECT
-from chidu.core.trace_query import NEVER_SCORED, ONLINE_METRICS, Rule, TraceFilter
-from chidu.core.validation import checked
-from chidu.online.rule_runner import check_rule
+from chidu.models.base import Record, checked
+from chidu.models.trace import DEFAULT_PROJECT, NEVER_SCORED, ONLINE_METRICS, Rule, TraceFilter, check_rule
 from chidu.report import figures
 from chidu.server.access import needs
-from chidu.server.dependencies import Stored
-from chidu.server.web.charts import Chart, Reading, chart
+from chidu.server.requests import Stored
+from chidu.server.web.charts import Chart, ChartPoint, chart
 from chidu.server.web.rendering import go_to, render, url
 from chidu.stats.intervals import mean_interval
 from chidu.store.activity import SAMPLE, Period
@@ -64,7 +61,7 @@ def monitor(
 
     def amounts(of: Callable[[Period], int | None], **more: object) -> tuple[int | None, Chart]:
         known = [it for it in map(of, periods) if it is not None]
-        readings = [Reading(of(it) or None, title=f"{of(it) or 0:,}", link=link(it, **more)) for it in periods]
+        readings = [ChartPoint(of(it) or None, title=f"{of(it) or 0:,}", link=link(it, **more)) for it in periods]
         return sum(known) if known else None, chart(readings, _compact)
 
     return render(
@@ -113,11 +110,11 @@ def remove_rule(store: Stored, form: Removal) -> dict[str, str]:
     return go_to("/rules")
 
 
-def _latency(period: Period, link: str) -> Reading:
+def _latency(period: Period, link: str) -> ChartPoint:
     if not period.latencies:
-        return Reading(None)
+        return ChartPoint(None)
     median, slow = statistics.median(period.latencies), percentile_95(period.latencies)
-    return Reading(median, median, slow, f"p50 {figures.duration(median)}, p95 {figures.duration(slow)}", link)
+    return ChartPoint(median, median, slow, f"p50 {figures.duration(median)}, p95 {figures.duration(slow)}", link)
 
 
 def _scores(periods: Sequence[Period], link: Callable[[Period], str]) -> Iterator[tuple[str, Chart]]:
@@ -128,7 +125,7 @@ def _scores(periods: Sequence[Period], link: Callable[[Period], str]) -> Iterato
         for period, values in zip(periods, series, strict=True):
             mean = math.fsum(value / len(values) for value in values) if values else None
             low, high = (mean_interval(values) if on_scale else None) or (None, None)
-            readings.append(Reading(mean, low, high, f"{figures.fraction(mean)} (n = {len(values)})", link(period)))
+            readings.append(ChartPoint(mean, low, high, f"{figures.fraction(mean)} (n = {len(values)})", link(period)))
         yield name, chart(readings, "{:g}".format, most=1 if on_scale else None)
 
 

@@ -1,26 +1,78 @@
-"""Filling a template in the reader's language."""
+"""Render templates in the reader's language, page long lists, and serve static files."""
 
 import functools
+import hashlib
 import json
+import math
 import re
 import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from importlib import resources
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import urlencode
 
-from fastapi import Request
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from chidu.core.language import Language, Phrase
+from chidu.i18n import Language, Phrase
 from chidu.report import figures, plain_names
 from chidu.report.html import template_environment
-from chidu.server.web.assets import address_of
 
 if TYPE_CHECKING:
     import jinja2
 
+
+router = APIRouter()
+
+_TYPES = {"app.css": "text/css", "app.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+Item = TypeVar("Item")
+PageNumber = Annotated[int, Query(ge=1, le=10**7)]
+
 _OURS = re.compile(r"\b(en|zh)\b")
 _YEAR_SECONDS = 365 * 86_400
+
+
+@router.get("/static/{name}")
+async def asset(name: str) -> Response:
+    if name not in _TYPES:
+        raise HTTPException(404)
+    return Response(_content(name), media_type=_TYPES[name], headers={"Cache-Control": "max-age=31536000, immutable"})
+
+
+@functools.cache
+def address_of(name: str) -> str:
+    """It changes with the content, so browsers may keep it for good."""
+    return f"/static/{name}?{hashlib.sha256(_content(name)).hexdigest()[:10]}"
+
+
+@functools.cache
+def _content(name: str) -> bytes:
+    return (resources.files(__package__) / "static" / name).read_bytes()
+
+
+@dataclass(frozen=True)
+class Pager:
+    asked: int
+    total: int
+    size: int = 50
+
+    @property
+    def last(self) -> int:
+        return max(math.ceil(self.total / self.size), 1)
+
+    @property
+    def number(self) -> int:
+        return min(self.asked, self.last)
+
+    @property
+    def start(self) -> int:
+        return (self.number - 1) * self.size
+
+    def of(self, items: Sequence[Item]) -> Sequence[Item]:
+        return items[self.start : self.start + self.size]
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

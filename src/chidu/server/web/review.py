@@ -8,14 +8,13 @@ from pydantic import Field
 
 from chidu.analysis.run import StoredRun
 from chidu.analysis.sampling import draw_sample, metric_to_label
-from chidu.core.errors import ConflictError
-from chidu.core.label import Label
-from chidu.core.record import Record
-from chidu.core.score import given_score
-from chidu.report.label_sheet import NO_CHUNKS, question_for
-from chidu.server.dependencies import Calling, Stored
-from chidu.server.web.recent import RecentRun
+from chidu.errors import ConflictError
+from chidu.models.base import Record
+from chidu.models.score import Label, given_score
+from chidu.report.calibration_view import NO_CHUNKS, question_for
+from chidu.server.requests import Calling, Stored
 from chidu.server.web.rendering import go_to, language_of, render
+from chidu.server.web.runs import RecentRun
 from chidu.stats.agreement import FEWEST_LABELS
 
 router = APIRouter()
@@ -24,13 +23,13 @@ Queue = Literal["sample", "failures"]
 _DRAWN_AT_ONCE = 50
 
 
-class Reviewing(Record):
+class ReviewQueue(Record):
     run: str
     run_id: str
     metric: str
 
 
-class Verdict(Reviewing):
+class LabelForm(ReviewQueue):
     queue: Queue
     item: int = Field(ge=0)
     position: int
@@ -52,7 +51,7 @@ def review_page(
 ) -> Response:
     """Shows `item`, or else the first without a label past `after`, whose verdict it reveals."""
     if not run:
-        return render(request, "review_list.html", runs=store.experiments.all()[:200], counts=store.labels.counts())
+        return render(request, "review_list.html", runs=store.runs.all()[:200], counts=store.labels.counts())
     opened = RecentRun.named(store, run)
     metric = metric_to_label(opened, metric or None)
     items = _queue(opened, metric, queue)
@@ -64,7 +63,7 @@ def review_page(
     return render(
         request,
         "review.html",
-        experiment=opened.experiment,
+        info=opened.info,
         summary=opened.summary,
         metric=metric,
         queue=queue,
@@ -84,35 +83,35 @@ def review_page(
 
 
 @router.post("/review/draw")
-def draw(store: Stored, form: Reviewing) -> dict[str, str]:
+def draw(store: Stored, form: ReviewQueue) -> dict[str, str]:
     run = _still_the_same(store, form)
-    labels = store.labels.of(run.experiment)
+    labels = store.labels.of(run.info)
     size = sum(it.metric == form.metric and it.draw is not None for it in labels) + _DRAWN_AT_ONCE
-    store.labels.draw(run.experiment, draw_sample(run.experiment, form.metric, run.rows, labels, size))
+    store.labels.draw(run.info, draw_sample(run.info, form.metric, run.rows, labels, size))
     return go_to("/review", run=form.run, metric=form.metric)
 
 
 @router.post("/review/label")
-def label(store: Stored, caller: Calling, form: Verdict) -> dict[str, str]:
+def label(store: Stored, caller: Calling, form: LabelForm) -> dict[str, str]:
     run = _still_the_same(store, form)
     if not any((it.position, it.repeat) == (form.position, form.repeat) for it in _queue(run, form.metric, form.queue)):
         raise ConflictError("This case is no longer in the queue. Reload the page.")
     score = given_score(form.passed, form.note.strip())
     given = Label(form.position, form.repeat, form.metric, None, score, caller.name, form.queue == "failures")
-    store.labels.give(run.experiment, given, form.stamp)
+    store.labels.give(run.info, given, form.stamp)
     return go_to("/review", run=form.run, metric=form.metric, queue=form.queue, after=form.item)
 
 
-def _still_the_same(store: Stored, form: Reviewing) -> StoredRun:
+def _still_the_same(store: Stored, form: ReviewQueue) -> StoredRun:
     run = RecentRun.named(store, form.run)
-    if run.experiment.id != form.run_id:
+    if run.info.id != form.run_id:
         raise ConflictError("The run has been replaced since this page was opened. Reload it.")
     metric_to_label(run, form.metric)
     return run
 
 
 def _queue(run: StoredRun, metric: str, queue: Queue) -> Sequence[Label]:
-    labels = {(it.position, it.repeat): it for it in run.store.labels.of(run.experiment) if it.metric == metric}
+    labels = {(it.position, it.repeat): it for it in run.store.labels.of(run.info) if it.metric == metric}
     judged = {(row.position, row.repeat): row.passed[metric] for row in run.rows if metric in row.passed}
     if queue == "sample":
         drawn = (it for place, it in labels.items() if it.draw is not None and place in judged)

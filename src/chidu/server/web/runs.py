@@ -1,27 +1,66 @@
-"""One experiment: its scores, what went wrong, and its cases."""
+"""The page of one run, and a cache of the runs last opened."""
 
+import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
 
+from chidu.analysis.comparison import RunComparison
 from chidu.analysis.diagnosis import DIAGNOSES
-from chidu.analysis.rows import Row
+from chidu.analysis.results import ResultRow
 from chidu.analysis.run import StoredRun
-from chidu.core.trace_query import TraceFilter, read_condition
-from chidu.core.validation import checked
+from chidu.models.base import checked
+from chidu.models.trace import TraceFilter, read_condition
 from chidu.report.cost_view import spend_line
-from chidu.report.experiment_view import state_line
-from chidu.server.dependencies import Stored
-from chidu.server.web.paging import PageNumber, Pager
-from chidu.server.web.recent import RecentRun
-from chidu.server.web.rendering import language_of, render
-from chidu.server.web.run_state import underway
+from chidu.report.run_view import state_line
+from chidu.server.requests import Stored
+from chidu.server.web.rendering import PageNumber, Pager, language_of, render
 
 router = APIRouter()
 
 _MOST_SHOWN_LIVE = 500
 """Trials. Figures for more would take seconds to work out again at each refresh."""
 _MOST_TAGS = 200
+
+
+class RecentRun(StoredRun):
+    """Its labels, which are no part of the stamp, are still read afresh."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RecentRun) and self.cache.stamp == other.cache.stamp
+
+    def __hash__(self) -> int:
+        return hash(self.cache.stamp)
+
+    @functools.cached_property
+    def rows(self) -> list[ResultRow]:
+        return _rows_of(self)
+
+
+@functools.lru_cache(maxsize=4)
+def _rows_of(run: RecentRun) -> list[ResultRow]:
+    return run.cache.rows()
+
+
+changes_between = functools.lru_cache(maxsize=2)(RunComparison)
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    done: int
+    planned: int
+    """Scores."""
+    trials: int
+
+
+def underway(run: StoredRun) -> RunStatus | None:
+    experiments, info = run.store.runs, run.info
+    if ((cached := run.cache.cached_summary()) and cached.finished) or not experiments.is_running(info):
+        return None
+    progress, planned = experiments.progress(info), info.planned_scores
+    done = planned - progress.missing_scores - progress.failed_scores
+    return None if progress.finished else RunStatus(done, planned, progress.trials)
 
 
 @router.get("/run")
@@ -37,10 +76,10 @@ def run_page(
     page: PageNumber = 1,
 ) -> Response:
     run = RecentRun.named(store, name)
-    state, experiment = underway(run), run.experiment
-    earlier = [it for it in store.experiments.all() if it.id != experiment.id]
-    earlier.sort(key=lambda it: (it.dataset.name != experiment.dataset.name, it.created_at > experiment.created_at))
-    common = {"experiment": experiment, "underway": state, "others": [it.name for it in earlier[:50]]}
+    state, info = underway(run), run.info
+    earlier = [it for it in store.runs.all() if it.id != info.id]
+    earlier.sort(key=lambda it: (it.dataset.name != info.dataset.name, it.created_at > info.created_at))
+    common = {"info": info, "underway": state, "others": [it.name for it in earlier[:50]]}
     if state and state.trials > _MOST_SHOWN_LIVE and not partial:
         return render(request, "run.html", summary=None, **common)
     rows = _matching(run, diagnosis, tag, score, q)
@@ -60,11 +99,11 @@ def run_page(
     )
 
 
-def _matching(run: StoredRun, diagnosis: str, tag: str, score: str, text: str) -> Sequence[Row]:
+def _matching(run: StoredRun, diagnosis: str, tag: str, score: str, text: str) -> Sequence[ResultRow]:
     """Failures first."""
     rows = run.rows
     if words := text.casefold().split():
-        rows = [row for row, its in zip(rows, run.outline.texts(), strict=True) if all(it in its for it in words)]
+        rows = [row for row, its in zip(rows, run.cache.texts(), strict=True) if all(it in its for it in words)]
     if diagnosis:
         rows = [
             it

@@ -1,25 +1,73 @@
 """Searching traces, reading one, and making a case of it."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from chidu.api.trace_cases import add_trace
-from chidu.api.traces import trace_query
-from chidu.core.record import Record
-from chidu.server.dependencies import Calling, Stored
+from chidu.adapters.traces import TraceTree, documents_of, usage_of
+from chidu.api.traces import add_trace, trace_query
+from chidu.models.base import Record
+from chidu.models.case import Context
+from chidu.models.trace import Span
+from chidu.models.trial import Usage
+from chidu.server.requests import Calling, Stored
 from chidu.server.web.datasets import to_the_case
-from chidu.server.web.paging import PageNumber, Pager
-from chidu.server.web.rendering import render
-from chidu.server.web.waterfall import steps_of
-from chidu.shapes.traces import TraceTree
+from chidu.server.web.rendering import PageNumber, Pager, render
 
 router = APIRouter()
 
 _STEPS_A_PAGE = 200
 
 
-class NewCase(Record):
+@dataclass(frozen=True)
+class WaterfallStep:
+    span: Span
+    depth: int
+    seconds: float | None
+    left: float
+    width: float
+    """Percentages of the whole trace."""
+    is_slowest: bool
+    documents: Sequence[Context] | None
+    usage: Usage | None
+
+
+def steps_of(tree: TraceTree, walk: Sequence[tuple[int, Span]]) -> list[WaterfallStep]:
+    times = [it for span in tree.spans for it in (span.start, span.end) if it is not None] or [0]
+    first, last, slowest = min(times), max(times), _slowest(tree.spans)
+    scale = 100 / (last - first) if last > first else 0
+    steps = []
+    for depth, span in walk:
+        start = first if span.start is None else span.start
+        length = max((last if span.end is None else span.end) - start, 0)
+        seconds = None if span.start is None or span.end is None else length
+        bar = min(round((start - first) * scale, 2), 99.5), max(round(length * scale, 2), 0.5)
+        steps.append(WaterfallStep(span, depth, seconds, *bar, span is slowest, documents_of(span), usage_of(span)))
+    return steps
+
+
+def _slowest(spans: Sequence[Span]) -> Span | None:
+    """By the time that it spent outside its own steps, or the root would always win."""
+    children: defaultdict[str | None, list[tuple[float, float]]] = defaultdict(list)
+    for span in spans:
+        if span.start is not None and span.end is not None:
+            children[span.parent_id].append((span.start, span.end))
+
+    def own_seconds(span: Span) -> float:
+        if span.start is None or span.end is None:
+            return 0
+        own, reached = 0.0, span.start
+        for start, end in [*sorted(children.get(span.id, ())), (span.end, span.end)]:
+            own, reached = own + max(min(start, span.end) - reached, 0), max(reached, end)
+        return own
+
+    return max(spans, key=own_seconds) if len(spans) > 1 else None
+
+
+class NewCaseForm(Record):
     dataset: str
     question: str = ""
     reference: str = ""
@@ -58,7 +106,7 @@ def trace_list(
 @router.get("/traces/{trace_id}")
 def trace_page(request: Request, store: Stored, trace_id: str, page: PageNumber = 1) -> Response:
     summary = store.traces.summary(trace_id)
-    tree, origins = TraceTree(store.traces.spans_of(summary.id)), store.experiments.with_trace(summary.id)
+    tree, origins = TraceTree(store.traces.spans_of(summary.id)), store.runs.with_trace(summary.id)
     pager = Pager(page, len(tree.spans), _STEPS_A_PAGE)
     latest = store.datasets.last_changed_first()
     return render(
@@ -75,6 +123,6 @@ def trace_page(request: Request, store: Stored, trace_id: str, page: PageNumber 
 
 
 @router.post("/traces/{trace_id}/case")
-def add_case(store: Stored, caller: Calling, trace_id: str, given: NewCase) -> dict[str, str]:
+def add_case(store: Stored, caller: Calling, trace_id: str, given: NewCaseForm) -> dict[str, str]:
     dataset = given.dataset.strip()
     return to_the_case(*add_trace(store, trace_id, dataset, given.reference, given.question, caller.name, given.shown))

@@ -14,15 +14,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 from pydantic import TypeAdapter
 
-from chidu.core.errors import ChiduError, DatasetError
-from chidu.core.language import Phrase
-from chidu.core.traced_cases import questions_of
-from chidu.datasets import SUFFIXES, diff_cases, read_cases
 from chidu.datasets.aliases import FIELDS
-from chidu.datasets.reading import read_columns
+from chidu.datasets.editing import diff_cases
+from chidu.datasets.merging import questions_of
+from chidu.datasets.reading import SUFFIXES, read_cases, read_columns
+from chidu.errors import ChiduError, DatasetError
+from chidu.i18n import Phrase
 from chidu.server.access import needs
-from chidu.server.bodies import malformed_as_400
-from chidu.server.dependencies import Calling, Stored
+from chidu.server.requests import Calling, Stored, malformed_as_400
 from chidu.server.web.rendering import go_to, render
 from chidu.store.importing import edits_since, import_file
 

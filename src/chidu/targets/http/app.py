@@ -1,46 +1,153 @@
-"""An app behind HTTP: a turn in, an output or the app's error out."""
+"""Post one turn to an app behind HTTP, and return its output or its error."""
 
 import asyncio
+import codecs
+import contextlib
 import time
+from collections.abc import AsyncIterator, Callable, Mapping
 
-from chidu.core.errors import ChiduError
-from chidu.core.loops import BackgroundLoop
-from chidu.core.trial import AppError, Output
-from chidu.core.user_code import Outcome
+import aiohttp
+from pydantic_core import to_json
+
+from chidu.errors import ChiduError
+from chidu.models.trial import AppError, Output
 from chidu.targets.conversation import Turn
-from chidu.targets.http.endpoint import Endpoint, fingerprint
-from chidu.targets.http.errors import CallError, ReplyError
-from chidu.targets.http.formats.base import Asking
-from chidu.targets.http.posting import Posting
-from chidu.targets.http.reading import MALFORMED, Reading
+from chidu.targets.http.endpoint import CaseValidator, TargetEndpoint, fingerprint
+from chidu.targets.http.errors import (
+    KEY_ADVICE,
+    CallError,
+    ConnectError,
+    CutShortError,
+    ReplyError,
+    StatusError,
+    cause_in,
+)
+from chidu.targets.http.events import Event, EventParser, parsed
+from chidu.targets.http.presets.base import Preset, PresetInput
+from chidu.targets.http.reading import MALFORMED, ReplyReader
 from chidu.targets.http.remote_spans import RemoteSpans
-from chidu.targets.http.settings import HttpTarget
-from chidu.targets.http.suitability import Suitability
-from chidu.targets.http.template import filled
+from chidu.targets.http.settings import HttpTarget, filled
+from chidu.user_code.calling import CallResult
+from chidu.utils.http import json_session
+from chidu.utils.threads import BackgroundLoop
+
+LARGEST_REPLY = 64 * 2**20
+_LARGEST_ERROR = 2**20
+_STREAM_TYPES = ("event-stream", "ndjson", "jsonl", "json-lines", "stream+json")
+_URL_ADVICE = "Check the URL's path, and the preset."
+_ADVICE = {401: KEY_ADVICE, 403: KEY_ADVICE, 404: _URL_ADVICE, 405: _URL_ADVICE, 407: "Check the proxy's login."}
 
 _LONGEST_MESSAGE = 1000
 # Apart from the run's loop, so that scoring and saving never count as the app's time.
 _loop = BackgroundLoop("chidu-http")
 
-_Attempt = tuple[Outcome, Exception | None]
+_Attempt = tuple[CallResult, Exception | None]
+
+
+class HttpPost:
+    def __init__(self, endpoint: TargetEndpoint, form: Preset, headers: Mapping[str, str]) -> None:
+        self._endpoint, self._form, self._headers = endpoint, form, headers
+        self.started = time.perf_counter()
+        """From when it is connected, so that no handshake counts as the app's time."""
+        self._is_connected = False
+
+    async def send(self, take: Callable[[Event], None], timeout: float) -> None:
+        """Gives each event to `take` as it comes."""
+        try:
+            async with asyncio.timeout(timeout), self._reply() as reply:
+                if not 200 <= reply.status < 300:
+                    raise await self._refusal(reply)
+                await self._read(reply, take)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            if isinstance(error, TimeoutError) and self._is_connected:
+                raise TimeoutError(f"no answer within {timeout:g} s") from None
+            raise self._broken(error) from None
+
+    @contextlib.asynccontextmanager
+    async def _reply(self) -> AsyncIterator[aiohttp.ClientResponse]:
+        async def connected(*_: object) -> None:
+            self.started, self._is_connected = time.perf_counter(), True
+
+        watch = aiohttp.TraceConfig()
+        watch.on_connection_create_end.append(connected)
+        url, body = self._endpoint.url, to_json(self._form.body())
+        async with (
+            json_session(url, {**self._endpoint.headers, **self._headers}, [watch], self._endpoint.trust) as session,
+            session.post(url, data=body, allow_redirects=False) as reply,  # The headers may hold a key.
+        ):
+            yield reply
+
+    async def _read(self, reply: aiohttp.ClientResponse, take: Callable[[Event], None]) -> None:
+        may_stream = self._form.given.stream or reply.content_type.endswith(_STREAM_TYPES)
+        parser = EventParser(may_stream=may_stream, may_be_lines=not self._form.name, encoding=_encoding(reply))
+        size = 0
+        async for chunk in reply.content.iter_any():
+            if (size := size + len(chunk)) > LARGEST_REPLY:
+                raise ReplyError(f"The reply is over {LARGEST_REPLY / 2**20:g} MiB.")
+            for event in parser.feed(chunk):
+                take(event)
+        for event in parser.finish():
+            if event.is_whole and isinstance(event.data, str) and _is_no_answer(event.data, reply.content_type):
+                raise ReplyError(f"The reply is not JSON ({reply.content_type}): {cause_in(event.data) or 'empty'}")
+            take(event)
+
+    async def _refusal(self, reply: aiohttp.ClientResponse) -> StatusError:
+        status, content = f"HTTP {reply.status} {reply.reason or ''}".strip(), bytearray()
+        if 300 <= reply.status < 400:
+            place = reply.headers.get("location", "nowhere").partition("?")[0]
+            return StatusError(f"{status}, to {place}", "Redirects are not followed. Give the final URL.")
+        with contextlib.suppress(aiohttp.ClientError):
+            while len(content) < _LARGEST_ERROR and (chunk := await reply.content.readany()):
+                content += chunk
+        said = parsed(content.decode(_encoding(reply), "replace"))
+        own_advice = self._form.advice_on(said)
+        return StatusError(
+            f"{status}: {cause_in(said)}".removesuffix(": "),
+            own_advice or _ADVICE.get(reply.status),
+            whatever_the_question=bool(own_advice) or reply.status == 401,
+        )
+
+    def _broken(self, error: Exception) -> CallError:
+        # Some of aiohttp's own texts show the URL, or a proxy's password.
+        if isinstance(error, TimeoutError | aiohttp.InvalidURL):
+            cause = "it timed out" if isinstance(error, TimeoutError) else "the URL is not valid"
+        else:
+            cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+        if self._is_connected:
+            return CutShortError(f"The connection broke before the reply's end: {cause or type(error).__name__}")
+        advice = "Is the app running, and is the URL right?"
+        return ConnectError(f"No connection was made: {cause}", advice, whatever_the_question=True)
+
+
+def _is_no_answer(text: str, content_type: str) -> bool:
+    """Bare text is an answer, but a web page, an empty body or what only claims to be JSON is not."""
+    return not text.strip() or "html" in content_type or ("json" in content_type and text.lstrip()[0] in "{[<")
+
+
+def _encoding(reply: aiohttp.ClientResponse) -> str:
+    """Latin-1 is what some frameworks say when nobody has told them."""
+    with contextlib.suppress(LookupError):
+        if (name := codecs.lookup(reply.charset or "utf-8").name) not in ("utf-8", "ascii", "iso8859-1"):
+            return name
+    return "utf-8-sig"
 
 
 class HttpApp:
     def __init__(self, settings: HttpTarget, timeout: float) -> None:
         self.name, self.fingerprint = settings.address.name, fingerprint(settings)
-        self.suitability, self.wait_for_spans = Suitability(settings), settings.wait_for_spans
+        self.validator, self.wait_for_spans = CaseValidator(settings), settings.wait_for_spans
         self.has_answered_before = False
         """In an earlier attempt at this run."""
-        self._endpoint, self._expressions = Endpoint(settings), settings.expressions()
+        self._endpoint, self._expressions = TargetEndpoint(settings), settings.expressions()
         self._format, self._stream, self._request = settings.format, settings.streams, settings.request
         self._timeout = timeout
         self._in_flight: set[asyncio.Future[_Attempt]] = set()
         self._has_let_a_call_in = False
 
-    async def answer(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> Outcome:
+    async def answer(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> CallResult:
         """Raises `ChiduError` if the first calls are all turned away, since every case would be."""
         if not turn.number:
-            self.suitability.check_case(turn.case)
+            self.validator.check_case(turn.case)
         call = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._attempt(turn, traceparent), _loop.get()))
         self._in_flight.add(call)
         call.add_done_callback(self._in_flight.discard)
@@ -51,7 +158,7 @@ class HttpApp:
             if not self._has_let_a_call_in and outcome.error:
                 raise ChiduError(f"The target {self.name} cannot be used. {outcome.error.message}\n{advice}")
         if spans and not error and isinstance(outcome.value, Output):
-            return Outcome(self._cleaned(await spans.completed(outcome.value)), None, outcome.seconds)
+            return CallResult(self._cleaned(await spans.completed(outcome.value)), None, outcome.seconds)
         return outcome
 
     def _cleaned(self, output: Output) -> Output:
@@ -64,9 +171,9 @@ class HttpApp:
 
     async def _attempt(self, turn: Turn, traceparent: str | None) -> _Attempt:
         request = filled(self._request, turn, self._endpoint.expand)
-        form = self._format(Asking(turn, self._stream, request, frozenset(self._expressions)))
-        posting = Posting(self._endpoint, form, {"traceparent": traceparent} if traceparent else {})
-        reading, clean = Reading(form, self._expressions), self._endpoint.cleaned
+        form = self._format(PresetInput(turn, self._stream, request, frozenset(self._expressions)))
+        posting = HttpPost(self._endpoint, form, {"traceparent": traceparent} if traceparent else {})
+        reading, clean = ReplyReader(form, self._expressions), self._endpoint.cleaned
         failure: Exception | None = None
         try:
             # Cleaned here too, since an error may quote a part of the data, and so a part of a secret.
@@ -80,7 +187,7 @@ class HttpApp:
             output = self._cleaned(reading.calls_so_far())
         seconds = time.perf_counter() - posting.started
         self._has_let_a_call_in |= not self._advice_on(failure)
-        return Outcome(output, self._described(failure) if failure else None, seconds), failure
+        return CallResult(output, self._described(failure) if failure else None, seconds), failure
 
     def _described(self, error: Exception) -> AppError:
         message = self._endpoint.cleaned_error(str(error))

@@ -1,24 +1,61 @@
-"""A target's settings with the environment read, and the secrets that came with it."""
+"""Resolve a target's environment variables and secrets, and check that its request can carry the cases."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from chidu.core.encoding import storable
-from chidu.core.http import check_headers, system_trust
-from chidu.core.record import digest
-from chidu.core.secrets import SOUNDS_SECRET, VARIABLE, hidden, remember_secrets, with_variables, without_secrets
+from chidu.errors import ChiduError
+from chidu.models.base import digest
+from chidu.models.case import Case
 from chidu.targets.http.errors import KEY_VARIABLE
-from chidu.targets.http.expressions import PARTS
-from chidu.targets.http.secrecy import is_secret_name, random_tokens
-from chidu.targets.http.settings import HttpTarget
-from chidu.targets.http.template import PLACEHOLDER, texts_in
+from chidu.targets.http.settings import (
+    CARRY_HISTORY,
+    METADATA,
+    PARTS,
+    PLACEHOLDER,
+    HttpTarget,
+    placeholders_in,
+    texts_in,
+)
+from chidu.utils.http import check_headers, system_trust
+from chidu.utils.secrets import SOUNDS_SECRET, VARIABLE, hidden, remember_secrets, with_variables, without_secrets
+from chidu.utils.system import storable
+
+_SHORT_NAMES = re.compile(r"(?<![a-z])(?:sig|pwd|pass(?:wd|phrase)?|jwt|bearer)(?![a-z])", re.IGNORECASE)
+_ONLY_SOUNDS_SECRET = re.compile(
+    r"author(?!i[sz])|keyword|tokeni[sz]|(?:sort|group|partition|routing|cache|input|output)[-_]?key", re.IGNORECASE
+)
+_SHORTEST_TOKEN = 16
+_PLAINLY_A_TOKEN = re.compile(
+    r"(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{16}|[\da-f]{8}(?:-[\da-f]{4}){3}-|[b-df-hj-np-tv-xz]{8}|://[^/@:]*:[^/@]+@",
+    re.IGNORECASE,
+)
+_UNBROKEN = re.compile(r"[A-Za-z0-9+]{12,}")
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_FEWEST_PIECES, _LETTERS_IN_A_WORD = 5, 3.5
 
 _SHORT_SECRET_NAMES = ("code", "sig", "pwd")
 
 
-class Endpoint:
+def is_secret_name(name: str) -> bool:
+    return bool(SOUNDS_SECRET.search(_ONLY_SOUNDS_SECRET.sub(" ", name)) or _SHORT_NAMES.search(name))
+
+
+def random_tokens(text: str) -> list[str]:
+    return [word for word in text.split() if len(word) >= _SHORTEST_TOKEN and _is_random(word)]
+
+
+def _is_random(word: str) -> bool:
+    """A name is made of words and numbers. A token changes between digits and letters, or in case, far more often."""
+    return bool(_PLAINLY_A_TOKEN.search(word)) or any(
+        len(_PIECE.findall(run)) >= max(_FEWEST_PIECES, len(run) / _LETTERS_IN_A_WORD)
+        for run in _UNBROKEN.findall(word)
+    )
+
+
+class TargetEndpoint:
     def __init__(self, settings: HttpTarget) -> None:
         written = [settings.url, *settings.written_headers.values(), *texts_in(settings.request)]
         names = (found[0] for text in written for found in VARIABLE.finditer(text))
@@ -92,3 +129,36 @@ def _fields(request: Any, name: str = "") -> Iterator[tuple[str, str]]:
 def _with_bare_keys(values: list[str]) -> frozenset[str]:
     """The key of "Bearer KEY" may be echoed alone."""
     return frozenset([*values, *(words[1] for value in values if len(words := value.split()) == 2)])
+
+
+class CaseValidator:
+    def __init__(self, settings: HttpTarget) -> None:
+        self._used = placeholders_in(settings.request)
+        form, own = settings.format, settings.request
+        by_itself = form.history_fields and form.history_fields.isdisjoint(own or ()) if form.name else own is None
+        self._takes_history = bool(by_itself or self._used & CARRY_HISTORY)
+        self._follows_conversations = self._takes_history or form.keeps_conversations or "conversation_id" in self._used
+
+    def check_case(self, case: Case) -> None:
+        if case.history and not self._takes_history:
+            raise ChiduError(
+                f"The case {case.id!r} has a recorded history, which this target's request has no place for. "
+                'Write the questions as `turns` for the app to answer, or give the request "{{history}}".'
+            )
+        if case.script and not self._follows_conversations:
+            raise ChiduError(
+                f"The case {case.id!r} has several turns, but the request sends one question alone. "
+                'Give it "{{history}}", "{{messages}}" or "{{conversation_id}}".'
+            )
+
+    def check(self, cases: Iterable[Case]) -> None:
+        columns: set[str] = set()
+        for case in cases:
+            self.check_case(case)
+            columns.update(case.metadata)
+        wanted = {name.removeprefix(METADATA) for name in self._used if name.startswith(METADATA)}
+        if missing := wanted - columns:
+            raise ChiduError(
+                f"The request asks for {{{{{METADATA}{min(missing)}}}}}, which no case has. "
+                f"Their metadata is: {', '.join(sorted(columns)) or 'none'}."
+            )

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from chidu.shapes.fields import field_of
+from chidu.adapters.messages import field_of
 
 KEY_VARIABLE = "CHIDU_TARGET_API_KEY"
 KEY_ADVICE = f"Set {KEY_VARIABLE}, or send the key with --target-header 'NAME=${{VARIABLE}}'."

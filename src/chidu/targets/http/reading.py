@@ -4,24 +4,22 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from chidu.core.trial import Output
-from chidu.shapes.conversations import read_calls
-from chidu.shapes.fields import text_of
-from chidu.shapes.outputs import ANSWER_KEYS, UnreadableOutputError, read_contexts
+from chidu.adapters.messages import read_calls, text_of
+from chidu.adapters.outputs import ANSWER_KEYS, UnreadableOutputError, read_contexts
+from chidu.models.trial import Output
 from chidu.targets.http.errors import CutShortError, ReplyError, keys_of, null_keys
-from chidu.targets.http.events import Event
-from chidu.targets.http.expressions import Expression
-from chidu.targets.http.formats.base import Format, joined, usage_in
-from chidu.targets.http.speech import Speech
+from chidu.targets.http.events import Event, StreamBuffer
+from chidu.targets.http.presets.base import Preset, joined, usage_in
+from chidu.targets.http.settings import Expression
 
 MALFORMED = (UnreadableOutputError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _MOST_KEYS = 60
 
 
-class Reading:
-    def __init__(self, form: Format, expressions: Mapping[str, Expression]) -> None:
+class ReplyReader:
+    def __init__(self, form: Preset, expressions: Mapping[str, Expression]) -> None:
         self._form, self._expressions = form, expressions
-        self._picked_speech = Speech(drops_thinking=form.is_preset, may_repeat=True)
+        self._picked_speech = StreamBuffer(drops_thinking=bool(form.name), may_repeat=True)
         self._picked: dict[str, list[Any]] = {part: [] for part in expressions}
         self._keys: dict[str, None] = {}
         self._is_whole = False
@@ -54,10 +52,10 @@ class Reading:
                 f"{self._expressions['contexts'].label} found nothing in any of {len(self._unread_chunks)} item(s). "
                 f"The first has: {', '.join(keys_of(self._unread_chunks[0])) or 'nothing'}."
             )
-        is_a_retriever = not self._form.is_preset and "answer" not in self._picked and self._only_retrieves(output)
+        is_a_retriever = not self._form.name and "answer" not in self._picked and self._only_retrieves(output)
         if output.answer is None and not is_a_retriever:
             raise ReplyError(self._no_answer())
-        began = (self._picked_speech if "answer" in self._picked else self._form.speech).began
+        began = (self._picked_speech if "answer" in self._picked else self._form.buffer).began
         return output.model_copy(update={"first_token": None if self._is_whole or not began else began - asked_at})
 
     def calls_so_far(self) -> Output:
@@ -70,7 +68,7 @@ class Reading:
         if expression := self._expressions.get("error"):
             if found := expression.find(event):
                 raise self._form.reported(event.data if found is True else found)
-            if not self._form.is_preset:
+            if not self._form.name:
                 return
         if self._form.is_error(event):
             raise self._form.reported(event.data)
@@ -101,7 +99,7 @@ class Reading:
             return f"The answer was null, under {min(null)!r}. {has}"
         if expression:
             return f"{expression.label} found nothing. {has}"
-        way_on = "Is the preset right?" if self._form.is_preset else "Pick it with --target-answer, or name a preset."
+        way_on = "Is the preset right?" if self._form.name else "Pick it with --target-answer, or name a preset."
         return f"No answer was found. {has} {way_on}"
 
 

@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from chidu.core.errors import ChiduError
-from chidu.core.span import Span
-from chidu.core.trial import Output
-from chidu.shapes.traces import TraceTree
+from chidu.adapters.traces import TraceTree
+from chidu.errors import ChiduError
+from chidu.models.trace import Span
+from chidu.models.trial import Output
 
 FindSpans = Callable[[str], list[Span]]
 """From a trace's id to what is stored of it."""

@@ -1,16 +1,211 @@
-"""How a user describes an app behind HTTP."""
+"""`HttpTarget`: the URL, request template and JMESPath expressions of an app behind HTTP."""
 
-from typing import Any, Self
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
+from urllib.parse import quote, urlsplit
 
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+from jmespath.visitor import TreeInterpreter
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, SecretStr, ValidationError, model_validator
 
-from chidu.core.errors import ChiduError
-from chidu.core.validation import first_fault
-from chidu.targets.http.address import Address
-from chidu.targets.http.expressions import PARTS, Expression
-from chidu.targets.http.formats import PRESETS, format_for
-from chidu.targets.http.formats.base import Format
-from chidu.targets.http.template import PLACEHOLDER, placeholders_in, read_template
+from chidu.config import HttpConfig
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
+from chidu.models.base import first_error
+from chidu.targets.conversation import Turn
+from chidu.targets.http.errors import ReplyError
+from chidu.targets.http.events import Event
+from chidu.targets.http.presets import PRESETS, preset_for
+from chidu.targets.http.presets.base import Preset
+from chidu.utils.http import has_credentials, is_http_url
+from chidu.utils.secrets import VARIABLE
+
+PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
+METADATA = "metadata."
+CARRY_HISTORY = frozenset({"history", "messages"})
+_VALUES: Mapping[str, Callable[[Turn], object]] = {
+    "question": lambda turn: turn.case.question,
+    "history": lambda turn: turn.history,
+    "messages": lambda turn: turn.messages,
+    "conversation_id": lambda turn: turn.conversation_id,
+    "case_id": lambda turn: turn.case.id,
+    "metadata": lambda turn: turn.case.metadata,
+}
+
+PARTS = ("answer", "contexts", "tool_calls", "usage", "error", "done")
+
+_NOT_A_URL = Phrase(
+    "The setting target_{name} is for an app behind HTTP. Add --target URL.",
+    "target_{name} 只用于通过 HTTP 调用的应用。请加上 --target URL。",
+)
+
+
+class Address(NamedTuple):
+    origin: str
+    path: str
+    query: str
+
+    @classmethod
+    def of(cls, url: str) -> Self:
+        _check(VARIABLE.sub("1", url))
+        parts = urlsplit(url.strip())
+        return cls(f"{parts.scheme}://{parts.netloc}", parts.path, parts.query)
+
+    @property
+    def name(self) -> str:
+        """Without the query, so it is safe to show and to store."""
+        return self.origin + self.path
+
+    def leading_to(self, route: str) -> Self:
+        """A bare host, or a path that stops partway along the route, is completed."""
+        path, steps = self.path.rstrip("/"), route.split("/")
+        for count in range(len(steps) - 1, 0, -1):
+            start = "/".join(steps[:count])
+            if path.endswith(start) if start else not path:
+                return self._replace(path=path + route.removeprefix(start))
+        return self
+
+    def url(self, expand: Callable[[str], str]) -> str:
+        query = VARIABLE.sub(lambda found: quote(expand(found[0]), safe=""), self.query)
+        _check(url := expand(self.name) + (f"?{query}" if query else ""))
+        return url
+
+
+def _check(url: str) -> None:
+    """No message repeats the URL, which may hold a key."""
+    if not is_http_url(url):
+        raise ChiduError("The target's URL must look like http://HOST:PORT/PATH or https://HOST/PATH.")
+    if has_credentials(url):
+        raise ChiduError("The target's URL cannot hold a password. Pass it in --target-header Authorization=...")
+
+
+def read_template(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ChiduError(
+            f'The request is not JSON: {error}. A placeholder goes in quotes, as in {{"query": "{{{{question}}}}"}}.'
+        ) from None
+
+
+def texts_in(template: Any) -> Iterator[str]:
+    if isinstance(template, str):
+        yield template
+    elif isinstance(template, list):
+        for item in template:
+            yield from texts_in(item)
+    elif isinstance(template, dict):
+        for key, item in template.items():
+            if found := PLACEHOLDER.search(key):
+                raise ChiduError(f"The request has {found[0]} in a key. A placeholder must be a whole value.")
+            yield from texts_in(item)
+
+
+def placeholders_in(template: Any) -> frozenset[str]:
+    """Raises for one that is unknown or out of place."""
+    names = set()
+    for text in texts_in(template):
+        if not (found := PLACEHOLDER.search(text)):
+            continue
+        if found[0] != text:
+            raise ChiduError(
+                f"The request has {found[0]} inside a longer string. A placeholder must be a whole value, "
+                f'as in "{found[0]}": chidu inserts JSON values, and never pastes into text.'
+            )
+        if found[1] not in _VALUES and not found[1].startswith(METADATA):
+            known = ", ".join(f"{{{{{name}}}}}" for name in (*_VALUES, f"{METADATA}COLUMN"))
+            raise ChiduError(f"The request has an unknown placeholder, {found[0]}. There are {known}.")
+        names.add(found[1])
+    return frozenset(names)
+
+
+def filled(template: Any, turn: Turn, expand: Callable[[str], str]) -> Any:
+    """`expand` sees only the template's own text, so a question can never name a variable."""
+    if isinstance(template, dict):
+        return {key: filled(item, turn, expand) for key, item in template.items()}
+    if isinstance(template, list):
+        items: list[Any] = []
+        for item in template:  # Messages are spliced in, so that a system prompt can stand before them.
+            value = filled(item, turn, expand)
+            items += value if _name_of(item) in CARRY_HISTORY else [value]
+        return items
+    if (name := _name_of(template)) is None:
+        return expand(template) if isinstance(template, str) else template
+    return _VALUES[name](turn) if name in _VALUES else turn.case.metadata.get(name.removeprefix(METADATA))
+
+
+def _name_of(value: object) -> str | None:
+    found = PLACEHOLDER.fullmatch(value) if isinstance(value, str) else None
+    return found[1] if found else None
+
+
+class Expression:
+    def __init__(self, part: str, text: str) -> None:
+        self.label = f"The {part} expression {text!r}"
+        self.last_key = text.rpartition(".")[2].strip(' "')
+        try:
+            self._compiled = jmespath.compile(text)
+            _check_functions(self._compiled.parsed)
+        except (ValueError, RecursionError) as error:
+            hint = "" if text.isascii() else ' A key outside ASCII goes in double quotes, as in data."回答".'
+            reason = str(error).partition("\n")[0].removesuffix(", for expression:").rstrip(":. ")
+            raise ChiduError(f"{self.label} is not JMESPath: {reason}.{hint}") from None
+
+    def find(self, event: Event) -> Any:
+        """None for nothing, which is also what `false` means: a condition that did not hold."""
+        try:
+            found = self._compiled.search(_with_its_name(event))
+        except JMESPathError as error:
+            if event.is_whole:
+                raise ReplyError(f"{self.label} failed: {error}") from None
+            return None  # It was written for another kind of event.
+        return None if found is False else found
+
+    def dropped(self, event: Event) -> list[Any]:
+        """For an empty result: the items, if there were any, in none of which its last projection found a thing."""
+        interpreter = _Watching()
+        interpreter.visit(self._compiled.parsed, _with_its_name(event))
+        return interpreter.dropped
+
+
+class _Watching(TreeInterpreter):
+    """A projection leaves out nulls, so a misspelt key gives the same as an empty list."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dropped: list[Any] = []
+
+    def visit(self, node: Any, *values: Any, **options: Any) -> Any:
+        found = super().visit(node, *values, **options)
+        if node["type"].endswith("projection"):
+            source, _, *condition = node["children"]
+            unpicked = node | {"children": [source, {"type": "identity", "children": []}, *condition]}
+            self.dropped = super().visit(unpicked, *values, **options) if found == [] else []
+        return found
+
+
+def _with_its_name(event: Event) -> Any:
+    if event.name is None:
+        return event.data
+    return {"event": event.name, **(event.data if isinstance(event.data, dict) else {"data": event.data})}
+
+
+def _check_functions(node: Any) -> None:
+    """The library looks a function up only when it is called, which would be after the app was."""
+    if not isinstance(node, Mapping):
+        return
+    if node["type"] == "function_expression":
+        if not (function := Functions.FUNCTION_TABLE.get(node["value"])):
+            raise ValueError(f"there is no function {node['value']}()")
+        takes, given = function["signature"], len(node["children"])
+        if given < len(takes) or (given > len(takes) and not takes[-1].get("variadic")):
+            raise ValueError(f"{node['value']}() takes {len(takes)} argument(s), not {given}")
+    for child in node["children"]:
+        _check_functions(child)
 
 
 class HttpTarget(BaseModel):
@@ -46,7 +241,7 @@ class HttpTarget(BaseModel):
         try:
             super().__init__(url=url, **settings)
         except ValidationError as error:
-            fault = first_fault(error)
+            fault = first_error(error)
             raise ChiduError(f"Bad target setting: {fault.field}: {fault.rule}.") from None
 
     @model_validator(mode="after")
@@ -66,8 +261,8 @@ class HttpTarget(BaseModel):
         return self
 
     @property
-    def format(self) -> type[Format]:
-        return format_for(self.preset, Address.of(self.url).path)
+    def format(self) -> type[Preset]:
+        return preset_for(self.preset, Address.of(self.url).path)
 
     @property
     def address(self) -> Address:
@@ -85,7 +280,12 @@ class HttpTarget(BaseModel):
         return {part: Expression(part, text) for part in PARTS if (text := getattr(self, part)) is not None}
 
 
-def as_http_target(target: object) -> HttpTarget | None:
+def as_http_target(target: object, config: HttpConfig | None = None) -> HttpTarget | None:
+    """The target as an `HttpTarget`, if it is one or a URL. The configuration's target_* options apply to a URL."""
+    options = {name: getattr(config, f"target_{name}", None) for name in HttpTarget.model_fields}
+    given = {name: value for name, value in options.items() if value is not None and value != {}}
     if isinstance(target, str) and "://" in target:
-        return HttpTarget(target)
+        return HttpTarget(target, **given)
+    if given:
+        raise ChiduError(_NOT_A_URL.fill(name=next(iter(given))))
     return target if isinstance(target, HttpTarget) else None

@@ -4,18 +4,17 @@ from collections.abc import Collection, Mapping
 
 import pytest
 
+from chidu.adapters.outputs import read_output
 from chidu.analysis.diagnosis import DIAGNOSES
 from chidu.analysis.results import Result
-from chidu.core.errors import ChiduError
-from chidu.core.language import Language, Phrase
-from chidu.core.score import Score
-from chidu.core.validation import check_range
+from chidu.errors import ChiduError, check_range
+from chidu.i18n import Language, Phrase
+from chidu.models.score import Score
 from chidu.report import figures
 from chidu.report.case_view import score_line, texts_of
 from chidu.report.plain_names import with_doubt
-from chidu.report.terminal import printable
-from chidu.shapes.outputs import read_output
-from chidu.testing.plugin.sitting import Sitting
+from chidu.testing.plugin.run import EvalTestContext
+from chidu.utils.system import printable
 
 _LONGEST = 1000
 _NEEDS = Phrase("{metric} (needs {least:g})", "{metric}（需达到 {least:g}）")
@@ -30,10 +29,10 @@ def assert_metrics(output: object, /, *metrics: str, **at_least: float) -> Resul
     Name some to assert only those, as in `assert_metrics(output, "correctness", faithfulness=0.8)`.
     """
     __tracebackhide__ = True
-    if not (sitting := Sitting.running):
+    if not (context := EvalTestContext.running):
         raise ChiduError("assert_metrics belongs in the body of a test that has @pytest.mark.chidu and takes `case`.")
-    result = sitting.score(read_output(output))
-    marks = {metric.name: metric.pass_mark for metric in sitting.metrics}
+    result = context.score(read_output(output))
+    marks = {metric.name: metric.pass_mark for metric in context.metrics}
     named = [*metrics, *at_least]
     _check(named, at_least, marks)
     marks |= at_least
@@ -46,7 +45,7 @@ def assert_metrics(output: object, /, *metrics: str, **at_least: float) -> Resul
         )
 
     if short := {name: score for name, score in scores.items() if _falls_short(score, marks[name])}:
-        raise AssertionError(_explanation(result, short, marks, sitting.language))
+        raise AssertionError(_explanation(result, short, marks, context.language))
     unmeasured = {name: score.reason for name, score in scores.items() if score.status == "skipped"}
     if unmeasured and (named or len(unmeasured) + len(blind) == len(scores)):
         pytest.skip("Not measured: " + " ".join(f"{name}: {reason}" for name, reason in unmeasured.items()))

@@ -1,4 +1,4 @@
-"""Tying the traces that a test makes to that test."""
+"""Tag the traces that a test makes. This imports only the standard library."""
 
 import functools
 import os
@@ -7,11 +7,16 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from chidu.core.git import head_commit
-from chidu.core.occasion import AddScores
+from chidu.utils.system import head_commit
+from chidu.utils.trace_scope import AddScores
 
 if TYPE_CHECKING:
-    from chidu.core.score import Score
+    from chidu.models.score import Score
+
+
+MARKER = "chidu"
+CASE = "case"
+"""The argument in which a marked test gets its case."""
 
 OUTCOME = "test_passed"
 _CI_RUN_IDS = (
@@ -24,7 +29,7 @@ _CI_RUN_IDS = (
 )
 
 
-class Surroundings:
+class CiEnvironment:
     """The environment is read at once, before any test has changed it."""
 
     def __init__(self, folder: Path) -> None:
@@ -41,16 +46,16 @@ class Surroundings:
 class RunningTest:
     """An `Occasion`."""
 
-    def __init__(self, node_id: str, surroundings: Surroundings) -> None:
-        self._node_id, self._surroundings = node_id, surroundings
+    def __init__(self, node_id: str, ci: CiEnvironment) -> None:
+        self._node_id, self._ci = node_id, ci
         self._decisive: pytest.TestReport | None = None
         self._traces: list[tuple[str, AddScores]] = []
         self._told = 0
 
     @property
     def tags(self) -> list[str]:
-        commit = self._surroundings.commit
-        return [f"test:{self._node_id}", *([f"commit:{commit}"] if commit else []), *self._surroundings.tags]
+        commit = self._ci.commit
+        return [f"test:{self._node_id}", *([f"commit:{commit}"] if commit else []), *self._ci.tags]
 
     def follow(self, trace_id: str, add_scores: AddScores) -> None:
         self._traces.append((trace_id, add_scores))
@@ -66,7 +71,7 @@ class RunningTest:
         """Called before teardown too, which may remove the store that a trace went to."""
         untold = self._traces[self._told :]
         if untold and self._decisive:
-            from chidu.core.span import TraceScore
+            from chidu.models.trace import TraceScore
 
             self._told += len(untold)
             for trace_id, add_scores in untold:
@@ -82,7 +87,7 @@ class RunningTest:
     @property
     def outcome(self) -> "Score":
         """Names the outcome and no more: a failure's text could hold what the app's mask keeps out of the store."""
-        from chidu.core.score import Score, given_score
+        from chidu.models.score import Score, given_score
 
         assert self._decisive
         report, was_expected = self._decisive, hasattr(self._decisive, "wasxfail")

@@ -1,0 +1,191 @@
+"""Read chat messages and tool calls in OpenAI's, Anthropic's or LangChain's style."""
+
+import json
+import math
+import numbers
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from chidu.adapters.json_values import PLACEHOLDER
+from chidu.models.case import Message, ToolCall
+from chidu.utils.system import storable
+
+_LONGEST_RESULT = 4000
+
+_NAME_KEYS = ("name", "tool", "tool_name")
+_ARGUMENT_KEYS = ("arguments", "args", "kwargs", "input_parameters", "parameters", "input")
+_QUESTION_KEYS = ("question", "query", "input", "user_input", "问题", "q", "message", "prompt", "text", "messages")
+_WRAPPER_KEYS = ("inputs", "args", "kwargs", "request", "body", "state")
+_HISTORY_KEYS = ("chat_history", "history")
+_NAMES_AN_ID = re.compile(r"(?:^|_)(?:uu)?ids?$|[a-z]I[dD]s?$")
+_DEEPEST = 5
+
+Asked = tuple[str, tuple[Message, ...]]
+
+
+def field_of(value: Any, *names: str) -> Any:
+    """The first of these keys or attributes that is set."""
+    is_mapping = type(value) is dict or isinstance(value, Mapping)
+    for name in names:
+        found = value.get(name) if is_mapping else getattr(value, name, None)
+        if found is not None and (isinstance(found, str) or not callable(found)):
+            return found
+    return None
+
+
+def role_of(message: Any) -> str | None:
+    role = field_of(message, "role", "type")
+    roles = {"ai": "assistant", "AIMessageChunk": "assistant", "human": "user", "model": "assistant"}
+    role = roles.get(role, role) if isinstance(role, str) else None
+    return role if role in ("assistant", "user", "system", "tool") else None
+
+
+def text_of(value: Any) -> str:
+    if role_of(value):
+        content = field_of(value, "content", "refusal") or ""
+        blocks = content if isinstance(content, list | tuple) else [text_of(content)]
+        return "".join(text_of(block if isinstance(block, str) else field_of(block, "text") or "") for block in blocks)
+    if isinstance(value, str | numbers.Number):
+        return storable(str(value))
+    return json.dumps(to_jsonable_python(value), ensure_ascii=False)  # A structured answer.
+
+
+def calls_in(messages: Iterable[Any]) -> list[ToolCall]:
+    """One message's calls are one turn."""
+    return [call for message in messages for call in read_calls([_raw_calls(message)])]
+
+
+def read_calls(given: Iterable[Any]) -> list[ToolCall]:
+    """Calls or bare names, in order. An inner list is one turn."""
+    return [_call(item, parallel) for item, parallel in in_turns(given)]
+
+
+def in_turns(items: Iterable[Any]) -> list[tuple[Any, bool]]:
+    """Each call, and whether it shares a turn with the one before it. An inner list is one turn."""
+    turns = (item if isinstance(item, list | tuple) else [item] for item in items)
+    return [
+        (item, index > 0 or field_of(item, "parallel") is True) for turn in turns for index, item in enumerate(turn)
+    ]
+
+
+def name_and_arguments(raw: Any) -> tuple[Any, Any]:
+    """Of a call in any framework's form, or a bare name. Each is None where the call does not give it."""
+    if isinstance(raw, str):
+        return raw, None
+    call = field_of(raw, "function") or raw
+    arguments = (field_of(call, key) for key in _ARGUMENT_KEYS)
+    return field_of(call, *_NAME_KEYS), next((it for it in arguments if it not in (None, "")), None)
+
+
+def transcript_of(messages: Sequence[Any]) -> tuple[Message, ...]:
+    """Each call stands where it was made, with its result. System prompts are left out."""
+    said: list[Message] = []
+    waiting: dict[object, tuple[int, ToolCall]] = {}
+    for message in messages:
+        role = role_of(message)
+        for call_id, result in _results(message):
+            # Ids may be missing, or used again later in the conversation.
+            if found := waiting.pop(call_id if call_id in waiting else next(iter(waiting), None), None):
+                said[found[0]] = step(found[1], result)
+            else:
+                said.append(Message(role="tool", content=result))
+        if role in ("user", "assistant") and (text := text_of(message)):
+            said.append(Message(role=role, content=text))
+        for raw in _raw_calls(message):
+            waiting[field_of(raw, "id") or object()] = len(said), (call := _call(raw, False))
+            said.append(step(call, None))
+    return tuple(said)
+
+
+def step(call: ToolCall, result: str | None) -> Message:
+    if result and len(result) > _LONGEST_RESULT:
+        result = f"{result[:_LONGEST_RESULT]}… [{len(result) - _LONGEST_RESULT} more characters]"
+    return Message(role="tool", content=str(call) if result is None else f"{call} → {result}")
+
+
+def is_from_the_user(message: Any) -> bool:
+    """Anthropic sends tools' results under the user's role."""
+    return role_of(message) == "user" and not _blocks(message, "tool_result")
+
+
+def _blocks(message: Any, kind: str) -> list[Any]:
+    content = field_of(message, "content")
+    return [block for block in content if field_of(block, "type") == kind] if isinstance(content, list) else []
+
+
+def _raw_calls(message: Any) -> list[Any]:
+    calls = [*(field_of(message, "tool_calls") or ()), *(field_of(message, "invalid_tool_calls") or ())]
+    return calls or _blocks(message, "tool_use")
+
+
+def _results(message: Any) -> list[tuple[object, str]]:
+    if role_of(message) == "tool":
+        return [(field_of(message, "tool_call_id"), text_of(message))]
+    return [
+        (field_of(block, "tool_use_id"), text_of({"role": "tool", "content": field_of(block, "content")}))
+        for block in _blocks(message, "tool_result")
+    ]
+
+
+def _call(raw: Any, parallel: bool) -> ToolCall:
+    name, arguments = name_and_arguments(raw)
+    return ToolCall(name=name, arguments=_arguments(arguments), parallel=parallel)
+
+
+def _arguments(arguments: Any) -> Any:
+    try:
+        parsed = _as_json(json.loads(arguments) if isinstance(arguments, str) else arguments)
+    except (ValueError, RecursionError):
+        parsed = arguments
+    return parsed if isinstance(parsed, dict) else {"input": parsed} if parsed else {}
+
+
+def _as_json(value: Any) -> Any:
+    """Item by item, since pydantic refuses half an emoji, and a call cannot hold NaN."""
+    if isinstance(value, dict):
+        return {storable(str(key)): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    if isinstance(value, str):
+        return storable(value)
+    plain = to_jsonable_python(value, fallback=str, inf_nan_mode="null")
+    return None if isinstance(plain, float) and not math.isfinite(plain) else plain
+
+
+def read_input(value: Any, depth: int = 0) -> Asked | None:
+    """The question and the turns before it. None where there is none, or no telling which text it is."""
+    if isinstance(value, str):
+        return (value, ()) if value.strip() and not PLACEHOLDER.fullmatch(value) else None
+    if depth > _DEEPEST or not value:
+        return None
+    if isinstance(value, list):
+        turns = _turns(value)
+        last = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=None)
+        if last is None:
+            return read_input(value[0], depth + 1)
+        return turns[last].content, tuple(turn for turn in turns[:last] if turn.role in ("user", "assistant"))
+    if not isinstance(value, dict):
+        return None
+    if role_of(value):
+        return read_input([value], depth + 1) if role_of(value) == "user" else None
+    earlier = next((_turns(value[key]) for key in _HISTORY_KEYS if isinstance(value.get(key), list)), [])
+    named = [value[key] for key in (*_QUESTION_KEYS, *_WRAPPER_KEYS) if key in value]
+    others = [item for key, item in value.items() if not _NAMES_AN_ID.search(key)]
+    texts = [item for item in others if isinstance(item, str)]
+    for candidate in named or (texts if len(texts) == 1 else others if len(value) == 1 else []):
+        if asked := read_input(candidate, depth + 1):
+            return asked[0], (*earlier, *asked[1])
+    return None
+
+
+def _turns(messages: list[Any]) -> list[Message]:
+    turns = []
+    for message in messages:
+        if isinstance(message, list) and len(message) == 2 and isinstance(message[0], str):
+            message = {"role": message[0], "content": message[1]}
+        if isinstance(message, dict) and (role := role_of(message)):
+            turns.append(Message(role=role, content=text_of(message)))
+    return turns

@@ -1,0 +1,215 @@
+"""Convert whatever an app returns into an `Output`, without importing its framework."""
+
+import itertools
+import math
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from chidu.adapters.messages import calls_in, field_of, is_from_the_user, read_calls, role_of, text_of, transcript_of
+from chidu.models.case import Context
+from chidu.models.trial import Output, Usage
+from chidu.utils.system import storable
+
+ANSWER_KEYS = ("answer", "output", "result", "response", "generation", "output_text", "reply", "回答", "答案", "text")
+_CONTEXT_KEYS = (
+    *("contexts", "context", "retrieved_contexts", "retrieval_context", "source_documents", "source_nodes"),
+    *("documents", "docs", "chunks", "上下文"),
+)
+_CONTEXT_ID_KEYS = ("context_ids", "retrieved_context_ids")
+_CHUNK_TEXT_KEYS = ("page_content", "text", "content")
+_CHUNK_ID_KEYS = ("id", "chunk_id", "doc_id", "node_id")
+LONGEST_ANSWER, LARGEST_OUTPUT = 1_000_000, 20_000_000
+"""In characters. The second also counts the chunks, the calls and the transcript."""
+MOST_CHUNKS = 100_000
+
+
+class UnreadableOutputError(Exception):
+    """The app returned something that holds no answer."""
+
+
+class OutputTooLargeError(UnreadableOutputError):
+    """The app returned, or went on streaming, more than chidu keeps."""
+
+
+def read_output(value: Any) -> Output:
+    if isinstance(value, Output):
+        return value
+    if isinstance(value, Iterator):
+        return join_stream(value)
+    if isinstance(value, str | numbers.Number):
+        return Output(answer=text_of(value))
+    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], list | tuple):
+        return Output(answer=text_of(value[0]), contexts=read_contexts(value[1], None))
+    if isinstance(value, list):
+        return _from_messages(value) if value and role_of(value[-1]) else Output(contexts=read_contexts(value, None))
+    if choices := field_of(value, "choices"):  # An OpenAI completion.
+        return _from_messages([field_of(choices[0], "message")]).model_copy(update={"usage": read_usage([value])})
+    if role_of(value):
+        return _from_messages([value])
+    return _from_fields(value)
+
+
+class Stream:
+    """A streamed output so far."""
+
+    def __init__(self) -> None:
+        self._texts: list[str] = []
+        self._size = 0
+        self._contexts: tuple[Context, ...] | None = None
+
+    def add(self, piece: Any) -> None:
+        output = None if piece is None or isinstance(piece, str) else read_output(piece)
+        self._texts.append(text := (output.answer if output else piece) or "")
+        self._contexts = output.contexts if output and output.contexts is not None else self._contexts
+        self._size += len(text)
+        if max(self._size, len(self._texts)) > LONGEST_ANSWER:
+            raise OutputTooLargeError(f"The stream had not ended after {LONGEST_ANSWER:,} characters or pieces.")
+
+    @property
+    def output(self) -> Output:
+        return Output(answer=storable("".join(self._texts)), contexts=self._contexts)
+
+
+def join_stream(pieces: Iterable[Any]) -> Output:
+    stream = Stream()
+    for piece in pieces:
+        stream.add(piece)
+    return stream.output
+
+
+def check_size(output: Output) -> None:
+    if (size := len(output.answer or "")) > LONGEST_ANSWER:
+        raise OutputTooLargeError(f"The answer has {size:,} characters, and the limit is {LONGEST_ANSWER:,}.")
+    size += sum(len(it.text) + len(it.id or "") for it in output.contexts or ())
+    size += sum(len(it.content) for it in output.transcript) + sum(len(str(it)) for it in output.tool_calls)
+    if size > LARGEST_OUTPUT:
+        raise OutputTooLargeError(f"The output has {size:,} characters, and the limit is {LARGEST_OUTPUT:,}.")
+
+
+def _from_fields(value: Any) -> Output:
+    messages = field_of(value, "messages")
+    base = _from_messages(messages) if messages else Output()
+    if isinstance(whole := field_of(value, "transcript"), list | tuple) and whole and all(map(role_of, whole)):
+        base = read_conversation(whole)
+    answer = field_of(value, *ANSWER_KEYS, "content")
+    contexts = contexts_in(value)
+    if answer is None and base.answer is None:
+        retrieval_only = isinstance(value, Mapping) and set(value) <= {*_CONTEXT_KEYS, *_CONTEXT_ID_KEYS}
+        if contexts is None or not retrieval_only:
+            shape = f"a dict with {', '.join(map(str, value))}" if isinstance(value, Mapping) else f"{value!r:.80}"
+            raise UnreadableOutputError(
+                f"The app returned {shape}, which holds no answer. "
+                'Return text, a message, {"answer": ..., "contexts": [...]} or chidu.Output.'
+            )
+    return Output(
+        answer=base.answer if answer is None else text_of(answer),
+        contexts=base.contexts if contexts is None else contexts,
+        tool_calls=read_calls(field_of(value, "tool_calls") or ()) or base.tool_calls,
+        transcript=base.transcript,
+        usage=read_usage([value]) or read_usage([answer]) or base.usage,
+    )
+
+
+def contexts_in(value: Any) -> tuple[Context, ...] | None:
+    return read_contexts(field_of(value, *_CONTEXT_KEYS), field_of(value, *_CONTEXT_ID_KEYS))
+
+
+def _from_messages(messages: Sequence[Any]) -> Output:
+    """The turn after the last user message. Documents attached to tool results are its retrieval."""
+    start = max((index + 1 for index, message in enumerate(messages) if is_from_the_user(message)), default=0)
+    turn = [(role_of(message), message) for message in messages[start:]]
+    replies = [message for role, message in turn if role == "assistant"]
+    artifacts = [field_of(message, "artifact") for role, message in turn if role == "tool"]
+    retrievals = [
+        artifact
+        for artifact in artifacts
+        if isinstance(artifact, list) and all(field_of(item, "page_content") is not None for item in artifact)
+    ]
+    return Output(
+        answer=text_of(replies[-1]) if replies else None,
+        contexts=read_contexts([item for artifact in retrievals for item in artifact], None) if retrievals else None,
+        tool_calls=(calls := calls_in(replies)),
+        usage=read_usage(replies),
+        transcript=transcript_of(messages[start:]) if calls else (),
+    )
+
+
+def read_conversation(messages: Sequence[Any]) -> Output:
+    """Every turn counts. The answer is the last thing that the assistant said."""
+    replies = [message for message in messages if role_of(message) == "assistant"]
+    return Output(
+        answer=next(filter(None, map(text_of, reversed(replies))), "") if replies else None,
+        tool_calls=calls_in(replies),
+        usage=read_usage(replies),
+        transcript=transcript_of(messages),
+    )
+
+
+def read_contexts(chunks: Any, ids: Any) -> tuple[Context, ...] | None:
+    if isinstance(chunks, str | Mapping):
+        chunks = [chunks]
+    contexts = None if chunks is None else tuple(map(_context, _at_most(chunks)))
+    if ids is None:
+        return contexts
+    ids = [str(chunk_id) for chunk_id in ([ids] if isinstance(ids, str) else _at_most(ids))]
+    if contexts is None:
+        return tuple(Context(id=chunk_id) for chunk_id in ids)
+    if len(ids) != len(contexts):
+        raise UnreadableOutputError(f"The app returned {len(contexts)} contexts but {len(ids)} context ids.")
+    return tuple(it.model_copy(update={"id": chunk_id}) for it, chunk_id in zip(contexts, ids, strict=True))
+
+
+def _at_most(chunks: Iterable[Any]) -> list[Any]:
+    if len(first := list(itertools.islice(chunks, MOST_CHUNKS + 1))) > MOST_CHUNKS:
+        raise OutputTooLargeError(f"The app returned over {MOST_CHUNKS:,} chunks.")
+    return first
+
+
+def distinct_contexts(contexts: Iterable[Context]) -> tuple[Context, ...]:
+    """A chunk that comes again counts once, with its first rank and score."""
+    first: dict[tuple[str | None, str], Context] = {}
+    for context in contexts:
+        first.setdefault((context.id, context.text), context)
+    return tuple(first.values())
+
+
+def _context(chunk: Any) -> Context:
+    if isinstance(chunk, str):
+        return Context(text=storable(chunk))
+    if isinstance(chunk, tuple | list) and len(chunk) == 2 and isinstance(chunk[1], numbers.Real):  # (document, score)
+        return _context(chunk[0]).model_copy(update={"score": _score(chunk[1])})
+    metadata = field_of(chunk, "metadata") or {}
+    text = field_of(chunk, *_CHUNK_TEXT_KEYS)
+    # A vector store often makes up a Document's own id, so the one that the user put in its metadata comes first.
+    sources = (chunk, metadata) if isinstance(chunk, Mapping) and "page_content" not in chunk else (metadata, chunk)
+    chunk_id = next((found for source in sources if (found := field_of(source, *_CHUNK_ID_KEYS)) is not None), None)
+    unread_text = isinstance(chunk, Mapping) and not set(chunk) <= {*_CHUNK_ID_KEYS, "score", "metadata"}
+    if not isinstance(text, str) and (chunk_id is None or unread_text):
+        raise UnreadableOutputError(f'A context is text, a Document or {{"text": ..., "id": ...}}, not {chunk!r:.80}.')
+    score = field_of(chunk, "score")
+    return Context(
+        text=storable(text or ""),
+        id=None if chunk_id is None else str(chunk_id),
+        score=_score(field_of(metadata, "score", "relevance_score") if score is None else score),
+    )
+
+
+def _score(value: Any) -> float | None:
+    return float(value) if isinstance(value, numbers.Real) and math.isfinite(value) else None
+
+
+def read_usage(messages: Iterable[Any]) -> Usage | None:
+    counts = [count for message in messages if (count := field_of(message, "usage_metadata", "usage"))]
+    if not counts:
+        return None
+    read = [field_of(count, "input_tokens", "prompt_tokens") or 0 for count in counts]
+    written = [field_of(count, "output_tokens", "completion_tokens") or 0 for count in counts]
+    if min(*read, *written) < 0:  # Some servers send -1 for "not counted".
+        return None
+    costs = [field_of(count, "cost") for count in counts]
+    return Usage(
+        input_tokens=sum(read),
+        output_tokens=sum(written),
+        cost=math.fsum(costs) if all(_score(cost) is not None and cost >= 0 for cost in costs) else None,
+    )

@@ -1,0 +1,196 @@
+"""chidu demo | run | rescore | show | export | list | compare | gate | push"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from chidu.cli.command import AsJson, Reports, RunName
+from chidu.cli.output import (
+    Status,
+    check_reports,
+    finish_with,
+    print_document,
+    print_json,
+    print_report,
+    reserve_stdout,
+    save_report,
+    saving,
+)
+from chidu.config import CompareConfig, Config, GateConfig, JudgeConfig, RescoreConfig, RunConfig
+from chidu.errors import ChiduError
+
+
+def demo(
+    *,
+    report: Annotated[str, typer.Option(metavar="FILE", help="Where the comparison is written.")] = "chidu-demo.html",
+    config: JudgeConfig,
+) -> None:
+    """Evaluate a small built-in RAG bot, change it, and compare. Needs no key."""
+    from chidu.demo.story import tell
+
+    if not tell(config, report):
+        raise typer.Exit(Status.FAILED_SCORES)
+
+
+def run(
+    config: RunConfig,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the cost, calling nothing.")] = False,
+    reports: Reports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Evaluate an app on a question set.
+
+    Defaults come from chidu.toml, or [tool.chidu] in pyproject.toml.
+    Exits with 0 when done, 2 on bad input or when it had to stop, 3 when some scores failed.
+    """
+    from chidu.api.evaluation import run_estimate, run_evaluation
+    from chidu.targets.http.settings import as_http_target
+    from chidu.user_code.loading import load
+    from chidu.utils.threads import blocking
+
+    check_reports(reports)
+    stdout = reserve_stdout()
+    if dry_run:
+        cost = run_estimate(config)
+        print_json(cost.to_dict(), stdout) if as_json else print(cost, file=stdout, flush=True)
+        return
+    if config.data is not None and config.target and not as_http_target(config.target, config):
+        load(config.target)  # On the main thread, where an app's module may set signal handlers or call asyncio.run.
+    finish_with(blocking(run_evaluation)(config), as_json, reports, stdout)
+
+
+def rescore(config: RescoreConfig, reports: Reports = None, as_json: AsJson = False) -> None:
+    """Score a run's answers with other metrics or another judge, as a new run. The app is not called."""
+    from chidu.api.evaluation import run_rescore
+    from chidu.utils.threads import blocking
+
+    check_reports(reports)
+    stdout = reserve_stdout()
+    finish_with(blocking(run_rescore)(config), as_json, reports, stdout)
+
+
+def show(
+    config: Config,
+    name: RunName,
+    case: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="One case in full, by its id or the number in its dataset's No. column."),
+    ] = None,
+    failures: Annotated[bool, typer.Option("--failures", help="Every case that failed.")] = False,
+    unsure: Annotated[bool, typer.Option("--unsure", help="Every case with a verdict that the judge doubts.")] = False,
+    diagnosis: Annotated[str | None, typer.Option(metavar="NAME", help="Every case with this diagnosis.")] = None,
+    reports: Reports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a stored run."""
+    from chidu.analysis.diagnosis import DIAGNOSES
+    from chidu.analysis.results import is_failure, is_unsure
+    from chidu.analysis.run import StoredRun
+    from chidu.datasets.columns import running_number
+    from chidu.report.report import Report, describe_result, describe_run
+    from chidu.report.run_view import case_list
+    from chidu.store import Store
+
+    if diagnosis and diagnosis not in DIAGNOSES:
+        raise ChiduError(f"There is no diagnosis {diagnosis!r}. Known: {', '.join(DIAGNOSES)}.")
+    language, run = config.language, StoredRun.named(Store(config.db), name)
+    check_reports(reports)
+    if case is None and not (failures or unsure or diagnosis):
+        with saving(report := Report(run, language), reports):
+            print_report(report, as_json, sys.stdout)
+        return
+    if reports:
+        raise ChiduError("A --report covers the whole run, so it takes no --case, --failures, --unsure or --diagnosis.")
+    results = [result for result in run.results() if case in (None, result.trial.case.id)]
+    if case is not None and not results:
+        results = [it for it in run.results() if (number := running_number(it.trial.case)) and number[1] == case]
+    if case is not None and not results:
+        raise ChiduError(f"The run {name!r} has no trial of a case {case!r}.")
+    chosen = [it for it in results if diagnosis in (None, it.diagnosis) and (is_failure(it) or not failures)]
+    chosen = [it for it in chosen if is_unsure(it) or not unsure]
+    if unsure and not chosen and not any(metric.with_confidence for metric in run.plain_summary.metrics.values()):
+        raise ChiduError(
+            f"No score of {name!r} has a confidence, so --unsure cannot tell. An LLM's verdicts have none."
+        )
+    if as_json:
+        print_json(describe_run(run, language) | {"cases": list(map(describe_result, chosen))})
+    else:
+        print_document(case_list(run, chosen, language, in_full=case is not None))
+
+
+def export(
+    config: Config,
+    name: RunName,
+    file: Annotated[str, typer.Argument(metavar="FILE")],
+) -> None:
+    """Write a run to a file: .json for a baseline to commit; .html, .md, .xlsx, .csv or .xml (JUnit) for a report."""
+    from chidu.api.evaluation import load_report
+
+    check_reports([file])
+    save_report(load_report(name, db=config.db, lang=config.lang), file)
+
+
+def list_runs(config: Config, as_json: AsJson = False) -> None:
+    """List stored runs, newest first."""
+    from chidu.report.listing_view import experiment_list
+    from chidu.report.report import describe_experiment
+    from chidu.store import Store
+
+    runs = []
+    if Store.exists(config.db):
+        with Store(config.db) as store:
+            runs = [(info, *store.runs.state(info)) for info in store.runs.all()]
+    if as_json:
+        states = [describe_experiment(it) | {"finished": done.finished, "state": state} for it, state, done in runs]
+        print_json({"experiments": states})
+    else:
+        print_document(experiment_list([(it, state) for it, state, _ in runs], config.language))
+
+
+def compare(
+    config: CompareConfig,
+    all_cases: Annotated[bool, typer.Option("--all", help="Show every case that moved.")] = False,
+    reports: Reports = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test whether one run is better than another, and show the cases that moved.
+
+    The judge's options are for --rescore and --pairwise.
+    """
+    from chidu.api.comparing import run_comparison
+    from chidu.utils.threads import blocking
+
+    check_reports(reports)
+    comparison = blocking(run_comparison)(config)
+    with saving(comparison, reports):
+        print_json(comparison.to_dict()) if as_json else comparison.show(sys.stdout, all_cases=all_cases)
+    if comparison.pairwise and comparison.pairwise.won_by(None):
+        raise typer.Exit(Status.FAILED_SCORES)
+
+
+def gate(config: GateConfig, reports: Reports = None, as_json: AsJson = False) -> None:
+    """Decide whether a run may ship, for CI.
+
+    Exits with 0 if it may, 1 if not, 2 on bad input or a baseline from another judge.
+    """
+    from chidu.api.comparing import run_gate
+
+    check_reports(reports)
+    with saving(result := run_gate(config), reports):
+        print_json(result.to_dict()) if as_json else result.show(sys.stdout)
+    if not result.passed:
+        raise typer.Exit(Status.FELL_SHORT)
+
+
+def push(
+    config: Config,
+    run: RunName,
+    server: Annotated[str | None, typer.Option(metavar="URL", help="[default: CHIDU_SERVER]")] = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Its name on the server.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Discard an unlabelled run of that name.")] = False,
+) -> None:
+    """Send a finished run and its traces to a chidu server, with the editor's key in CHIDU_API_KEY."""
+    from chidu.api.pushing import push
+
+    print(push(run, server, name, replace, config.db))

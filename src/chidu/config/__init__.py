@@ -1,0 +1,396 @@
+"""Every option, declared once.
+
+A field's `Option` gives it a flag, a key in chidu.toml and a range, and the field itself is the Python argument.
+A command's configuration is built once and passed on whole. This package imports only the standard library, so that
+`chidu --help` and the pytest plugin start quickly.
+"""
+
+import functools
+import inspect
+import locale
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Annotated, Any, ParamSpec, TypeVar
+
+from chidu.config.option import (
+    HEADERS,
+    JSON,
+    NAMES,
+    NUMBERS,
+    PAIRS,
+    PRICES,
+    TEMPLATE,
+    TEXTS,
+    WHOLE,
+    Option,
+    ValueType,
+    options_of,
+)
+from chidu.errors import ChiduError, check_range
+from chidu.i18n import Language, Phrase
+
+P = ParamSpec("P")
+T = TypeVar("T")
+C = TypeVar("C", bound="Config")
+PathLike = str | os.PathLike[str]
+
+
+def _switch(text: str) -> Option:
+    """A choice for one command, which has no place in the file."""
+    return Option(None, text, in_file=False)
+
+
+def _argument(metavar: str, text: str) -> Option:
+    return Option(metavar, text, is_argument=True, in_file=False)
+
+
+_of_judge = functools.partial(Option, part_of="judge")
+_of_target = functools.partial(Option, part_of="target")
+_of_data = functools.partial(Option, part_of="data")
+_HEADER_HELP = "A header; ${VARIABLE} reads the environment."
+_URL_HELP = "Any OpenAI-compatible endpoint, up to /v1."
+_RUN_HELP = "A run's name, or an exported FILE.json."
+_PRIMARY = Option("METRIC", "The metric that decides. [default: correctness]")
+_ENCODING_HELP = "The file's encoding. [default: detected]"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Config:
+    """The options of every command."""
+
+    db: Annotated[
+        PathLike | None, Option("PATH|URL", "The store. [default: CHIDU_DB, else .chidu/chidu.db]", variable="CHIDU_DB")
+    ] = None
+    lang: Annotated[str | None, Option("en|zh", "Report language. [default: the locale's]", variable="CHIDU_LANG")] = (
+        None
+    )
+    progress: bool | None = None
+    """Whether to show a progress bar. By default, only on a terminal."""
+
+    def __post_init__(self) -> None:
+        for name, option in options_of(type(self)).items():
+            if option.variable and not getattr(self, name):
+                object.__setattr__(self, name, os.environ.get(option.variable) or None)
+            if option.limits and (value := getattr(self, name)) is not None:
+                check_range(name, value, *option.limits, whole=option.type is WHOLE)
+        choose_language(self.lang)
+
+    @property
+    def language(self) -> Language:
+        return choose_language(self.lang)
+
+    def converted(self, other: Callable[..., C], **changes: Any) -> C:
+        """Another command's configuration, with the values that the two share."""
+        shared = inspect.signature(other).parameters.keys() & vars(self).keys()
+        return other(**{name: getattr(self, name) for name in shared} | changes)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DataConfig(Config):
+    """How to read a file of cases."""
+
+    columns: Annotated[
+        Mapping[str, str] | None,
+        _of_data("FIELD=COLUMN", "Read a field from your column, as in question=客户提问.", PAIRS, flag="--column"),
+    ] = None
+    sheet: Annotated[str | None, _of_data("NAME", "The workbook's sheet to read.")] = None
+    encoding: Annotated[str | None, _of_data("NAME", _ENCODING_HELP)] = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class JudgeConfig(Config):
+    """Which judge to use, and how to call it."""
+
+    judge: Annotated[
+        Any, Option("JUDGE", "local, rules, PROVIDER/MODEL, MODEL, or FILE.py:NAME for your own. [default: local]")
+    ] = None
+    judge_base_url: Annotated[str | None, _of_judge("URL", _URL_HELP)] = None
+    judge_model_dir: Annotated[
+        PathLike | None, Option("FOLDER", "A folder with the local judge's model.", variable="CHIDU_MODEL_DIR")
+    ] = None
+    judge_extra_body: Annotated[
+        Mapping[str, Any] | None, _of_judge("JSON", "Fields to add to each request; null removes one.", JSON)
+    ] = None
+    judge_headers: Annotated[
+        Mapping[str, str] | None, _of_judge("NAME=VALUE", _HEADER_HELP, HEADERS, flag="--judge-header")
+    ] = None
+    judge_prompts: Annotated[
+        PathLike | None, _of_judge("FOLDER", "Your own prompt files; see `chidu judge prompts`.")
+    ] = None
+    judge_cascade: Annotated[
+        float | None,
+        _of_judge("RATE", "Ask the LLM only where `local` may be wrong more often than this: 0.01 to 0.5."),
+    ] = None
+    judge_attempts: Annotated[int | None, _of_judge("N", "Tries for one request. [default: 8]")] = None
+    judge_timeout: Annotated[float | None, _of_judge("SECONDS", "For one request. [default: 120]")] = None
+    requests_per_minute: Annotated[float | None, _of_judge("N", "The most to send to the judge.")] = None
+    tokens_per_minute: Annotated[float | None, _of_judge("N", "The most to send to the judge.")] = None
+    input_price: Annotated[float | None, _of_judge("PRICE", "For a million tokens.")] = None
+    output_price: Annotated[float | None, _of_judge("PRICE", "For a million tokens.")] = None
+    cached_price: Annotated[float | None, _of_judge("PRICE", "For a million input tokens cached by the provider.")] = (
+        None
+    )
+    currency: Annotated[str | None, _of_judge("CNY|USD", "Of the prices and the budget.")] = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class JobConfig(JudgeConfig):
+    """The limits on a job that makes many calls."""
+
+    concurrency: Annotated[int, Option("N", "Calls in flight to the app, and to the judge.", limits=(1, 1000))] = 8
+    budget: Annotated[
+        float | None, Option("MONEY", "Stop before judging costs more. Needs the prices.", limits=(0, 1e9))
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ScoringConfig(JobConfig):
+    """What `run` and `rescore` share."""
+
+    name: Annotated[
+        str | None, Option("NAME", "Names the run. An unfinished run of that name resumes.", in_file=False)
+    ] = None
+    metrics: Annotated[
+        Any, Option("A,B", "Built-in names, or FILE.py:NAME for your own. [default: all that apply]", NAMES)
+    ] = None
+    pass_marks: Annotated[
+        Mapping[str, float] | None,
+        Option("METRIC=VALUE", "The value at which a case passes.", NUMBERS, flag="--pass-mark"),
+    ] = None
+    embeddings: Annotated[Any, Option("PROVIDER/MODEL", "For semantic_similarity and response_relevancy.")] = None
+    embeddings_base_url: Annotated[str | None, Option("URL", _URL_HELP, part_of="embeddings")] = None
+    cluster: Annotated[str | None, Option("ADDRESS", "A dask scheduler, whose workers do the heavy work.")] = None
+    fresh: Annotated[bool, _switch("Judge afresh, setting stored verdicts aside.")] = False
+    replace: Annotated[bool, _switch("Replace the stored run of this name, once this one has finished.")] = False
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class HttpConfig(Config):
+    """An app behind HTTP. Each option is the `HttpTarget` argument of the same name, without its prefix."""
+
+    target_preset: Annotated[str | None, _of_target("NAME", "For a URL: a platform such as openai or dify.")] = None
+    target_request: Annotated[
+        Any, _of_target("JSON", 'The body, as in {"q": "{{question}}"}; with a preset, fields to add.', TEMPLATE)
+    ] = None
+    target_answer: Annotated[str | None, _of_target("JMESPATH", "Picks the answer from the reply, or each event.")] = (
+        None
+    )
+    target_contexts: Annotated[str | None, _of_target("JMESPATH", "Picks the chunks: texts, or {text, id, score}.")] = (
+        None
+    )
+    target_tool_calls: Annotated[str | None, _of_target("JMESPATH", "Picks the calls: {name, arguments}.")] = None
+    target_usage: Annotated[str | None, _of_target("JMESPATH", "Picks {input_tokens, output_tokens, cost}.")] = None
+    target_error: Annotated[str | None, _of_target("JMESPATH", "Finds an error that comes under a 200.")] = None
+    target_done: Annotated[str | None, _of_target("JMESPATH", "Holds for a stream's last event.")] = None
+    target_headers: Annotated[
+        Mapping[str, str] | None, _of_target("NAME=VALUE", _HEADER_HELP, HEADERS, flag="--target-header")
+    ] = None
+    target_stream: Annotated[
+        bool | None,
+        _of_target(
+            None, "Take the reply as a stream. [default: the preset's]", flag="--target-stream/--no-target-stream"
+        ),
+    ] = None
+    target_wait_for_spans: Annotated[
+        float | None, _of_target("SECONDS", "Wait for the app's OTLP spans, and score their chunks and calls.")
+    ] = None
+
+
+@dataclass(frozen=True, repr=False)
+class RunConfig(HttpConfig, DataConfig, ScoringConfig):
+    """`chidu run`, `evaluate` and `estimate`."""
+
+    data: Annotated[
+        Any,
+        Option("[DATA]", "A CSV, TSV, XLSX, JSON, JSONL or YAML file, or a stored NAME[@VERSION].", is_argument=True),
+    ] = None
+    target: Annotated[
+        Any, Option("FILE.py:NAME|URL", "Your app, also as MODULE:NAME. Without it, DATA's answers are scored.")
+    ] = None
+    _: KW_ONLY
+    repeats: Annotated[int, Option("K", "Calls to the app for each case.", limits=(1, 1000))] = 1
+    timeout: Annotated[float, Option("SECONDS", "For one call to the app.", limits=(0.001, 604_800))] = 120
+    input_key: Annotated[
+        str | None, _of_target("KEY", "Pass the question as {KEY: question}; `messages` for a chat.")
+    ] = None
+    app_prices: Annotated[
+        Sequence[float] | None, _of_target("IN,OUT", "Of a million of the app's own tokens, for cost_budget.", PRICES)
+    ] = None
+    tags: Annotated[Sequence[str], Option("TEXT", "A label for the run.", TEXTS, flag="--tag")] = ()
+    baseline: Annotated[Any, Option("NAME|FILE.json", "Reuse this run's verdicts for identical inputs.")] = None
+    resume: Annotated[bool, _switch("Resume though a change to the app cannot be ruled out.")] = False
+    retry_errors: Annotated[bool, _switch("Call the app again where it failed.")] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        goes_on = self.resume or self.retry_errors
+        if self.replace and goes_on:
+            raise ChiduError(
+                Phrase(
+                    "--replace starts afresh, while --resume and --retry-errors go on with a run. Choose one.",
+                    "--replace 是重新开始，--resume 和 --retry-errors 是继续运行，只能选其一。",
+                )
+            )
+        if self.name is None and goes_on:
+            raise ChiduError(
+                Phrase(
+                    "--resume and --retry-errors need the --name of the run to go on with.",
+                    "--resume 和 --retry-errors 需要用 --name 指明要继续的运行。",
+                )
+            )
+        if self.replace and self.name is not None and getattr(self.baseline, "name", self.baseline) == self.name:
+            raise ChiduError(
+                Phrase(
+                    f"This would replace its own baseline, {self.name!r}. Choose another --name.",
+                    f"这会替换它自己的基线 {self.name!r}。请换一个 --name。",
+                )
+            )
+        if (prices := self.app_prices) is not None and not (isinstance(prices, Sequence) and len(prices) == 2):
+            raise ChiduError(
+                Phrase(
+                    "--app-prices takes two numbers: the price of a million tokens in, and of a million out.",
+                    "--app-prices 需要两个数字：每百万输入 token 和每百万输出 token 的价格。",
+                )
+            )
+        for price in prices or ():
+            check_range("An app's price", price, 0, 1e9)
+
+
+@dataclass(frozen=True, repr=False)
+class RescoreConfig(ScoringConfig):
+    """`chidu rescore` and `rescore`."""
+
+    source: Annotated[Any, _argument("RUN", _RUN_HELP)]
+
+
+@dataclass(frozen=True, repr=False)
+class CompareConfig(JobConfig):
+    """`chidu compare` and `compare`."""
+
+    baseline: Annotated[Any, _argument("BASELINE", _RUN_HELP)]
+    candidate: Annotated[Any, _argument("CANDIDATE", _RUN_HELP)]
+    _: KW_ONLY
+    primary: Annotated[str | None, _PRIMARY] = None
+    rescore: Annotated[bool, _switch("If the runs were scored differently, score them alike first.")] = False
+    pairwise: Annotated[bool, _switch("Have an LLM choose between the answers; needs no reference.")] = False
+
+
+@dataclass(frozen=True, repr=False)
+class GateConfig(Config):
+    """`chidu gate` and `gate`."""
+
+    run: Annotated[Any, _argument("NAME", "The run's name.")]
+    _: KW_ONLY
+    minimums: Annotated[
+        Mapping[str, float] | None, Option("METRIC=VALUE", "The lowest mean allowed.", NUMBERS, flag="--min")
+    ] = None
+    baseline: Annotated[Any, Option("NAME|FILE.json", "Fail on a significant drop from this run.")] = None
+    primary: Annotated[str | None, _PRIMARY] = None
+    max_regressions: Annotated[
+        int | None, Option("N", "The most cases that may regress, on any metric.", limits=(0, 1e9))
+    ] = None
+    max_failed: Annotated[int, Option("N", "The most scores that may have failed.", limits=(0, 1e9))] = 0
+    allow_partial: Annotated[bool, Option(None, "Let a run of only some of the cases pass, as after pytest -k.")] = (
+        False
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class CheckConfig(DataConfig):
+    """`chidu dataset check` and `check_dataset`."""
+
+    data: Annotated[Any, Option("[DATA]", "A file, or a stored NAME[@VERSION].", is_argument=True)] = None
+    _: KW_ONLY
+    chunks: Annotated[Any, Option("FILE", "Your app's chunks, to check relevant ids against.", in_file=False)] = None
+
+
+@dataclass(frozen=True, repr=False)
+class ImportConfig(DataConfig):
+    """`chidu dataset import`."""
+
+    data: Annotated[str, _argument("FILE", "CSV, TSV, XLSX, JSON, JSONL or YAML.")]
+    _: KW_ONLY
+    name: Annotated[str | None, Option("NAME", "[default: the file's, less its suffix]", in_file=False)] = None
+    replace: Annotated[bool, _switch("Store just the file, undoing edits that it does not have.")] = False
+
+
+@dataclass(frozen=True, repr=False)
+class GenerateConfig(JobConfig):
+    """`chidu dataset generate` and `generate_dataset`."""
+
+    documents: Annotated[
+        Any,
+        Option(
+            "DOCS...",
+            "Markdown, text, PDF or Word files, folders of them, or a file of your app's chunks.",
+            ValueType(TEXTS.description, (), list[Path]),
+            is_argument=True,
+            in_file=False,
+        ),
+    ]
+    _: KW_ONLY
+    cases: Annotated[int, Option("N", "How many to write.", in_file=False, limits=(1, 10_000))] = 30
+    kinds: Annotated[
+        str | Iterable[str] | None,
+        Option("A,B", "Of direct, reworded, two-chunk and unanswerable. [default: all]", in_file=False),
+    ] = None
+    output: Annotated[
+        PathLike | None, Option("FILE", "CSV, TSV, XLSX, JSON, JSONL or YAML.", flag="--output -o", in_file=False)
+    ] = None
+    name: Annotated[str | None, Option("NAME", "Store the cases as this dataset.", in_file=False)] = None
+    save_chunks: Annotated[
+        PathLike | None,
+        Option("FILE.jsonl", "Write the chunks for your app to index, and use their ids.", in_file=False),
+    ] = None
+    replace: Annotated[bool, _switch("Overwrite a file or dataset even if cases or edits are lost.")] = False
+    fresh: Annotated[bool, _switch("Ask afresh, setting stored replies aside.")] = False
+    # The file's `encoding` is that of the question set, not of the documents.
+    encoding: Annotated[str | None, Option("NAME", _ENCODING_HELP, in_file=False)] = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ServeConfig(JudgeConfig):
+    """`chidu serve`."""
+
+    host: Annotated[str, Option("H", "Any but loopback needs a login or a key.", in_file=False)] = "127.0.0.1"
+    port: Annotated[int, Option("P", "0 takes a free one.", in_file=False, limits=(0, 65_535))] = 4318
+    allow_hosts: Annotated[
+        Sequence[str], Option("NAME", "Another name by which it is reached.", TEXTS, flag="--allow-host", in_file=False)
+    ] = ()
+    retention_days: Annotated[
+        float | None, Option("N", "Prune older traces. [default: keep them all]", limits=(1e-6, 1e9))
+    ] = None
+    concurrency: Annotated[int, Option("N", "Calls in flight to the judge, for each rule.", limits=(1, 1000))] = 8
+
+
+def with_options(config: Callable[P, C], function: Callable[[C], T], name: str) -> Callable[P, T]:
+    """The public form of a function that takes a configuration: it takes that configuration's fields as arguments."""
+
+    def call(*args: P.args, **kwargs: P.kwargs) -> Any:
+        return function(config(*args, **kwargs))
+
+    async def call_async(*args: P.args, **kwargs: P.kwargs) -> Any:
+        return await call(*args, **kwargs)
+
+    public: Any = call_async if inspect.iscoroutinefunction(function) else call
+    parameters = [
+        it.replace(annotation=getattr(it.annotation, "__origin__", it.annotation))
+        for it in inspect.signature(config).parameters.values()
+    ]
+    public.__signature__ = inspect.signature(function).replace(parameters=parameters)
+    public.__name__, public.__qualname__, public.__doc__, public.__module__ = name, name, function.__doc__, "chidu"
+    return public  # type: ignore[no-any-return]
+
+
+def choose_language(wanted: str | None) -> Language:
+    """The language named, else CHIDU_LANG, else the locale's."""
+    if wanted := wanted or os.environ.get("CHIDU_LANG"):
+        code = wanted.lower().replace("-", "_").partition("_")[0]
+        if code not in ("en", "zh"):
+            raise ChiduError(f"Reports come in en or zh, not {wanted!r}.")
+        return "zh" if code == "zh" else "en"
+    settings = (os.environ.get(name) for name in ("LC_ALL", "LC_MESSAGES", "LANG"))
+    setting = next(filter(None, settings), None) or locale.getlocale()[0] or ""  # Windows sets no variable.
+    return "zh" if setting.lower().startswith(("zh", "chinese")) else "en"

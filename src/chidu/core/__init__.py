@@ -1,1 +1,0 @@
-"""Types, protocols and small helpers that every other package shares."""

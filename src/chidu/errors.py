@@ -1,0 +1,102 @@
+"""The errors that chidu raises on purpose. Each message names its cause and, where there is one, the fix."""
+
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+import sys
+from typing import Self
+
+from chidu.i18n import Phrase
+
+
+class ChiduError(Exception):
+    """Bad input or usage, or a run that cannot go on. The command line prints it and exits with 2."""
+
+    def __init__(self, message: str | Phrase = "") -> None:
+        """Pass a `Phrase` for any error that an ordinary user may meet. `str(error)` is always the English one."""
+        self.phrase = message if isinstance(message, Phrase) else Phrase(message, message)
+        super().__init__(self.phrase.en)
+
+    def followed_by(self, *lines: Phrase) -> Self:
+        """The same kind of error, with more lines after its message."""
+        every = (self.phrase, *lines)
+        return type(self)(Phrase("\n".join(it.en for it in every), "\n".join(it.zh for it in every)))
+
+
+class NotFoundError(ChiduError):
+    """What was named is not in the store."""
+
+
+class ConflictError(ChiduError):
+    """Someone else has changed the same thing."""
+
+
+class DatasetError(ChiduError):
+    """An evaluation set cannot be read or written."""
+
+
+class StoreError(ChiduError):
+    """The store cannot be opened, read or written."""
+
+
+class JudgeUnavailableError(ChiduError):
+    """The judge can answer nothing at all, so the run stops."""
+
+
+class BudgetError(ChiduError):
+    """The next request could cost more than is left, so the run stops."""
+
+
+class JudgeError(Exception):
+    """A judge could not answer one request. The scores that need it fail, and the run goes on."""
+
+    def __init__(self, kind: str, message: str, raw: str | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.raw = raw
+
+
+def check_range(name: str, value: float, lowest: float, highest: float, *, whole: bool = False) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not lowest <= value <= highest:
+        raise ChiduError(
+            Phrase(
+                f"{name} must be from {lowest:g} to {highest:g}, not {value!r}.",
+                f"{name} 必须在 {lowest:g} 到 {highest:g} 之间，不能是 {value!r}。",
+            )
+        )
+    if whole and not isinstance(value, int):
+        raise ChiduError(
+            Phrase(f"{name} must be a whole number, not {value!r}.", f"{name} 必须是整数，不能是 {value!r}。")
+        )
+
+
+def missing_extra(what: str, extra: str) -> str:
+    """The command names the extra's libraries. Asked for `chidu[extra]`, pip might fetch another package so named."""
+    if not (libraries := _libraries_of(extra)):
+        return f'{what} needs the {extra} extra. In chidu\'s folder, run: pip install ".[{extra}]"'
+    quoted = " ".join(f'"{library}"' for library in libraries)
+    return f"{what} needs the {extra} extra. Run: {_install_command()} {quoted}"
+
+
+def _libraries_of(extra: str) -> list[str]:
+    """Empty if chidu runs from its source, or was installed before it had this extra."""
+    from importlib import metadata  # Slow to import, and every command imports this module.
+
+    try:
+        requirements = metadata.requires("chidu") or []
+    except metadata.PackageNotFoundError:
+        return []
+    of_the_extra = re.compile(rf"""(.+?) *; *extra == ['"]{re.escape(extra)}['"]""")
+    return [found[1] for found in map(of_the_extra.fullmatch, requirements) if found]
+
+
+def _install_command() -> str:
+    """For this interpreter's environment, whichever one is active. Those that uv makes have no pip."""
+    python = f'"{sys.executable}"' if os.name == "nt" else shlex.quote(sys.executable)
+    if importlib.util.find_spec("pip"):
+        return f"{python} -m pip install"
+    if shutil.which("uv"):
+        return f"uv pip install --python {python}"
+    return f"{python} -m ensurepip && {python} -m pip install"

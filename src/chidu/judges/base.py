@@ -1,0 +1,171 @@
+"""The interface of every judge, and the wrappers that add a rate limit or a budget to one."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+
+from pydantic import ValidationError
+
+from chidu.errors import JudgeError
+from chidu.judges.limits import Budget, RateLimiter
+from chidu.models.base import digest, first_error
+from chidu.models.run import JudgeIdentity, Spend
+from chidu.models.verdict import VERDICT_TYPES, Choice, Coverage, Grading, Grounding, JudgeRequest, Verdict
+from chidu.user_code.fingerprint import instance_digest
+
+
+class Judge:
+    """Answers the metrics' requests about an answer. Subclass it to write your own.
+
+    Define a method, sync or async, for each kind of request that you support: `grading`, `grounding`, `coverage`,
+    `rubric` or `preference`. It takes the request and returns the verdict, or a dict of the verdict's fields.
+    Calls may overlap. An exception fails only the scores that needed that verdict.
+    """
+
+    name: str = ""
+    """Shown in reports. By default, the name of the class."""
+    version: str | None = None
+    """Change it whenever verdicts could change. Without one, any edit to the class makes it another judge."""
+    is_remote: bool = False
+    """True if it only waits on the network, so that it can work while the app is being timed."""
+
+    def __init_subclass__(cls) -> None:
+        cls.name = cls.name or cls.__name__
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Covers all that shapes a verdict. Cached verdicts, resumed runs and comparisons go by it."""
+        return digest(self.name, self.version or instance_digest(self, up_to=Judge))
+
+    @property
+    def identity(self) -> JudgeIdentity:
+        """What a run stores of its judge."""
+        return JudgeIdentity(name=self.name, fingerprint=self.fingerprint)
+
+    def cache_scope(self, kind: str) -> str:
+        """The part of a cache key that stands for this judge, for one kind of request."""
+        return self.fingerprint
+
+    def supports(self, kind: str) -> bool:
+        return hasattr(self, kind)
+
+    async def open(self) -> None:
+        """Get ready before the app is called. Raise `ChiduError` to stop the run."""
+
+    async def close(self) -> None:
+        """Release what `open` acquired."""
+
+    async def ask(self, request: JudgeRequest) -> Verdict:
+        """Pass the request to the method for its kind, and check what that returns."""
+        if (method := getattr(self, request.kind, None)) is None:
+            raise JudgeError("unsupported", f"The judge {self.name} has no {request.kind} method.")
+        reply = await (method(request) if inspect.iscoroutinefunction(method) else asyncio.to_thread(method, request))
+        try:
+            verdict = VERDICT_TYPES[request.kind].model_validate(reply)
+        except ValidationError as error:
+            problem = ": ".join(filter(None, first_error(error)[1:]))
+        else:
+            if not (problem := _mismatch(request, verdict)):
+                return verdict
+        raise JudgeError("bad_reply", f"{self.name}.{request.kind} gave no usable verdict: {problem}.")
+
+    @property
+    def spend(self) -> Spend:
+        """What its requests have cost so far."""
+        return Spend()
+
+    def estimate(self, request: JudgeRequest) -> Spend:
+        """What a request should cost, without sending it."""
+        return Spend()
+
+    def diagnostics(self) -> dict[str, object]:
+        """What it has learned about its endpoint, for `chidu judge check`."""
+        return {}
+
+    def with_budget(self, budget: float, spent_before: Spend) -> "Judge":
+        """This judge, but stopping before it has cost more than `budget`, counting what was spent before."""
+        return BudgetedJudge(self, budget, spent_before)
+
+    def on_workers(self, send: "Callable[[Judge], Judge]") -> "Judge":
+        """This judge, with `send` applied to each part of it that a cluster's workers can run."""
+        return self
+
+
+def _mismatch(request: JudgeRequest, verdict: Verdict) -> str:
+    """Why a well-formed verdict cannot be the answer to this request. Empty if it can."""
+    match verdict:
+        case Grading(correct=None, declined=False) if getattr(request, "references", ()):
+            return "there is a reference, so `correct` must be true or false"
+        case Choice() if verdict.choice not in getattr(request, "choices", ("first", "second", "tie")):
+            return f"{verdict.choice!r:.80} is not one of the choices"
+        case Grounding():
+            cited = [it.chunk for it in verdict.claims if it.chunk is not None]
+        case Coverage():
+            cited = [number for it in verdict.statements for number in it.chunks]
+        case _:
+            return ""
+    count = len(getattr(request, "contexts", ()))
+    return "" if all(1 <= number <= count for number in cited) else f"chunks are numbered from 1 to {count}"
+
+
+class JudgeWrapper(Judge):
+    """Passes everything on to another judge. A subclass overrides what it adds."""
+
+    def __init__(self, inner: Judge) -> None:
+        self.inner, self.name, self.is_remote, self.fingerprint = inner, inner.name, inner.is_remote, inner.fingerprint
+
+    @property
+    def identity(self) -> JudgeIdentity:
+        return self.inner.identity
+
+    def cache_scope(self, kind: str) -> str:
+        return self.inner.cache_scope(kind)
+
+    def supports(self, kind: str) -> bool:
+        return self.inner.supports(kind)
+
+    async def open(self) -> None:
+        await self.inner.open()
+
+    async def close(self) -> None:
+        await self.inner.close()
+
+    async def ask(self, request: JudgeRequest) -> Verdict:
+        return await self.inner.ask(request)
+
+    @property
+    def spend(self) -> Spend:
+        return self.inner.spend
+
+    def estimate(self, request: JudgeRequest) -> Spend:
+        return self.inner.estimate(request)
+
+    def diagnostics(self) -> dict[str, object]:
+        return self.inner.diagnostics()
+
+
+class RateLimitedJudge(JudgeWrapper):
+    """Spaces out a judge's requests. It counts tokens by the judge's own estimate."""
+
+    def __init__(self, inner: Judge, limiter: RateLimiter) -> None:
+        super().__init__(inner)
+        self._limiter = limiter
+
+    async def ask(self, request: JudgeRequest) -> Verdict:
+        expected = self.estimate(request)
+        await self._limiter.acquire(expected.input_tokens + expected.output_tokens)
+        return await self.inner.ask(request)
+
+
+class BudgetedJudge(JudgeWrapper):
+    """Raises `BudgetError` instead of sending a request that the budget cannot cover."""
+
+    def __init__(self, inner: Judge, budget: float, spent_before: Spend) -> None:
+        super().__init__(inner)
+        before = spent_before.money or 0
+        self._budget = Budget(budget, lambda: before + (inner.spend.money or 0), inner.spend.currency)
+
+    async def ask(self, request: JudgeRequest) -> Verdict:
+        async with self._budget.reserve(self.estimate(request).money or 0):
+            return await self.inner.ask(request)

@@ -1,0 +1,144 @@
+"""Cache verdicts, merge duplicate requests and limit concurrency."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from chidu.errors import ChiduError, JudgeError
+from chidu.i18n import Phrase
+from chidu.judges.base import Judge, JudgeWrapper
+from chidu.models.base import Record, digest
+from chidu.models.run import JudgeFailure, Spend, verdict_or_error
+from chidu.models.verdict import (
+    VERDICT_TYPES,
+    Claim,
+    Coverage,
+    CoverageRequest,
+    Grounding,
+    GroundingRequest,
+    JudgeRequest,
+    Statement,
+    Verdict,
+)
+from chidu.text.answers import claims
+from chidu.text.words import language_of
+from chidu.user_code.calling import describe_error
+
+_NOTHING_RETRIEVED = Phrase("Nothing was retrieved.", "没有检索到任何内容。")
+
+
+def obvious_verdict(request: Record) -> Grounding | Coverage | None:
+    """An empty retrieval supports nothing, so no judge need be asked about it."""
+    if not isinstance(request, GroundingRequest | CoverageRequest) or any(map(str.strip, request.contexts)):
+        return None
+    if isinstance(request, CoverageRequest):
+        return Coverage(statements=(Statement(text=request.references[0]),))
+    reason = _NOTHING_RETRIEVED.say(language_of(request.question, request.answer))
+    made = claims(request.answer)
+    return Grounding(claims=tuple(Claim(text=text, verdict="unsupported", reason=reason) for text in made))
+
+
+class VerdictStore(Protocol):
+    """Where verdicts are kept between runs."""
+
+    async def get(self, shape: type[Verdict], key: str, since: float) -> Verdict | None:
+        """`since` is a Unix time; older verdicts do not count."""
+
+    async def put(self, key: str, verdict: Record) -> None:
+        """Returns once the verdict is saved."""
+
+    def check_working(self) -> None:
+        """Raises if a verdict could not be saved now."""
+
+
+class Found(NamedTuple):
+    verdict: Verdict | JudgeFailure
+    key: str | None
+    """The same wherever this judge meets this request. None when no judge was needed."""
+
+
+class CachedJudge(JudgeWrapper):
+    """Asks the inner judge each distinct request once, and opens it on first use.
+
+    `fresh` sets earlier runs' verdicts aside. `known` has a baseline's, by `Found.key`, and outranks the cache.
+    """
+
+    def __init__(
+        self,
+        inner: Judge,
+        concurrency: int,
+        cache: VerdictStore | None = None,
+        *,
+        fresh: bool = False,
+        known: Mapping[str, Verdict] | None = None,
+    ) -> None:
+        super().__init__(inner)
+        self.cache, self._since, self._known = cache, time.time() if fresh else 0, {} if fresh else known or {}
+        self._slots = asyncio.Semaphore(concurrency)
+        self._in_flight: dict[str, asyncio.Event] = {}
+        self._opening = asyncio.Lock()
+        self._is_open = False
+        self._reused = 0
+
+    @property
+    def spend(self) -> Spend:
+        return self.inner.spend.model_copy(update={"reused": self._reused})
+
+    async def open(self) -> None:
+        async with self._opening:
+            if not self._is_open:
+                await self.inner.open()
+                self._is_open = True
+
+    async def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            await self.inner.close()
+
+    def keys_of(self, request: JudgeRequest) -> tuple[str, str]:
+        """The request's `Found.key`, and its key in the cache, which also tells one endpoint from another."""
+        asked = digest(request.kind, request.canonical_json())
+        return digest(self.fingerprint, asked), digest(self.cache_scope(request.kind), asked)
+
+    async def recall(self, kind: str, key: str, cache_key: str) -> Verdict | None:
+        known = self._known.get(key)
+        return known if known or not self.cache else await self.cache.get(VERDICT_TYPES[kind], cache_key, self._since)
+
+    async def ask(self, request: JudgeRequest) -> Verdict:
+        return verdict_or_error((await self.find(request)).verdict)
+
+    async def find(self, request: JudgeRequest) -> Found:
+        """Like `ask`, but it also gives the key, and a failure is returned so that it can be stored."""
+        if obvious := obvious_verdict(request):
+            return Found(obvious, None)
+        key, cache_key = self.keys_of(request)
+        while duplicate := self._in_flight.get(key):
+            await duplicate.wait()
+        self._in_flight[key] = asyncio.Event()
+        try:
+            if verdict := await self.recall(request.kind, key, cache_key):
+                self._reused += 1
+                return Found(verdict, key)
+            if not self._is_open:
+                await self.open()
+            async with self._slots:
+                return Found(await self._ask_and_save(request, cache_key), key)
+        finally:
+            self._in_flight.pop(key).set()
+
+    async def _ask_and_save(self, request: JudgeRequest, cache_key: str) -> Verdict | JudgeFailure:
+        if self.cache:
+            self.cache.check_working()
+        try:
+            verdict = await self.inner.ask(request)
+        except JudgeError as error:
+            return JudgeFailure(kind=error.kind, message=str(error), raw=error.raw)
+        except ChiduError:
+            raise
+        except Exception as error:  # A judge's own bug costs these scores, not the run.
+            crash = describe_error(error)
+            return JudgeFailure(kind="judge_crash", message=str(crash), raw=crash.traceback)
+        if self.cache:  # Saved before the slot is released, so a kill costs only the calls in flight.
+            await self.cache.put(cache_key, verdict)
+        return verdict

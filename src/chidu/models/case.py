@@ -1,0 +1,178 @@
+"""A test case: a question, its right answers, and the tool calls that it expects."""
+
+import json
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, JsonValue, model_validator
+
+from chidu.i18n import Phrase
+from chidu.models.base import Record, digest
+
+Placeholder = Literal["refusal", "missing", "ambiguous"]
+
+# None, 无 and unknown are left out on purpose: each is the right answer to many a question.
+_WORDS: dict[Placeholder, str] = {
+    "refusal": (
+        r"no answer|unanswerable|out of scope|refusal"
+        r"|(?:should |must )?(?:refuse|decline) to answer|(?:should|must) (?:refuse|decline)"
+        r"|(?:无|無|没有)答案|(?:不可|无法|無法)回答|(?:应该?|应当|應該?|需要?)?(?:拒答|拒绝回答|拒絕回答)"
+    ),
+    "missing": (
+        r"[-‐-―_/／\\?？.。…]+|tb[acd]|to ?do|to be (?:added|confirmed|determined|filled in)|placeholder"
+        r"|待(?:补充?|補充?|填写?|完善|定|确认|確認)|(?:暂?无|無|没有)(?:标准|参考)答案|暂无答案"
+    ),
+    "ambiguous": r"n/a|n\.a|(?-i:NA)|not applicable|不适用",
+}
+_PATTERNS = {kind: re.compile(rf"[\s(\[<（【]*(?:{words})[\s)\]>）】.。]*", re.I) for kind, words in _WORDS.items()}
+_LONGEST = 40
+
+_LONGEST_CYCLE = 4
+_TIMES_ROUND = 3
+
+ID_LENGTH = 12
+
+
+def placeholder_kind(references: Sequence[str]) -> Placeholder | None:
+    """What the references stand for, if all of them are the same kind of note."""
+    if not references or len(references[0]) > _LONGEST:
+        return None
+    return next((kind for kind, pattern in _PATTERNS.items() if all(map(pattern.fullmatch, references))), None)
+
+
+class ToolCall(Record):
+    name: str
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    parallel: bool = False
+    """Made in the same turn as the call before it, so their order means nothing."""
+
+    def __str__(self) -> str:
+        return _written(self.name, self.arguments)
+
+
+class ExpectedCall(Record):
+    name: str
+    arguments: dict[str, JsonValue] | None = None
+    """None takes any."""
+    parallel: bool = False
+    """May come before or after the call before it."""
+
+    def __str__(self) -> str:
+        return self.name if self.arguments is None else _written(self.name, self.arguments)
+
+
+def _written(name: str, arguments: dict[str, JsonValue]) -> str:
+    values = (f"{key}={json.dumps(value, ensure_ascii=False, sort_keys=True)}" for key, value in arguments.items())
+    return f"{name}({', '.join(sorted(values))})"
+
+
+def loop_in(calls: Sequence[ToolCall]) -> Sequence[ToolCall]:
+    """The first few calls that are made three times running with the same arguments; empty if there are none."""
+    written = list(map(str, calls)) if len(calls) >= _TIMES_ROUND else []
+    for start in range(len(written)):
+        for length in range(1, _LONGEST_CYCLE + 1):
+            end = start + length
+            last = start + _TIMES_ROUND * length
+            if written[start:last] == written[start:end] * _TIMES_ROUND and not all(
+                it.parallel for it in calls[end:last]
+            ):
+                return calls[start:end]
+    return ()
+
+
+class Context(Record):
+    """One retrieved chunk. The text is empty where only the id is known."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    text: str = ""
+    id: str | None = None
+    score: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_plain_text(cls, value: Any) -> Any:
+        return {"text": value} if isinstance(value, str) else value
+
+
+class Message(Record):
+    """An earlier turn of a conversation. The role is `user`, `assistant`, `system` or `tool`."""
+
+    role: str
+    content: str
+
+
+class Case(Record):
+    """One question and what is known about its right answer."""
+
+    id: str
+    question: str = ""
+    references: tuple[str, ...] = ()
+    """Right answers; matching any one is enough."""
+    answer: str | None = None
+    """An answer recorded in the data. None when the data has no such column, "" when the cell is blank."""
+    contexts: tuple[Context, ...] | None = None
+    """Chunks recorded in the data. None when they were not reported, () when nothing was retrieved."""
+    reference_contexts: tuple[str, ...] = ()
+    """Passages that hold the right answer. Never taken for a retrieval."""
+    relevant_ids: tuple[str, ...] = ()
+    history: tuple[Message, ...] = ()
+    answerable: bool = True
+    tags: tuple[str, ...] = ()
+    group: str | None = None
+    """Cases of one group are correlated, and intervals allow for it."""
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    script: tuple[str, ...] = ()
+    """What the user says before the question. The app answers each, in one conversation."""
+    expected_tools: tuple[ExpectedCall, ...] | None = None
+    """None when the case does not say; () when no tool should be called."""
+    forbidden_tools: tuple[str, ...] = ()
+    goal: str = ""
+    """What the conversation should bring about."""
+    tool_calls: tuple[ToolCall, ...] | None = None
+    """Calls recorded in the data, like `answer`."""
+    transcript: tuple[Message, ...] = ()
+    """A conversation recorded in the data."""
+
+    def answer_as_reference(self) -> "Case":
+        references = (self.answer,) if self.answer else ()
+        answerable = self.answerable and placeholder_kind(references) != "refusal"
+        return self.model_copy(update={"references": references, "answer": None, "answerable": answerable})
+
+    @property
+    def placeholder(self) -> Placeholder | None:
+        """What kind of note stands in place of its reference. An unanswerable case's reference may say anything."""
+        return placeholder_kind(self.references) if self.answerable else None
+
+
+def question_id(question: str, history: Iterable[Message]) -> str:
+    """The id of a case that was given none."""
+    return digest(question, [(turn.role, turn.content) for turn in history])[:ID_LENGTH]
+
+
+def example_id(case_id: str, dataset: str) -> uuid.UUID:
+    """LangSmith's SDKs take nothing but UUIDs, so any other id is given one."""
+    try:
+        return uuid.UUID(case_id)
+    except ValueError:
+        return uuid.UUID(digest(dataset, case_id))
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    """Valid cases with unique ids. `cases` can be iterated many times, and need not be held in memory."""
+
+    cases: Iterable[Case]
+    answers_may_be_references: bool = False
+    """The data has no reference column, and its answer column's name does not say that an app wrote it."""
+    notes: tuple[Phrase, ...] = ()
+
+    def with_reference(self, case: Case) -> Case:
+        """One of its cases as an app is tested on it: an answer that may be the right one is the reference."""
+        return case.answer_as_reference() if self.answers_may_be_references else case
+
+    def with_references(self) -> Iterator[Case]:
+        return map(self.with_reference, self.cases)

@@ -1,0 +1,214 @@
+"""A run: its settings, its stored rows, and what judging it cost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, Field
+
+from chidu.errors import JudgeError
+from chidu.i18n import Phrase
+from chidu.models.base import Record
+from chidu.models.case import Case
+from chidu.models.score import Score
+from chidu.models.trial import Trial
+from chidu.models.verdict import Choice, Coverage, Grading, Grounding, Questions, Rubric, Verdict
+
+Currency = Literal["CNY", "USD"]
+
+PYTEST = "pytest"
+"""The target of a run that the pytest plugin stored."""
+LANGSMITH = "langsmith"
+"""The judge of a run that LangSmith's SDK sent."""
+RunState = Literal["running", "interrupted", "finished", "failed_scores"]
+"""The last means that it ran to its end, but some scores failed."""
+
+
+class Spend(Record):
+    requests: int = 0
+    """Those that the endpoint answered, usably or not."""
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of the input that the provider read from its prefix cache."""
+    output_tokens: int = 0
+    estimated: bool = False
+    """Some tokens were counted by chidu, since the endpoint reported none."""
+    money: float | None = None
+    """None without prices: unknown, not zero."""
+    currency: Currency | None = None
+    reused: int = 0
+    """Verdicts that needed no request."""
+    notes: tuple[Phrase, ...] = ()
+
+    def __add__(self, other: "Spend") -> "Spend":
+        paid = [part for part in (self, other) if part.requests] or [other if other.currency else self]
+        priced = all(part.money is not None and part.currency == paid[0].currency for part in paid)
+        return Spend(
+            requests=self.requests + other.requests,
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            estimated=self.estimated or other.estimated,
+            money=sum(part.money or 0 for part in paid) if priced else None,
+            currency=paid[0].currency if priced else None,
+            reused=self.reused + other.reused,
+            notes=tuple(dict.fromkeys((*self.notes, *other.notes))),
+        )
+
+
+class DatasetVersion(Record):
+    id: int
+    name: str
+    number: int
+    digest: str
+    size: int
+    answers_may_be_references: bool
+    created_at: datetime
+    author: str | None = None
+    """Who saved it through a server that has logins. Empty for anyone else's edit, and None for their file."""
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.number}"
+
+
+class TargetIdentity(Record):
+    """Digests by which a resumed run knows that the app is the same. Paths are relative to the project."""
+
+    name: str
+    code: str | None
+    """Covers the source and the git state. None when a change could not be seen."""
+    modules: dict[str, str] = Field(default_factory=dict)
+    side_files: dict[str, str] = Field(default_factory=dict)
+    """Files that may or may not belong to the app: untracked ones, and the script that called chidu."""
+
+
+class JudgeIdentity(Record):
+    name: str
+    fingerprint: str
+    endpoint: str | None = None
+    """Not part of the fingerprint: a model stays the same judge when its server moves."""
+    cascade: float | None = None
+    """The error rate up to which the local judge settles verdicts in this one's place."""
+
+
+class MetricIdentity(Record):
+    """What a run stores of each of its metrics. Two runs' scores are comparable only if these are equal."""
+
+    name: str
+    pass_mark: float | None
+    builtin: bool = False
+    version: int = 1
+    uses_judge: bool = False
+    definition: str = ""
+    rubric: Rubric | None = None
+
+
+class RunInfo(Record):
+    id: str
+    name: str
+    created_at: AwareDatetime
+    dataset: DatasetVersion
+    target: TargetIdentity | None
+    """None when the answers came with the data."""
+    judge: JudgeIdentity
+    metrics: tuple[MetricIdentity, ...]
+    repeats: int
+    answers_are_references: bool = False
+    git_commit: str | None = None
+    tags: tuple[str, ...] = ()
+    notes: tuple[Phrase, ...] = ()
+    answers_from: str | None = None
+    """The id of the experiment that called the app, if this one only rescores its answers."""
+    left_out: int = 0
+    """Cases of the data that pytest did not run, as after -k or --lf."""
+
+    @property
+    def planned_trials(self) -> int:
+        return self.dataset.size * self.repeats
+
+    @property
+    def planned_scores(self) -> int:
+        return self.planned_trials * len(self.metrics)
+
+    @property
+    def is_from_pytest(self) -> bool:
+        return self.target is not None and self.target.name == PYTEST
+
+    def as_scored(self, case: Case) -> Case:
+        """A case of its dataset as its metrics see it."""
+        return case.answer_as_reference() if self.answers_are_references else case
+
+    def without_local_paths(self) -> "RunInfo":
+        """For a file or a server, where it cannot be resumed anyway."""
+        target = self.target and self.target.model_copy(update={"modules": {}, "side_files": {}})
+        return self.model_copy(update={"target": target})
+
+
+class JudgeFailure(Record):
+    """Why a request got no verdict."""
+
+    kind: str
+    message: str
+    raw: str | None = None
+
+
+def verdict_or_error(found: Verdict | JudgeFailure) -> Verdict:
+    if isinstance(found, JudgeFailure):
+        raise JudgeError(found.kind, found.message, found.raw)
+    return found
+
+
+class TrialVerdicts(Record):
+    """What the judge found for one trial. None where no metric asked."""
+
+    grounding: Grounding | JudgeFailure | None = None
+    coverage: Coverage | JudgeFailure | None = None
+    grading: Grading | JudgeFailure | None = None
+    questions: Questions | JudgeFailure | None = None
+    rulings: dict[str, Choice | JudgeFailure] = Field(default_factory=dict)
+    """By the rubric's name."""
+
+    def by_name(self) -> dict[str, Verdict | JudgeFailure]:
+        """A rubric's ruling is named `rubric:NAME`."""
+        shared = {name: getattr(self, name) for name in ("grounding", "coverage", "grading", "questions")}
+        rulings = {f"rubric:{name}": choice for name, choice in self.rulings.items()}
+        return {name: verdict for name, verdict in {**shared, **rulings}.items() if verdict}
+
+    @classmethod
+    def named(cls, found: Mapping[str, Any]) -> "TrialVerdicts":
+        rulings = {name.partition(":")[2]: choice for name, choice in found.items() if ":" in name}
+        return cls(rulings=rulings, **{name: verdict for name, verdict in found.items() if ":" not in name})
+
+
+@dataclass(frozen=True, slots=True)
+class TrialRecord:
+    """A place in an experiment, with as much as has been filled in."""
+
+    position: int
+    repeat: int
+    case: Case
+    trial: Trial | None = None
+    verdicts: TrialVerdicts = field(default_factory=TrialVerdicts)
+    scores: dict[str, Score] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)
+    """For each finding that a judge gave, a digest of that judge and the inquiry."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunProgress:
+    """Counts of an experiment's stored rows."""
+
+    trials: int
+    app_errors: int
+    missing_scores: int
+    failed_scores: int
+
+    @property
+    def finished(self) -> bool:
+        return not self.missing_scores and not self.failed_scores
+
+    def state(self, is_running: bool) -> RunState:
+        if self.finished:
+            return "finished"
+        return "running" if is_running else "interrupted" if self.missing_scores else "failed_scores"

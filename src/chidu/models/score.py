@@ -1,0 +1,79 @@
+"""A metric's score for a trial, and a person's label on it."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from chidu.models.base import Record, digest
+
+SURE_ENOUGH = 0.7
+
+
+def is_doubtful(confidence: float | None) -> bool:
+    return confidence is not None and confidence < SURE_ENOUGH
+
+
+class Evidence(Record):
+    """A claim or statement, whether the contexts back it, and where."""
+
+    text: str
+    verdict: str
+    chunks: tuple[int, ...] = ()
+    quote: str | None = None
+
+
+class Score(Record):
+    """Scored, skipped (the metric does not apply) or failed (it applies and could not be measured). Never NaN."""
+
+    status: Literal["scored", "skipped", "failed"]
+    value: float | None = None
+    passed: bool | None = None
+    reason: str = ""
+    evidence: tuple[Evidence, ...] = ()
+    kind: str | None = None
+    """The sort of failure."""
+    raw: str | None = None
+    """The judge's reply, or the traceback, behind a failure."""
+    confidence: float | None = None
+    """The chance that the verdict is right, from a judge that can tell."""
+
+    @property
+    def is_unsure(self) -> bool:
+        return is_doubtful(self.confidence)
+
+    @classmethod
+    def scored(
+        cls, value: float, reason: str = "", evidence: tuple[Evidence, ...] = (), *, confidence: float | None = None
+    ) -> Self:
+        return cls(status="scored", value=value, reason=reason, evidence=evidence, confidence=confidence)
+
+    @classmethod
+    def skipped(cls, reason: str) -> Self:
+        return cls(status="skipped", reason=reason)
+
+    @classmethod
+    def failed(cls, kind: str, reason: str, raw: str | None = None) -> Self:
+        return cls(status="failed", kind=kind, reason=reason, raw=raw)
+
+
+def given_score(value: float | bool | None, reason: str = "") -> Score:
+    """From a person, or from a user's code. A bool is also a verdict; a number is not."""
+    return Score(status="scored", value=value, passed=value if isinstance(value, bool) else None, reason=reason)
+
+
+@dataclass(frozen=True)
+class Label:
+    position: int
+    repeat: int
+    metric: str
+    draw: int | None
+    """Its place in the run's random sample. None if a person chose the case, so it says nothing about the rest."""
+    score: Score | None = None
+    """None while the case waits for its label."""
+    author: str | None = None
+    hand_picked: bool = False
+    """It had its label before it was drawn, so it counts as random only once the labelling has reached it."""
+
+    @property
+    def stamp(self) -> str:
+        """What a form that shows it is based on."""
+        return digest(self.score.to_json(), self.author) if self.score else ""

@@ -1,0 +1,181 @@
+"""Spans, scores on traces, trace searches and online rules."""
+
+import operator
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from chidu.errors import ChiduError
+from chidu.models.base import Record, digest
+from chidu.models.case import Context
+from chidu.models.score import Score
+from chidu.models.trial import Usage
+
+Kind = Literal["chain", "retriever", "reranker", "llm", "tool"]
+
+DEFAULT_PROJECT, EXPERIMENTS_PROJECT = "default", "experiments"
+UNKNOWN_TRACE = ""
+"""The trace of a span or score that came before whatever would place it."""
+CUT_SHORT = "chidu.cut_short"
+"""In the metadata of a stream that was closed before its end."""
+MOST_SPANS = 10_000
+"""In one trace."""
+DEEPEST = 100
+"""Levels of nesting in a value."""
+LATEST_TIME = 1e11
+_KNOWN_AT_THE_START = (
+    *("parent_id", "name", "kind", "start", "input", "model", "tags", "metadata", "project", "session", "example_id"),
+)
+
+_SCORE_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|<|>|=)\s*(-?(?:\d+\.?\d*|\.\d+))\s*")
+_OPERATORS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
+ONLINE_METRICS = ("faithfulness", "answer_relevancy", "answer_rate")
+"""Those that need no reference."""
+OF_FEEDBACK = " (feedback)"
+"""In lists, filters and charts, it follows the name of feedback that was sent under a metric's."""
+NEVER_SCORED = (EXPERIMENTS_PROJECT, "evaluators")
+
+
+class Span(Record):
+    """Times are Unix seconds. A field that is None has not been reported, or not yet."""
+
+    trace_id: str = Field(max_length=64)
+    id: str = Field(min_length=1, max_length=64)
+    parent_id: str | None = Field(default=None, max_length=64)
+    name: str | None = None
+    kind: Kind | None = None
+    start: float | None = Field(default=None, ge=0, le=LATEST_TIME)
+    end: float | None = Field(default=None, ge=0, le=LATEST_TIME)
+    input: Any = None
+    output: Any = None
+    documents: tuple[Context, ...] | None = None
+    usage: Usage | None = None
+    model: str | None = None
+    error: str | None = None
+    tags: tuple[str, ...] | None = None
+    metadata: dict[str, Any] | None = None
+    project: str | None = None
+    session: str | None = None
+    example_id: str | None = None
+    """The LangSmith example that the run answers."""
+    called_remotely: bool | None = None
+    """Its parent is in another process, whose spans may never come here."""
+    is_patch: bool = False
+
+    def to_json(self) -> str:
+        """Spans are many and sparse, so what was not reported is left out. Every default here means just that."""
+        return self.model_dump_json(exclude_none=True)
+
+    def merged(self, other: "Span") -> "Span":
+        """Two reports of one span. Whichever came first, a finished one outranks the other, and then a patch."""
+        lower, higher = sorted((self, other), key=lambda span: (span.end is not None, span.is_patch))
+        known = {name: value for name, value in higher if value is not None}
+        known["trace_id"] = higher.trace_id or lower.trace_id
+        if lower.metadata and higher.metadata:
+            known["metadata"] = lower.metadata | higher.metadata
+        return lower.model_copy(update=known)
+
+    def with_its_start(self, other: "Span") -> "Span":
+        """A finished span that may not be rewritten. Only a patch that overtook its run's first report takes more."""
+        if not self.is_patch or other.is_patch:
+            return self
+        return self.model_copy(
+            update={it: getattr(other, it) for it in _KNOWN_AT_THE_START if getattr(self, it) is None}
+        )
+
+
+class TraceScore(Record):
+    """A metric's score or a user's feedback. Feedback may be on any scale, or only a label or a comment."""
+
+    id: str = Field(min_length=1, max_length=400)
+    trace_id: str = Field(max_length=64)
+    span_id: str | None = Field(default=None, max_length=64)
+    name: str = Field(min_length=1, max_length=255)
+    source: Literal["metric", "feedback"]
+    score: Score
+    label: Any = None
+    created_at: float = Field(default_factory=time.time, ge=0, le=LATEST_TIME)
+
+
+@dataclass
+class Batch:
+    spans: list[Span] = field(default_factory=list)
+    scores: list[TraceScore] = field(default_factory=list)
+    may_rewrite: bool = True
+    """False for a sender who may only add: finished spans and the metrics' scores then stay as they are."""
+
+
+def plain_id(written: object) -> str:
+    """A UUID and its hex digits are one id."""
+    return str(written).strip().lower().replace("-", "")
+
+
+def _condition(text: str) -> str:
+    if not _SCORE_CONDITION.fullmatch(text):
+        raise ValueError("write a score filter as NAME<NUMBER, with <, <=, =, >= or >, such as faithfulness<1")
+    return text
+
+
+def read_condition(text: str) -> tuple[str, Callable[[Any, float], Any], float]:
+    """A checked score filter as its score's name, its test and its bound."""
+    match = _SCORE_CONDITION.fullmatch(text)
+    assert match
+    return match[1], _OPERATORS[match[2]], float(match[3])
+
+
+def _scorable(project: str) -> str:
+    if project in NEVER_SCORED:
+        raise ValueError(f"the project {project} holds evaluation's own calls, which are never scored online")
+    return project
+
+
+Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
+
+
+class TraceFilter(Record):
+    """Every part that is given has to hold."""
+
+    text: Text | None = None
+    tags: tuple[Text, ...] = Field(default=(), max_length=20)
+    error: bool | None = None
+    scores: tuple[Annotated[Text, AfterValidator(_condition)], ...] = Field(default=(), max_length=20)
+
+
+class TraceQuery(TraceFilter):
+    project: Text | None = None
+    session: Text | None = None
+    since: float | None = None
+    until: float | None = None
+    limit: int = Field(default=50, ge=1, le=1000)
+    offset: int = Field(default=0, ge=0, le=10**9)
+
+
+class Rule(Record):
+    """Scores a project's finished traces as they arrive. Days are UTC days."""
+
+    name: Text = Field(min_length=1, max_length=100)
+    project: Annotated[Text, AfterValidator(_scorable)] = DEFAULT_PROJECT
+    filter: TraceFilter = Field(default_factory=TraceFilter)
+    sample_rate: float = Field(default=1, gt=0, le=1)
+    metrics: tuple[Text, ...] = Field(default=ONLINE_METRICS, min_length=1)
+    daily_traces: int = Field(default=1000, ge=0, le=10**9)
+    daily_budget: float | None = Field(default=None, ge=0)
+    """Money, at the prices that the server was given."""
+
+    @property
+    def stamp(self) -> str:
+        """What a form that shows it is based on."""
+        return digest(self.to_json())
+
+
+def check_rule(rule: Rule) -> None:
+    """A rule comes from outside, so it names built-in metrics and never code."""
+    if unknown := [name for name in rule.metrics if name not in ONLINE_METRICS]:
+        raise ChiduError(
+            f"A rule takes the built-in metrics that need no reference ({', '.join(ONLINE_METRICS)}), "
+            f"not {unknown[0]!r:.80}."
+        )

@@ -1,0 +1,151 @@
+"""A trial: what the app returned for one case."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from chidu.models.base import Record
+from chidu.models.case import Case, Context, Message, ToolCall
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+
+_GENERATED_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{16,}", re.IGNORECASE)
+
+
+class Usage(Record):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = Field(default=None, ge=0)
+    """What the answer cost the app, in the user's own currency. None is unknown, not zero."""
+
+
+class Output(Record):
+    """An app's answer. `contexts=None` means that it reports none; `contexts=[]`, that it retrieved nothing."""
+
+    answer: str | None = None
+    """None for a bare retriever."""
+    contexts: tuple[Context, ...] | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    usage: Usage | None = None
+    transcript: tuple[Message, ...] = ()
+    """Where there was more than one question and its answer: all that was said, and each call with its result."""
+    first_token: float | None = Field(default=None, ge=0)
+    """Seconds until a streamed answer began."""
+    held_a_secret: bool = False
+    """Set by chidu where it has hidden one in the answer, which no metric can then find."""
+
+    if TYPE_CHECKING:  # Validation takes more forms than the fields hold.
+
+        def __init__(
+            self,
+            *,
+            answer: str | None = None,
+            contexts: Iterable[Context | str | Mapping[str, Any]] | None = None,
+            tool_calls: Iterable[ToolCall | Mapping[str, Any]] = (),
+            usage: Usage | Mapping[str, float] | None = None,
+            transcript: Iterable[Message | Mapping[str, str]] = (),
+            first_token: float | None = None,
+        ) -> None: ...
+
+    def transcript_after(self, question: str) -> tuple[Message, ...]:
+        """With the question and the answer, and the calls where no transcript was kept."""
+        said = list(self.transcript or (Message(role="tool", content=str(call)) for call in self.tool_calls))
+        if not any(message.role == "user" for message in said):
+            said.insert(0, Message(role="user", content=question))
+        if self.answer and (answer := Message(role="assistant", content=self.answer)) not in said:
+            said.append(answer)
+        return tuple(said)
+
+
+class AppError(Record):
+    kind: str
+    message: str
+    traceback: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    """Those made before the error."""
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}" if self.message else self.kind
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One case, one repeat: the app's output or its error. This is what a metric sees."""
+
+    case: Case
+    repeat: int = 0
+    output: Output | None = None
+    error: AppError | None = None
+    latency: float | None = None
+    """Seconds; None for an answer that came with the data."""
+    trace_id: str | None = None
+
+    @classmethod
+    def recorded(cls, case: Case, repeat: int = 0) -> "Trial":
+        """From the answer and contexts that came with the data."""
+        calls = case.tool_calls or ()
+        return cls(
+            case,
+            repeat,
+            Output(answer=case.answer, contexts=case.contexts, tool_calls=calls, transcript=case.transcript),
+        )
+
+    @property
+    def question(self) -> str:
+        return self.case.question
+
+    @property
+    def history(self) -> tuple[Message, ...]:
+        """What was said before the question: the case's own turns, then those that were played."""
+        if not self.case.script or not self.output:
+            return self.case.history
+        spoken = [message for message in self.output.transcript if message.role != "tool"]
+        asked = max((index for index, message in enumerate(spoken) if message.role == "user"), default=0)
+        return (*self.case.history, *spoken[:asked])
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        """In order, over the whole conversation; after an error, those that came before it."""
+        return self.output.tool_calls if self.output else self.error.tool_calls if self.error else ()
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        return self.case.references
+
+    @property
+    def answer(self) -> str:
+        """Empty when there is none."""
+        return (self.output and self.output.answer) or ""
+
+    @property
+    def contexts(self) -> tuple[Context, ...] | None:
+        """The chunks retrieved, best first; None when the app reports none."""
+        return self.output.contexts if self.output else None
+
+    @property
+    def evidence(self) -> tuple[Context, ...]:
+        """What the answer is held against: the chunks retrieved, else those that the data expects."""
+        if self.contexts is not None:
+            return self.contexts
+        return tuple(Context(text=text) for text in self.case.reference_contexts) or self.case.contexts or ()
+
+    @property
+    def retrieved_ids(self) -> list[str] | None:
+        """The chunks' ids, best first; None unless every chunk has one."""
+        if self.contexts is None:
+            return None
+        ids = [context.id for context in self.contexts if context.id is not None or context.text.strip()]
+        return None if None in ids else [chunk_id for chunk_id in ids if chunk_id is not None]
+
+    @property
+    def ids_are_comparable(self) -> bool:
+        """Whether both sides have ids of the same kind. A UUID never matches a name, and that is not a miss."""
+        retrieved, relevant = self.retrieved_ids, self.case.relevant_ids
+        if not relevant or retrieved is None:
+            return False
+        kinds = [{bool(_GENERATED_ID.fullmatch(it)) for it in ids} for ids in (retrieved, relevant)]
+        return not retrieved or not kinds[0].isdisjoint(kinds[1])

@@ -1,1 +1,0 @@
-"""Sending traces on, and scoring them as they arrive."""

@@ -1,0 +1,97 @@
+"""Estimate what judging a run will cost, without calling the judge or the app.
+
+These read the cases as they go, so they are run on an event loop of their own.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from chidu.i18n import Phrase
+from chidu.judges.cached import CachedJudge, obvious_verdict
+from chidu.metrics.base import Metric, TrialJudge, score_trial
+from chidu.models.case import Case, Context
+from chidu.models.run import JudgeFailure, Spend
+from chidu.models.trial import Output, Trial
+from chidu.models.verdict import JudgeRequest
+from chidu.runner.plan import DataSource
+from chidu.store import Store
+
+_CHUNKS, _CHUNK_LENGTH, _ANSWER_LENGTH = 5, 500, 200
+_SAMPLED_OUTPUTS = 200
+_FROM_A_RUN = Phrase(
+    "The app was not called: its answers and chunks are taken to be new, and as long as in the run {name}.",
+    "未调用应用：假定回答和片段都是新的，长度与运行 {name} 相同。",
+)
+_ASSUMED = Phrase(
+    "The app was not called: each answer is taken to be {answer} characters, with {chunks} chunks of {length}.",
+    "未调用应用：假定每个回答 {answer} 个字符，附带 {chunks} 个片段，每个 {length} 个字符。",
+)
+_NOT_ASKED = JudgeFailure(kind="dry_run", message="")
+
+
+async def estimate_recorded(trials: Iterable[Trial], metrics: Sequence[Metric], judge: CachedJudge) -> Spend:
+    """For answers in the data. The requests are known word for word, so those already judged cost nothing."""
+    seen, reused, total = set[str](), 0, judge.spend
+    for trial in trials:
+        for request in await _requests(trial, metrics):
+            key, cache_key = judge.keys_of(request)
+            if key in seen or await judge.recall(request.kind, key, cache_key):
+                reused += 1
+            else:
+                total += judge.estimate(request)
+            seen.add(key)
+    return total.model_copy(update={"reused": reused})
+
+
+async def estimate_live(
+    store: Store | None,
+    source: DataSource,
+    target: str,
+    repeats: int,
+    metrics: Sequence[Metric],
+    judge: CachedJudge,
+) -> tuple[int, Spend]:
+    """The calls to the app, and the cost of judging. Answers are sized as in the target's last run on this data."""
+    name, outputs = _latest_outputs(store, source.name, target) if store else (None, [])
+    samples, calls, total = itertools.cycle(outputs), 0, judge.spend
+    for case in source.cases.with_references():
+        requests = await _requests(Trial(case, 0, next(samples) if outputs else _typical_output(case)), metrics)
+        total = sum(list(map(judge.estimate, requests)) * repeats, total)
+        calls += repeats
+    assumed = _ASSUMED.fill(answer=_ANSWER_LENGTH, chunks=_CHUNKS, length=_CHUNK_LENGTH)
+    return calls, total.model_copy(update={"notes": (_FROM_A_RUN.fill(name=name) if name else assumed,)})
+
+
+async def _requests(trial: Trial, metrics: Sequence[Metric]) -> list[JudgeRequest]:
+    """What the metrics would ask the judge."""
+    made = []
+
+    async def note_down(name: str, request: JudgeRequest) -> JudgeFailure:
+        if not obvious_verdict(request):
+            made.append(request)
+        return _NOT_ASKED
+
+    judge = TrialJudge(note_down)
+    for metric in metrics:
+        if metric.needs:
+            await score_trial(metric, trial, judge)
+    return made
+
+
+def _latest_outputs(store: Store, dataset: str, target: str) -> tuple[str | None, list[Output]]:
+    for info in store.runs.all():
+        if info.target and (info.dataset.name, info.target.name.rpartition(":")[2]) == (
+            dataset,
+            target,
+        ):
+            trial_records = itertools.islice(store.runs.trial_records(info), _SAMPLED_OUTPUTS)
+            if outputs := [record.trial.output for record in trial_records if record.trial and record.trial.output]:
+                return info.name, outputs
+    return None, []
+
+
+def _typical_output(case: Case) -> Output:
+    """Made of the case's own words, so that it is in the same script."""
+    filler = " ".join([case.question, *case.references]) * _CHUNK_LENGTH
+    chunks = [Context(text=filler[:_CHUNK_LENGTH], id=str(number)) for number in range(_CHUNKS)]
+    return Output(answer=filler[:_ANSWER_LENGTH], contexts=chunks)

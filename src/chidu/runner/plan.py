@@ -1,0 +1,223 @@
+"""Plan a run: load its cases, choose its metrics, and refuse what cannot work before anything is stored."""
+
+import os
+import secrets
+import shlex
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from chidu.config import DataConfig, RunConfig, ScoringConfig
+from chidu.datasets.errors import RowFaults
+from chidu.datasets.merging import questions_of
+from chidu.datasets.reading import SUFFIXES, read_cases
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
+from chidu.judges.base import Judge
+from chidu.judges.embeddings import create_embedder
+from chidu.metrics.base import Metric
+from chidu.metrics.registry import check_supported, choose, default_metrics, load_metrics, rebuild
+from chidu.models.case import CaseSet
+from chidu.models.run import LANGSMITH, DatasetVersion, RunInfo
+from chidu.models.verdict import Verdict
+from chidu.store import Store
+from chidu.store.database import check_name
+from chidu.targets.identity import Project
+from chidu.targets.target import Target
+from chidu.utils.system import storable
+
+_IN_MEMORY = "(in memory)"
+_LACKS_TRACED = Phrase(
+    "Left out: {count} case(s) added or corrected from traces, which {file} lacks: {questions}. "
+    "Put them in the file, or run the stored version that has them: chidu run {latest}",
+    "有 {count} 个从链路添加或更正的用例不在 {file} 中，因此未计入：{questions}。"
+    "请把它们写入文件，或运行库中包含它们的版本：chidu run {latest}",
+)
+_NOT_THE_LATEST = Phrase(
+    "The file holds the cases of {version}. The store has a later version; to evaluate that, run {latest}.",
+    "文件中的用例是 {version}。库中还有更新的版本，如需用它评估，请运行 {latest}。",
+)
+
+_NO_DATA = Phrase(
+    'Name the questions, as in `chidu run cases.xlsx`, or put dataset = "cases.xlsx" in chidu.toml.',
+    '请指定问题集，例如 `chidu run cases.xlsx`，或在 chidu.toml 中写 dataset = "cases.xlsx"。',
+)
+_NOT_A_FILE = Phrase(
+    "There is no file {data!r}, and --column, --sheet and --encoding apply only to files.",
+    "没有文件 {data!r}，而 --column、--sheet 和 --encoding 只用于文件。",
+)
+_NOWHERE = Phrase(
+    "{data!r} is neither a file nor a stored dataset. {cause}", "{data!r} 既不是文件，也不是已保存的数据集。{cause}"
+)
+_EMPTY = Phrase("The dataset is empty.", "数据集是空的。")
+_NO_QUESTION = Phrase(
+    "The case {case!r} has no question to put to the target.", "用例 {case!r} 没有可以向应用提出的问题。"
+)
+_NO_ANSWERS = Phrase(
+    "The data holds no answers to score. Name your app with --target, or add an answer column.",
+    "数据中没有可评分的回答。请用 --target 指定应用，或添加回答列。",
+)
+_REPEATS_NEED_AN_APP = Phrase(
+    "Repeats call the app several times, so they need a --target.", "--repeats 会多次调用应用，因此需要 --target。"
+)
+_NO_METRIC_APPLIES = Phrase(
+    "No metric applies: the data needs questions with answers, or contexts with a reference.",
+    "没有适用的指标：数据中需要有问题和回答，或者上下文和参考答案。",
+)
+ANSWER_IS_REFERENCE = Phrase(
+    "The data has no reference column, so its answer column is used as the reference.",
+    "数据中没有参考答案列，因此把回答列当作参考答案。",
+)
+
+
+@dataclass(frozen=True)
+class DataSource:
+    cases: CaseSet
+    name: str
+    stored: DatasetVersion | None = None
+
+    def version(self, store: Store) -> DatasetVersion:
+        """A file is stored under its name with the suffix, so it never adds a version to an imported dataset.
+
+        One that is there already adds none, which would bury what has been edited in the workbench since.
+        """
+        if self.stored:
+            return self.stored
+        return store.datasets.add_file(self.name, self.cases, keep_traced=self._is_a_file)
+
+    def notes(self, store: Store, version: DatasetVersion) -> list[Phrase]:
+        notes = self.missing_from_the_file(store)
+        latest = store.datasets.versions(self.name)[-1]
+        if self._is_a_file and not notes and latest.digest != version.digest:
+            notes.append(_NOT_THE_LATEST.fill(version=str(version), latest=str(latest)))
+        return [*notes, *self.cases.notes]
+
+    def missing_from_the_file(self, store: Store) -> list[Phrase]:
+        """A note on the cases that were added from traces, if the file lacks any."""
+        history = store.datasets.versions(self.name) if self._is_a_file else []
+        if not history or not (missing := store.datasets.traced_beyond(history[-1], self.cases)):
+            return []
+        latest = shlex.quote(str(history[-1]))
+        return [_LACKS_TRACED.fill(count=len(missing), file=self.name, questions=questions_of(missing), latest=latest)]
+
+    @property
+    def _is_a_file(self) -> bool:
+        return not self.stored and names_a_file(self.name)
+
+
+def names_a_file(name: str) -> bool:
+    return Path(name).suffix.lower() in SUFFIXES
+
+
+def open_source(data: Any, config: DataConfig, faults: RowFaults | None = None) -> DataSource:
+    """Read and check the cases of a file, a stored dataset or Python objects."""
+    columns, sheet, encoding = config.columns, config.sheet, config.encoding
+    if data is None:
+        raise ChiduError(_NO_DATA)
+    # A missing file is an error even if an earlier copy of it is stored.
+    if isinstance(data, str) and not names_a_file(data) and not os.path.isfile(data):  # noqa: PTH113
+        if columns or sheet or encoding:
+            raise ChiduError(_NOT_A_FILE.fill(data=data))
+        try:
+            with Store(config.db) as store:
+                version = store.datasets.get(data)
+                return DataSource(store.datasets.cases(version), version.name, version)
+        except ChiduError as error:
+            raise ChiduError(_NOWHERE.fill(data=data, cause=error.phrase)) from error
+    name = storable(Path(data).name) if isinstance(data, str | os.PathLike) else _IN_MEMORY
+    return DataSource(read_cases(data, columns=columns, sheet=sheet, encoding=encoding, faults=faults), name)
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """The live objects behind a run, of which its `RunInfo` stores only the identities."""
+
+    target: Target | None
+    metrics: Sequence[Metric]
+    judge: Judge
+    known: Mapping[str, Verdict] = field(default_factory=dict)
+    """A baseline's verdicts, to reuse."""
+    project: Project | None = None
+
+    def __post_init__(self) -> None:
+        check_supported(self.metrics, self.judge)
+
+    @property
+    def identities(self) -> dict[str, Any]:
+        """As fields of `RunInfo`."""
+        return {"judge": self.judge.identity, "metrics": tuple(it.identity for it in self.metrics)}
+
+
+def check_runnable(cases: CaseSet, live_target: bool, repeats: int) -> None:
+    if not any(True for _ in cases.cases):
+        raise ChiduError(_EMPTY)
+    if live_target:
+        if case := next((case for case in cases.cases if not case.question), None):
+            raise ChiduError(_NO_QUESTION.fill(case=case.id))
+    elif not any((case.answer, case.contexts, case.tool_calls) != (None, None, None) for case in cases.cases):
+        raise ChiduError(_NO_ANSWERS)
+    elif repeats > 1:
+        raise ChiduError(_REPEATS_NEED_AN_APP)
+
+
+def choose_metrics(
+    config: ScoringConfig, cases: CaseSet, live_target: bool, judge: Judge | None = None
+) -> tuple[Metric, ...]:
+    """Those that the configuration names, or else all that the data and the judge allow."""
+    if (specs := config.metrics) is None:
+        specs = default_metrics(cases.with_references() if live_target else cases.cases, live_target, judge)
+        if not specs:
+            raise ChiduError(_NO_METRIC_APPLIES)
+    embedder = create_embedder(config.embeddings, config.embeddings_base_url)
+    return choose(load_metrics(specs), config.pass_marks, embedder)
+
+
+def new_run(store: Store, name: str, source: DataSource, plan: RunPlan, config: RunConfig) -> RunInfo:
+    """Store the cases as a dataset version, and describe the run on them."""
+    dataset, target, project = source.version(store), plan.target, plan.project
+    answers_are_references = target is not None and dataset.answers_may_be_references
+    return RunInfo(
+        id=uuid.uuid4().hex,
+        name=name,
+        created_at=datetime.now(UTC),
+        dataset=dataset,
+        target=project.identify(target.name, target.source) if target and project else None,
+        repeats=config.repeats,
+        answers_are_references=answers_are_references,
+        git_commit=project.commit if project else None,
+        tags=(config.tags,) if isinstance(config.tags, str) else tuple(config.tags),
+        notes=(*source.notes(store, dataset), *([ANSWER_IS_REFERENCE] if answers_are_references else [])),
+        **plan.identities,
+    )
+
+
+def plan_rescoring(
+    store: Store, source: RunInfo, name: str, judge: Judge, config: ScoringConfig
+) -> tuple[RunInfo, RunPlan]:
+    """A new run over a stored one's answers. A metric that the source has keeps its definition and its pass mark."""
+    if name == source.name:
+        raise ChiduError(f"Rescoring makes a new run and leaves {name!r} as it is. Give it another --name.")
+    if missing := source.planned_trials - store.runs.progress(source).trials:
+        raise ChiduError(f"The run {source.name!r} lacks {missing} answer(s). Finish it first, under the same --name.")
+    own = {metric.name: metric for metric in source.metrics}
+    if source.judge.name == LANGSMITH:
+        if config.metrics is None:
+            raise ChiduError(
+                "This run's scores came from LangSmith evaluators. Name chidu's, as in --metrics correctness."
+            )
+        own = {}
+    embedder = create_embedder(config.embeddings, config.embeddings_base_url)
+    specs = list(own) if config.metrics is None else load_metrics(config.metrics)
+    rebuilt = [rebuild(own[it], embedder) if isinstance(it, str) and it in own else it for it in specs]
+    plan = RunPlan(None, choose(rebuilt, config.pass_marks, embedder), judge)
+    changes = {"id": uuid.uuid4().hex, "name": name, "created_at": datetime.now(UTC), "answers_from": source.id}
+    return source.model_copy(update=changes | plan.identities), plan
+
+
+def run_name(given: str | None) -> str:
+    name = f"run-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}" if given is None else given
+    check_name(name)
+    return name

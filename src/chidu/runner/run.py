@@ -1,0 +1,218 @@
+"""The run loop: call the app for each missing trial, and make each missing score.
+
+Starting and resuming are the same operation, since both fill in whatever rows the store lacks.
+"""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+import importlib.util
+import itertools
+import shlex
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+
+from chidu.config import RunConfig
+from chidu.errors import ChiduError, StoreError, missing_extra
+from chidu.i18n import Phrase
+from chidu.judges.base import Judge
+from chidu.judges.cached import CachedJudge
+from chidu.metrics.base import Metric, TrialJudge, in_scoring_order, score_trial
+from chidu.models.run import JudgeFailure, RunInfo, Spend, TrialRecord
+from chidu.models.trial import Trial
+from chidu.models.verdict import JudgeRequest, Verdict
+from chidu.runner.plan import RunPlan
+from chidu.runner.progress import progress_display
+from chidu.runner.resume import new_or_resumed, settle
+from chidu.store import Store
+from chidu.store.writer import RunWriter
+from chidu.targets.target import TryCase
+from chidu.tracing.recording import judging
+from chidu.utils.threads import WorkerPool, entered_in_thread
+
+_PAGE = 200
+_SAVE_BACKLOG = 500
+"""Trials that may be scored without waiting for the store, when nothing was paid for them."""
+_CALLS_A_TURN = 25
+"""For each call in flight. A turn ends with its slowest call, so fewer would leave the app idle more."""
+_LEAST_WAIT_SECONDS, _FAR_SLOWER = 1.0, 3
+_UNCHANGED = Phrase("The run {name!r} stays as it was.", "运行 {name!r} 保持原样。")
+_HOW_TO_GO_ON = Phrase(
+    "What was done is saved. To go on, run again with --name {name}.",
+    "完成的部分已保存。加 --name {name} 再次运行即可续跑。",
+)
+
+
+async def run(store: Store, wanted: RunInfo, plan: RunPlan, config: RunConfig) -> RunInfo:
+    """Start or resume a run, and work on it until nothing is missing."""
+    name = wanted.name  # A replacement is stored under a draft name until it has finished.
+    info, stored = await asyncio.to_thread(new_or_resumed, store, wanted, plan, config)
+    async with contextlib.AsyncExitStack() as stack:
+        base_judge, try_case, notes = await stack.enter_async_context(_executor(plan, config))
+        info = info.model_copy(update={"notes": tuple(dict.fromkeys([*info.notes, *notes]))})
+        if config.budget is not None:
+            spent = await asyncio.to_thread(store.runs.spend, stored) if stored else Spend()
+            base_judge = base_judge.with_budget(config.budget, spent)
+        writer = store.writer(info)
+        judge = CachedJudge(base_judge, config.concurrency, writer, fresh=config.fresh, known=plan.known)
+        writer.spend = lambda: judge.spend
+        stack.push_async_callback(judge.close)
+        if any(metric.needs and not metric.judge_is_optional for metric in plan.metrics):
+            await judge.open()  # Before the app is paid for answers that nothing could score.
+        await stack.enter_async_context(entered_in_thread(lambda: store.runs.running(info)))
+        await asyncio.to_thread(_save_info, store, info, stored, plan, config)
+        try:
+            with progress_display(name, info.planned_trials, config) as advance:
+                async with writer:
+                    loop = _TrialLoop(store, info, name, plan.metrics, try_case, judge, writer, config, advance)
+                    await loop.run()
+        except ChiduError as error:
+            raise await asyncio.to_thread(_after_a_stop, store, info, name, error) from error
+    return info if info.name == name else await asyncio.to_thread(settle, store, info, name)
+
+
+def _executor(
+    plan: RunPlan, config: RunConfig
+) -> contextlib.AbstractAsyncContextManager[tuple[Judge, TryCase | None, tuple[Phrase, ...]]]:
+    """Where the app and the judge run: in this process, or on a cluster. Everything else stays here either way."""
+    if config.cluster is None or config.cluster == "":  # An empty flag overrides chidu.toml.
+        return contextlib.nullcontext((plan.judge, plan.target.try_case if plan.target else None, ()))
+    if not isinstance(config.cluster, str):
+        kind = type(config.cluster).__name__
+        raise ChiduError(f"cluster is a scheduler's address, as in tcp://HOST:8786, not a {kind}.")
+    if not importlib.util.find_spec("distributed"):
+        raise ChiduError(missing_extra("--cluster", "dask"))
+    from chidu.cluster.executor import on_cluster
+
+    uses_judge = any(metric.needs for metric in plan.metrics)
+    return on_cluster(config.cluster.strip(), config.concurrency, plan.judge, uses_judge, plan.target, plan.project)
+
+
+def _save_info(store: Store, info: RunInfo, stored: RunInfo | None, plan: RunPlan, config: RunConfig) -> None:
+    if not stored:
+        store.runs.add(info, replace=config.replace)
+    elif info != stored:
+        store.runs.update(info)
+    if stored and config.retry_errors:
+        store.runs.forget_app_errors(info)
+    if plan.target and plan.target.http:
+        progress = store.runs.progress(info)
+        plan.target.http.has_answered_before = progress.trials > progress.app_errors
+
+
+@dataclasses.dataclass
+class _TrialLoop:
+    store: Store
+    info: RunInfo
+    name: str
+    metrics: Sequence[Metric]
+    try_case: TryCase | None
+    """None when the answers came with the data."""
+    judge: CachedJudge
+    writer: RunWriter
+    config: RunConfig
+    advance: Callable[[float], None]
+    """Told what share of a trial has just been done."""
+
+    def __post_init__(self) -> None:
+        # Twice as many workers as either limit, so that the app and the judge can both be busy.
+        self._workers = WorkerPool(min(2 * self.config.concurrency, self.info.planned_trials))
+        self._app_slots = asyncio.Semaphore(self.config.concurrency)
+        self._backlog, self._done = asyncio.Lock(), itertools.count(1)
+
+    async def run(self) -> None:
+        records = self.store.runs.trial_records(self.info)
+        if self.judge.is_remote or self.try_case is None:
+            await self._workers.do(self._complete, _read_ahead(records))
+            return
+        # A judge that works on this machine would slow the app down, so the two take turns.
+        while turn := await _read(records, _CALLS_A_TURN * self.config.concurrency):
+            await self._call_then_judge(turn)
+
+    async def _complete(self, record: TrialRecord, share: float = 1) -> None:
+        if not (trial := record.trial or await self._make_trial(record)):
+            return
+        await score_record(record, trial, self.metrics, self.judge, self.writer)
+        self.advance(share)
+        async with self._backlog:  # Every worker passes here, so one that waits holds up the rest.
+            if next(self._done) % _SAVE_BACKLOG == 0:
+                await self.writer.saved()
+
+    async def _make_trial(self, record: TrialRecord) -> Trial | None:
+        if self.try_case is None:
+            self.writer.trial(record, trial := Trial.recorded(record.case, record.repeat))
+            return trial
+        async with self._app_slots:
+            if self._workers.stopping:
+                return None
+            trial, trace = await self.try_case(record.case, record.repeat, self.name, self.store.traces.spans_of)
+            self.writer.trial(record, trial, trace)
+            await self.writer.saved()  # Before the next call starts, so a kill costs only the calls in flight.
+        return trial
+
+    async def _call_then_judge(self, turn: list[TrialRecord]) -> None:
+        """Judging also starts when the only calls left are far slower than the rest, and may have hung."""
+        answered: list[TrialRecord] = []
+        wait = _LEAST_WAIT_SECONDS
+
+        async def answer(record: TrialRecord) -> None:
+            nonlocal wait
+            if trial := record.trial or await self._make_trial(record):
+                answered.append(dataclasses.replace(record, trial=trial))
+                wait = max(wait, _FAR_SLOWER * (trial.latency or 0))
+                self.advance(0.5)
+
+        calls = asyncio.ensure_future(self._workers.do(answer, turn))
+        try:
+            while answered or not calls.done():
+                count = len(answered)
+                await asyncio.wait([calls], timeout=wait)
+                if calls.done():
+                    calls.result()
+                if calls.done() or len(answered) == count:
+                    ready, answered[:] = answered[:], []
+                    await self._workers.do(functools.partial(self._complete, share=0.5), ready)
+            calls.result()
+        finally:
+            calls.cancel()
+            await asyncio.gather(calls, return_exceptions=True)
+
+
+async def score_record(
+    record: TrialRecord, trial: Trial, metrics: Sequence[Metric], judge: CachedJudge, writer: RunWriter
+) -> None:
+    """Make a trial's missing and failed scores, saving each verdict and score as it comes."""
+
+    async def find(name: str, request: JudgeRequest) -> Verdict | JudgeFailure:
+        verdict, key = await judge.find(request)
+        writer.verdict(record, name, key, verdict)
+        return verdict
+
+    trial_judge = TrialJudge(find, record.verdicts)
+    with judging():
+        for metric in in_scoring_order(metrics):
+            if metric.name not in record.scores or record.scores[metric.name].status == "failed":
+                writer.score(record, metric.name, await score_trial(metric, trial, trial_judge))
+
+
+async def _read(records: Iterator[TrialRecord], count: int) -> list[TrialRecord]:
+    return await asyncio.to_thread(lambda: list(itertools.islice(records, count)))
+
+
+async def _read_ahead(records: Iterator[TrialRecord]) -> AsyncIterator[TrialRecord]:
+    """The records one by one. Each page is read on a thread while the one before it is being worked on."""
+    reading = asyncio.ensure_future(_read(records, _PAGE))
+    while page := await reading:
+        reading = asyncio.ensure_future(_read(records, _PAGE))
+        reading.add_done_callback(lambda it: it.cancelled() or it.exception())  # The run may stop before it is awaited.
+        for record in page:
+            yield record
+
+
+def _after_a_stop(store: Store, info: RunInfo, name: str, error: ChiduError) -> ChiduError:
+    """The error, with what became of the run. A replacement that has no trial yet is dropped."""
+    unchanged = [_UNCHANGED.fill(name=name)] if info.name != name else []
+    if unchanged and not isinstance(error, StoreError) and not store.runs.progress(info).trials:
+        store.runs.discard(info)
+        return error.followed_by(*unchanged)
+    return error.followed_by(*unchanged, _HOW_TO_GO_ON.fill(name=shlex.quote(name)))

@@ -1,0 +1,161 @@
+"""A whole run as one JSON document: a committed baseline, or a run pushed to a server."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Final, Literal
+
+from pydantic import Field, JsonValue, ValidationError, model_validator
+
+from chidu.datasets.writing import FORMAT, replacing
+from chidu.errors import DatasetError
+from chidu.models.base import Record, first_error
+from chidu.models.case import Case
+from chidu.models.run import JudgeFailure, RunInfo, Spend, TrialRecord, TrialVerdicts
+from chidu.models.score import Score
+from chidu.models.trial import AppError, Output, Trial
+from chidu.models.verdict import Verdict
+from chidu.store.upgrade import upgraded
+from chidu.utils.system import expanded
+
+VERSION: Final = 2
+LARGEST_PUSH = 256 * 2**20
+"""Bytes of JSON in a run that is sent to a server."""
+
+_LARGEST_FILE = 500_000_000
+
+
+class ArchivedTrial(Record):
+    case: Case
+    repeat: int = 0
+    output: Output | None = None
+    error: AppError | None = None
+    latency: float | None = None
+    trace_id: str | None = Field(default=None, max_length=64)
+    findings: TrialVerdicts = Field(default_factory=TrialVerdicts)
+    keys: dict[str, str] = Field(default_factory=dict)
+    scores: dict[str, Score] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, record: TrialRecord, trial: Trial) -> "ArchivedTrial":
+        """Without its trace's id, since a file has no traces."""
+        return cls(
+            case=record.case,
+            repeat=record.repeat,
+            output=trial.output,
+            error=trial.error,
+            latency=trial.latency,
+            findings=record.verdicts,
+            keys=record.keys,
+            scores=record.scores,
+        )
+
+
+class Archive(Record):
+    format: Literal["chidu-run"]
+    version: Literal[2]
+    name: str
+    metrics: JsonValue = None
+    """For people who read the file or its diff. Figures are always worked out from the trials."""
+    experiment: RunInfo
+    spend: Spend = Field(default_factory=Spend)
+    trials: tuple[ArchivedTrial, ...]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, given: Any) -> Any:
+        is_old = isinstance(given, dict) and given.get("version") == 1
+        return upgraded("Archive", given) | {"version": VERSION} if is_old else given
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "Archive":
+        size, repeats = self.experiment.dataset.size, self.experiment.repeats
+        if size < 1 or repeats < 1 or not self.experiment.metrics:
+            raise ValueError("it needs at least one case, one repeat and one metric")
+        ids = list(dict.fromkeys(trial.case.id for trial in self.trials))
+        in_order = ((case, repeat) for case in ids for repeat in range(repeats))
+        whole = len(ids) == size and len(self.trials) == size * repeats
+        if not whole or [(trial.case.id, trial.repeat) for trial in self.trials] != list(in_order):
+            raise ValueError(f"it should hold {size} case(s) with {repeats} trial(s) each, in order")
+        names = {metric.name for metric in self.experiment.metrics}
+        for trial in self.trials:
+            if trial.scores.keys() != names or not all(map(_is_sound, trial.scores.values())):
+                raise ValueError(f"the case {trial.case.id!r} needs one score from 0 to 1 for each metric")
+        return self
+
+    def trial_records(self) -> list[TrialRecord]:
+        return [
+            TrialRecord(
+                index // self.experiment.repeats,
+                it.repeat,
+                it.case,
+                Trial(it.case, it.repeat, it.output, it.error, it.latency, it.trace_id),
+                it.findings,
+                it.scores,
+                it.keys,
+            )
+            for index, it in enumerate(self.trials)
+        ]
+
+
+def _is_sound(score: Score) -> bool:
+    return score.value is not None and 0 <= score.value <= 1 if score.status == "scored" else score.value is None
+
+
+def verdicts_by_key(trial_records: Iterable[TrialRecord]) -> dict[str, Verdict]:
+    return {
+        record.keys[name]: verdict
+        for record in trial_records
+        for name, verdict in record.verdicts.by_name().items()
+        if name in record.keys and not isinstance(verdict, JudgeFailure)
+    }
+
+
+def write_archive(
+    path: str | os.PathLike[str], info: RunInfo, metrics: Any, spend: Spend, trials: Iterable[ArchivedTrial]
+) -> None:
+    """A line for each trial, so that a diff shows which cases moved."""
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "name": info.name,
+        "metrics": metrics,
+        "experiment": json.loads(info.without_local_paths().to_json()),
+        "spend": json.loads(spend.to_json()),
+    }
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(json.dumps(head, ensure_ascii=False, indent=1).removesuffix("\n}") + ',\n "trials": [')
+        file.writelines(f"{',' if index else ''}\n{trial.to_json()}" for index, trial in enumerate(trials))
+        file.write("\n]}\n")
+
+
+def read_archive(path: str | os.PathLike[str]) -> Archive:
+    file, advice = Path(path), "A baseline is written by `chidu export NAME FILE.json`."
+    try:
+        if file.stat().st_size > _LARGEST_FILE:
+            raise DatasetError(f"{file} is larger than the limit of {_LARGEST_FILE:,} bytes for a baseline.")
+        content = json.loads(file.read_bytes())
+    except OSError as error:
+        raise DatasetError(f"{file} cannot be read: {error.strerror}. {advice}") from None
+    except (ValueError, RecursionError) as error:
+        problem = "it is not in UTF-8" if isinstance(error, UnicodeDecodeError) else error
+        raise DatasetError(f"{file} is not valid JSON: {problem}. {advice}") from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise DatasetError(f"{file} is not a baseline. {advice}")
+    if isinstance(version := content.get("version"), int) and version > VERSION:
+        raise DatasetError(f"{file} was written by a newer chidu (format {version}). Upgrade chidu.")
+    try:
+        return Archive.model_validate(content)
+    except ValidationError as error:
+        fault = first_error(error)
+        place = f" at {fault.path}" if fault.path else ""
+        raise DatasetError(f"{file} is damaged{place}: {fault.rule}.") from None
+
+
+def archive_at(path: str | os.PathLike[str]) -> Archive | None:
+    """The baseline that writing there would overwrite."""
+    try:
+        return read_archive(expanded(path))
+    except DatasetError:
+        return None

@@ -1,0 +1,329 @@
+"""Stored runs: adding, finding, replacing and reading them."""
+
+import contextlib
+import json
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import UTC
+from typing import Any
+
+import sqlalchemy as sa
+
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase
+from chidu.models.base import digest
+from chidu.models.case import Case
+from chidu.models.run import LANGSMITH, JudgeFailure, RunInfo, RunProgress, RunState, Spend, TrialRecord, TrialVerdicts
+from chidu.models.score import Score
+from chidu.models.trial import AppError, Output, Trial
+from chidu.models.verdict import VERDICT_TYPES
+from chidu.store.database import Database, check_name, not_found
+from chidu.store.datasets import PAGE, all_cases, cases_at
+from chidu.store.tables import experiments, findings, labels, outlines, scores, spending, trials
+
+_KEPT = Phrase(
+    "The run that this one replaced has labels on other answers, so it is kept as {name!r}.",
+    "被替换的运行带有针对其他回答的人工标注，因此保留为 {name!r}。",
+)
+_KEPT_WHOLE = Phrase(
+    "The run that this one replaced has cases that pytest left out this time, so it is kept as {name!r}.",
+    "被替换的运行包含这次 pytest 略过的用例，因此保留为 {name!r}。",
+)
+
+_QUIET_SECONDS = 150
+
+
+def records_at(connection: sa.Connection, info: RunInfo, positions: Sequence[int]) -> list[TrialRecord]:
+    if not connection.scalar(sa.select(experiments.c.id).where(experiments.c.id == info.id)):
+        raise ChiduError(f"The experiment {info.name!r} has been replaced since it was opened.")
+
+    def rows(table: sa.Table, *columns: str) -> Iterable[Sequence[Any]]:
+        query = sa.select(*(table.c[name] for name in ("position", "repeat", *columns)))
+        return connection.execute(query.where(table.c.experiment_id == info.id, table.c.position.in_(positions)))
+
+    made = {
+        (position, repeat): rest for position, repeat, *rest in rows(trials, "output", "error", "latency", "trace_id")
+    }
+    found: defaultdict[tuple[int, int], dict[str, Any]] = defaultdict(dict)
+    keys: defaultdict[tuple[int, int], dict[str, str]] = defaultdict(dict)
+    for position, repeat, request, cache_key, failed, body in rows(findings, "inquiry", "key", "failed", "body"):
+        if cache_key:
+            keys[position, repeat][request] = cache_key
+        kind = JudgeFailure if failed else VERDICT_TYPES[request.partition(":")[0]]
+        found[position, repeat][request] = kind.model_validate_json(body)
+    scored: defaultdict[tuple[int, int], dict[str, Score]] = defaultdict(dict)
+    for position, repeat, metric, body in rows(scores, "metric", "body"):
+        scored[position, repeat][metric] = Score.model_validate_json(body)
+
+    page = []
+    for position, stored_case in cases_at(connection, info.dataset, positions).items():
+        case = info.as_scored(stored_case)
+        for repeat in range(info.repeats):
+            key = position, repeat
+            if key not in made:
+                page.append(TrialRecord(position, repeat, case))
+                continue
+            output, error, latency, trace_id = made[key]
+            output, error = output and Output.model_validate_json(output), error and AppError.model_validate_json(error)
+            in_order = {metric.name: scored[key][metric.name] for metric in info.metrics if metric.name in scored[key]}
+            page.append(
+                TrialRecord(
+                    position,
+                    repeat,
+                    case,
+                    Trial(case, repeat, output, error, latency, trace_id),
+                    TrialVerdicts.named(found[key]),
+                    in_order,
+                    keys[key],
+                )
+            )
+    return page
+
+
+def draft_name(name: str) -> str:
+    """What a replacement is stored under until it has finished."""
+    return f"{name:.240} (replacing)"
+
+
+def discard(connection: sa.Connection, old: RunInfo) -> str | None:
+    """Delete the run, unless it has labels or a sheet that waits for them. Then it gets another name, given back."""
+    if connection.scalar(sa.select(sa.exists().where(labels.c.experiment_id == old.id))):
+        return _set_aside(connection, old)
+    connection.execute(experiments.delete().where(experiments.c.id == old.id))
+    return None
+
+
+def _set_aside(connection: sa.Connection, old: RunInfo) -> str:
+    return rename(connection, old, f"{old.name:.230} (replaced {old.id[:6]})").name
+
+
+def rename(connection: sa.Connection, run: RunInfo, name: str) -> RunInfo:
+    run = run.model_copy(update={"name": name})
+    connection.execute(experiments.update().where(experiments.c.id == run.id), {"name": name, "body": run.to_json()})
+    return run
+
+
+def take_over(connection: sa.Connection, new: RunInfo, old: RunInfo) -> RunInfo:
+    """The new run gets the old one's name, and its labels wherever the case and the answer are the same."""
+    if _carry_labels(connection, new, old) and new.left_out <= old.left_out:
+        connection.execute(labels.delete().where(labels.c.experiment_id == old.id))
+    if new.left_out > old.left_out:
+        new = new.model_copy(update={"notes": (*new.notes, _KEPT_WHOLE.fill(name=_set_aside(connection, old)))})
+    elif kept := discard(connection, old):
+        new = new.model_copy(update={"notes": (*new.notes, _KEPT.fill(name=kept))})
+    return rename(connection, new, old.name)
+
+
+def _parsed(bodies: Sequence[str | None] | None) -> list[object] | None:
+    """A migrated body has its keys in another order than a new one."""
+    return None if bodies is None else [it and json.loads(it) for it in bodies]
+
+
+def _carry_labels(connection: sa.Connection, new: RunInfo, old: RunInfo) -> bool:
+    """Says whether the new run now has all of them."""
+    given = connection.execute(
+        sa.select(labels, trials.c.output, trials.c.error).join(trials).where(labels.c.experiment_id == old.id)
+    ).all()
+    if not given:
+        return True
+    before, after = ([it.as_scored(case) for case in all_cases(connection, it.dataset)] for it in (old, new))
+    positions, metrics = {case.id: at for at, case in enumerate(after)}, {it.name for it in new.metrics}
+    own = {
+        (it.position, it.repeat, it.metric): it
+        for it in connection.execute(sa.select(labels).where(labels.c.experiment_id == new.id))
+    }
+    rows, is_whole = [], True
+    for label in given:
+        at = positions.get((case := before[label.position]).id)
+        answer = sa.select(trials.c.output, trials.c.error).where(
+            trials.c.experiment_id == new.id, trials.c.position == at, trials.c.repeat == label.repeat
+        )
+        is_same = at is not None and after[at] == case and label.metric in metrics
+        if not is_same or _parsed(connection.execute(answer).first()) != _parsed((label.output, label.error)):
+            is_whole = False
+        elif there := own.get((at, label.repeat, label.metric)):
+            is_whole &= label.body is None or _parsed([label.body]) == _parsed([there.body])
+        else:
+            row = {name: getattr(label, name) for name in labels.columns.keys()}  # noqa: SIM118 - not a dict
+            rows.append(row | {"experiment_id": new.id, "position": at})
+    # A part of a sample is no random sample, and nor is one that was drawn from other cases.
+    same_cases = positions.keys() == {case.id for case in before}
+    if not (is_whole and same_cases) or any(it.draw is not None for it in own.values()):
+        is_whole &= all(row["draw"] is None for row in rows)
+        rows = [row | {"draw": None} for row in rows if row["body"]]
+    if rows:
+        connection.execute(labels.insert(), rows)
+    return is_whole
+
+
+class Runs:
+    def __init__(self, database: Database, refresh: Callable[[], None]) -> None:
+        """`refresh` brings experiments that are built from traces up to date."""
+        self._database, self._refresh = database, refresh
+
+    def add(self, info: RunInfo, replace: bool = False) -> None:
+        """One that takes its answers from another starts with them, their labels, and the scores that need no judge."""
+        with self._database.writing() as connection:
+            _add(connection, info, replace)
+
+    def join(self, info: RunInfo, replace: bool) -> RunInfo:
+        """Of several processes that bring an experiment of one id, the first adds it, and all get that one."""
+        with self._database.writing() as connection:
+            if first := run_where(connection, experiments.c.id == info.id):
+                return first
+            _add(connection, info, replace)
+            return info
+
+    def swap(self, new: RunInfo, name: str) -> RunInfo:
+        """Give a replacement the name of the run that it replaces."""
+        with self._database.writing() as connection:
+            if not run_where(connection, experiments.c.id == new.id):
+                raise ChiduError(f"Another process has begun to replace the run {name!r} too.")
+            old = run_where(connection, experiments.c.name == name)
+            return take_over(connection, new, old) if old else rename(connection, new, name)
+
+    def discard(self, info: RunInfo) -> None:
+        with self._database.writing() as connection:
+            discard(connection, info)
+
+    def update(self, info: RunInfo) -> None:
+        with self._database.writing() as connection:
+            connection.execute(experiments.update().where(experiments.c.id == info.id), {"body": info.to_json()})
+
+    def find(self, name: str) -> RunInfo | None:
+        check_name(name)
+        self._refresh()
+        with self._database.reading() as connection:
+            return run_where(connection, experiments.c.name == name)
+
+    def get(self, name: str) -> RunInfo:
+        if info := self.find(name):
+            return info
+        raise not_found("experiment", name, [info.name for info in self.all()], "chidu list")
+
+    def all(self) -> list[RunInfo]:
+        """Newest first."""
+        self._refresh()
+        with self._database.reading() as connection:
+            bodies = connection.scalars(sa.select(experiments.c.body).order_by(experiments.c.created_at.desc()))
+            return [RunInfo.model_validate_json(body) for body in bodies]
+
+    def progress(self, info: RunInfo) -> RunProgress:
+        of_trials = sa.select(sa.func.count(), sa.func.count(trials.c.error))
+        of_scores = sa.select(sa.func.count(), sa.func.count().filter(scores.c.status == "failed"))
+        with self._database.reading() as connection:
+            made, errors = connection.execute(of_trials.where(trials.c.experiment_id == info.id)).one()
+            scored, failed = connection.execute(of_scores.where(scores.c.experiment_id == info.id)).one()
+        return RunProgress(made, errors, info.planned_scores - scored, failed)
+
+    def running(self, info: RunInfo) -> contextlib.AbstractContextManager[None]:
+        """While this is entered, every process that uses the store sees the run as running."""
+        return self._database.holding(f"run {info.id}")
+
+    def is_running(self, info: RunInfo) -> bool:
+        if info.judge.name == LANGSMITH:  # Its SDK works elsewhere, and never says that it has stopped.
+            return time.time() - self.last_saved(info) < _QUIET_SECONDS
+        return self._database.is_held(f"run {info.id}")
+
+    def state(self, info: RunInfo) -> tuple[RunState, RunProgress]:
+        # Asked first, or a run that ends between the two questions would read as interrupted.
+        is_running, progress = self.is_running(info), self.progress(info)
+        return progress.state(is_running), progress
+
+    def has_verdicts(self, info: RunInfo) -> bool:
+        judged = sa.exists().where(findings.c.experiment_id == info.id, findings.c.key.is_not(None), ~findings.c.failed)
+        return bool(self._database.scalar(sa.select(judged)))
+
+    def with_trace(self, trace_id: str) -> list[tuple[RunInfo, Case, int]]:
+        """The run, case and repeat of each trial that the trace belongs to."""
+        query = sa.select(experiments.c.body, *trials.c["position", "repeat"]).join_from(trials, experiments)
+        found = []
+        with self._database.reading() as connection:
+            for body, position, repeat in connection.execute(query.where(trials.c.trace_id == trace_id)).all():
+                info = RunInfo.model_validate_json(body)
+                case = cases_at(connection, info.dataset, [position])[position]
+                found.append((info, info.as_scored(case), repeat))
+        return found
+
+    def last_saved(self, info: RunInfo) -> float:
+        saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == info.id))
+        return saved_at or info.created_at.timestamp()
+
+    def spend(self, info: RunInfo) -> Spend:
+        with self._database.reading() as connection:
+            bodies = connection.scalars(sa.select(spending.c.body).where(spending.c.experiment_id == info.id))
+            return sum(map(Spend.model_validate_json, bodies), Spend())
+
+    def forget_app_errors(self, info: RunInfo) -> None:
+        """Their findings and scores go with them, which leaves gaps for the runner to fill."""
+        with self._database.writing() as connection:
+            connection.execute(trials.delete().where(trials.c.experiment_id == info.id, trials.c.error.is_not(None)))
+            connection.execute(outlines.delete().where(outlines.c.experiment_id == info.id))
+
+    def trial_records(self, info: RunInfo, positions: Collection[int] | None = None) -> Iterator[TrialRecord]:
+        """The planned trials of these cases, or of all, in the dataset's order, a page at a time."""
+        wanted: Sequence[int] = range(info.dataset.size) if positions is None else sorted(positions)
+        for start in range(0, len(wanted), PAGE):
+            with self._database.reading() as connection:
+                page = records_at(connection, info, wanted[start : start + PAGE])
+            yield from page
+
+
+def run_where(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> RunInfo | None:
+    body = connection.scalar(sa.select(experiments.c.body).where(condition))
+    return RunInfo.model_validate_json(body) if body else None
+
+
+def run_row(info: RunInfo) -> dict[str, object]:
+    return {
+        "id": info.id,
+        "name": info.name,
+        "version_id": info.dataset.id,
+        "created_at": info.created_at.astimezone(UTC).isoformat(),
+        "body": info.to_json(),
+    }
+
+
+def _add(connection: sa.Connection, info: RunInfo, replace: bool) -> None:
+    check_name(info.name)
+    same_name = experiments.c.name == info.name
+    if old := run_where(connection, same_name):
+        if not replace:
+            raise ChiduError(f"Another process has just started a run named {info.name!r}.")
+        discard(connection, old)
+    connection.execute(experiments.insert(), run_row(info))
+    if info.answers_from:
+        _copy_answers(connection, info)
+
+
+def _copy_answers(connection: sa.Connection, info: RunInfo) -> None:
+    source = run_where(connection, experiments.c.id == info.answers_from)
+    if source is None:
+        raise ChiduError("The run to rescore has just been replaced.")
+    unchanged = [it.name for it in source.metrics if it in info.metrics]
+    kept = [it.name for it in info.metrics if it.name in unchanged and not it.uses_judge]
+    for table, wanted in ((trials, sa.true()), (labels, sa.true()), (scores, scores.c.metric.in_(kept))):
+        rest = [column for column in table.columns if column.name != "experiment_id"]
+        rows = sa.select(sa.literal(info.id), *rest).where(table.c.experiment_id == info.answers_from, wanted)
+        connection.execute(table.insert().from_select([table.c.experiment_id, *rest], rows))
+
+
+class SummaryRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def stamp(self, info: RunInfo, method: str) -> str:
+        """Changes with every commit to the run. `method` stands for the code that works an outline out."""
+        saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == info.id))
+        return digest(method, info.to_json(), saved_at)
+
+    def part(self, info: RunInfo, stamp: str, name: str) -> bytes | None:
+        current = sa.select(outlines.c[name]).where(outlines.c.experiment_id == info.id, outlines.c.stamp == stamp)
+        found: bytes | None = self._database.scalar(current)
+        return found
+
+    def put(self, info: RunInfo, stamp: str, parts: dict[str, bytes]) -> None:
+        with self._database.writing() as connection:
+            row = {"experiment_id": info.id, "stamp": stamp, **parts}
+            connection.execute(self._database.insert_or_replace(outlines), row)

@@ -1,0 +1,83 @@
+"""Import a run from a baseline file or from another store."""
+
+import uuid
+
+import sqlalchemy as sa
+
+from chidu.errors import ConflictError
+from chidu.models.base import digest
+from chidu.models.case import CaseSet
+from chidu.models.run import DatasetVersion, RunInfo
+from chidu.models.scrubbing import scrubbed_trial
+from chidu.store.baselines import Archive
+from chidu.store.database import Database, check_name
+from chidu.store.datasets import add_version, content_digest, versions_of
+from chidu.store.runs import discard, run_row, run_where
+from chidu.store.tables import experiments, findings, labels, scores, spending, trials
+from chidu.store.writer import score_values, trial_values, verdict_values
+
+
+def receive(database: Database, archive: Archive, author: str | None, replace: bool) -> RunInfo:
+    """All of it or nothing. Its cases are as its dataset holds them. The same run sent again changes nothing."""
+    check_name(archive.name)
+    trial_records, sent = archive.trial_records(), archive.experiment
+    cases = CaseSet(
+        [record.case for record in trial_records if not record.repeat], sent.dataset.answers_may_be_references
+    )
+    run_id, same_name = digest(archive.name, archive.model_dump_json()), experiments.c.name == archive.name
+    with database.writing() as connection:
+        if there := run_where(connection, same_name):
+            if there.id in (run_id, sent.id):
+                return there
+            labelled = sa.select(sa.func.count(labels.c.body)).where(labels.c.experiment_id == there.id)
+            if count := connection.scalar(labelled):
+                raise ConflictError(f"The server's run {archive.name!r} has {count} label(s), so it stays. Use --name.")
+            if not replace:
+                raise ConflictError(f"The server has another run named {archive.name!r}. Use --name or --replace.")
+            connection.execute(experiments.delete().where(same_name))
+        dataset = _version_for(database, connection, sent.dataset.name, cases, author)
+        info = sent.model_copy(update={"id": run_id, "name": archive.name, "dataset": dataset})
+        connection.execute(experiments.insert(), run_row(info))
+        _insert_rows(connection, run_id, archive)
+    return info
+
+
+def _version_for(
+    database: Database, connection: sa.Connection, name: str, cases: CaseSet, author: str | None
+) -> DatasetVersion:
+    """A laptop's cases never become the latest version of a dataset that the team edits here."""
+    wanted, aside = content_digest(cases)[0], f"{name:.240} (pushed)"
+    history = versions_of(connection, name)
+    if same := next((it for it in (*history, *versions_of(connection, aside)) if it.digest == wanted), None):
+        return same
+    return add_version(database, connection, aside if history else name, cases, author)[0]
+
+
+def restore(database: Database, archive: Archive, name: str) -> RunInfo:
+    """Store a baseline file's run under this name. Its cases, as its metrics saw them, get a dataset of their own."""
+    cases = CaseSet([it.case for it in archive.trials if not it.repeat])
+    with database.writing() as connection:
+        if there := run_where(connection, experiments.c.name == name):
+            discard(connection, there)
+        dataset, _ = add_version(database, connection, f"{archive.experiment.dataset.name:.240} (from a file)", cases)
+        changes = {"id": uuid.uuid4().hex, "name": name, "dataset": dataset}
+        info = archive.experiment.model_copy(update=changes | {"answers_are_references": False, "answers_from": None})
+        connection.execute(experiments.insert(), run_row(info))
+        _insert_rows(connection, info.id, archive)
+    return info
+
+
+def _insert_rows(connection: sa.Connection, run_id: str, archive: Archive) -> None:
+    connection.execute(spending.insert(), {"experiment_id": run_id, "writer": "", "body": archive.spend.to_json()})
+    rows: dict[sa.Table, list[dict[str, object]]] = {trials: [], findings: [], scores: []}
+    for record in archive.trial_records():
+        assert record.trial
+        key = {"experiment_id": run_id, "position": record.position, "repeat": record.repeat}
+        rows[trials].append(key | trial_values(scrubbed_trial(record.trial)))
+        rows[findings] += [
+            key | verdict_values(name, record.keys.get(name), it) for name, it in record.verdicts.by_name().items()
+        ]
+        rows[scores] += [key | score_values(name, score) for name, score in record.scores.items()]
+    for table, its in rows.items():
+        if its:
+            connection.execute(table.insert(), its)

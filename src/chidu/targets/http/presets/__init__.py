@@ -1,0 +1,16 @@
+"""What each platform's apps are sent, and how their replies are read. Each module here is one preset."""
+
+import importlib
+import pkgutil
+
+from chidu.targets.http.presets.base import Preset
+from chidu.targets.http.presets.plain import Plain
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+PRESETS = {it.name: it for it in Preset.__subclasses__() if it.name}
+
+
+def preset_for(name: str | None, path: str) -> type[Preset]:
+    return PRESETS[name].for_path(path) if name else Plain

@@ -1,0 +1,134 @@
+"""The base class of presets."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from chidu.adapters.messages import read_calls, step
+from chidu.adapters.outputs import distinct_contexts, read_contexts, read_usage
+from chidu.models.case import Context
+from chidu.models.trial import Output, Usage
+from chidu.targets.conversation import Turn
+from chidu.targets.http.errors import ReplyError, ReportedError, cause_in, tells_of_a_failure
+from chidu.targets.http.events import Event, StreamBuffer
+
+
+@dataclass(frozen=True)
+class PresetInput:
+    turn: Turn
+    stream: bool
+    request: Any
+    """The user's template, filled in; None without one."""
+    picked: frozenset[str]
+    """The parts that the user's expressions pick."""
+
+
+@dataclass
+class Call:
+    """A tool call, which a stream gives bit by bit."""
+
+    name: str = ""
+    arguments: Any = ""
+    result: str | None = None
+    parallel: bool = False
+
+
+class Preset(ABC):
+    """Builds one request for a platform and reads its reply. A subclass with a `name` is a --target-preset."""
+
+    name: ClassVar[str] = ""
+    route: ClassVar[str] = ""
+    streams: ClassVar[bool] = False
+    """Unless the user says otherwise."""
+    keeps_conversations: ClassVar[bool] = False
+    history_fields: ClassVar[frozenset[str]] = frozenset()
+    """Those by which earlier turns get through. They do not if there are none, or if the user sets one."""
+    needs: ClassVar[str | None] = None
+    """A field that the user has to give."""
+    citation: ClassVar[re.Pattern[str] | None] = None
+    """The platform's marks in an answer, which its own pages turn into links."""
+
+    @classmethod
+    def for_path(cls, path: str) -> type["Preset"]:
+        """The class that serves this URL, for a platform that has several routes."""
+        return cls
+
+    def __init__(self, given: PresetInput) -> None:
+        self.given, self.turn = given, given.turn
+        self.buffer = StreamBuffer(drops_thinking=bool(self.name), may_repeat=not self.name)
+        self.contexts: tuple[Context, ...] | None = None
+        self.usage: Usage | None = None
+        self.calls: dict[object, Call] = {}
+        self.ended = False
+        self.only_greeted = False
+        """The app opened a conversation, and did not take the question."""
+
+    @abstractmethod
+    def own_fields(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def take(self, event: Event) -> None: ...
+
+    def body(self) -> Any:
+        """The conversation's id comes last, since a request copied from a platform's manual has a blank one."""
+        own = self.own_fields()
+        fields = own | (self.given.request or {}) | self.turn.memory
+        blank_ids = {name for name, it in own.items() if it is None and fields[name] == ""}
+        return {name: it for name, it in fields.items() if it is not None and name not in blank_ids}
+
+    def is_error(self, event: Event) -> bool:
+        fields = event.data if isinstance(event.data, dict) else {}
+        kinds = (event.name, *map(fields.get, ("event", "type", "object")))
+        return tells_of_a_failure(fields.get("error")) or "error" in kinds
+
+    def advice_on(self, error: Any) -> str | None:
+        """For an error of the platform's that the settings are to blame for."""
+        return None
+
+    def reported(self, error: Any) -> ReportedError:
+        message = f"The app reported an error: {cause_in(error)}"
+        return ReportedError(message, self.advice_on(error), whatever_the_question=True)
+
+    def output(self) -> Output:
+        made = [call for call in self.calls.values() if call.name]
+        calls = read_calls({"name": it.name, "arguments": it.arguments or {}, "parallel": it.parallel} for it in made)
+        steps = [step(call, it.result) for call, it in zip(calls, made, strict=True)]
+        answer = "" if self.buffer.text is None and calls else self.buffer.text
+        return Output(
+            answer=self.citation.sub("", answer) if answer and self.citation else answer,
+            contexts=self.contexts,
+            tool_calls=calls,
+            usage=self.usage,
+            transcript=steps if any(it.result for it in made) else (),
+        )
+
+    def conversation(self, field: str) -> str | None:
+        """The platform's own id for this conversation, once it has given one."""
+        if self.turn.number and field not in self.turn.memory:
+            raise ReplyError(f"The last reply had no {field}, so the conversation cannot go on.")
+        return self.turn.memory.get(field)
+
+    def keep_conversation(self, field: str, data: dict[str, Any]) -> None:
+        if data.get(field):
+            self.turn.memory[field] = data[field]
+
+
+def chunks(found: Iterable[tuple[object, object, object]]) -> tuple[Context, ...]:
+    """From each one's text, id and score. One that comes again counts once."""
+    listed = [{"text": text or "", "id": chunk_id, "score": score} for text, chunk_id, score in found]
+    return distinct_contexts(read_contexts(listed, None) or ())
+
+
+def joined(retrievals: Sequence[tuple[Context, ...]]) -> tuple[Context, ...] | None:
+    """A stream may give its chunks one by one, or repeat them."""
+    if len(retrievals) <= 1:
+        return retrievals[0] if retrievals else None
+    return tuple(dict.fromkeys(chunk for retrieval in retrievals for chunk in retrieval))
+
+
+def usage_in(counts: Any) -> Usage | None:
+    """Zeros are what a platform sends when it has not counted."""
+    usage = read_usage([{"usage": counts}])
+    return usage if usage and (usage.input_tokens or usage.output_tokens or usage.cost is not None) else None

@@ -1,0 +1,91 @@
+"""RAGFlow's chat assistants."""
+
+import re
+from typing import Any, ClassVar
+
+from chidu.targets.http.errors import KEY_ADVICE
+from chidu.targets.http.events import Event, StreamBuffer
+from chidu.targets.http.presets.base import Preset, PresetInput, chunks, usage_in
+
+_MODEL_ERROR = "**ERROR**"
+_REFUSED_KEY = (109, 401)
+
+
+class RagFlow(Preset):
+    name = "ragflow"
+    route = "/api/v1/chat/completions"
+    streams = keeps_conversations = True
+    citation = re.compile(r" ?(?:\[ID: ?\d+\]|##\d+\$\$)")
+    history_fields: ClassVar[frozenset[str]] = frozenset({"messages", "question", "pass_all_history_messages"})
+    needs: ClassVar[str | None] = "chat_id"  # Without it, a bare model answers.
+
+    @classmethod
+    def for_path(cls, path: str) -> type[Preset]:
+        return OldRagFlow if OldRagFlow.path.search(path) else cls
+
+    def __init__(self, given: PresetInput) -> None:
+        super().__init__(given)
+        # Only some event's `final` tells deltas from the whole answer so far, so it is read both ways.
+        self._deltas = StreamBuffer(drops_thinking=True)
+        self._is_thinking = False
+
+    def own_fields(self) -> dict[str, Any]:
+        fields = {"stream": self.given.stream, "session_id": self.conversation("session_id")}
+        if self.turn.case.history and not self.turn.number:  # Without the flag it reads only the last message.
+            return fields | {"messages": self.turn.messages, "pass_all_history_messages": True}
+        return fields | {"question": self.turn.case.question}
+
+    def is_error(self, event: Event) -> bool:
+        return super().is_error(event) or (isinstance(event.data, dict) and bool(event.data.get("code")))
+
+    def advice_on(self, error: Any) -> str | None:
+        return KEY_ADVICE if isinstance(error, dict) and error.get("code") in _REFUSED_KEY else None
+
+    def take(self, event: Event) -> None:
+        data = event.data.get("data") if isinstance(event.data, dict) else None
+        self.ended |= data is True
+        if isinstance(data, dict):
+            self.keep_conversation("session_id", data)
+            self.usage = usage_in(data.get("usage")) or self.usage
+            self._take_reference(data.get("reference"))
+            self._take_answer(data)
+        if self.ended or event.is_whole:
+            _, failed, cause = (self.buffer.text or "").partition(_MODEL_ERROR)
+            if failed:  # Its model's failure comes as the answer, under code 0.
+                raise self.reported(cause.lstrip(": "))
+
+    def _take_answer(self, data: dict[str, Any]) -> None:
+        answer = data.get("answer")
+        self._is_thinking |= bool(data.get("start_to_think"))
+        if isinstance(answer, str):
+            if self.buffer is not self._deltas and (answer or self.buffer.text is None):
+                self.buffer.replace(answer)
+            repeats_it_all = data.get("final") and self._deltas.text and _MODEL_ERROR not in answer
+            if not self._is_thinking and not repeats_it_all:
+                self._deltas.add(answer)
+        self._is_thinking &= not data.get("end_to_think")
+        if "final" in data and not (self.given.request or {}).get("legacy"):
+            self.buffer = self._deltas
+
+    def _take_reference(self, reference: Any) -> None:
+        # The list is also empty with quoting off. Only a total of 0 says that a search found nothing.
+        if isinstance(reference, dict) and (reference.get("chunks") or reference.get("total") == 0):
+            found = reference.get("chunks") or ()
+            self.contexts = chunks((it.get("content"), it.get("id"), it.get("similarity")) for it in found)
+
+
+class OldRagFlow(RagFlow):
+    """The deprecated route. Older releases answer a call that has no session with their greeting."""
+
+    path = re.compile(r"/chats/[^/]+/completions/?$")
+    history_fields = frozenset()
+    needs = None
+
+    def __init__(self, given: PresetInput) -> None:
+        super().__init__(given)
+        self._is_opening = "session_id" not in given.turn.memory and not (given.request or {}).get("session_id")
+
+    def _take_answer(self, data: dict[str, Any]) -> None:
+        super()._take_answer(data)
+        answers_no_message = data.get("id", "") is None and not {"final", "prompt"} & data.keys()
+        self.only_greeted = self._is_opening and answers_no_message and bool(data.get("session_id"))

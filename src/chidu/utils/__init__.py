@@ -1,0 +1,1 @@
+"""Helpers that know nothing about evaluation: threads, HTTP, secrets and the system."""

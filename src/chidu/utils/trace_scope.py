@@ -1,0 +1,24 @@
+"""The test that is running, so that traces can be tagged with it. This module imports nothing heavy."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from chidu.models.trace import TraceScore
+
+AddScores = Callable[[list["TraceScore"]], None]
+
+
+class TraceScope(Protocol):
+    @property
+    def tags(self) -> Sequence[str]:
+        """For the root of each trace."""
+
+    def follow(self, trace_id: str, add_scores: AddScores) -> None:
+        """A trace has been handed over. `add_scores` reaches the place where it went."""
+
+
+class ActiveScope:
+    """Not a context variable, so that it covers the app's own threads too."""
+
+    scope: TraceScope | None = None
