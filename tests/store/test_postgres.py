@@ -46,9 +46,7 @@ def test_a_database_that_cannot_be_used_is_explained_without_its_password(postgr
         assert PASSWORD not in str(refusal.value)
 
 
-def test_two_servers_judge_each_trace_once_and_outlive_each_other(postgres, stand_in, monkeypatch):
-    monkeypatch.setenv("CHIDU_DB", postgres.new_database())
-
+def test_two_servers_judge_each_trace_once_and_outlive_each_other(engine, stand_in):
     def send(servers, numbers):
         for n in numbers:
             servers[n % len(servers)].export(*answered(n, f"How long is warranty {n}?"))
@@ -62,3 +60,17 @@ def test_two_servers_judge_each_trace_once_and_outlive_each_other(postgres, stan
         other.process.kill()
         send([one], range(41, 46))
         assert (len(stand_in.log), one.get("/api/v1/rules").json()["items"][0]["scored"]) == (45, 45)
+
+
+def test_a_writer_gives_up_on_a_held_lock_and_a_frozen_holder_is_dropped(postgres, monkeypatch):
+    url = postgres.new_database()
+    monkeypatch.setattr("chidu.store.postgres.LOCK_WAIT_SECONDS", 0.1)
+    impatient = Store(url, create=True)
+    monkeypatch.setattr("chidu.store.postgres.LOCK_WAIT_SECONDS", 30)
+    with Store(url) as holder, holder.database.writing(), pytest.raises(chidu.ChiduError, match="lock timeout"):
+        impatient.accounts.add_key("a", "ingest")
+    monkeypatch.setattr("chidu.store.postgres.IDLE_WRITER_SECONDS", 0.2)
+    with Store(url) as frozen, Store(url) as patient, impatient:
+        with pytest.raises(chidu.ChiduError, match="Cannot use the store"), frozen.database.writing():
+            patient.accounts.add_key("b", "ingest")
+        assert [it.name for it in patient.accounts.keys()] == ["b"]  # noqa: SIM118 - not a dict

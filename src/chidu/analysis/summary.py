@@ -124,55 +124,69 @@ class _MetricTotals:
         )
 
 
-def summarise(info: RunInfo, results: Iterable[Result]) -> Summary:
-    tallies = {metric.name: _MetricTotals(info.repeats) for metric in info.metrics}
-    diagnoses: Counter[str] = Counter()
-    unsure: Counter[str] = Counter()
-    used: Counter[str] = Counter()
-    worst: defaultdict[str, list[tuple[float, int, Result]]] = defaultdict(list)
-    run_notes, latencies, judged = RunNotes(), array("d"), False
-    first_tokens, costs = array("d"), array("d")
-    for position, repeats in enumerate(by_case(results)):
+class SummaryBuilder:
+    """Takes a run's results one case at a time, in the dataset's order."""
+
+    def __init__(self, info: RunInfo) -> None:
+        self._info = info
+        self._totals = {metric.name: _MetricTotals(info.repeats) for metric in info.metrics}
+        self._diagnoses, self._unsure, self._used = Counter[str](), Counter[str](), Counter[str]()
+        self._worst: defaultdict[str, list[tuple[float, int, int]]] = defaultdict(list)
+        self._notes, self._judged = RunNotes(), False
+        self._latencies, self._first_tokens, self._costs = array("d"), array("d"), array("d")
+
+    def add_case(self, repeats: Sequence[Result]) -> None:
         cluster = cluster_of(repeats[0].trial.case)
-        for name, tally in tallies.items():
-            tally.add([result.scores[name] for result in repeats if name in result.scores], cluster)
+        for name, totals in self._totals.items():
+            totals.add([result.scores[name] for result in repeats if name in result.scores], cluster)
         for result in repeats:
-            diagnoses[result.diagnosis] += 1
-            unsure[result.diagnosis] += result.diagnosis_unsure
-            run_notes.see(result)
-            judged = judged or bool(result.verdicts.by_name())
+            self._diagnoses[result.diagnosis] += 1
+            self._unsure[result.diagnosis] += result.diagnosis_unsure
+            self._notes.see(result)
+            self._judged = self._judged or bool(result.verdicts.by_name())
             if result.trial.latency is not None:
-                latencies.append(result.trial.latency)
+                self._latencies.append(result.trial.latency)
             if (output := result.trial.output) and output.first_token is not None:
-                first_tokens.append(output.first_token)
+                self._first_tokens.append(output.first_token)
             if usage := output and output.usage:
-                costs.extend([] if usage.cost is None else [usage.cost])
-                used.update(trials=1, input=usage.input_tokens, output=usage.output_tokens)
+                self._costs.extend([] if usage.cost is None else [usage.cost])
+                self._used.update(trials=1, input=usage.input_tokens, output=usage.output_tokens)
         if failures := [result for result in repeats if is_failure(result)]:
             result = min(failures, key=_standing)
-            kept = worst[result.diagnosis]
+            kept = self._worst[result.diagnosis]
             push = heapq.heappushpop if len(kept) == _WORST_KEPT else heapq.heappush
-            push(kept, (-_standing(result), -position, result))
+            push(kept, (-_standing(result), -result.position, result.trial.repeat))
 
-    metrics = {name: tally.summary() for name, tally in tallies.items()}
-    queues = [sorted(worst[name], reverse=True) for name, _ in diagnoses.most_common()]
-    in_turn = [entry[2] for entries in itertools.zip_longest(*queues) for entry in entries if entry]
-    in_turn.sort(key=lambda result: result.diagnosis in ("failed_metric", "not_assessed"))
-    return Summary(
-        metrics=metrics,
-        diagnoses=dict(diagnoses.most_common()),
-        unsure_diagnoses={name: unsure[name] for name, _ in diagnoses.most_common()},
-        worst=tuple((result.position, result.trial.repeat) for result in in_turn[:_WORST_KEPT]),
-        notes=(*info.notes, *run_notes.notes()),
-        trials=diagnoses.total(),
-        finished=all(metric.scored + metric.skipped == info.planned_trials for metric in metrics.values()),
-        judged=judged,
-        median_latency=statistics.median(latencies) if latencies else None,
-        slow_latency=percentile_95(latencies) if latencies else None,
-        median_first_token=statistics.median(first_tokens) if first_tokens else None,
-        app_cost=mean_of(costs),
-        app_tokens=(used["input"] / used["trials"], used["output"] / used["trials"]) if used else None,
-    )
+    def summary(self) -> Summary:
+        metrics = {name: totals.summary() for name, totals in self._totals.items()}
+        diagnoses, latencies, used = dict(self._diagnoses.most_common()), self._latencies, self._used
+        queues = [
+            [(name, -at, repeat) for _, at, repeat in sorted(self._worst[name], reverse=True)] for name in diagnoses
+        ]
+        in_turn = [entry for entries in itertools.zip_longest(*queues) for entry in entries if entry]
+        in_turn.sort(key=lambda entry: entry[0] in ("failed_metric", "not_assessed"))
+        return Summary(
+            metrics=metrics,
+            diagnoses=diagnoses,
+            unsure_diagnoses={name: self._unsure[name] for name in diagnoses},
+            worst=tuple(entry[1:] for entry in in_turn[:_WORST_KEPT]),
+            notes=(*self._info.notes, *self._notes.notes()),
+            trials=self._diagnoses.total(),
+            finished=all(it.scored + it.skipped == self._info.planned_trials for it in metrics.values()),
+            judged=self._judged,
+            median_latency=statistics.median(latencies) if latencies else None,
+            slow_latency=percentile_95(latencies) if latencies else None,
+            median_first_token=statistics.median(self._first_tokens) if self._first_tokens else None,
+            app_cost=mean_of(self._costs),
+            app_tokens=(used["input"] / used["trials"], used["output"] / used["trials"]) if used else None,
+        )
+
+
+def summarise(info: RunInfo, results: Iterable[Result]) -> Summary:
+    builder = SummaryBuilder(info)
+    for repeats in by_case(results):
+        builder.add_case(repeats)
+    return builder.summary()
 
 
 def _standing(result: Result) -> float:

@@ -88,5 +88,6 @@ def _exit(status: int) -> None:
     watchdog = threading.Timer(_EXIT_PATIENCE_SECONDS, os._exit, [status])
     watchdog.daemon = True
     sys.stdout.flush()
+    gc.freeze()  # Python would otherwise look through every imported object once more.
     watchdog.start()
     sys.exit(status)

@@ -42,7 +42,7 @@ def obvious_verdict(request: Record) -> Grounding | Coverage | None:
 class VerdictStore(Protocol):
     """Where verdicts are kept between runs."""
 
-    async def get(self, shape: type[Verdict], key: str, since: float) -> Verdict | None:
+    async def get(self, shape: type[Verdict], key: str, since: float, *, can_wait: bool) -> Verdict | None:
         """`since` is a Unix time; older verdicts do not count."""
 
     async def put(self, key: str, verdict: Record) -> None:
@@ -102,8 +102,10 @@ class CachedJudge(JudgeWrapper):
         return digest(self.fingerprint, asked), digest(self.cache_scope(request.kind), asked)
 
     async def recall(self, kind: str, key: str, cache_key: str) -> Verdict | None:
-        known = self._known.get(key)
-        return known if known or not self.cache else await self.cache.get(VERDICT_TYPES[kind], cache_key, self._since)
+        if (known := self._known.get(key)) or not self.cache:
+            return known
+        # While every slot is taken, a miss would only have to queue for one.
+        return await self.cache.get(VERDICT_TYPES[kind], cache_key, self._since, can_wait=self._slots.locked())
 
     async def ask(self, request: JudgeRequest) -> Verdict:
         return verdict_or_error((await self.find(request)).verdict)

@@ -10,6 +10,8 @@ from chidu.errors import ChiduError
 
 Model = TypeVar("Model", bound=BaseModel)
 
+_to_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -25,7 +27,7 @@ class Record(BaseModel):
 
 def digest(*parts: object) -> str:
     """128 bits of SHA-256 over JSON values, the same on every machine and in every release."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:32]
+    return hashlib.sha256(_to_json(parts).encode()).hexdigest()[:32]
 
 
 class FieldError(NamedTuple):

@@ -171,9 +171,8 @@ class TrialVerdicts(Record):
 
     def by_name(self) -> dict[str, Verdict | JudgeFailure]:
         """A rubric's ruling is named `rubric:NAME`."""
-        shared = {name: getattr(self, name) for name in ("grounding", "coverage", "grading", "questions")}
-        rulings = {f"rubric:{name}": choice for name, choice in self.rulings.items()}
-        return {name: verdict for name, verdict in {**shared, **rulings}.items() if verdict}
+        shared = {name: it for name, it in vars(self).items() if it is not None and name != "rulings"}
+        return shared | {f"rubric:{name}": choice for name, choice in self.rulings.items()}
 
     @classmethod
     def named(cls, found: Mapping[str, Any]) -> "TrialVerdicts":

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, TextIO
 
+from pydantic_core import to_json
+
 from chidu.analysis.results import Result, is_failure
 from chidu.analysis.run import Run, StoredRun
 from chidu.analysis.summary import MetricSummary
@@ -98,7 +100,7 @@ def write_json(stream: TextIO, head: dict[str, Any], results: Iterable[Result]) 
     """One object, written a case at a time so that a large run need not fit in memory."""
     stream.write(json.dumps(head, ensure_ascii=False)[:-1] + ', "cases": [')
     for index, result in enumerate(results):
-        stream.write((",\n" if index else "\n") + json.dumps(describe_result(result), ensure_ascii=False))
+        stream.write((",\n" if index else "\n") + to_json(describe_result(result)).decode())
     stream.write("\n]}\n")
 
 

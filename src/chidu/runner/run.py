@@ -12,13 +12,14 @@ import itertools
 import shlex
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
+from chidu.analysis.run import RunningSummary
 from chidu.config import RunConfig
 from chidu.errors import ChiduError, StoreError, missing_extra
 from chidu.i18n import Phrase
 from chidu.judges.base import Judge
 from chidu.judges.cached import CachedJudge
 from chidu.metrics.base import Metric, TrialJudge, in_scoring_order, score_trial
-from chidu.models.run import JudgeFailure, RunInfo, Spend, TrialRecord
+from chidu.models.run import JudgeFailure, RunInfo, Spend, TrialRecord, TrialVerdicts
 from chidu.models.trial import Trial
 from chidu.models.verdict import JudgeRequest, Verdict
 from chidu.runner.plan import RunPlan
@@ -66,6 +67,7 @@ async def run(store: Store, wanted: RunInfo, plan: RunPlan, config: RunConfig) -
                 async with writer:
                     loop = _TrialLoop(store, info, name, plan.metrics, try_case, judge, writer, config, advance)
                     await loop.run()
+            await asyncio.to_thread(loop.summary.save, store, writer.saved_at)
         except ChiduError as error:
             raise await asyncio.to_thread(_after_a_stop, store, info, name, error) from error
     return info if info.name == name else await asyncio.to_thread(settle, store, info, name)
@@ -119,6 +121,7 @@ class _TrialLoop:
         self._workers = WorkerPool(min(2 * self.config.concurrency, self.info.planned_trials))
         self._app_slots = asyncio.Semaphore(self.config.concurrency)
         self._backlog, self._done = asyncio.Lock(), itertools.count(1)
+        self.summary = RunningSummary(self.info)
 
     async def run(self) -> None:
         records = self.store.runs.trial_records(self.info)
@@ -132,7 +135,7 @@ class _TrialLoop:
     async def _complete(self, record: TrialRecord, share: float = 1) -> None:
         if not (trial := record.trial or await self._make_trial(record)):
             return
-        await score_record(record, trial, self.metrics, self.judge, self.writer)
+        self.summary.add(await score_record(record, trial, self.metrics, self.judge, self.writer))
         self.advance(share)
         async with self._backlog:  # Every worker passes here, so one that waits holds up the rest.
             if next(self._done) % _SAVE_BACKLOG == 0:
@@ -180,19 +183,24 @@ class _TrialLoop:
 
 async def score_record(
     record: TrialRecord, trial: Trial, metrics: Sequence[Metric], judge: CachedJudge, writer: RunWriter
-) -> None:
+) -> TrialRecord:
     """Make a trial's missing and failed scores, saving each verdict and score as it comes."""
+    verdicts, scores = record.verdicts.by_name(), dict(record.scores)
 
     async def find(name: str, request: JudgeRequest) -> Verdict | JudgeFailure:
         verdict, key = await judge.find(request)
         writer.verdict(record, name, key, verdict)
+        verdicts[name] = verdict
         return verdict
 
     trial_judge = TrialJudge(find, record.verdicts)
     with judging():
         for metric in in_scoring_order(metrics):
-            if metric.name not in record.scores or record.scores[metric.name].status == "failed":
-                writer.score(record, metric.name, await score_trial(metric, trial, trial_judge))
+            if metric.name not in scores or scores[metric.name].status == "failed":
+                scores[metric.name] = await score_trial(metric, trial, trial_judge)
+                writer.score(record, metric.name, scores[metric.name])
+    in_order = {metric.name: scores[metric.name] for metric in metrics}
+    return TrialRecord(record.position, record.repeat, record.case, trial, TrialVerdicts.named(verdicts), in_order)
 
 
 async def _read(records: Iterator[TrialRecord], count: int) -> list[TrialRecord]:

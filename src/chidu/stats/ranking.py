@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from fractions import Fraction
 
 
 def hits_by_id(retrieved: Iterable[str], relevant: Collection[str]) -> list[bool]:
@@ -32,4 +31,5 @@ def ndcg_at(hits: Sequence[bool], k: int, relevant: int) -> float:
 def precision_of_hits(hits: Sequence[bool]) -> float:
     """The mean of precision@k over the ranks k of the hits, in exact fractions so that it meets a pass mark exactly."""
     ranks = [rank for rank, hit in enumerate(hits, 1) if hit]
-    return float(sum(Fraction(found, rank) for found, rank in enumerate(ranks, 1)) / len(ranks)) if ranks else 0.0
+    common = math.lcm(*ranks)
+    return sum(found * common // rank for found, rank in enumerate(ranks, 1)) / (common * len(ranks)) if ranks else 0.0

@@ -2,6 +2,9 @@
 
 import contextlib
 import difflib
+import functools
+import itertools
+import operator
 import os
 import unicodedata
 from abc import ABC, abstractmethod
@@ -23,6 +26,7 @@ DEFAULT_PATH = Path(".chidu/chidu.db")
 REVISION = "5"
 """The newest migration. Alembic is slow to import, so it is loaded only when a store is behind."""
 
+_ROWS_A_STATEMENT = 100
 _VERSION_TABLE = "chidu_version"
 
 _LONGEST = 255
@@ -110,6 +114,19 @@ class Database(ABC):
         insert: sa.Insert = plain.on_conflict_do_update(index_elements=by, set_=rest)
         return insert
 
+    def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Insert or replace whole rows, many to a statement.
+
+        Row by row, the writing thread would give up the interpreter for each, and then wait for a busy event loop.
+        """
+        opening, values, ending = _upsert_sql(table, "?" if self._engine.dialect.paramstyle == "qmark" else "%s")
+        key, whole = (operator.itemgetter(*it.keys()) for it in (table.primary_key.columns, table.columns))
+        latest = list({key(row): whole(row) for row in rows}.values())
+        for start in range(0, len(latest), _ROWS_A_STATEMENT):
+            part = latest[start : start + _ROWS_A_STATEMENT]
+            statement = f"{opening} {', '.join([values] * len(part))} {ending}"
+            connection.exec_driver_sql(statement, tuple(itertools.chain.from_iterable(part)))
+
     @abstractmethod
     def exists(self) -> bool: ...
 
@@ -194,6 +211,18 @@ class Database(ABC):
         connection.execute(version.insert(), {"version_num": REVISION})
         for statement in self._create_search_index:
             connection.exec_driver_sql(statement)
+
+
+@functools.cache
+def _upsert_sql(table: sa.Table, placeholder: str) -> tuple[str, str, str]:
+    """The same on both engines. It holds only the schema's own names."""
+    every, key = ([f'"{it.name}"' for it in columns] for columns in (table.columns, table.primary_key.columns))
+    updates = ", ".join(f"{name} = excluded.{name}" for name in every if name not in key)
+    return (
+        f"INSERT INTO {table.name} ({', '.join(every)}) VALUES",
+        f"({', '.join([placeholder] * len(every))})",
+        f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {updates}",
+    )
 
 
 def _run_migrations(connection: sa.Connection, revision: str) -> None:

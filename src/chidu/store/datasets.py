@@ -39,13 +39,13 @@ class Datasets:
 
         With `keep_traced`, the edits and traced cases that a new one lacks go into a version after it.
         """
-        digest = content_digest(file)[0]
+        digest, _ = content = content_digest(file)
         if known := _with_digest(self.versions(name), digest):
             return known
         with self._database.writing() as connection:
             if known := _with_digest(history := versions_of(connection, name), digest):
                 return known
-            version = add_version(self._database, connection, name, file)[0]
+            version = add_version(self._database, connection, name, file, content=content)[0]
             if keep_traced and history:
                 edited = _with_the_edits(connection, history, file)
                 kept = merging.left_out(_traced(connection, history[-1]), edited)
@@ -145,10 +145,16 @@ def check_dataset_name(name: str) -> None:
 
 
 def add_version(
-    database: Database, connection: sa.Connection, name: str, case_set: CaseSet, author: str | None = None
+    database: Database,
+    connection: sa.Connection,
+    name: str,
+    case_set: CaseSet,
+    author: str | None = None,
+    content: tuple[str, int] | None = None,
 ) -> tuple[DatasetVersion, bool]:
+    """`content` is the set's `content_digest`, if that is known already."""
     check_dataset_name(name)
-    (digest, size), history = content_digest(case_set), versions_of(connection, name)
+    (digest, size), history = content or content_digest(case_set), versions_of(connection, name)
     if history and history[-1].digest == digest:
         return history[-1], False
     version_id = connection.scalar(

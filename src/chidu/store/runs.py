@@ -313,17 +313,21 @@ class SummaryRows:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def stamp(self, info: RunInfo, method: str) -> str:
+    def cache_key(self, info: RunInfo, method: str) -> str:
         """Changes with every commit to the run. `method` stands for the code that works an outline out."""
         saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == info.id))
-        return digest(method, info.to_json(), saved_at)
+        return summary_key(info, method, saved_at)
 
-    def part(self, info: RunInfo, stamp: str, name: str) -> bytes | None:
-        current = sa.select(outlines.c[name]).where(outlines.c.experiment_id == info.id, outlines.c.stamp == stamp)
+    def part(self, info: RunInfo, key: str, name: str) -> bytes | None:
+        current = sa.select(outlines.c[name]).where(outlines.c.experiment_id == info.id, outlines.c.stamp == key)
         found: bytes | None = self._database.scalar(current)
         return found
 
-    def put(self, info: RunInfo, stamp: str, parts: dict[str, bytes]) -> None:
+    def put(self, info: RunInfo, key: str, parts: dict[str, bytes]) -> None:
         with self._database.writing() as connection:
-            row = {"experiment_id": info.id, "stamp": stamp, **parts}
+            row = {"experiment_id": info.id, "stamp": key, **parts}
             connection.execute(self._database.insert_or_replace(outlines), row)
+
+
+def summary_key(info: RunInfo, method: str, saved_at: float | None) -> str:
+    return digest(method, info.to_json(), saved_at)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import threading
 import time
 import uuid
 from collections import defaultdict
@@ -23,25 +24,27 @@ from chidu.store.tables import experiments, findings, scores, spans, spending, t
 from chidu.store.traces import Traces
 from chidu.utils.trace_scope import ActiveScope
 
-Rows = defaultdict[sa.Table, list[dict[str, Any]]]
+Rows = dict[sa.Table, list[dict[str, Any]]]
 T = TypeVar("T")
-_LINGER_SECONDS = 0.05
+_LINGER_SECONDS = 0.1
 
 R = TypeVar("R", bound=Record)
 
 
 class GroupCommit:
-    """Commits off the event loop: at once if anyone waits, else a moment later, so that rows can share a commit."""
+    """Commits rows on a thread: at once if anyone waits for them, else a moment later, so that they share a commit."""
 
     def __init__(self, database: Database, tables: Sequence[sa.Table]) -> None:
         """`tables` lists parents before their children."""
-        self._database = database
-        self._statements = {table: database.insert_or_replace(table) for table in tables}
-        self._thread = ThreadPoolExecutor(1, "chidu-store")
+        self._database, self._tables = database, tables
+        self._threads = ThreadPoolExecutor(2, "chidu-store")  # One commits, and one reads.
+        self._changed = threading.Condition()
         self._batch: Rows = defaultdict(list)
         self._waiters: list[asyncio.Future[None]] = []
-        self._flusher: asyncio.Task[None] | None = None
-        self._awaited = asyncio.Event()
+        self._awaited: set[sa.Table] = set()
+        self._due: float | None = None
+        """When the rows that nobody waits for are to be committed."""
+        self._is_working = False
         self._error: StoreError | None = None
 
     async def __aenter__(self) -> Self:
@@ -52,13 +55,17 @@ class GroupCommit:
         try:
             await self.saved()
         finally:
-            self._thread.shutdown(wait=False)
+            self._threads.shutdown(wait=False)
 
-    async def saved(self) -> None:
-        """Wait until everything handed over so far is committed."""
-        if self._flusher and not self._flusher.done():
-            self._waiters.append(waiter := asyncio.get_running_loop().create_future())
-            self._awaited.set()
+    async def saved(self, only: sa.Table | None = None) -> None:
+        """Wait until every row handed over so far is committed, or those of one table that has no parent."""
+        waiter: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        with self._changed:
+            if is_working := self._is_working:
+                self._waiters.append(waiter)
+                self._awaited.update(self._batch if only is None else [only])
+                self._changed.notify()
+        if is_working:
             await waiter
         self.check_working()
 
@@ -67,48 +74,53 @@ class GroupCommit:
             raise self._error
 
     async def _in_thread(self, function: Callable[..., T], *arguments: object) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
 
     def _begin(self) -> None:
         pass
 
-    def _complete(self, batch: Rows) -> None:
-        """May add rows to a batch that is about to be committed."""
-
     def _start_commit(self, connection: sa.Connection, batch: Rows) -> None:
-        """May refuse the commit, or write rows of tables that have no plain statement."""
+        """May refuse the commit, add rows to it, or write rows that need more than an upsert."""
 
     def _add(self, table: sa.Table, row: dict[str, Any]) -> None:
-        self._batch[table].append(row)
-        if self._flusher is None or self._flusher.done():
-            self._flusher = asyncio.create_task(self._flush())
+        with self._changed:
+            self._batch[table].append(row)
+            self._due = self._due or time.monotonic() + _LINGER_SECONDS
+            if not self._is_working:
+                self._threads.submit(self._work)
+                self._is_working = True
 
-    async def _flush(self) -> None:
-        while self._batch or self._waiters:
-            if not self._waiters:
-                timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._awaited.set)
-                await self._awaited.wait()
-                timer.cancel()
-            self._awaited.clear()
-            batch, self._batch = self._batch, defaultdict(list)
-            waiters, self._waiters = self._waiters, []
-            if batch:
-                self._complete(batch)
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if not (self._batch or self._waiters):
+                    self._is_working = False
+                    return
+                self._changed.wait_for(lambda: self._waiters, (self._due or 0) - time.monotonic())
+                takes_all = time.monotonic() >= (self._due or 0) or not self._waiters
+                batch = {it: self._batch.pop(it) for it in list(self._batch) if takes_all or it in self._awaited}
+                waiters, self._waiters, self._awaited = self._waiters, [], set()
+                self._due = self._due if self._batch else None
             try:
                 if batch and not self._error:  # After a lost batch, later rows could refer to rows that are not there.
-                    await self._in_thread(self._commit, batch)
+                    self._commit(batch)
             except Exception as error:
                 self._error = error if isinstance(error, StoreError) else StoreError(f"Cannot save results: {error}")
-            for waiter in waiters:
-                if not waiter.done():
-                    waiter.set_result(None)
+            if waiters:
+                with contextlib.suppress(RuntimeError):  # Their loop has been closed.
+                    waiters[0].get_loop().call_soon_threadsafe(_wake, waiters)
 
     def _commit(self, batch: Rows) -> None:
         with self._database.writing() as connection:
             self._start_commit(connection, batch)
-            for table, statement in self._statements.items():
-                if table in batch:
-                    connection.execute(statement, batch[table])
+            for table in filter(batch.__contains__, self._tables):
+                self._database.upsert(connection, table, batch[table])
+
+
+def _wake(waiters: Sequence["asyncio.Future[None]"]) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_result(None)
 
 
 _LOOKUP = sa.select(*verdicts.c["key", "judged_at", "body"]).where(
@@ -147,19 +159,21 @@ class VerdictWriter(GroupCommit):
         self._wanted: list[str] = []
         self._lookup: asyncio.Task[dict[str, tuple[float, str]]] | None = None
 
-    async def get(self, shape: type[R], key: str, since: float) -> R | None:
+    async def get(self, shape: type[R], key: str, since: float, *, can_wait: bool = False) -> R | None:
+        """A lookup that `can_wait` lingers a moment, so that more can share its query."""
         self._wanted.append(key)
-        self._lookup = self._lookup or asyncio.create_task(self._look_up())
+        self._lookup = self._lookup or asyncio.create_task(self._look_up(_LINGER_SECONDS / 2 if can_wait else 0))
         return _parsed(shape, (await asyncio.shield(self._lookup)).get(key), since)
 
     async def put(self, key: str, verdict: Record) -> None:
         self.cache(key, verdict)
-        await self.saved()
+        await self.saved(only=verdicts)
 
     def cache(self, key: str, verdict: Record) -> None:
         self._add(verdicts, _row(key, verdict))
 
-    async def _look_up(self) -> dict[str, tuple[float, str]]:
+    async def _look_up(self, linger: float) -> dict[str, tuple[float, str]]:
+        await asyncio.sleep(linger)
         keys, self._wanted, self._lookup = self._wanted, [], None
         return await self._in_thread(VerdictCache(self._database).look_up, keys)
 
@@ -176,6 +190,7 @@ class RunWriter(VerdictWriter):
         self._info = info
         self.spend: Callable[[], Spend] = Spend
         """Gives what this process has spent on the run so far, which is saved with each commit."""
+        self.saved_at = 0.0
         self._token = uuid.uuid4().hex
         self._while_ours = experiments.update().where(experiments.c.id == info.id, experiments.c.writer == self._token)
 
@@ -196,9 +211,6 @@ class RunWriter(VerdictWriter):
         self._add(spending, {})  # A request that failed has left no row, but may have cost something.
         await super().__aexit__(*exception)
 
-    def _complete(self, batch: Rows) -> None:
-        batch[spending] = [{"experiment_id": self._info.id, "writer": self._token, "body": self.spend().to_json()}]
-
     def _score_traces(self, given: list[TraceScore]) -> None:
         """May come after the run, when its store has been closed or even removed."""
         if self._database.exists():
@@ -215,7 +227,9 @@ class RunWriter(VerdictWriter):
             connection.execute(experiments.update().where(experiments.c.id == self._info.id), {"writer": self._token})
 
     def _start_commit(self, connection: sa.Connection, batch: Rows) -> None:
-        if not connection.execute(self._while_ours, {"saved_at": time.time()}).rowcount:
+        batch[spending] = [{"experiment_id": self._info.id, "writer": self._token, "body": self.spend().to_json()}]
+        self.saved_at = time.time()
+        if not connection.execute(self._while_ours, {"saved_at": self.saved_at}).rowcount:
             raise StoreError(f"Another process has resumed or replaced the run {self._info.name!r}.")
         if spans in batch:
             ingest(self._database, connection, Batch([span for row in batch[spans] for span in row["spans"]]))

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from pydantic import JsonValue
@@ -80,7 +81,7 @@ def count_tokens(text: str) -> int:
     return math.ceil((len(text) - wide) / 4 + wide * 0.75)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Prompt:
     kind: str
     system: str
@@ -89,7 +90,7 @@ class Prompt:
     expected_tokens: int
     """Of a typical reply."""
 
-    @property
+    @cached_property
     def tokens(self) -> int:
         return count_tokens(self.system) + count_tokens(self.user)
 

@@ -89,20 +89,20 @@ class Prompts:
 
 
 def language_of_request(request: JudgeRequest) -> Language:
-    return language_of(request.question, *getattr(request, "references", ()), getattr(request, "answer", ""))
+    return language_of(request.question, *vars(request).get("references", ()), vars(request).get("answer", ""))
 
 
 def material(request: JudgeRequest) -> Iterator[tuple[str, str, str]]:
     """Each text that the judge is shown, with its tag and the tag's attribute."""
-    for number, text in enumerate(getattr(request, "contexts", ()), 1):
+    for number, text in enumerate(vars(request).get("contexts", ()), 1):
         yield "chunk", f' n="{number}"', text
     if request.history:
         yield "earlier_turns", "", "\n".join(f"{turn.role}: {turn.content}" for turn in request.history)
     if request.question:
         yield "question", "", request.question
-    yield from (("reference", "", text) for text in getattr(request, "references", ()))
+    yield from (("reference", "", text) for text in vars(request).get("references", ()))
     for field, tag in (("answer", "answer"), ("first", "first_answer"), ("second", "second_answer")):
-        if (text := getattr(request, field, None)) is not None:
+        if (text := vars(request).get(field, None)) is not None:
             yield tag, "", text
 
 
@@ -121,7 +121,7 @@ def unfence(text: str) -> str:
 
 def _reply_tokens(request: JudgeRequest) -> int:
     """A text that is split up comes back about four times over: restated, quoted, explained, and in JSON."""
-    split = {"grounding": [getattr(request, "answer", "")], "coverage": getattr(request, "references", ())}
+    split = {"grounding": [vars(request).get("answer", "")], "coverage": vars(request).get("references", ())}
     return _TOKENS_OF_REASONS + 4 * max(map(count_tokens, split.get(request.kind, ())), default=0)
 
 

@@ -135,16 +135,22 @@ class QueueAwareTimeout:
         """The clock starts again while the requests that may be ahead of this one are being answered."""
         self._in_flight += 1
         self._most_in_flight = max(self._most_in_flight, self._in_flight)
-        task, at_start = asyncio.ensure_future(request), self._answered
+        loop, at_start = asyncio.get_running_loop(), self._answered
+        timer: asyncio.TimerHandle
+
+        def check(seen: int) -> None:
+            nonlocal timer
+            if self._answered == seen or self._answered - at_start > 2 * self._most_in_flight:
+                deadline.reschedule(0)
+            else:
+                timer = loop.call_later(self._seconds, check, self._answered)
+
+        timer = loop.call_later(self._seconds, check, at_start)
         try:
-            while True:
-                seen = self._answered
-                await asyncio.wait([task], timeout=self._seconds)
-                if task.done():
-                    self._answered += 1
-                    return task.result()
-                if self._answered == seen or self._answered - at_start > 2 * self._most_in_flight:
-                    raise RequestError(None, f"no reply within {self._seconds:g} s", code="timeout")
+            async with asyncio.timeout(None) as deadline:
+                return await request
+        except TimeoutError:
+            raise RequestError(None, f"no reply within {self._seconds:g} s", code="timeout") from None
         finally:
-            self._in_flight -= 1
-            task.cancel()
+            timer.cancel()
+            self._in_flight, self._answered = self._in_flight - 1, self._answered + (not deadline.expired())

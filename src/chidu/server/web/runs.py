@@ -28,10 +28,10 @@ class RecentRun(StoredRun):
     """Its labels, which are no part of the stamp, are still read afresh."""
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, RecentRun) and self.cache.stamp == other.cache.stamp
+        return isinstance(other, RecentRun) and self.cache.key == other.cache.key
 
     def __hash__(self) -> int:
-        return hash(self.cache.stamp)
+        return hash(self.cache.key)
 
     @functools.cached_property
     def rows(self) -> list[ResultRow]:
