@@ -13,6 +13,8 @@ from collections import Counter
 from pathlib import Path
 from unittest import mock
 
+import pytest
+
 import chidu
 from chidu import Claim, Coverage, Grading, Grounding, JudgeError, Statement
 from chidu.cli.app import run_command
@@ -29,12 +31,37 @@ def chidu_cli(*arguments, expect=0, own_process=False, **options):
     if own_process or options:
         done = subprocess.run([*CHIDU, *arguments], capture_output=True, encoding="utf-8", timeout=180, **options)
     else:
-        with _captured(1, "stdout") as out, _captured(2, "stderr") as errors, as_a_new_process():
-            status = run_command(arguments)
-        done = subprocess.CompletedProcess(arguments, status, out.getvalue(), errors.getvalue())
+        done = in_process(run_command, arguments)
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def run_pytest(*arguments, expect=0, own_process=False, **variables):
+    """Run another pytest, with chidu's plugin alone, and give all that it printed."""
+    ours = {name: it for name, it in os.environ.items() if not name.startswith(("PYTEST_", "GITHUB_"))} | variables
+    arguments = ["--disable-plugin-autoload", "--assert=plain", "-p", "chidu", "-rsx", *arguments]
+    if own_process or "xdist" in arguments or "--assert=rewrite" in arguments:  # Rewriting happens on import.
+        command = [sys.executable, "-m", "pytest", *arguments]
+        done = subprocess.run(command, env=ours, capture_output=True, text=True, timeout=180)
+    else:
+        # These two would reach into the outer pytest's process.
+        done = in_process(pytest.main, [*arguments, "-p", "no:faulthandler", "-p", "no:unraisableexception"], ours)
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def in_process(main, arguments, variables=None, typed=""):
+    """Call a program's main function as if it had a process of its own, which would take a second to start."""
+    with (
+        _captured(1, "stdout") as out,
+        _captured(2, "stderr") as errors,
+        _as_a_new_process(),
+        mock.patch.dict(os.environ, variables or {}, clear=variables is not None),
+        mock.patch.object(sys, "stdin", io.StringIO(typed)),
+    ):
+        status = main(arguments)
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), errors.getvalue())
 
 
 @contextlib.contextmanager
@@ -55,7 +82,7 @@ def _captured(descriptor, name):
 
 
 @contextlib.contextmanager
-def as_a_new_process():
+def _as_a_new_process():
     """The test's own modules are imported afresh, and chidu's warnings go to standard error."""
 
     def own_modules():
@@ -69,7 +96,6 @@ def as_a_new_process():
         mock.patch.object(sys, "dont_write_bytecode", True),  # A file may be edited twice within a second.
         mock.patch.object(logging.getLogger("chidu"), "propagate", False),
         mock.patch.object(logging.getLogger("chidu"), "handlers", [logging.StreamHandler(sys.stderr)]),
-        mock.patch.dict(os.environ),
     ):
         try:
             yield

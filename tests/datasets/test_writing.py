@@ -3,7 +3,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from chidu.datasets.editing import diff_cases
@@ -61,6 +61,7 @@ CASES = st.builds(
 SUFFIXES = [".csv", ".tsv", ".json", ".jsonl", ".yaml", ".xlsx"]  # The last may refuse an example.
 
 
+@settings(max_examples=60)
 @given(cases=st.lists(CASES, min_size=1, max_size=3, unique_by=lambda case: case.id), neutral=st.booleans())
 def test_an_export_reads_back_the_same(tmp_path_factory, cases, neutral):
     """Each example goes through every format, since drawing it takes longer than they do."""

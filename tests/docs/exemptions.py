@@ -38,10 +38,10 @@ def _npm_ci(line):
 
 def nginx(text):
     """It needs nginx, a certificate and port 443. The port and the size have to be the server's."""
-    from chidu.cli.server import serve
+    from chidu.config import ServeConfig
     from chidu.server.requests import LARGEST_BODY
 
-    assert f"proxy_pass http://127.0.0.1:{serve.__kwdefaults__['port']};" in text
+    assert f"proxy_pass http://127.0.0.1:{ServeConfig().port};" in text
     assert f"client_max_body_size {LARGEST_BODY >> 20}m;" in text
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -11,15 +12,17 @@ from pathlib import Path
 
 import yaml
 from docs.pages import blocks, lines_of, without_comment
-from support import write
+from support import in_process, write
 
 import chidu
+from chidu.cli.app import run_command
 from chidu.store import Store
 from docs import exemptions
 
 _ORIGIN = re.compile(r"\b[a-z]+://[^\s/\"',]+")
 _SERVERS = {"chidu serve": "http://127.0.0.1:4318", "node server.js": "http://127.0.0.1:8000"}
 """Commands that do not end, with the address that the pages give them. Each gets a free port instead."""
+_NEEDS_A_SHELL = re.compile(r"[$|&;<>*`~]")
 _PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
 
 
@@ -85,8 +88,12 @@ class Reader(contextlib.ExitStack):
                 self.printed.append((line, self._run(line, variables)))
 
     def _run(self, line, variables):
-        command = ["bash", "-e", "-o", "pipefail", "-c", self._swapped(line)]
-        done = subprocess.run(command, env=variables, input="a typed password\n", timeout=180, **_PIPES)
+        line, typed = self._swapped(line), "a typed password\n"
+        if line.startswith("chidu ") and not _NEEDS_A_SHELL.search(re.sub("'.*?'", "", line)):
+            done = in_process(run_command, shlex.split(line)[1:], variables, typed)
+        else:
+            command = ["bash", "-e", "-o", "pipefail", "-c", line]
+            done = subprocess.run(command, env=variables, input=typed, timeout=180, **_PIPES)
         assert done.returncode == 0 and "Traceback" not in done.stderr, f"{line}\n{done.stdout}{done.stderr}"
         return done.stdout
 

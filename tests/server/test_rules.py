@@ -4,6 +4,8 @@ import pytest
 from server_client import Server, answered
 from support import chidu_cli, chidu_json, wait_until
 
+from chidu.store.ingest import lot_of
+
 PRICES = ["--input-price", 1000, "--output-price", 1000, "--currency", "CNY"]
 
 
@@ -45,7 +47,9 @@ def test_a_sample_and_a_daily_limit(server):
     send(server, range(1, 401))
     wait_until(lambda: today(server, "capped")["over_budget"] == 270)
     assert today(server, "capped")["scored"] == server.search(score="answer_rate=1")["total"] == 130
-    assert 70 < len(scored(server)) < 130
+    sampled = [n for n in range(1, 401) if lot_of(f"{n:032x}") < 0.25]
+    wait_until(lambda: scored(server) == sampled)
+    assert 70 < len(sampled) < 130
 
 
 def test_each_trace_is_scored_once_across_a_kill(stand_in):

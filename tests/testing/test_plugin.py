@@ -1,10 +1,8 @@
 """The plugin, in a pytest of its own."""
 
-import os
 import subprocess
-import sys
 
-from support import chidu_cli, write, write_rows
+from support import chidu_cli, run_pytest, write, write_rows
 
 import chidu
 
@@ -40,16 +38,6 @@ def test_bot(case):
 def project(tests=MARKED):
     write("pytest.ini", "[pytest]\nfilterwarnings = error\nstrict_markers = true\n")
     write_rows("checks/cases.jsonl", CASES), write("checks/bot.py", BOT), write("checks/test_it.py", HEADER + tests)
-
-
-def run_pytest(*arguments, expect=0, **variables):
-    """Other installed plugins are left out, and asserts are not rewritten, since both slow its start."""
-    ours = {name: it for name, it in os.environ.items() if not name.startswith(("PYTEST_", "GITHUB_"))}
-    start = [sys.executable, "-m"]
-    command = [*start, "pytest", "--disable-plugin-autoload", "--assert=plain", "-p", "chidu", "-rsx", *arguments]
-    done = subprocess.run(command, env=ours | variables, capture_output=True, text=True, timeout=180)
-    assert done.returncode == expect, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 def outcomes(name):
