@@ -30,7 +30,7 @@ with open(sys.argv[1], "w") as file:
 # As the peers' harness does, this times the evaluation and leaves the imports out.
 TIMED_RUN = """
 import json, sys, time
-import aiohttp, alembic.command, chidu.api.evaluation
+import aiohttp, chidu.api.evaluation
 cpu, wall = time.process_time(), time.monotonic()
 chidu.evaluate("cases.jsonl", judge="m", judge_base_url=sys.argv[1], metrics=sys.argv[2], concurrency=64)
 print(json.dumps({"cpu_s": time.process_time() - cpu, "wall_s": time.monotonic() - wall}))

@@ -60,7 +60,7 @@ def _stand_in_server():
 @pytest.fixture
 def stand_in(_stand_in_server, monkeypatch):
     """The stand-in judge, with no faults yet. Retries in this process hardly wait."""
-    monkeypatch.setattr("chidu.judges.llm.retrying.FIRST_WAIT_SECONDS", 0.002)
+    monkeypatch.setattr("chidu.judges.llm.client.FIRST_WAIT_SECONDS", 0.002)
     _stand_in_server.set()
     return _stand_in_server
 

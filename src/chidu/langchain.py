@@ -17,9 +17,8 @@ from chidu.models.trace import DEFAULT_PROJECT, ONLINE_METRICS
 from chidu.tracing import pipeline
 from chidu.tracing.exporter import destination_for
 from chidu.tracing.langchain_tracer import SpanTracer
-from chidu.tracing.masking import Mask, Masking
 from chidu.tracing.pipeline import Pipeline
-from chidu.tracing.recording import RawSpan, Recording, is_judging
+from chidu.tracing.recording import Mask, Masking, RawSpan, Recording, is_judging
 
 __all__ = ["EvaluatorCallbackHandler"]
 

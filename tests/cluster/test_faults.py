@@ -140,7 +140,7 @@ def test_a_run_waits_for_workers_and_stops_when_the_cluster_is_gone(monkeypatch)
 
     with LoopbackCluster.running() as cluster, ThreadPoolExecutor() as threads:
         with monkeypatch.context() as impatient, pytest.raises(chidu.ChiduError, match="has had no worker for 1 s"):
-            impatient.setattr("chidu.cluster.connection.SECONDS_WITHOUT_WORKERS", 1)
+            impatient.setattr("chidu.cluster.executor.SECONDS_WITHOUT_WORKERS", 1)
             run(cluster=cluster.address)
         running = threads.submit(run, cluster=cluster.address, concurrency=2)
         cluster.add_worker(threads=4)
@@ -153,7 +153,7 @@ def test_a_run_waits_for_workers_and_stops_when_the_cluster_is_gone(monkeypatch)
 
 
 def test_bad_addresses_are_explained(monkeypatch):
-    monkeypatch.setattr("chidu.cluster.connection.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("chidu.cluster.executor.CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         port = unused.getsockname()[1]

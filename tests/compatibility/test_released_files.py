@@ -18,8 +18,8 @@ from chidu.models.run import RunInfo
 from chidu.models.trace import Rule
 from chidu.store import Store
 from chidu.store.baselines import read_archive
-from chidu.store.copying import copy_store
 from chidu.store.datasets import content_digest
+from chidu.store.transfer import copy_store
 
 RELEASES = sorted(Path(__file__).with_name("released").iterdir())
 AGENT_COLUMNS = {"turns", "expected_tools", "forbidden_tools", "goal", "tool_calls"}

@@ -1,5 +1,6 @@
 """Every block of the manual runs. Each test gives its page what the page takes for granted, and checks the outcome."""
 
+import os
 import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ import pytest
 from docs.pages import PAGES, ROOT, blocks
 from docs.project import write_documents, write_project
 from postgres_cluster import find_programs
+from server_client import Server
 from support import answered_cases, chidu_cli, chidu_json, write
 
 import chidu
@@ -242,6 +244,38 @@ def test_the_node_example(reader, doc, node):
     assert list(reader.follow(doc)) == ["node"]
     assert "保修多久" in reader.output_of("chidu trace list")
     assert "How long is the warranty" in reader.output_of("chidu trace list")
+
+
+@follows("docs/own-judge.md")
+def test_own_judge(reader, doc):
+    (run,) = reader.follow(doc).values()
+    assert (list(run.metrics)[0], 0 < run.metrics["correctness"].mean < 1) == ("correctness", True)
+    assert "Compared as text." in {it.scores["correctness"].reason for it in run}
+
+
+@follows("docs/guide.zh-CN.md")
+def test_the_chinese_guide(reader, doc):
+    assert means(reader.follow(doc)) == [1, 1, 1]
+    assert "正确性" in reader.output_of("chidu show") and "通过" in Path("gate.md").read_text(encoding="utf-8")
+
+
+@follows("docs/architecture.md")
+def test_each_addition_takes_just_what_the_page_shows(doc, mock_app):
+    shutil.copytree(ROOT / "src", "src", ignore=shutil.ignore_patterns("*.onnx", "*.safetensors"))
+    files = {it.file: it.text for it in blocks(doc) if it.file}
+    config, last = Path("src/chidu/config/__init__.py"), "    retry_errors: Annotated"
+    write(config, config.read_text(encoding="utf-8").replace(last, f"    {files.pop('an option of RunConfig')}{last}"))
+    [write(file, text) for file, text in files.items()]
+    write("cases.csv", "question,relevant_ids\nWhy?,a\n"), write("chidu.toml", 'warm_up = 2\njudge = "rules"')
+    mock_app.reply = mock_platforms.Reply({"reply": "Because.", "sources": [{"id": "a", "body": "Because."}]})
+    ours = {"env": os.environ | {"PYTHONPATH": "src"}}
+
+    run = ["run", "cases.csv", "--target", mock_app.url, "--target-preset", "acme", "--metrics", "brevity,mrr"]
+    assert [it["mean"] for it in chidu_json(*run, "--warm-up", 3, **ours)["metrics"].values()] == [1, 1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", "src")
+        with Server.in_own_process() as server:
+            assert "1 runs" in server.get("/counts").text
 
 
 @pytest.mark.parametrize("doc", [page for page in PAGES if page not in COVERED and blocks(page)])

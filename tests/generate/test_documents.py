@@ -11,7 +11,7 @@ from langchain_core.documents import Document
 from support import chidu_cli, write, write_rows
 
 from chidu.errors import DatasetError
-from chidu.generate import pdf_files
+from chidu.generate import documents
 from chidu.generate.corpus import read_corpus
 
 CHINESE = "# 售后\n\n退货期限是七天，运费由买家承担。\n\n保修\n----\n\n整机保修一年，电池保修六个月。\n"
@@ -72,7 +72,7 @@ def test_a_printed_pdf_reads_as_it_was_typed(page, missing):
 
 def test_a_word_broken_over_two_lines_is_joined(monkeypatch):
     pages = ["The router, a long line of which sets the margin, has a wire-\nless and well-\nknown rou-", "ter mode."]
-    monkeypatch.setattr(pdf_files, "_extract", lambda path: (pages, set()))
+    monkeypatch.setattr(documents, "_extract", lambda path: (pages, set()))
     assert texts(write("a.pdf", "x"))[0].endswith("has a wireless and well-known router mode.")
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from chidu.generate.chunking import Chunk
 from chidu.generate.prompts import DraftCase, read_reply, writing_request
+from chidu.generate.rounds import RejectedError, vetted_quotes
 from chidu.generate.sampling import Assignment
-from chidu.generate.vetting import RejectedError, vetted_quotes
 from chidu.judges.llm.replies import UnusableReplyError
 
 ZH = Chunk("zh", "星云净水器的退货期限是十五天，运费由买家承担。")

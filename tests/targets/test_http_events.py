@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chidu.targets.http import events
-from chidu.targets.http.errors import CutShortError
-from chidu.targets.http.events import Event, EventParser
+from chidu.targets.http.events import CutShortError, Event, EventParser
 
 TEXTS = st.text(st.sampled_from('a 退🙂\n\r\u2028\x85:"\\') | st.characters(codec="utf-8"), max_size=12)
 DATA = st.fixed_dictionaries({"text": TEXTS})

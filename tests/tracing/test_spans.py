@@ -13,8 +13,7 @@ from support import chidu_cli
 
 import chidu
 from chidu.models.trace import Span
-from chidu.tracing.masking import finished
-from chidu.tracing.recording import LARGEST, Snapshot
+from chidu.tracing.recording import LARGEST, Snapshot, finished
 
 
 def traces():

@@ -16,7 +16,7 @@ from chidu.models.trace import Batch, Span, TraceScore
 from chidu.server.web.cases import marked
 from chidu.server.web.charts import ChartPoint, chart
 from chidu.server.web.traces import steps_of
-from chidu.store import Store, activity
+from chidu.store import Store, traces
 
 
 def text_of(server, address, **parameters):
@@ -90,7 +90,7 @@ def test_labels_of_failures_do_not_bias_the_corrected_rate(engine, server):
 
 
 def test_activity_counts_exactly_and_keeps_rare_scores_when_it_samples(engine, monkeypatch):
-    monkeypatch.setattr(activity, "SAMPLE", 20), monkeypatch.setattr(activity, "_FEW_SCORES", 10)
+    monkeypatch.setattr(traces, "SAMPLE", 20), monkeypatch.setattr(traces, "_FEW_SCORES", 10)
     batch = Batch()
     for n in range(300):
         step = {"start": 1000 + n, "end": 1002 + n, "error": "x" * (n % 3 == 0) or None, "usage": {"input_tokens": 2}}

@@ -64,6 +64,17 @@ def dask_job(environment: Environment) -> None:
         evaluate(environment, "first", "--cluster", scheduler)
 
 
+def documents_job(environment: Environment) -> None:
+    import docx
+
+    (document := docx.Document()).add_paragraph("The X2 purifier has a warranty of 24 months from the day of purchase.")
+    document.save(str(environment.project / "manual.docx"))
+    with StandIn.running() as llm:
+        options = ["--cases", "1", "--kinds", "direct", "--name", "written", "--json", *llm.flags]
+        written = json.loads(environment.run(environment.chidu, "dataset", "generate", "manual.docx", *options))
+    expect(written["dataset"] == "written@1", f"No case was written from a Word file: {written}.")
+
+
 def langchain_job(environment: Environment) -> None:
     environment.run(environment.python, "chain.py")
     found = json.loads(environment.run(environment.chidu, "trace", "list", "--score", "faithfulness=1", "--json"))
@@ -87,6 +98,7 @@ def testing_job(environment: Environment) -> None:
 
 JOB_OF_EXTRA: dict[str, Callable[[Environment], None]] = {
     "dask": dask_job,
+    "documents": documents_job,
     "langchain": langchain_job,
     "postgres": postgres_job,
     "server": server_job,

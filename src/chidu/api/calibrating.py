@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+from chidu.analysis.calibration import draw_sample, match_labels, metric_to_label
 from chidu.analysis.run import StoredRun
-from chidu.analysis.sampling import draw_sample, match_labels, metric_to_label
 from chidu.api.evaluation import run_evaluation
 from chidu.config import Config, RunConfig
 from chidu.datasets.labels import read_labels

@@ -21,8 +21,7 @@ from chidu.judges.factory import KEYLESS, create_judge
 from chidu.metrics.registry import can_rebuild, find_builtin, rebuild
 from chidu.models.base import digest
 from chidu.models.run import RunInfo, Spend
-from chidu.report.comparison import Comparison
-from chidu.report.gate import GateResult
+from chidu.report.comparison import Comparison, GateResult
 from chidu.runner.pairwise import judge_pairs
 from chidu.runner.plan import plan_rescoring
 from chidu.runner.run import run

@@ -12,7 +12,7 @@ from chidu.config import RescoreConfig, RunConfig, choose_language, with_options
 from chidu.judges.cached import CachedJudge
 from chidu.judges.factory import create_judge
 from chidu.models.trial import Trial
-from chidu.report.cost_view import Estimate
+from chidu.report.judge_view import Estimate
 from chidu.report.report import Report
 from chidu.runner.estimate import estimate_live, estimate_recorded
 from chidu.runner.plan import (

@@ -11,9 +11,8 @@ from chidu.models.score import given_score
 from chidu.models.trace import DEFAULT_PROJECT, Kind, TraceScore, plain_id
 from chidu.tracing import pipeline
 from chidu.tracing.exporter import OtelExporter, destination_for, drops
-from chidu.tracing.masking import Mask, Masking, masked
 from chidu.tracing.pipeline import Pipeline
-from chidu.tracing.recording import place_now
+from chidu.tracing.recording import Mask, Masking, masked, place_now
 from chidu.tracing.spans import LiveSpan, check_kind, traced
 
 P = ParamSpec("P")

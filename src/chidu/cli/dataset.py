@@ -37,7 +37,7 @@ def import_dataset(config: ImportConfig) -> None:
     from chidu.datasets.merging import questions_of
     from chidu.datasets.reading import read_cases
     from chidu.store import Store
-    from chidu.store.importing import import_file
+    from chidu.store.datasets import import_file
 
     language = config.language
     dataset, name, replace = Path(config.data), config.name, config.replace

@@ -31,7 +31,7 @@ def check(config: JudgeConfig, as_json: AsJson = False) -> None:
     """
     from chidu.judges.check import check_judge
     from chidu.judges.factory import create_judge
-    from chidu.report.checkup_view import checkup_document, describe_checkup
+    from chidu.report.judge_view import checkup_document, describe_checkup
     from chidu.utils.threads import blocking
 
     language = config.language
@@ -88,8 +88,8 @@ def calibrate(
     chidu judge calibrate RUN --labels labels.xlsx      reads it back
     chidu judge calibrate --labels FILE --judge JUDGE   tries a judge on labelled answers
     """
+    from chidu.analysis.calibration import metric_to_label
     from chidu.analysis.run import StoredRun
-    from chidu.analysis.sampling import metric_to_label
     from chidu.api import calibrating
     from chidu.report.calibration_view import calibration_document, describe_calibration
     from chidu.store import Store

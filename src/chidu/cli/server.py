@@ -225,8 +225,8 @@ def copy(
 ) -> None:
     """Copy the whole store into an empty one: to move to PostgreSQL, or as a backup. It may be in use meanwhile."""
     from chidu.store import Store
-    from chidu.store.copying import copy_store
     from chidu.store.store import database_at
+    from chidu.store.transfer import copy_store
 
     language = config.language
     os.umask(0o077)  # A copy holds password hashes.

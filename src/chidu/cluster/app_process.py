@@ -23,7 +23,7 @@ from chidu.models.trace import Span
 from chidu.models.trial import Trial
 from chidu.targets.identity import Project, file_digest
 from chidu.targets.target import Target
-from chidu.tracing.masking import Masking
+from chidu.tracing.recording import Masking
 from chidu.user_code.calling import describe_error
 from chidu.utils.threads import own_loop
 

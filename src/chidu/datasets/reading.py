@@ -237,7 +237,7 @@ def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, e
 
         return yaml_rows(file, names, notes)
 
-    from chidu.datasets.csv_files import delimited_rows
+    from chidu.datasets.grid import delimited_rows
     from chidu.datasets.json_files import json_rows
 
     return (json_rows if kind == "json" else delimited_rows)(file, names, notes)

@@ -17,8 +17,8 @@ from chidu.datasets import fields, limits
 from chidu.datasets.aliases import AGENT_FIELDS, FIELDS, agent_field_named
 from chidu.datasets.builder import APP_ANSWER, case_record
 from chidu.datasets.columns import ColumnNames
-from chidu.datasets.csv_files import guard
 from chidu.datasets.errors import BadInputError, excerpt
+from chidu.datasets.grid import guard
 from chidu.datasets.labels import labels_in
 from chidu.errors import DatasetError
 from chidu.models.case import CaseSet

@@ -190,8 +190,7 @@ def _blocks(path: Path, encoding: str | None, notes: Notes) -> Iterable[Block]:
         raise BadInputError(f"the extension names no known kind of document ({', '.join(_DOCUMENTS)})")
     if suffix in (".pdf", ".docx"):
         try:
-            from chidu.generate.pdf_files import pdf_blocks
-            from chidu.generate.word_files import word_blocks
+            from chidu.generate.documents import pdf_blocks, word_blocks
         except ModuleNotFoundError:
             raise ChiduError(missing_extra(f"Reading {path.name}", "documents")) from None
         return pdf_blocks(path, notes) if suffix == ".pdf" else word_blocks(path)

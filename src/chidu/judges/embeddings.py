@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from chidu.errors import ChiduError, JudgeError, JudgeUnavailableError
-from chidu.judges.limits import RateLimiter
-from chidu.judges.llm.retrying import QueueAwareTimeout, Retrier
+from chidu.judges.base import RateLimiter
+from chidu.judges.llm.client import QueueAwareTimeout, Retrier
 from chidu.judges.llm.settings import LLMJudge, endpoint_of
 from chidu.judges.llm.transports import post, session_for
 from chidu.user_code.calling import call_user_code

@@ -8,10 +8,9 @@ from typing import Any
 from chidu.config import JudgeConfig
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
-from chidu.judges.base import Judge, RateLimitedJudge
+from chidu.judges.base import Judge, RateLimitedJudge, RateLimiter
 from chidu.judges.cascade import CascadeJudge
 from chidu.judges.keyless.judge import LocalJudge, RulesJudge
-from chidu.judges.limits import RateLimiter
 from chidu.judges.llm.judge import ChatJudge
 from chidu.judges.llm.settings import LLMJudge
 from chidu.user_code.loading import load

@@ -17,7 +17,7 @@ from chidu.models.score import Score, given_score
 from chidu.models.trial import Trial
 from chidu.models.verdict import Rubric, RubricRequest
 from chidu.user_code.calling import call_user_code
-from chidu.user_code.fingerprint import source_digest
+from chidu.user_code.loading import source_digest
 from chidu.utils.secrets import Scrubber
 
 _TIMEOUT_SECONDS = 300

@@ -5,10 +5,9 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from chidu.analysis.calibration import Calibration, LabelledTrial, Rate
+from chidu.analysis.calibration import Calibration, LabelledTrial, Rate, item_code
 from chidu.analysis.comparison import verdict_of
 from chidu.analysis.run import Run
-from chidu.analysis.sampling import item_code
 from chidu.analysis.summary import cluster_of
 from chidu.datasets.writing import write_table
 from chidu.i18n import Language, Phrase
@@ -16,7 +15,7 @@ from chidu.models.score import Label
 from chidu.models.trial import Trial
 from chidu.report import figures
 from chidu.report.case_view import BRIEF, score_line, text_fields, texts_of
-from chidu.report.change_view import said
+from chidu.report.comparison_view import said
 from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Table, Text
 from chidu.report.headline import VERDICTS
 from chidu.report.run_view import MORE_CASES

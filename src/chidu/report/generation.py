@@ -10,8 +10,8 @@ from chidu.i18n import Language, Phrase
 from chidu.models.case import Case
 from chidu.models.run import Spend
 from chidu.report import html, terminal
-from chidu.report.cost_view import describe_spend, spend_line
 from chidu.report.document import Block, Cell, Column, Document, Heading, Table, Text, Tone
+from chidu.report.judge_view import describe_spend, spend_line
 
 DROPS = {
     "nothing_to_ask": Phrase("the model found nothing more to ask", "模型认为没有可问的内容"),

@@ -18,8 +18,8 @@ from chidu.i18n import Language
 from chidu.models.run import RunInfo, Spend
 from chidu.models.score import Score
 from chidu.report import figures
-from chidu.report.cost_view import describe_spend
 from chidu.report.document import Document
+from chidu.report.judge_view import describe_spend
 from chidu.report.output import JUnitCase, Presentable, own_columns
 from chidu.report.plain_names import with_doubt
 from chidu.report.run_view import overview, page, state_line

@@ -13,7 +13,6 @@ from chidu.models.run import RunInfo
 from chidu.models.score import SURE_ENOUGH
 from chidu.report import figures
 from chidu.report.case_view import app_facts, case_card, reliability_blocks
-from chidu.report.cost_view import spend_line
 from chidu.report.document import (
     Bar,
     Block,
@@ -28,6 +27,7 @@ from chidu.report.document import (
     Table,
     Text,
 )
+from chidu.report.judge_view import spend_line
 from chidu.report.plain_names import count_with_doubt, glossed_diagnosis, metric_gloss
 from chidu.report.trace_view import span_tree
 

@@ -20,9 +20,8 @@ from chidu.errors import ChiduError, ConflictError, NotFoundError, StoreError
 from chidu.i18n import Phrase
 from chidu.server import api, otlp, web
 from chidu.server.access import Authentication, Guard, authorise, is_loopback, unavailable, wants_a_page
-from chidu.server.ingest import IngestQueue
 from chidu.server.langsmith import datasets, runs, sessions
-from chidu.server.requests import BodyLimit
+from chidu.server.requests import BodyLimit, IngestQueue
 from chidu.server.rules import RuleWorker
 from chidu.server.web.rendering import language_of, render
 from chidu.store import Store

@@ -8,7 +8,6 @@ from typing import Self
 from chidu.errors import StoreError, missing_extra
 from chidu.models.run import RunInfo
 from chidu.store.accounts import Accounts
-from chidu.store.activity import Activity
 from chidu.store.database import Database, Db, locate
 from chidu.store.datasets import Datasets
 from chidu.store.labels import Labels
@@ -16,7 +15,7 @@ from chidu.store.langsmith import LangSmithProjects, rebuild
 from chidu.store.rules import Rules
 from chidu.store.runs import Runs, SummaryRows
 from chidu.store.sqlite import Sqlite
-from chidu.store.traces import Traces
+from chidu.store.traces import Activity, Traces
 from chidu.store.writer import RunWriter, VerdictCache, VerdictWriter
 from chidu.utils.threads import entered_in_thread
 

@@ -1,10 +1,13 @@
-"""Import a run from a baseline file or from another store."""
+"""Import a run from a baseline file or from another store, and copy a whole store."""
 
+import contextlib
 import uuid
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
-from chidu.errors import ConflictError
+from chidu.errors import ChiduError, ConflictError, StoreError
 from chidu.models.base import digest
 from chidu.models.case import CaseSet
 from chidu.models.run import DatasetVersion, RunInfo
@@ -13,8 +16,22 @@ from chidu.store.baselines import Archive
 from chidu.store.database import Database, check_name
 from chidu.store.datasets import add_version, content_digest, versions_of
 from chidu.store.runs import discard, run_row, run_where
-from chidu.store.tables import experiments, findings, labels, scores, spending, trials
+from chidu.store.sqlite import Sqlite
+from chidu.store.tables import (
+    dataset_versions,
+    experiments,
+    findings,
+    labels,
+    metadata,
+    scores,
+    spending,
+    trace_text,
+    traces,
+    trials,
+)
 from chidu.store.writer import score_values, trial_values, verdict_values
+
+_ROWS_AT_ONCE = 500
 
 
 def receive(database: Database, archive: Archive, author: str | None, replace: bool) -> RunInfo:
@@ -81,3 +98,39 @@ def _insert_rows(connection: sa.Connection, run_id: str, archive: Archive) -> No
     for table, its in rows.items():
         if its:
             connection.execute(table.insert(), its)
+
+
+def copy_store(source: Database, target: Database) -> dict[str, int]:
+    """All of the source as it is at one moment, or nothing. Gives the number of rows by table.
+
+    A new store appears only when it is whole, since an empty one would pass for a backup.
+    """
+    if target.path is None or target.exists():
+        return _copy(source, target)
+    try:
+        target.path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".chidu-", dir=target.path.parent) as folder:
+            with contextlib.closing(draft := Sqlite(Path(folder, target.path.name))):
+                copied = _copy(source, draft)
+                draft.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))  # type: ignore[arg-type]
+            draft.path.rename(target.path)
+    except OSError as error:
+        raise StoreError(f"Cannot write the store at {target.label}: {error.strerror}.") from error
+    return copied
+
+
+def _copy(source: Database, target: Database) -> dict[str, int]:
+    copied = dict.fromkeys(metadata.tables, 0)
+    with source.reading() as reader, target.migrating() as writer:
+        if any(writer.scalar(sa.select(sa.exists().select_from(table))) for table in metadata.sorted_tables):
+            raise ChiduError(f"The store at {target.label} is not empty. Copy into a new one.")
+        streamed = {"yield_per": _ROWS_AT_ONCE}
+        for table in metadata.sorted_tables:
+            for rows in reader.execute(sa.select(table), execution_options=streamed).mappings().partitions():
+                writer.execute(table.insert(), list(map(dict, rows)))
+                copied[table.name] += len(rows)
+        for texts in reader.execute(sa.select(trace_text), execution_options=streamed).partitions():
+            target.index_words(writer, {it.rowid: it.words for it in texts})
+        for column in (dataset_versions.c.id, traces.c.seq):
+            target.continue_numbering(writer, column)
+    return copied

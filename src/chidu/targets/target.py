@@ -22,12 +22,10 @@ from chidu.targets.conversation import Conversation, Turn
 from chidu.targets.functions import caller_for
 from chidu.targets.http.remote_spans import FindSpans, RemoteSpans
 from chidu.targets.http.settings import HttpTarget, as_http_target
-from chidu.tracing.masking import Masking, finished
-from chidu.tracing.recording import RecordedSpans, current
+from chidu.tracing.recording import Masking, RecordedSpans, current, finished
 from chidu.tracing.spans import LiveSpan
 from chidu.user_code.calling import BlockingCallGuard, CallResult, call_user_code, describe_error
-from chidu.user_code.fingerprint import source_digest
-from chidu.user_code.loading import load
+from chidu.user_code.loading import load, source_digest
 
 if TYPE_CHECKING:
     from chidu.targets.http.app import HttpApp

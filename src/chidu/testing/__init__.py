@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from chidu.testing.embeddings import EmbeddingsTests
     from chidu.testing.judges import JudgeTests
     from chidu.testing.metrics import MetricTests
-    from chidu.testing.plugin.asserting import assert_metrics
+    from chidu.testing.plugin.run import assert_metrics
     from chidu.testing.retrievers import RetrieverTests
     from chidu.testing.tools import ToolTests
 
@@ -39,7 +39,7 @@ _HOMES = {
     "MetricTests": "metrics",
     "RetrieverTests": "retrievers",
     "ToolTests": "tools",
-    "assert_metrics": "plugin.asserting",
+    "assert_metrics": "plugin.run",
 }
 _EXTRAS = {"pytest": "testing", "langchain_core": "langchain"}
 

@@ -17,8 +17,7 @@ from chidu.errors import ChiduError, check_range
 from chidu.models.scrubbing import scrubbed_batch
 from chidu.models.trace import Batch, Span, TraceScore
 from chidu.tracing.exporter import BatchExporter, Destination, PendingBatch, drops
-from chidu.tracing.masking import Mask, finished
-from chidu.tracing.recording import RawSpan, RecordedSpans
+from chidu.tracing.recording import Mask, RawSpan, RecordedSpans, finished
 from chidu.utils.trace_scope import ActiveScope
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Record spans on the app's own threads. It only copies values and appends them, to stay fast."""
+"""Record spans on the app's own threads by copying and appending only. Validation and masking come later."""
 
 import contextlib
 import dataclasses
@@ -22,7 +22,10 @@ from opentelemetry.sdk.trace import TracerProvider, id_generator, sampling
 from pydantic import BaseModel
 
 from chidu.adapters.json_values import fields_of
-from chidu.models.trace import MOST_SPANS
+from chidu.adapters.outputs import UnreadableOutputError, read_contexts
+from chidu.models.trace import MOST_SPANS, Span
+from chidu.models.trial import Usage
+from chidu.utils.system import storable
 from chidu.utils.trace_scope import ActiveScope
 
 LARGEST = 4_000_000
@@ -39,6 +42,11 @@ _COST_OF_A_SPAN = 500
 
 RawSpan = dict[str, Any]
 """A `Span`'s fields, not yet checked or masked."""
+
+Mask = Callable[[str], str]
+
+_TEXTS = ("input", "output", "documents", "error", "metadata", "tags", "session")
+_SHORTEST_PHONE_NUMBER = 10**6
 
 
 class Snapshot:
@@ -212,3 +220,40 @@ def judging() -> Iterator[None]:
     finally:
         is_judging.reset(token)
         current.reset(place)
+
+
+class Masking:
+    """The process's hook. It lives here so that experiments' traces pass through it too."""
+
+    hook: Mask | None = None
+
+
+def masked(value: Any, mask: Mask | None) -> Any:
+    """Raises if the hook does, or returns no text: what cannot be masked must not be kept."""
+    if isinstance(value, str):
+        if mask and not isinstance(value := mask(value), str):
+            raise TypeError(f"the mask returned a {type(value).__name__}, not text")
+        return value if value.isascii() else storable(value)
+    if mask and type(value) is int and value >= _SHORTEST_PHONE_NUMBER:
+        return value if (text := masked(str(value), mask)) == str(value) else text
+    if isinstance(value, list):
+        return [masked(item, mask) for item in value]
+    if isinstance(value, dict):
+        return {masked(key, None): masked(item, mask) for key, item in value.items()}
+    return value
+
+
+def finished(raw: RawSpan, project: str, mask: Mask | None) -> Span:
+    fields = raw | {name: masked(raw[name], mask) for name in _TEXTS if name in raw}
+    fields |= {name: storable(str(fields[name])) for name in ("name", "model", "session") if fields.get(name)}
+    read, written = fields.pop("input_tokens", None), fields.pop("output_tokens", None)
+    if isinstance(read or written, int | float):
+        with contextlib.suppress(ValueError):
+            fields["usage"] = Usage(input_tokens=read or 0, output_tokens=written or 0)
+    if (documents := fields.pop("documents", None)) is not None:
+        with contextlib.suppress(UnreadableOutputError, ValueError, TypeError):
+            fields["documents"] = read_contexts(documents, None)
+    tags = fields.get("tags")
+    fields["tags"] = tuple(map(str, tags if isinstance(tags, list) else [tags])) if tags else None
+    fields["metadata"] = fields["metadata"] if isinstance(fields.get("metadata"), dict) else None
+    return Span(**{"project": project, **fields})

@@ -18,8 +18,7 @@ from chidu.models.score import Score, given_score
 from chidu.models.trace import Span, TraceScore
 from chidu.models.verdict import JudgeRequest, Verdict
 from chidu.tracing.exporter import drops
-from chidu.tracing.masking import Mask, masked
-from chidu.tracing.recording import Snapshot, is_judging
+from chidu.tracing.recording import Mask, Snapshot, is_judging, masked
 from chidu.user_code.calling import call_user_code
 from chidu.utils.threads import own_loop
 

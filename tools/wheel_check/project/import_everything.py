@@ -5,7 +5,7 @@ from pathlib import Path
 
 import chidu
 
-OF_EXTRAS = ("chidu.cluster", "chidu.server", "chidu.testing", "chidu.store.postgres")
+OF_EXTRAS = ("chidu.cluster", "chidu.generate.documents", "chidu.server", "chidu.testing", "chidu.store.postgres")
 RUN_ON_IMPORT = ("chidu.__main__", "chidu.store.migrations.env")
 
 home = Path(chidu.__file__).parent

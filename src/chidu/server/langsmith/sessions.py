@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException
 
 from chidu.models.trace import TraceQuery
 from chidu.server.langsmith.converting import TENANT, as_uuid, dataset_id, iso, seconds
-from chidu.server.langsmith.examples import find_dataset
+from chidu.server.langsmith.datasets import find_dataset
 from chidu.server.requests import Body, Stored, malformed_as_400, tidy_json_of
 from chidu.store.langsmith import LangSmithProject
 

@@ -11,8 +11,8 @@ from chidu.analysis.comparison import CaseChange, RunComparison
 from chidu.analysis.pairing import Pair, mismatch
 from chidu.i18n import Language
 from chidu.models.case import Context
-from chidu.report import change_view, comparison_view, figures, plain_names
-from chidu.report.change_view import marked_pair
+from chidu.report import comparison_view, figures, plain_names
+from chidu.report.comparison_view import marked_pair
 from chidu.report.document import HighlightedText
 from chidu.report.headline import summarise_comparison
 from chidu.server.requests import Stored
@@ -81,7 +81,9 @@ def _report_parts(changes: RunComparison, language: Language) -> dict[str, objec
 
 def _shown(case: CaseChange) -> ComparedCase:
     before, after = case.before, case.after
-    answers = marked_pair(*(figures.shortened(change_view.said(it.trial), _LONGEST_ANSWER) for it in (before, after)))
+    answers = marked_pair(
+        *(figures.shortened(comparison_view.said(it.trial), _LONGEST_ANSWER) for it in (before, after))
+    )
     return ComparedCase(
-        case, answers, change_view.chunks_only_in(before, after), change_view.chunks_only_in(after, before)
+        case, answers, comparison_view.chunks_only_in(before, after), comparison_view.chunks_only_in(after, before)
     )

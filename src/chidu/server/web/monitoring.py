@@ -19,7 +19,7 @@ from chidu.server.requests import Stored
 from chidu.server.web.charts import Chart, ChartPoint, chart
 from chidu.server.web.rendering import go_to, render, url
 from chidu.stats.intervals import mean_interval
-from chidu.store.activity import SAMPLE, Period
+from chidu.store.traces import SAMPLE, Period
 
 router = APIRouter()
 

@@ -6,8 +6,8 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from chidu.analysis.calibration import draw_sample, metric_to_label
 from chidu.analysis.run import StoredRun
-from chidu.analysis.sampling import draw_sample, metric_to_label
 from chidu.errors import ConflictError
 from chidu.models.base import Record
 from chidu.models.score import Label, given_score

@@ -12,7 +12,7 @@ from chidu.analysis.results import ResultRow
 from chidu.analysis.run import StoredRun
 from chidu.models.base import checked
 from chidu.models.trace import TraceFilter, read_condition
-from chidu.report.cost_view import spend_line
+from chidu.report.judge_view import spend_line
 from chidu.report.run_view import state_line
 from chidu.server.requests import Stored
 from chidu.server.web.rendering import PageNumber, Pager, language_of, render

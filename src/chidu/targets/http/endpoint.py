@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 from chidu.errors import ChiduError
 from chidu.models.base import digest
 from chidu.models.case import Case
-from chidu.targets.http.errors import KEY_VARIABLE
+from chidu.targets.http.events import KEY_VARIABLE
 from chidu.targets.http.settings import (
     CARRY_HISTORY,
     METADATA,

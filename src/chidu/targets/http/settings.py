@@ -17,8 +17,7 @@ from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.base import first_error
 from chidu.targets.conversation import Turn
-from chidu.targets.http.errors import ReplyError
-from chidu.targets.http.events import Event
+from chidu.targets.http.events import Event, ReplyError
 from chidu.targets.http.presets import PRESETS, preset_for
 from chidu.targets.http.presets.base import Preset
 from chidu.utils.http import has_credentials, is_http_url

@@ -11,8 +11,7 @@ from chidu.adapters.outputs import distinct_contexts, read_contexts, read_usage
 from chidu.models.case import Context
 from chidu.models.trial import Output, Usage
 from chidu.targets.conversation import Turn
-from chidu.targets.http.errors import ReplyError, ReportedError, cause_in, tells_of_a_failure
-from chidu.targets.http.events import Event, StreamBuffer
+from chidu.targets.http.events import Event, ReplyError, ReportedError, StreamBuffer, cause_in, tells_of_a_failure
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,7 @@
 from typing import Any
 
 from chidu.adapters.messages import text_of
-from chidu.targets.http.errors import cause_in
-from chidu.targets.http.events import Event, parsed
+from chidu.targets.http.events import Event, cause_in, parsed
 from chidu.targets.http.presets.base import Call, Preset, PresetInput, chunks, usage_in
 
 

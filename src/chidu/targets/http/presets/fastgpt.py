@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from chidu.adapters.messages import text_of
-from chidu.targets.http.errors import KEY_ADVICE
-from chidu.targets.http.events import DONE, Event
+from chidu.targets.http.events import DONE, KEY_ADVICE, Event
 from chidu.targets.http.presets.base import Call, Preset, chunks, usage_in
 
 _INNER_NODES = ("toolDetail", "pluginDetail", "loopDetail", "childrenResponses")

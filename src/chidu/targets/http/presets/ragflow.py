@@ -3,8 +3,7 @@
 import re
 from typing import Any, ClassVar
 
-from chidu.targets.http.errors import KEY_ADVICE
-from chidu.targets.http.events import Event, StreamBuffer
+from chidu.targets.http.events import KEY_ADVICE, Event, StreamBuffer
 from chidu.targets.http.presets.base import Preset, PresetInput, chunks, usage_in
 
 _MODEL_ERROR = "**ERROR**"

@@ -1,4 +1,4 @@
-"""The text layer of a PDF."""
+"""Read the text of PDF and Word files. This needs the documents extra."""
 
 import logging
 import re
@@ -6,7 +6,10 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile, is_zipfile
 
+import docx
+from docx.oxml.ns import qn
 from pypdf import PdfReader
 from pypdf.errors import DependencyError, FileNotDecryptedError
 from rich.cells import cell_len
@@ -35,6 +38,11 @@ _LOOK_ALIKES = {
     "⺟⺠⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻬⻮⻰⻳⼾",
     "母民虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟卤麦黄齐齿龙龟户",
 )
+
+_HEADING_STYLE = re.compile(r"(?:heading|标题|標題) ?(\d)|title", re.IGNORECASE)
+_PARAGRAPH, _TABLE, _ROW, _CELL = map(qn, ("w:p", "w:tbl", "w:tr", "w:tc"))
+# python-docx's own `text` leaves out tracked insertions, content controls and text boxes.
+_RUNS = ".//w:r[not(ancestor::w:del or ancestor::w:moveFrom or ancestor::*[local-name() = 'Fallback'])]"
 # Without a handler, Python prints pypdf's remarks bare. A file that cannot be read is named with its cause.
 logging.getLogger("pypdf").addHandler(logging.NullHandler())
 
@@ -100,3 +108,52 @@ def _is_one_word(broken: re.Match[str], next_line: str, words: Collection[str]) 
     """Where nothing shows that the hyphen is the typesetter's, it stays: it may be that of "well-known"."""
     rest = found[0] if (found := _WORD.match(next_line)) else ""
     return broken[2] == "\xad" or bool(rest and (broken[1].lower() + rest in words or _ONLY_AN_ENDING.fullmatch(rest)))
+
+
+def word_blocks(path: Path) -> list[Block]:
+    with path.open("rb") as file:
+        if not is_zipfile(file):
+            raise BadInputError(
+                "this is not a readable .docx file: it has a password, is damaged, or is an old .doc renamed. "
+                "Save it again as .docx without a password"
+            )
+        try:
+            with ZipFile(file) as archive:
+                unpacked = sum(part.file_size for part in archive.infolist())
+            limits.check(unpacked, limits.UNPACKED_BYTES, "bytes when unpacked")
+            document = docx.Document(file)
+            styles = ((style.style_id, _HEADING_STYLE.fullmatch(style.name or "")) for style in document.styles)
+            levels = {style: int(found[1] or 0) + 1 for style, found in styles if found}
+            return list(_blocks(document.element.body, levels))
+        except BadInputError:
+            raise
+        except Exception as error:  # From zipfile, lxml and python-docx, whose errors share no base class.
+            raise BadInputError(f"the document is damaged ({error}). Save it again from Word or WPS") from error
+
+
+def _blocks(parent: Any, levels: dict[str, int]) -> Iterator[Block]:
+    for element in _outermost(parent, _PARAGRAPH, _TABLE):
+        if element.tag == _TABLE:
+            yield Block("\n".join(_rows(element)))
+        else:
+            text = clean("".join(run.text for run in element.xpath(_RUNS)))
+            yield Block(text, levels.get(element.style) or heading_level(text))
+
+
+def _rows(table: Any) -> Iterator[str]:
+    """A cell merged downwards is repeated, so that each row can be read alone."""
+    above: dict[int, str] = {}
+    for row in _outermost(table, _ROW):
+        cells, column = [], row.grid_before
+        for cell in _outermost(row, _CELL):
+            if cell.vMerge != "continue":
+                above[column] = " ".join(word for block in _blocks(cell, {}) for word in block.text.split())
+            cells.append(above.get(column, ""))
+            column += cell.grid_span
+        if any(cells):
+            yield " | ".join(cells)
+
+
+def _outermost(parent: Any, *tags: str) -> Iterator[Any]:
+    for child in parent:
+        yield from [child] if child.tag in tags else _outermost(child, *tags)
