@@ -72,12 +72,20 @@ def check_range(name: str, value: float, lowest: float, highest: float, *, whole
         )
 
 
-def missing_extra(what: str, extra: str) -> str:
-    """The command names the extra's libraries. Asked for `chidu[extra]`, pip might fetch another package so named."""
+def missing_extra(what: str | Phrase, extra: str) -> Phrase:
+    """Say that `what` needs an optional extra, and give the command that installs it.
+
+    The command names the extra's libraries. Asked for `chidu[extra]`, pip might fetch another package so named.
+    """
     if not (libraries := _libraries_of(extra)):
-        return f'{what} needs the {extra} extra. In chidu\'s folder, run: pip install ".[{extra}]"'
+        return Phrase(
+            '{what} needs the {extra} extra. In chidu\'s folder, run: pip install ".[{extra}]"',
+            '{what} 需要可选依赖 {extra}。请在 chidu 的目录中运行：pip install ".[{extra}]"',
+        ).fill(what=what, extra=extra)
     quoted = " ".join(f'"{library}"' for library in libraries)
-    return f"{what} needs the {extra} extra. Run: {_install_command()} {quoted}"
+    return Phrase(
+        "{what} needs the {extra} extra. Run: {command}", "{what} 需要可选依赖 {extra}。请运行：{command}"
+    ).fill(what=what, extra=extra, command=f"{_install_command()} {quoted}")
 
 
 def _libraries_of(extra: str) -> list[str]:

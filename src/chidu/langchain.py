@@ -10,7 +10,7 @@ from chidu.errors import missing_extra
 try:
     from langchain_core.tracers.schemas import Run
 except ImportError:
-    raise ImportError(missing_extra("chidu.langchain", "langchain")) from None
+    raise ImportError(missing_extra("chidu.langchain", "langchain").en) from None
 
 from chidu.api.tracing import process_pipeline
 from chidu.models.trace import DEFAULT_PROJECT, ONLINE_METRICS

@@ -16,7 +16,7 @@ EXTRAS = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(
 
 @pytest.mark.parametrize("extra", sorted(EXTRAS.keys() - {"dev"}))
 def test_the_command_installs_the_extras_libraries_for_this_interpreter(extra):
-    said, command = missing_extra("This", extra).split(" Run: ")
+    said, command = missing_extra("This", extra).en.split(" Run: ")
     assert said == f"This needs the {extra} extra."
     assert shlex.split(command) == [sys.executable, "-m", "pip", "install", *EXTRAS[extra]]
 
@@ -28,7 +28,7 @@ def test_an_environment_without_pip_gets_another_command(uv, start, monkeypatch)
     monkeypatch.setitem(sys.modules, "pip", None)
     monkeypatch.setattr(sys, "executable", "/my app/python")
     monkeypatch.setattr("shutil.which", lambda name: uv)
-    command = missing_extra("This", "testing").partition("Run: ")[2]
+    command = missing_extra("This", "testing").en.partition("Run: ")[2]
     assert command == f'{start} "{EXTRAS["testing"][0]}"'.replace("PYTHON", "'/my app/python'")
 
 
@@ -37,7 +37,7 @@ def test_source_that_is_not_installed_is_told_to_install_its_folder(monkeypatch)
         raise metadata.PackageNotFoundError(name)
 
     monkeypatch.setattr(metadata, "requires", not_installed)
-    assert missing_extra("This", "server").endswith('In chidu\'s folder, run: pip install ".[server]"')
+    assert missing_extra("This", "server").en.endswith('In chidu\'s folder, run: pip install ".[server]"')
 
 
 @pytest.mark.parametrize(
@@ -50,11 +50,11 @@ def test_source_that_is_not_installed_is_told_to_install_its_folder(monkeypatch)
 def test_an_import_names_its_extra(module, use, what, extra):
     script = f"import sys; sys.modules[{module!r}] = None; {use}"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stderr.endswith(f"ImportError: {missing_extra(what, extra)}\n")
+    assert done.stderr.endswith(f"ImportError: {missing_extra(what, extra).en}\n")
     assert done.stderr.count("Traceback") == 1
 
 
 def test_fastapi_alone_is_not_the_server_extra():
     script = "import sys; sys.modules.update(python_multipart=None, multipart=None); import chidu.__main__"
     done = subprocess.run([sys.executable, "-c", script, "serve", "--port", "0"], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (2, f"Error: {missing_extra('chidu serve', 'server')}\n")
+    assert (done.returncode, done.stderr) == (2, f"Error: {missing_extra('chidu serve', 'server').en}\n")

@@ -55,7 +55,7 @@ if not TYPE_CHECKING:
                 raise
             from chidu.errors import missing_extra
 
-            raise ImportError(missing_extra(name, extra)) from None
+            raise ImportError(missing_extra(name, extra).en) from None
 
 
 def __dir__() -> list[str]:
