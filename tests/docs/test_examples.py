@@ -249,14 +249,14 @@ def test_the_node_example(reader, doc, node):
 @follows("docs/own-judge.md")
 def test_own_judge(reader, doc):
     (run,) = reader.follow(doc).values()
-    assert (list(run.metrics)[0], 0 < run.metrics["correctness"].mean < 1) == ("correctness", True)
+    assert (next(iter(run.metrics)), 0 < run.metrics["correctness"].mean < 1) == ("correctness", True)
     assert "Compared as text." in {it.scores["correctness"].reason for it in run}
 
 
 @follows("docs/guide.zh-CN.md")
 def test_the_chinese_guide(reader, doc):
     assert means(reader.follow(doc)) == [1, 1, 1]
-    assert "正确性" in reader.output_of("chidu show") and "通过" in Path("gate.md").read_text(encoding="utf-8")
+    assert "正确性" in reader.output_of("chidu run") and "通过" in Path("gate.md").read_text(encoding="utf-8")
 
 
 @follows("docs/architecture.md")

@@ -24,6 +24,7 @@ OF_OTHER_TOOLS = {
     *("--lf", "pg_dump", "read_run", "list_runs", "list_feedback", "BOT_SECRET", "OPENAI_CUSTOM_HEADERS"),
     *("FORWARDED_ALLOW_IPS", "SSL_CERT_FILE", "LANGSMITH_API_KEY", "LANGSMITH_TRACING"),
     *("OTEL_BSP_SCHEDULE_DELAY", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_HEADERS"),
+    *("--warm-up", "warm_up"),  # The option that docs/architecture.md shows how to add.
 }
 """Names in the manual that chidu's own code has no need to mention."""
 
@@ -46,7 +47,8 @@ def flags_in(*chosen):
 
 @functools.cache
 def words_in_the_code():
-    files = [ROOT / "Makefile", ROOT / "pyproject.toml", ROOT / "tests/conftest.py", *(ROOT / "src").rglob("*.py")]
+    files = [ROOT / "Makefile", ROOT / "pyproject.toml", *(ROOT / "src").rglob("*.py")]
+    files += [ROOT / "tests" / it for it in ("conftest.py", "support.py", "compatibility/test_versions.py")]
     files += [file for folder in ("benchmarks", "tools") for file in (ROOT / folder).rglob("*.py")]
     return {word for file in files for word in re.findall(r"--[\w-]+|\w+", file.read_text(encoding="utf-8"))}
 
