@@ -21,7 +21,7 @@ class TooDeepError(ChiduError):
 
 
 def parse_json(text: str | bytes) -> Any:
-    """As it is written. Raises `ValueError` or `TooDeepError`."""
+    """Parse JSON of limited size, without changing its values. Raises `ValueError` or `TooDeepError`."""
     if isinstance(text, str) and len(text) > MOST_VALUES and sum(map(text.count, ",[{")) > MOST_VALUES:
         raise ValueError(f"it has over {MOST_VALUES:,} values")
     try:
@@ -31,7 +31,7 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def tidied(value: Any, depth: int = 0) -> Any:
-    """Without half emoji or NaN, and with LangChain's serialised objects reduced to their fields."""
+    """Replace broken surrogate pairs and NaN, and reduce LangChain's serialised objects to their fields."""
     if isinstance(value, str):
         return value if value.isascii() else storable(value)
     if isinstance(value, float):
@@ -47,7 +47,10 @@ def tidied(value: Any, depth: int = 0) -> Any:
 
 
 def fields_of(value: dict[str, Any]) -> dict[str, Any]:
-    """LangChain writes a message as {"type", "data"}, or any object as {"lc", "id", "kwargs"}."""
+    """Unwrap an object that LangChain has serialised.
+
+    LangChain writes a message as {"type", "data"}, or any object as {"lc", "id", "kwargs"}.
+    """
     if len(value) == 2 and isinstance(data := value.get("data"), dict) and "content" in data and "type" in data:
         return data if data["type"] == value.get("type") else value
     if (

@@ -54,12 +54,12 @@ def text_of(value: Any) -> str:
 
 
 def calls_in(messages: Iterable[Any]) -> list[ToolCall]:
-    """One message's calls are one turn."""
+    """Collect the tool calls in messages. One message's calls are one turn."""
     return [call for message in messages for call in read_calls([_raw_calls(message)])]
 
 
 def read_calls(given: Iterable[Any]) -> list[ToolCall]:
-    """Calls or bare names, in order. An inner list is one turn."""
+    """Convert calls or bare names to `ToolCall`s, in order. An inner list is one turn."""
     return [_call(item, parallel) for item, parallel in in_turns(given)]
 
 
@@ -72,7 +72,10 @@ def in_turns(items: Iterable[Any]) -> list[tuple[Any, bool]]:
 
 
 def name_and_arguments(raw: Any) -> tuple[Any, Any]:
-    """Of a call in any framework's form, or a bare name. Each is None where the call does not give it."""
+    """Extract the name and arguments from a call in any framework's form, or from a bare name.
+
+    Each is None where the call does not give it.
+    """
     if isinstance(raw, str):
         return raw, None
     call = field_of(raw, "function") or raw
@@ -81,7 +84,10 @@ def name_and_arguments(raw: Any) -> tuple[Any, Any]:
 
 
 def transcript_of(messages: Sequence[Any]) -> tuple[Message, ...]:
-    """Each call stands where it was made, with its result. System prompts are left out."""
+    """Convert messages to a transcript.
+
+    Each call stands where it was made, with its result. System prompts are left out.
+    """
     said: list[Message] = []
     waiting: dict[object, tuple[int, ToolCall]] = {}
     for message in messages:
@@ -101,13 +107,14 @@ def transcript_of(messages: Sequence[Any]) -> tuple[Message, ...]:
 
 
 def step(call: ToolCall, result: str | None) -> Message:
+    """Format a tool call and its shortened result as one message of a transcript."""
     if result and len(result) > _LONGEST_RESULT:
         result = f"{result[:_LONGEST_RESULT]}… [{len(result) - _LONGEST_RESULT} more characters]"
     return Message(role="tool", content=str(call) if result is None else f"{call} → {result}")
 
 
 def is_from_the_user(message: Any) -> bool:
-    """Anthropic sends tools' results under the user's role."""
+    """Whether the user wrote a message. Anthropic also sends tools' results under the user's role."""
     return role_of(message) == "user" and not _blocks(message, "tool_result")
 
 
@@ -144,7 +151,10 @@ def _arguments(arguments: Any) -> Any:
 
 
 def _as_json(value: Any) -> Any:
-    """Item by item, since pydantic refuses half an emoji, and a call cannot hold NaN."""
+    """Convert a value to plain JSON.
+
+    This goes item by item, since pydantic refuses half an emoji, and a call cannot hold NaN.
+    """
     if isinstance(value, dict):
         return {storable(str(key)): _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -156,7 +166,10 @@ def _as_json(value: Any) -> Any:
 
 
 def read_input(value: Any, depth: int = 0) -> Asked | None:
-    """The question and the turns before it. None where there is none, or no telling which text it is."""
+    """Extract the question and the turns before it from an app's input.
+
+    Returns None if there is no question, or no telling which text it is.
+    """
     if isinstance(value, str):
         return (value, ()) if value.strip() and not PLACEHOLDER.fullmatch(value) else None
     if depth > _DEEPEST or not value:

@@ -51,7 +51,7 @@ def read_output(value: Any) -> Output:
 
 
 class Stream:
-    """A streamed output so far."""
+    """Collects the pieces of a streamed output."""
 
     def __init__(self) -> None:
         self._texts: list[str] = []
@@ -116,7 +116,7 @@ def contexts_in(value: Any) -> tuple[Context, ...] | None:
 
 
 def _from_messages(messages: Sequence[Any]) -> Output:
-    """The turn after the last user message. Documents attached to tool results are its retrieval."""
+    """Read the turn after the last user message. Documents attached to tool results are its retrieval."""
     start = max((index + 1 for index, message in enumerate(messages) if is_from_the_user(message)), default=0)
     turn = [(role_of(message), message) for message in messages[start:]]
     replies = [message for role, message in turn if role == "assistant"]
@@ -136,7 +136,7 @@ def _from_messages(messages: Sequence[Any]) -> Output:
 
 
 def read_conversation(messages: Sequence[Any]) -> Output:
-    """Every turn counts. The answer is the last thing that the assistant said."""
+    """Read a whole conversation as one output. The answer is the last thing that the assistant said."""
     replies = [message for message in messages if role_of(message) == "assistant"]
     return Output(
         answer=next(filter(None, map(text_of, reversed(replies))), "") if replies else None,
@@ -167,7 +167,7 @@ def _at_most(chunks: Iterable[Any]) -> list[Any]:
 
 
 def distinct_contexts(contexts: Iterable[Context]) -> tuple[Context, ...]:
-    """A chunk that comes again counts once, with its first rank and score."""
+    """Remove duplicate chunks, keeping the first rank and score of each."""
     first: dict[tuple[str | None, str], Context] = {}
     for context in contexts:
         first.setdefault((context.id, context.text), context)

@@ -34,6 +34,7 @@ def kind_of(run_type: str) -> Kind:
 
 
 def users_tags(tags: Iterable[object] | None) -> tuple[str, ...]:
+    """Drop the tags that LangChain and LangGraph add for their own use."""
     return tuple(tag for tag in map(str, tags or ()) if not tag.startswith(_BOOKKEEPING))
 
 
@@ -41,12 +42,15 @@ def session_in(metadata: Mapping[str, object]) -> str | None:
     return next((str(metadata[key]) for key in _SESSION_KEYS if metadata.get(key)), None)
 
 
-def calls_of(tools: Sequence[Span], thinking: Sequence[float]) -> tuple[ToolCall, ...]:
-    """Calls are one turn if the model was not called between them or, where it is not traced, if they overlap."""
+def calls_of(tools: Sequence[Span], model_call_times: Sequence[float]) -> tuple[ToolCall, ...]:
+    """Convert tool spans to calls.
+
+    Calls are one turn if the model was not called between them or, where it is not traced, if they overlap.
+    """
 
     def is_parallel(before: Span, span: Span) -> bool:
-        if thinking:
-            turn, turn_before = (bisect.bisect(thinking, it.start or 0) for it in (span, before))
+        if model_call_times:
+            turn, turn_before = (bisect.bisect(model_call_times, it.start or 0) for it in (span, before))
             if turn or turn_before:
                 return turn == turn_before
         return (span.start or 0) < (before.end or 0)
@@ -71,7 +75,7 @@ def _result(span: Span) -> str | None:
 
 
 class TraceTree:
-    """Takes any spans: orphans and even loops of parents are shown at the top."""
+    """A trace's spans as a tree. Any spans are accepted: orphans and even loops of parents are shown at the top."""
 
     def __init__(self, spans: Iterable[Span]) -> None:
         by_id = {span.id: span for span in spans}
@@ -98,7 +102,7 @@ class TraceTree:
 
     @cached_property
     def asked(self) -> Asked:
-        """A model's own input comes last, since its prompt may hold the chunks too."""
+        """The question and its history. A model's own input is tried last, since its prompt may hold the chunks too."""
         readers = (
             read_input(span.input) for kinds in ((None, "chain"), ("retriever",), ("llm",)) for span in self._of(kinds)
         )
@@ -110,7 +114,7 @@ class TraceTree:
 
     @property
     def returned(self) -> Output:
-        """What the root gave. One that recorded nothing is only a wrapper, so its last step speaks for it."""
+        """The root span's output. A root that recorded nothing is only a wrapper, so its last step's output is used."""
         said = Output()
         if self.root.output is not None or self.root.input is not None:
             said = _output_of(self.root) or said
@@ -121,17 +125,17 @@ class TraceTree:
         return said
 
     def completed(self, output: Output) -> Output:
-        """With whatever the app did not report taken from its steps."""
+        """Fill in from the spans whatever the app did not report."""
         found: dict[str, object] = {"usage": output.usage or self.usage}
         if output.contexts is None:
             found["contexts"] = self._retrieved()
         if not output.tool_calls and (tools := self._outermost(("tool",))):
-            found |= {"tool_calls": calls_of(tools, self._thinking()), "transcript": steps_of(tools)}
+            found |= {"tool_calls": calls_of(tools, self._model_call_times()), "transcript": steps_of(tools)}
         return output.model_copy(update=found)
 
     @cached_property
     def usage(self) -> Usage | None:
-        """Where a step and its parent both report tokens, they are the same tokens."""
+        """The trace's total tokens. Where a step and its parent both report tokens, they count once."""
         counted: list[tuple[int, Usage]] = []
         for index, span in enumerate(self.spans):
             if usage := usage_of(span):
@@ -173,7 +177,7 @@ class TraceTree:
                     inside = depth
         return sorted(found, key=lambda span: span.start or 0)
 
-    def _thinking(self) -> list[float]:
+    def _model_call_times(self) -> list[float]:
         """When the agent's model was called. A model inside a tool does not begin a new turn."""
         within_tools, inside = set(), None
         for depth, span in self.walk:
@@ -183,7 +187,7 @@ class TraceTree:
         return sorted(span.start or 0 for span in self.spans if span.kind == "llm" and span.id not in within_tools)
 
     def _retrieved(self) -> tuple[Context, ...] | None:
-        """Searches add up, in order. A reranker replaces what was found since the last one."""
+        """The retrieved chunks. Searches add up, in order. A reranker replaces what was found since the last one."""
         steps = self._outermost(("retriever", "reranker"))
         settled: list[Context] = []
         found: list[Context] = []

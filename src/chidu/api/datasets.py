@@ -47,11 +47,11 @@ def run_check(config: CheckConfig) -> DatasetCheck:
     source = open_source(config.data, config, faults)
     cases = list(source.cases.with_references())
     chunk_ids = None if chunks is None else _ids_of(chunks, notes)
-    record, missing = CaseHistory(), []
+    history, missing = CaseHistory(), []
     if Store.exists(db):
         with Store(db) as store:
-            record, missing = CaseHistory(cases, store), source.missing_from_the_file(store)
-    found = audit_dataset(cases, record, chunk_ids, faults)
+            history, missing = CaseHistory(cases, store), source.missing_from_the_file(store)
+    found = audit_dataset(cases, history, chunk_ids, faults)
     said = [*missing, *source.cases.notes, *notes.phrases()]
     return DatasetCheck(str(source.stored or source.name), found, said, config.language)
 
@@ -67,7 +67,12 @@ def _ids_of(chunks: Any, notes: Notes) -> set[str]:
     )
     if ids := {chunk.id for chunk in read if chunk.has_app_id}:
         return ids
-    raise DatasetError("No chunk has an id, so relevant ids cannot be checked against them. Name the column id.")
+    raise DatasetError(
+        Phrase(
+            "No chunk has an id, so relevant ids cannot be checked against them. Name the column id.",
+            "所有片段都没有 id，无法用来核对 relevant_ids。请把相应的列命名为 id。",
+        )
+    )
 
 
 async def run_generation(config: GenerateConfig) -> Generation:
@@ -85,12 +90,12 @@ async def run_generation(config: GenerateConfig) -> Generation:
     corpus = await asyncio.to_thread(read_corpus, config.documents, config.encoding, destination.files)
     chunks = [dataclasses.replace(it, has_app_id=True) for it in corpus.chunks] if config.save_chunks else corpus.chunks
     job = GenerationJob(chunks, chosen_kinds, model.cache_scope("questions"), cases, config.fresh)
-    ledger = digest([chunk.text for chunk in chunks], chosen_kinds, cases)
+    job_key = digest([chunk.text for chunk in chunks], chosen_kinds, cases)
     async with open_store(config.db, create=True) as store:
         await asyncio.to_thread(destination.check_nothing_is_lost, store, job)
         rounds = await asyncio.to_thread(Rounds, chunks, chosen_kinds, cases)
         async with store.verdict_writer() as writer, contextlib.AsyncExitStack() as closing:
-            llm = CachedLLM(model, writer, ledger, config.concurrency, config.fresh)
+            llm = CachedLLM(model, writer, job_key, config.concurrency, config.fresh)
             await llm.load_earlier_costs()
             if config.budget is not None:
                 model.with_budget(config.budget, llm.spent_before)
@@ -111,7 +116,7 @@ async def run_generation(config: GenerateConfig) -> Generation:
         model=model.name,
         file=str(destination.file) if written and destination.file else None,
         dataset=str(version) if version else None,
-        unread=corpus.unread,
+        unread={path: cause.say(language) for path, cause in corpus.causes.items()},
         cost=llm.spend,
         total_cost=llm.spent_before + model.spend,
         _tallies=rounds.tallies,

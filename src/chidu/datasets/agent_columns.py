@@ -10,7 +10,7 @@ from chidu.adapters.messages import in_turns, name_and_arguments, role_of
 from chidu.adapters.outputs import read_conversation
 from chidu.datasets import limits
 from chidu.datasets.aliases import AGENT_FIELDS, agent_field_named
-from chidu.datasets.errors import BadInputError, Notes, column_place, excerpt
+from chidu.datasets.errors import BadInputError, Location, Notes, column_place, excerpt
 from chidu.datasets.fields import simple_value, to_history, to_items
 from chidu.datasets.values import parse_list, parse_object, parse_value, to_text
 from chidu.i18n import Phrase
@@ -23,18 +23,19 @@ _SIGNS = dict(zip("（）【】，；＝", "()[],;=", strict=True))
 _STRING_OR_SIGN = re.compile(rf"{_STRING}|“[^“”]*+”|‘[^‘’]*+’|[{''.join(_SIGNS)}]")
 _NOTHING = ("none", "no", "n/a", "-", "/", "无", "無", "没有", "不调用", "不需要", "无需", "不用")
 
-_EXAMPLE = 'Write search, refund(order="A7"), or [{"name": "refund", "arguments": {"order": "A7"}}]'
+_CALL_AS_JSON = '[{"name": "refund", "arguments": {"order": "A7"}}]'
 
 Fields = dict[str, Any]
 """By the names of `Case`."""
 
 _BRACKET = re.compile(r"\w[(（]|^[\[【]")
 OWN_FIELDS = ("script", "expected_tools", "forbidden_tools", "goal", "tool_calls", "transcript")
+_OF_BRACKETS = Phrase("levels of brackets", "括号的层数")
 _ONLY_METADATA = Phrase("Column {column} is kept as metadata only: {cause}.", "{column} 列只保留为元数据：{cause}。")
 
 
 def to_calls(value: object) -> tuple[ExpectedCall, ...]:
-    """An inner list is one turn."""
+    """Parse a cell of tool calls. An inner list holds calls made in the same turn."""
     return tuple(_call(item, parallel) for item, parallel in in_turns(_items(value)))
 
 
@@ -51,7 +52,7 @@ def _items(value: object) -> list[Any]:
 
 
 def _in_ascii(found: re.Match[str]) -> str:
-    """Signs typed on a Chinese keyboard, except inside quotes."""
+    """Replace full-width punctuation with ASCII, except inside quotes."""
     if found[0][0] in "“‘":
         return json.dumps(found[0][1:-1], ensure_ascii=False)
     return _SIGNS.get(found[0], found[0])
@@ -74,7 +75,12 @@ def _written_calls(text: str) -> list[Any]:
 def _argument(text: str) -> tuple[str, object]:
     name, equals, value = map(str.strip, text.partition("="))
     if not equals or not _NAME.fullmatch(name):
-        raise BadInputError(f"the argument {excerpt(text)} has no name. Write NAME=VALUE")
+        raise BadInputError(
+            Phrase(
+                f"the argument {excerpt(text)} has no name. Write NAME=VALUE",
+                f"参数 {excerpt(text)} 没有名称。请写成 名称=值",
+            )
+        )
     return name, simple_value([parse_value(value.lower() if value.lower() in ("true", "false") else value)])[0]
 
 
@@ -83,7 +89,7 @@ def _parts(text: str, separator: str) -> list[str]:
     parts, depth, start = [], 0, 0
     for sign in re.finditer(rf"{_STRING}|(?P<opens>[(\[{{])|(?P<closes>[)\]}}])|(?P<cuts>{separator})", text):
         depth += bool(sign["opens"]) - bool(sign["closes"])
-        limits.check(depth, limits.NESTING, "levels of brackets")
+        limits.check(depth, limits.NESTING, _OF_BRACKETS)
         if sign["cuts"] and not depth:
             parts.append(text[start : sign.start()])
             start = sign.end()
@@ -102,7 +108,12 @@ def _call(item: Any, parallel: bool) -> ExpectedCall:
 
 
 def _not_a_call(written: object) -> BadInputError:
-    return BadInputError(f"{excerpt(written)} is not a tool call. {_EXAMPLE}")
+    return BadInputError(
+        Phrase(
+            f'{excerpt(written)} is not a tool call. Write search, refund(order="A7"), or {_CALL_AS_JSON}',
+            f'{excerpt(written)} 不是工具调用。请写成 search、refund(order="A7") 或 {_CALL_AS_JSON}',
+        )
+    )
 
 
 def _turns(value: object, question: str) -> Fields:
@@ -111,27 +122,48 @@ def _turns(value: object, question: str) -> Fields:
         items = items[0].splitlines()
     said = to_history([item if isinstance(item, dict) else {"role": "user", "content": item} for item in items])
     if any(message.role != "user" for message in said):
-        raise BadInputError("turns are what the user says; a recorded conversation goes in `messages` or `history`")
+        raise BadInputError(
+            Phrase(
+                "turns are what the user says; a recorded conversation goes in `messages` or `history`",
+                "turns 只填用户说的话；已有的对话记录请放在 `messages` 或 `history` 列",
+            )
+        )
     if not (turns := [message.content for message in said if message.content]) or question not in (
         "",
         turns[0],
         turns[-1],
     ):
-        raise BadInputError("the turns must include the question, first or last. Or leave the question blank")
+        raise BadInputError(
+            Phrase(
+                "the turns must include the question, first or last. Or leave the question blank",
+                "turns 的第一轮或最后一轮必须是问题本身，也可以把问题留空",
+            )
+        )
     return {"script": tuple(turns[:-1]), "question": turns[-1]}
 
 
 def _messages(value: object, question: str) -> Fields:
-    """Without a question, one that ends with the user is a prompt, and any other can be played again."""
+    """Read a `messages` cell.
+
+    In a row without a question, a conversation that ends with the user gives the question and its history. Any other is
+    a recording whose user turns can be replayed.
+    """
     messages = to_items(value)
     if not messages or not all(
         isinstance(it, dict) and (role_of(it) or it.get("role") == "developer") for it in messages
     ):
-        raise BadInputError('messages are written as [{"role": "user", "content": "…"}, …]')
+        raise BadInputError(
+            Phrase(
+                'messages are written as [{"role": "user", "content": "…"}, …]',
+                'messages 应写成 [{"role": "user", "content": "…"}, …]',
+            )
+        )
     try:
         done = read_conversation(messages)
     except (ValueError, TypeError):
-        raise BadInputError("a tool call in the messages has no name") from None
+        raise BadInputError(
+            Phrase("a tool call in the messages has no name", "messages 中有一次工具调用没有名称")
+        ) from None
     asked = [message.content for message in done.transcript if message.role == "user"]
     if asked and done.transcript[-1].role == "user" and question in ("", asked[-1]):
         return {} if question else {"question": asked[-1], "history": done.transcript[:-1]}
@@ -155,7 +187,11 @@ _READERS: dict[str, Callable[[Any, str], Fields]] = {
 
 
 class AgentColumns:
-    """A column of which no row can be read means something else. One that is partly unreadable is an error."""
+    """Reads the agent columns of a file, row by row.
+
+    A column of which no row can be read means something else, and stays metadata. One that is partly unreadable is an
+    error.
+    """
 
     def __init__(self, chosen: Mapping[str, str]) -> None:
         """`chosen` has the column that the user named for a field."""
@@ -192,9 +228,11 @@ class AgentColumns:
         return [name for field, name in self._columns(list(metadata)).items() if field == "messages"]
 
     def finish(self, notes: Notes) -> None:
+        """Raise for a column that was only partly readable, and add a note for one that never was."""
         for column, (question, error) in self._problems.items():
             if column in self._read:
-                raise error.at(column_place(column)).at(f"question {excerpt(question)}")
+                place = Location(f"question {excerpt(question)}", f"问题 {excerpt(question)}")
+                raise error.at(column_place(column)).at(place)
             notes.add(_ONLY_METADATA, column=excerpt(column), cause=error.cause)
 
     def _columns(self, names: list[str]) -> dict[str, str]:

@@ -73,7 +73,7 @@ _IGNORED = re.compile(r"[\s_\-*:\u200b-\u200f\u2060\ufeff]|\((?:必填|选填|�
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """A column's name without its case, width, spaces, underscores and a form's marks."""
+    """Normalise a column's name, ignoring case, width, spaces, underscores and marks such as "(required)"."""
     return _IGNORED.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -100,5 +100,5 @@ def sounds_like_a_category(name: str) -> bool:
 
 
 def agent_field_named(name: str) -> str | None:
-    """Also under a LangSmith example's `inputs.` or `outputs.`."""
+    """The agent field that a column's name stands for, also after LangSmith's `inputs.` or `outputs.`."""
     return _AGENT_FIELD_BY_NAME.get(fold(name.rpartition(".")[2])) if len(name) < 200 else None

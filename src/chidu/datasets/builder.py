@@ -82,12 +82,16 @@ def _is_answerable(found: dict[str, Any]) -> bool:
 
 
 class NoQuestionError(BadInputError):
+    """A row has no question. `rest` holds its id, references and answer."""
+
     def __init__(self, rest: Case) -> None:
         super().__init__(_NO_QUESTION)
         self.rest = rest
 
 
 class CaseBuilder:
+    """Builds a case from each row of one file, and keeps the ids unique."""
+
     def __init__(self, layout: ColumnLayout, notes: Notes, faults: RowFaults | None = None) -> None:
         self._faults = faults
         self._layout = layout
@@ -201,7 +205,7 @@ class CaseBuilder:
 
 
 def case_record(case: Case, answer_name: str) -> dict[str, Any]:
-    """JSON values, without the fields that are at their defaults."""
+    """Convert a case to a row of JSON values, without the fields that are at their defaults."""
     record = case.model_dump(mode="python", exclude_defaults=True, exclude={"metadata", *OWN_FIELDS})
     record |= agent_columns_of(case) | ({"metadata": case.metadata} if case.metadata else {})
     if case.contexts is not None:

@@ -67,7 +67,7 @@ _NUMBER = re.compile(r"[\w.-]{0,11}\d")
 
 
 def unnest(values: dict[str, object]) -> dict[str, object] | None:
-    """An example's objects as dotted columns; None for a row that is not an example."""
+    """Flatten a LangSmith example's objects into dotted columns. Returns None for any other row."""
     inputs = next((value for name, value in values.items() if fold(name) == "inputs"), None)
     if _as_object(inputs) is None:
         return None
@@ -131,14 +131,24 @@ class ColumnNames:
         for name, column in (mapping or {}).items():
             field, known = field_named(to_text(name)) or agent_field_named(to_text(name)), (*FIELDS, *AGENT_FIELDS)
             if field not in known:
-                raise BadInputError(f"--column: there is no field {excerpt(name)}. The fields are {', '.join(known)}")
+                raise BadInputError(
+                    Phrase(
+                        f"--column: there is no field {excerpt(name)}. The fields are {', '.join(known)}",
+                        f"--column：没有 {excerpt(name)} 这个字段。可用的字段有 {', '.join(known)}",
+                    )
+                )
             if field in self.chosen or to_text(column) in self.chosen.values():
-                raise BadInputError(f"--column {name}={column}: a field or a column can be named only once")
+                raise BadInputError(
+                    Phrase(
+                        f"--column {name}={column}: a field or a column can be named only once",
+                        f"--column {name}={column}：每个字段、每一列都只能指定一次",
+                    )
+                )
             self.chosen[field] = to_text(column)
         self._chosen_fields = {fold(column): field for field, column in self.chosen.items()}
 
     def field_of(self, column: str) -> str | None:
-        """A first guess, from the name alone."""
+        """Guess a column's field from its name alone."""
         chosen = self._chosen_fields.get(fold(column)) if len(column) < 1000 else None
         return chosen or field_named(column) or main_field(column)
 
@@ -150,6 +160,8 @@ class ColumnNames:
 
 @dataclass(frozen=True)
 class ColumnLayout:
+    """Which column of a file holds which field."""
+
     fields: dict[str, str]
     """The field of each column that has one. Two columns share a field only if no row has both."""
     joined_by_bars: frozenset[str]
@@ -163,55 +175,55 @@ def no_question_column(columns: Iterable[str]) -> BadInputError:
 
 
 def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: Notes, *, nested: bool) -> ColumnLayout:
-    """One reading for the whole file. `shapes` are the distinct sets of columns that its rows have."""
+    """Assign columns to fields, once for the whole file. `shapes` are the distinct sets of columns in its rows."""
     columns = list(dict.fromkeys(column for shape in shapes for column in shape))
     chosen = {_find(column, field, columns): field for field, column in names.chosen.items()}
-    claims = {column: field for column in columns if (field := field_named(column))}
-    claims |= dotted_fields(columns, nested=nested)
+    assigned = {column: field for column in columns if (field := field_named(column))}
+    assigned |= dotted_fields(columns, nested=nested)
     results = holds_results(columns)
-    if results and "example_id" in claims:
-        claims.pop("id", None)  # The run's id, which is new every time.
+    if results and "example_id" in assigned:
+        assigned.pop("id", None)  # The run's id, which is new every time.
     bars = {column for column in columns if fold(column) == "retrievalcontext"}
     if bars or _is_deepeval(columns):
         for column in (column for column in columns if fold(column) == "context"):
             bars.add(column)
-            claims[column] = "reference_contexts"
+            assigned[column] = "reference_contexts"
     for_agents = {field: column for column, field in chosen.items() if field in AGENT_FIELDS}
-    claims = {column: field for column, field in (claims | chosen).items() if field not in AGENT_FIELDS}
+    assigned = {column: field for column, field in (assigned | chosen).items() if field not in AGENT_FIELDS}
     of_agents = {
         column: it
         for column in columns
-        if column not in claims and (it := chosen.get(column) or agent_field_named(column))
+        if column not in assigned and (it := chosen.get(column) or agent_field_named(column))
     }
 
     def is_neutral(column: str) -> bool:
         return fold(column) in NEUTRAL_ANSWER_NAMES or (main_field(column) == "answer" and not results)
 
-    if "reference" not in claims.values():
+    if "reference" not in assigned.values():
         for shape in shapes:
-            answers = [column for column in shape if claims.get(column) == "answer"]
+            answers = [column for column in shape if assigned.get(column) == "answer"]
             written = [column for column in answers if not is_neutral(column)]
             for column in answers:
                 if written and column not in written and column not in chosen:
-                    claims[column] = "reference"
+                    assigned[column] = "reference"
                     notes.add(_ANSWER_IS_REFERENCE, column=excerpt(column), answer=excerpt(written[0]))
     for shape in shapes:
-        _settle_rivals(shape, claims, chosen, notes)
+        _resolve_conflicts(shape, assigned, chosen, notes)
 
-    found = set(claims.values()) | ({"question"} if {"turns", "messages"} & set(of_agents.values()) else set())
-    unknown = [column for column in columns if column not in claims and column not in of_agents]
+    found = set(assigned.values()) | ({"question"} if {"turns", "messages"} & set(of_agents.values()) else set())
+    unknown = [column for column in columns if column not in assigned and column not in of_agents]
     if "question" not in found and not ("answer" in found and found & {"contexts", "context_ids"}):
         # Only a last resort, so that a file with a plainer reading keeps it, and its cases their ids.
         if len(likely := list(filter(sounds_like_a_question, unknown))) != 1:
             raise no_question_column(columns)
-        claims[likely[0]] = "question"
+        assigned[likely[0]] = "question"
         found.add("question")
         unknown.remove(likely[0])
         notes.add(_TAKEN_FOR_THE_QUESTION, column=excerpt(likely[0]))
     for column in bars - chosen.keys():
-        if claims.get(column) == "reference_contexts":
+        if assigned.get(column) == "reference_contexts":
             notes.add(_GOLD_CONTEXT, column=excerpt(column))
-    answers = [column for column, field in claims.items() if field == "answer"]
+    answers = [column for column, field in assigned.items() if field == "answer"]
     may_be_references = "reference" not in found and bool(answers) and all(map(is_neutral, answers))
     if unknown and "question" not in found:
         notes.add(_FIELD_NOT_FOUND, field="question", columns=listing(unknown))
@@ -219,7 +231,7 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
         notes.add(_FIELD_NOT_FOUND, field="reference", columns=listing(unknown))
     if "tags" not in found and (category := next(filter(sounds_like_a_category, unknown), None)):
         notes.add(_COULD_BE_TAGS, column=excerpt(category), choice=shlex.quote(f"tags={category}"))
-    return ColumnLayout(claims, frozenset(bars), may_be_references, for_agents)
+    return ColumnLayout(assigned, frozenset(bars), may_be_references, for_agents)
 
 
 def _is_deepeval(columns: Iterable[str]) -> bool:
@@ -234,12 +246,14 @@ def _find(wanted: str, field: str, columns: list[str]) -> str:
     return matches[0]
 
 
-def _settle_rivals(shape: tuple[str, ...], claims: dict[str, str], chosen: Mapping[str, str], notes: Notes) -> None:
+def _resolve_conflicts(
+    shape: tuple[str, ...], assigned: dict[str, str], chosen: Mapping[str, str], notes: Notes
+) -> None:
     """Leave one column to each field: the one the user chose, else the one with the field's own name."""
     by_field: dict[str, list[str]] = {}
     for column in shape:
-        if column in claims:
-            by_field.setdefault(claims[column], []).append(column)
+        if column in assigned:
+            by_field.setdefault(assigned[column], []).append(column)
     for field, rivals in by_field.items():
         if len(rivals) == 1:
             continue
@@ -250,7 +264,7 @@ def _settle_rivals(shape: tuple[str, ...], claims: dict[str, str], chosen: Mappi
             raise BadInputError(_RIVALS.fill(columns=listing(rivals), field=field, first=rivals[0]))
         for loser in rivals:
             if loser != winners[0]:
-                del claims[loser]
+                del assigned[loser]
                 if winners[0] not in chosen:
                     notes.add(_OUTRANKED, winner=excerpt(winners[0]), field=field, loser=excerpt(loser))
 
@@ -264,7 +278,7 @@ def running_number(case: Case) -> tuple[str, str] | None:
 
 
 def case_name(case: Case) -> str:
-    """As the sheet's author knows it, such as 序号 12."""
+    """Name a case as the sheet's author knows it, such as 序号 12."""
     return " ".join(running_number(case) or [case.id])
 
 

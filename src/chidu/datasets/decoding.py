@@ -1,4 +1,4 @@
-"""From a file's bytes to its lines."""
+"""Detect a text file's encoding, and read its lines."""
 
 import codecs
 import re
@@ -9,13 +9,14 @@ from pathlib import Path
 import chardet
 
 from chidu.datasets import limits
-from chidu.datasets.errors import BadInputError, Notes
+from chidu.datasets.errors import BadInputError, Notes, line_place
 from chidu.i18n import Phrase
 
 _GUESSED = Phrase(
     "The file is not UTF-8, and was read as {encoding}. If its text looks wrong, pass --encoding.",
     "文件不是 UTF-8 编码，已按 {encoding} 读取。如有乱码，请用 --encoding 指定编码。",
 )
+_OF_LINE_CHARACTERS = Phrase("characters in one line", "一行的字符数")
 # What Chinese and English systems write. Every further candidate is one more way to guess wrong.
 _CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -34,12 +35,20 @@ class TextFile:
             "".encode(self.encoding)
             name = codecs.lookup(self.encoding).name
         except (LookupError, ValueError):
-            raise BadInputError(f"--encoding: {self.encoding!r} is unknown; try utf-8, gb18030 or big5") from None
+            raise BadInputError(
+                Phrase(
+                    f"--encoding: {self.encoding!r} is unknown; try utf-8, gb18030 or big5",
+                    f"--encoding：无法识别编码 {self.encoding!r}，请试试 utf-8、gb18030 或 big5",
+                )
+            ) from None
         if not encoding and not name.startswith(("utf", "ascii")):
             notes.add(_GUESSED, encoding=name)
 
     def lines(self, limit: int | None = None) -> Iterator[str]:
-        """With their line ends. A Markdown fence around the whole file, as chat tools add, becomes blank lines."""
+        """Yield the lines with their line ends.
+
+        A Markdown fence around the whole file, as chat tools add, becomes blank lines.
+        """
         lines = self._decoded_lines(limit or limits.LINE_CHARACTERS)
         first = next(lines, "")
         if not _FENCE.fullmatch(first):
@@ -57,18 +66,21 @@ class TextFile:
         try:
             with self.path.open(encoding=self.encoding, newline="") as file:
                 while line := file.readline(limit + 1):
-                    limits.check(len(line), limit, "characters in one line")
+                    limits.check(len(line), limit, _OF_LINE_CHARACTERS)
                     yield line.lstrip("\ufeff")  # Files that were joined have a byte-order mark each.
         except UnicodeError:
             raise BadInputError(
-                f"the text is not valid {self.encoding}. Name its encoding with --encoding, or save it as UTF-8",
+                Phrase(
+                    f"the text is not valid {self.encoding}. Name its encoding with --encoding, or save it as UTF-8",
+                    f"内容不是有效的 {self.encoding} 编码。请用 --encoding 指定编码，或另存为 UTF-8",
+                ),
                 self._first_undecodable_line(),
             ) from None
 
     def _first_undecodable_line(self) -> str:
         try:
             with self.path.open(encoding=self.encoding, errors="replace") as file:
-                return next((f"line {number}" for number, line in enumerate(file, 1) if "\ufffd" in line), "")
+                return next((line_place(number) for number, line in enumerate(file, 1) if "\ufffd" in line), "")
         except UnicodeError:
             return ""
 
@@ -82,5 +94,10 @@ def _detect(path: Path) -> str:
             sample += _LONG_ASCII_RUN.sub(lambda run: run[0][:16] + run[0][-16 - len(run[0]) % 2 :], block)
     found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, compat_names=False, include_encodings=_CANDIDATES)
     if found["encoding"] is None:
-        raise BadInputError("this does not look like a text file. Check its extension, or pass --encoding")
+        raise BadInputError(
+            Phrase(
+                "this does not look like a text file. Check its extension, or pass --encoding",
+                "这不像是文本文件。请检查扩展名，或用 --encoding 指定编码",
+            )
+        )
     return found["encoding"]

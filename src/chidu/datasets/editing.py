@@ -50,7 +50,7 @@ class DatasetDiff:
 
 
 def diff_cases(old: Iterable[Case], new: Iterable[Case]) -> DatasetDiff:
-    """Cases are joined by id, so their order does not matter."""
+    """Find the added, removed and changed cases. They are joined by id, so their order does not matter."""
     unmatched = {case.id: case for case in old}
     added, changed, unchanged = [], [], 0
     for case in new:
@@ -71,7 +71,7 @@ def _differs(old: Case, new: Case, name: str) -> bool:
 
 
 class CaseForm(Record):
-    """What the form shows of a case. The rest of the case is left as it is."""
+    """The fields of a case that the workbench's edit form shows. The rest of the case is left as it is."""
 
     question: str = ""
     references: list[str] = Field(default_factory=list)
@@ -93,7 +93,10 @@ class CaseForm(Record):
         )
 
     def applied_to(self, case: Case | None, answers_are_references: bool) -> Case:
-        """Only what was changed is read back, so that a tag with a comma in it survives an edit elsewhere."""
+        """Return the case with the form's edits, or a new case.
+
+        Only what was changed is read back, so that a tag with a comma in it survives an edit elsewhere.
+        """
         case = case or Case(id=question_id(self.question.strip(), ()))
         shown, references = CaseForm.of(case, answers_are_references), [it for it in self.references if it.strip()]
         changes: dict[str, Any] = {"answerable": not self.unanswerable}

@@ -35,7 +35,7 @@ _SPEAKER = re.compile(rf"^({'|'.join(_ROLES)}) *[:：]", re.IGNORECASE | re.MULT
 
 
 def simple_value(value: object) -> Any:
-    """Text, a list or an object."""
+    """Reduce a value to text, a list or a dict."""
     if isinstance(value, str | Unreadable):
         return to_text(value)
     simple = to_json_value(value)
@@ -43,7 +43,7 @@ def simple_value(value: object) -> Any:
 
 
 def to_items(value: object) -> list[Any]:
-    """A list's items; none for a blank, and one for anything else."""
+    """Read a cell as a list. A blank has no items, and any other value that is not a list is one item."""
     simple = simple_value(value)
     if not isinstance(simple, str):
         return simple if isinstance(simple, list) else [simple]
@@ -60,7 +60,7 @@ def to_references(value: object) -> tuple[str, ...]:
 
 
 def to_labels(value: object) -> list[str]:
-    """Ids or tags. The blank items of a list are kept, because context ids count by position."""
+    """Read a cell of ids or tags. The blank items of a list are kept, because context ids count by position."""
     simple = simple_value(value)
     if isinstance(simple, str) and parse_list(simple) is None:
         return _split_labels(simple)
@@ -69,7 +69,12 @@ def to_labels(value: object) -> list[str]:
 
 def _split_labels(cell: str) -> list[str]:
     if re.match(r"""\{\s*["']|[\[【]\s*[“‘]""", cell):
-        raise BadInputError(f'{excerpt(cell)} is not a list. Write it as ["first", "second"], or as first, second')
+        raise BadInputError(
+            Phrase(
+                f'{excerpt(cell)} is not a list. Write it as ["first", "second"], or as first, second',
+                f'{excerpt(cell)} 不是列表。请写成 ["甲", "乙"] 或 甲, 乙',
+            )
+        )
     if bare := _BARE_LIST.fullmatch(cell):
         inner = bare[1] or bare[2] or ""
         if "..." in inner.replace(",", " ").split():
@@ -77,7 +82,12 @@ def _split_labels(cell: str) -> list[str]:
         if re.fullmatch(r"[\d\s.-]+", inner):  # NumPy's numbers
             return [number.removesuffix(".") for number in inner.split()]
         if re.search(r"""[,\s]["']""", inner):
-            raise BadInputError(f"{excerpt(cell)} mixes quoted and bare items. Quote all of them or none")
+            raise BadInputError(
+                Phrase(
+                    f"{excerpt(cell)} mixes quoted and bare items. Quote all of them or none",
+                    f"{excerpt(cell)} 中有的项带引号，有的不带。请全部加上引号，或都不加",
+                )
+            )
         cell = inner
     return [label for part in _SEPARATORS.split(cell) if (label := to_text(part))]
 
@@ -87,7 +97,10 @@ def holds_markdown_table(cell: str) -> bool:
 
 
 def split_on_bars(value: object) -> object:
-    """DeepEval joins chunks with `|`. A table's own bars cannot be told from those, so its cell stays whole."""
+    """Split a cell on `|`, with which DeepEval joins chunks.
+
+    A Markdown table's own bars cannot be told from those, so its cell stays whole.
+    """
     if not isinstance(value, str) or parse_list(to_text(value)) is not None or holds_markdown_table(value):
         return value
     return [chunk for chunk in value.split("|") if not is_blank(chunk)]
@@ -110,7 +123,13 @@ def _to_context(item: Any) -> Context:
     chunk_id = _first(members, _ID_KEYS) or (_first(metadata, _ID_KEYS) if isinstance(metadata, dict) else "")
     # An id beside text under some other key must not pass for a chunk with no text.
     if not any(key in members for key in _TEXT_KEYS) and not (chunk_id and members.keys() <= {*_ID_KEYS, "score"}):
-        raise BadInputError(f"a context needs text, content or page_content, but has only {excerpt(', '.join(item))}")
+        keys = excerpt(", ".join(item))
+        raise BadInputError(
+            Phrase(
+                f"a context needs text, content or page_content, but has only {keys}",
+                f"上下文需要 text、content 或 page_content，但只有 {keys}",
+            )
+        )
     return Context(text=text, id=chunk_id or None, score=_to_score(members.get("score")))
 
 
@@ -126,19 +145,35 @@ def _to_score(value: object) -> float | None:
             return score
     except ValueError:
         pass
-    raise BadInputError(f"a context's score must be a number, not {excerpt(value)}")
+    raise BadInputError(
+        Phrase(
+            f"a context's score must be a number, not {excerpt(value)}",
+            f"上下文的 score 必须是数字，不能是 {excerpt(value)}",
+        )
+    )
 
 
 def with_ids(contexts: tuple[Context, ...] | None, ids: list[str]) -> tuple[Context, ...]:
+    """Give each context the id at the same position. Without contexts, each id becomes one that has no text."""
     if contexts is None:
         return tuple(Context(id=chunk_id or None) for chunk_id in ids)
     if not ids:
         return contexts
     if len(ids) != len(contexts):
-        raise BadInputError(f"{len(ids)} context ids for {len(contexts)} contexts; each context needs exactly one")
+        raise BadInputError(
+            Phrase(
+                f"{len(ids)} context ids for {len(contexts)} contexts; each context needs exactly one",
+                f"有 {len(contexts)} 个上下文，却有 {len(ids)} 个上下文 id；两者必须一一对应",
+            )
+        )
     for context, chunk_id in zip(contexts, ids, strict=True):
         if context.id and chunk_id and context.id != chunk_id:
-            raise BadInputError(f"the context with id {excerpt(context.id)} is also given the id {excerpt(chunk_id)}")
+            raise BadInputError(
+                Phrase(
+                    f"the context with id {excerpt(context.id)} is also given the id {excerpt(chunk_id)}",
+                    f"id 为 {excerpt(context.id)} 的上下文又被指定了 id {excerpt(chunk_id)}",
+                )
+            )
     return tuple(
         Context(text=context.text, id=chunk_id or context.id, score=context.score)
         for context, chunk_id in zip(contexts, ids, strict=True)
@@ -146,7 +181,7 @@ def with_ids(contexts: tuple[Context, ...] | None, ids: list[str]) -> tuple[Cont
 
 
 def to_truth(value: object) -> bool | None:
-    """None for a blank."""
+    """Parse a yes or a no, in English or Chinese. Returns None for a blank."""
     text = to_text(value)
     if not text:
         return None
@@ -175,13 +210,23 @@ def _messages(item: Any) -> list[Message]:
         case str() if _SPEAKER.match(item):
             parts = _SPEAKER.split(item)
             return [_message(name, content) for name, content in zip(parts[1::2], parts[2::2], strict=True)]
-    raise BadInputError(f'cannot tell who said {excerpt(item)}. Write each turn as {{"role": "user", "content": "…"}}')
+    raise BadInputError(
+        Phrase(
+            f'cannot tell who said {excerpt(item)}. Write each turn as {{"role": "user", "content": "…"}}',
+            f'无法判断 {excerpt(item)} 是谁说的。请把每一轮写成 {{"role": "user", "content": "…"}}',
+        )
+    )
 
 
 def _message(name: object, content: Any) -> Message:
     role = _ROLES.get(to_text(name).lower().removesuffix("message"))
     if role is None:
-        raise BadInputError(f"unknown role {excerpt(name)}; use user, assistant, system or tool")
+        raise BadInputError(
+            Phrase(
+                f"unknown role {excerpt(name)}; use user, assistant, system or tool",
+                f"无法识别角色 {excerpt(name)}，请用 user、assistant、system 或 tool",
+            )
+        )
     if isinstance(content, list):  # Content blocks
         content = "\n".join(to_text(part.get("text", part) if isinstance(part, dict) else part) for part in content)
     return Message(role=role, content=to_text(content))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from chidu.datasets import limits
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.decoding import TextFile
-from chidu.datasets.errors import BadInputError, Location, Notes, excerpt
+from chidu.datasets.errors import BadInputError, Location, Notes, excerpt, row_place
 from chidu.datasets.values import SourceRow, is_blank, to_json_value, to_text
 from chidu.i18n import Phrase
 
@@ -61,6 +61,7 @@ class GridRow(NamedTuple):
 
 
 def filled(grid: Iterable[GridRow]) -> Iterator[GridRow]:
+    """Skip the blank rows."""
     return (row for row in grid if not all(map(is_blank, row.cells)))
 
 
@@ -120,8 +121,8 @@ def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes)
 
 
 def column_names(header: GridRow, names: ColumnNames) -> list[str]:
-    """Each distinct from the others, or blank for a column without a heading."""
-    limits.check(len(header.cells), limits.COLUMNS, "columns")
+    """Read the header's names, numbering repeated ones. A column without a heading gets a blank name."""
+    limits.check(len(header.cells), limits.COLUMNS, limits.OF_COLUMNS)
     columns: list[str] = []
     uses: dict[str, int] = {}
     for cell in header.cells:
@@ -159,11 +160,15 @@ def _opening(row: GridRow) -> str:
 
 
 def guard(cell: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if _NEEDS_GUARD.match(cell) else cell
 
 
 def unguard(cell: str, *, exported: bool) -> str:
-    """In a file that is not as chidu exported it, an apostrophe with a partner is a quotation mark: '-' is a sign."""
+    """Remove the apostrophe that `guard` adds, and unwrap ="007".
+
+    In a file that is not as chidu exported it, an apostrophe with a partner is a quotation mark, as in '-', and stays.
+    """
     if cell.startswith("'") and _NEEDS_GUARD.match(cell, 1) and (exported or cell.count("'") == 1):
         return cell[1:]
     if cell.startswith('="') and (formula := _TEXT_FORMULA.fullmatch(cell)):  # The usual way to keep 007 from Excel.
@@ -177,7 +182,7 @@ def delimited_rows(file: TextFile, names: ColumnNames, notes: Notes) -> Rows:
 
 
 def _delimiter(file: TextFile, names: ColumnNames) -> str:
-    """The one that gives the best header. Counting separators, as csv.Sniffer does, is misled by prose."""
+    """Choose the delimiter that gives the best header. Counting separators, as csv.Sniffer does, is misled by prose."""
     if declared := _SEP_LINE.fullmatch(next(file.lines(), "")):
         return declared[1]
 
@@ -205,7 +210,7 @@ def _grid(file: TextFile, delimiter: str) -> Iterator[GridRow]:
         number += 1
         line = reader.line_num + skipped + 1
         # A spreadsheet counts rows and a text editor counts lines.
-        place = Location(f"row {number}", f"第 {number} 行")
+        place = row_place(number)
         if line != number:
             place = Location(f"{place} (line {line})", f"{place.zh}（文本的第 {line} 行）")
         usual_limit = csv.field_size_limit(limits.CELL_CHARACTERS)  # Process-wide, so it is put back at once.
@@ -220,7 +225,10 @@ def _grid(file: TextFile, delimiter: str) -> Iterator[GridRow]:
         yield GridRow(place, [unguard(cell, exported=exported) if cell[:1] in "'=" else cell for cell in cells])
 
 
-def _cause(error: csv.Error) -> str | Phrase:
+def _cause(error: csv.Error) -> Phrase:
     if "field limit" in str(error):
-        return f"a quote is not closed, or a cell has more than {limits.CELL_CHARACTERS:,} characters, the limit"
+        return Phrase(
+            f"a quote is not closed, or a cell has more than {limits.CELL_CHARACTERS:,} characters, the limit",
+            f"引号没有闭合，或单元格的字符数超过上限 {limits.CELL_CHARACTERS:,}",
+        )
     return _OPEN_QUOTE.fill(error=error)

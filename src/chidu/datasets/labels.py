@@ -1,4 +1,4 @@
-"""Reading people's labels from a sheet or any other file that cases come in."""
+"""Read human labels from a sheet or any other file that cases come in."""
 
 import os
 import re
@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from chidu.datasets.aliases import field_named, fold
-from chidu.datasets.errors import BadInputError, excerpt, listing
+from chidu.datasets.errors import BadInputError, excerpt, listing, within
 from chidu.datasets.reading import read_case_rows
 from chidu.datasets.values import to_text
 from chidu.errors import DatasetError
+from chidu.i18n import Phrase
 from chidu.text import words
 
 _COLUMNS = {
@@ -25,6 +26,8 @@ _HINT = re.compile(r"\(.*")
 
 @dataclass(frozen=True)
 class GivenLabel:
+    """One human label, as read from a file."""
+
     place: str
     row: int
     """Counts cases from 0, labelled or not."""
@@ -37,7 +40,7 @@ class GivenLabel:
 def read_labels(
     path: str | os.PathLike[str], column: str | None, sheet: str | None, columns: Mapping[str, str] | None = None
 ) -> list[GivenLabel]:
-    """Rows whose label is blank are left out. `column` names the label's column, if it has no usual name."""
+    """Read a file's labels, skipping blank ones. `column` names the label's column, if it has no usual name."""
     given, seen = [], dict[str, None]()
     for number, (place, values) in enumerate(read_case_rows(path, columns, sheet)):
         seen |= dict.fromkeys(values)
@@ -45,22 +48,40 @@ def read_labels(
             cells = _cells(values, column)
             if written := cells.get("label"):
                 if (passed := _VERDICTS.get(words.fold(written).rstrip("。.\ufe0f"))) is None:
-                    raise BadInputError(f"the label {excerpt(written)} is neither yes nor no (是 or 否, 1 or 0)")
-                where = f"{os.fspath(path)}, {place}"
+                    raise BadInputError(
+                        Phrase(
+                            f"the label {excerpt(written)} is neither yes nor no (是 or 否, 1 or 0)",
+                            f"标注应填 是/否（或 yes/no、1/0），实际是 {excerpt(written)}",
+                        )
+                    )
+                where = within(os.fspath(path), place)
                 given.append(
                     GivenLabel(where, number, cells.get("id", ""), cells.get("item", ""), passed, cells.get("note", ""))
                 )
         except BadInputError as error:
-            raise DatasetError(str(error.at(place).at(os.fspath(path)))) from None
+            raise DatasetError(error.at(place).at(os.fspath(path)).phrase) from None
     if not any(_role(name, column) == "label" for name in seen):
-        raise DatasetError(f"{os.fspath(path)} has no label column among {listing(seen)}. Name it with --label-column.")
+        raise DatasetError(
+            Phrase(
+                f"{os.fspath(path)} has no label column among {listing(seen)}. Name it with --label-column.",
+                f"{os.fspath(path)} 的 {listing(seen)} 中没有标注列。请用 --label-column 指定。",
+            )
+        )
     if not given:
-        raise DatasetError(f"{os.fspath(path)} has no labels yet. Fill in its label column with yes or no.")
+        raise DatasetError(
+            Phrase(
+                f"{os.fspath(path)} has no labels yet. Fill in its label column with yes or no.",
+                f"{os.fspath(path)} 还没有人工标注。请在标注列中填写“是”或“否”。",
+            )
+        )
     return given
 
 
 def labels_in(path: str | os.PathLike[str]) -> set[tuple[str, ...]]:
-    """Each filled label cell with what it is about, whatever it says. Empty for a file that is no such sheet."""
+    """Return the item, label and note of each labelled row, valid or not.
+
+    A file that is not a readable label sheet has none.
+    """
     try:
         rows = [_cells(values, None) for _, values in read_case_rows(path, None, None)]
     except (DatasetError, BadInputError):
@@ -73,7 +94,12 @@ def _cells(values: dict[str, object], column: str | None) -> dict[str, str]:
     for name, value in values.items():
         if (role := _role(name, column)) and value is not None:
             if role == "label" and role in cells:
-                raise BadInputError("two columns look like the label. Name one with --label-column")
+                raise BadInputError(
+                    Phrase(
+                        "two columns look like the label. Name one with --label-column",
+                        "有两列都像是标注列。请用 --label-column 指定一列",
+                    )
+                )
             cells[role] = to_text(value)
     return cells
 

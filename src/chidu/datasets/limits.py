@@ -1,6 +1,7 @@
 """How much input chidu takes. Each limit is well above real use, and is checked before the work that it bounds."""
 
 from chidu.datasets.errors import BadInputError
+from chidu.i18n import Phrase
 
 MIB = 2**20
 
@@ -23,11 +24,22 @@ EXCEL_CELL_CHARACTERS = 32_767
 EXCEL_ROWS = 1_048_576
 EXCEL_DIGITS = 15
 
+OF_COLUMNS = Phrase("columns", "列数")
+OF_FILE_BYTES = Phrase("bytes in a file", "文件的字节数")
+OF_UNPACKED_BYTES = Phrase("bytes when unpacked", "解压后的字节数")
 
-def check(amount: int, limit: int, what: str) -> None:
+
+def check(amount: int, limit: int, what: Phrase) -> None:
+    """Raise if `amount` is over `limit`. `what` names the thing counted."""
     if amount > limit:
-        raise BadInputError(f"more than {limit:,} {what}, which is the limit")
+        raise BadInputError(
+            Phrase(f"more than {limit:,} {what.en}, which is the limit", f"{what.zh}超过上限 {limit:,}")
+        )
 
 
 def too_deep() -> BadInputError:
-    return BadInputError(f"values are nested more than {NESTING} levels deep, which is the limit")
+    return BadInputError(
+        Phrase(
+            f"values are nested more than {NESTING} levels deep, which is the limit", f"值的嵌套超过上限 {NESTING} 层"
+        )
+    )

@@ -15,12 +15,13 @@ _LONGEST_QUOTE = 60
 
 
 def traces_of(metadata: Mapping[str, object]) -> list[str]:
+    """The ids of the traces that a case was made from."""
     first = [metadata["trace_id"]] if "trace_id" in metadata else []
     return [plain_id(it)[:64] for it in (*first, *str(metadata.get(LATER_TRACES) or "").split())]
 
 
 def left_out(traced: CaseSet, file: CaseSet) -> list[Case]:
-    """Those whose question the file lacks, or for which it still gives the answer that was corrected."""
+    """Find the traced cases whose question the file lacks, or for which it still gives the uncorrected answer."""
     missing = {(case.question, case.history): case for case in traced.with_references()}
     for row in file.with_references() if missing else ():
         if (case := missing.get(asked := (row.question, row.history))) is None:
@@ -33,7 +34,7 @@ def left_out(traced: CaseSet, file: CaseSet) -> list[Case]:
 
 
 def with_cases(file: CaseSet, more: Sequence[Case]) -> CaseSet:
-    """Each takes the place of the row that it corrects, or comes after the last."""
+    """Add cases to a file's. Each replaces the row that it corrects, or comes after the last."""
     cases = {case.id: case for case in file.cases}
     for case in in_the_form_of(file, more):
         held = cases.get(case.id)
@@ -53,6 +54,7 @@ def _correction(case: Case, row: Case) -> dict[str, object]:
 
 
 def in_the_form_of(file: CaseSet, cases: Iterable[Case]) -> Iterable[Case]:
+    """Move each case's reference to its answer, if that is where the file keeps references."""
     if not file.answers_may_be_references:
         return cases
     return (it.model_copy(update={"answer": next(iter(it.references), None), "references": ()}) for it in cases)
@@ -69,6 +71,7 @@ class LaterEdits:
 
 
 def later_edits(base: CaseSet, latest: CaseSet, file: CaseSet) -> LaterEdits:
+    """Merge three ways, applying to the file the edits made between `base` and `latest`."""
     before, now = ({case.id: case for case in _as_in(file, it)} for it in (base, latest))
     merged, kept, clashing = {case.id: case for case in file.cases}, list[Case](), list[Case]()
     for case_id, case in (before | now).items():

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 from chidu.datasets import limits
 from chidu.datasets.builder import APP_ANSWER, CaseBuilder, NoQuestionError, case_record
 from chidu.datasets.columns import ColumnLayout, ColumnNames, is_only_numbered, plan_layout, unnest
-from chidu.datasets.errors import BadInputError, Notes, RowFaults, in_both
+from chidu.datasets.errors import BadInputError, Notes, RowFaults, in_both, unreadable
 from chidu.datasets.grid import GridRow, Rows, column_names, named_cells
 from chidu.datasets.json_files import document_rows
 from chidu.datasets.limits import MIB
@@ -55,6 +55,7 @@ _ONLY_NUMBERED = Phrase(
     "{count} row(s) with nothing but a number or an id were skipped, starting at {place}.",
     "已跳过 {count} 个只有序号或编号的空行，第一个在{place}。",
 )
+_OF_ROWS = Phrase("rows", "行数")
 _NO_QUESTIONS = Phrase("no row has a question", "没有任何一行填写了问题")
 _NO_CASES = Phrase("there are no cases in it", "其中没有用例")
 _NO_FILE = Phrase("there is no such file", "文件不存在")
@@ -73,7 +74,10 @@ def format_of(path: Path) -> Format:
 
 
 class SpooledCases:
-    """Cases as JSON lines, in a file once there are many. Iterations are independent, and may overlap."""
+    """Holds cases as JSON lines, in a temporary file once there are many.
+
+    Iterations are independent, and may overlap.
+    """
 
     def __init__(self, cases: Iterable[Case]) -> None:
         self._file = SpooledTemporaryFile(max_size=4 * MIB)  # noqa: SIM115 - lives as long as this object
@@ -153,10 +157,10 @@ def read_cases(
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
     label = path if path is not None else "DataFrame" if is_frame(source) else "data"
     notes = Notes()
-    with _explained(label):
+    with _as_dataset_errors(label):
         names = ColumnNames(columns)
         rows = memory_rows(source, names, notes) if path is None else _file_rows(path, names, notes, sheet, encoding)
-        layout = _survey(rows, names, notes)
+        layout = _detect_layout(rows, names, notes)
         cases = SpooledCases(_cases(_in_use(rows(), names, notes), CaseBuilder(layout, notes, faults), faults))
         if not len(cases):
             raise BadInputError(_NO_QUESTIONS)
@@ -164,16 +168,16 @@ def read_cases(
 
 
 def read_rows(path: str | os.PathLike[str], sheet: str | None, encoding: str | None) -> Iterator[SourceRow]:
-    """A file's rows as they stand, for columns that are no part of a case."""
-    with _explained(os.fspath(path)):
+    """Read a file's rows without making cases of them, for columns that are no part of a case."""
+    with _as_dataset_errors(os.fspath(path)):
         yield from _file_rows(os.fspath(path), ColumnNames(), Notes(), sheet, encoding)()
 
 
 def read_case_rows(
     path: str | os.PathLike[str], columns: Mapping[str, str] | None, sheet: str | None
 ) -> Iterator[SourceRow]:
-    """Only the rows that `read_cases` takes, so that the two count alike."""
-    with _explained(os.fspath(path)):
+    """Read only the rows that `read_cases` takes, so that the two count alike."""
+    with _as_dataset_errors(os.fspath(path)):
         names, notes = ColumnNames(columns), Notes()
         yield from _in_use(_file_rows(os.fspath(path), names, notes, sheet, None)(), names, notes)
 
@@ -187,29 +191,32 @@ class ColumnReading(NamedTuple):
 def read_columns(
     path: Path, columns: Mapping[str, str], sheet: str | None, encoding: str | None
 ) -> list[ColumnReading]:
-    """How each column is taken. Where the file has no clear reading, as far as their names tell."""
+    """List each column with its field and sample values.
+
+    If the file's layout is ambiguous, the fields are guessed from the names alone.
+    """
     examples: dict[str, list[str]] = {}
-    with _explained(str(path)):
+    with _as_dataset_errors(str(path)):
         names = ColumnNames(columns)
         rows = _file_rows(str(path), names, Notes(), sheet, encoding)
         for _, values in itertools.islice(rows(), _ROWS_SAMPLED):
             for column, value in (unnest(values) or values).items():
                 examples.setdefault(column, []).extend([] if is_blank(value) else [f"{value!s:.200}"])
         try:
-            field_of = _survey(rows, names, Notes()).fields.get
+            field_of = _detect_layout(rows, names, Notes()).fields.get
         except BadInputError:
             field_of = names.field_of  # type: ignore[assignment]
         return [ColumnReading(name, field_of(name), its[:2]) for name, its in list(examples.items())[:_COLUMNS_SAMPLED]]
 
 
 @contextlib.contextmanager
-def _explained(label: str) -> Iterator[None]:
+def _as_dataset_errors(label: str) -> Iterator[None]:
     try:
         yield
     except BadInputError as error:
         raise DatasetError(error.at(label).phrase) from None
     except OSError as error:
-        raise DatasetError(str(BadInputError(f"cannot be read: {error.strerror or error}", label))) from error
+        raise DatasetError(unreadable(error).at(label).phrase) from error
 
 
 def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, encoding: str | None) -> Rows:
@@ -220,7 +227,8 @@ def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, e
     size = path.stat().st_size
     if size == 0:
         raise BadInputError(_EMPTY)
-    limits.check(size, limits.DOCUMENT_BYTES if kind in ("workbook", "yaml") else limits.FILE_BYTES, "bytes in a file")
+    most_bytes = limits.DOCUMENT_BYTES if kind in ("workbook", "yaml") else limits.FILE_BYTES
+    limits.check(size, most_bytes, limits.OF_FILE_BYTES)
     # Each format's library is imported only when it is needed.
     if kind == "workbook":
         from chidu.datasets.workbook import workbook_rows
@@ -243,20 +251,23 @@ def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, e
     return (json_rows if kind == "json" else delimited_rows)(file, names, notes)
 
 
-def _survey(rows: Rows, names: ColumnNames, notes: Notes) -> ColumnLayout:
-    """What a column means can depend on another that only a later row has."""
+def _detect_layout(rows: Rows, names: ColumnNames, notes: Notes) -> ColumnLayout:
+    """Scan every row and assign columns to fields.
+
+    What a column means can depend on another that only a later row has.
+    """
     shapes: dict[tuple[str, ...], None] = {}
     columns: set[str] = set()
     nested = False
     for count, (place, values) in enumerate(rows(), 1):
         try:
-            limits.check(count, limits.ROWS, "rows")
+            limits.check(count, limits.ROWS, _OF_ROWS)
             flat = unnest(values)
             nested = nested or flat is not None
             if (shape := tuple(flat or values)) not in shapes:
                 shapes[shape] = None
                 columns.update(shape)
-                limits.check(len(columns), limits.COLUMNS, "columns")
+                limits.check(len(columns), limits.COLUMNS, limits.OF_COLUMNS)
         except BadInputError as error:
             raise error.at(place) from None
     if not shapes:

@@ -36,6 +36,8 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _NAMES = {"nan": "", "null": None, "true": True, "false": False}
+_OF_CHARACTERS = Phrase("characters in one value", "单个值的字符数")
+_OF_BITS = Phrase("bits in one number", "单个数字的二进制位数")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +49,8 @@ class Unreadable:
 
 
 def clean(text: str) -> str:
-    """Stripped, in NFC, with plain line ends, and with U+FFFD for half a surrogate pair."""
-    limits.check(len(text), limits.CELL_CHARACTERS, "characters in one value")
+    """Strip text, normalise it to NFC and plain line ends, and replace half a surrogate pair with U+FFFD."""
+    limits.check(len(text), limits.CELL_CHARACTERS, _OF_CHARACTERS)
     if not text.isascii():
         text = unicodedata.normalize("NFC", storable(text))
     if "\r" in text:
@@ -61,7 +63,7 @@ def is_blank(value: object) -> bool:
 
 
 def number_as_typed(typed: str) -> int | float | str:
-    """The number, if it prints as it was typed; otherwise (007, 1.10, 1e3) the text."""
+    """Parse a number if it prints as it was typed. Otherwise, as for 007, 1.10 or 1e3, keep the text."""
     try:
         number = int(typed) if typed.lstrip("-").isdigit() else float(typed)
     except ValueError:
@@ -74,8 +76,12 @@ def to_text(value: object) -> str:
         return clean(value)
     simple = to_json_value(value)
     if isinstance(simple, list | dict):
-        kind = "a list" if isinstance(simple, list) else "an object"
-        raise BadInputError(f"expected text but found {kind}: {excerpt(simple)}")
+        kind = Phrase("a list", "列表") if isinstance(simple, list) else Phrase("an object", "对象")
+        raise BadInputError(
+            Phrase(
+                f"expected text but found {kind.en}: {excerpt(simple)}", f"应为文字，实际是{kind.zh}：{excerpt(simple)}"
+            )
+        )
     if isinstance(value, Unreadable):
         raise BadInputError(value.cause)
     if isinstance(simple, bool):
@@ -84,7 +90,10 @@ def to_text(value: object) -> str:
 
 
 def to_json_value(value: Any, depth: int = 0) -> JsonValue:
-    """Plain JSON with sorted keys, so that the order of columns is no part of a case. NaN is a blank."""
+    """Convert a value to plain JSON, with NaN as a blank.
+
+    Keys are sorted, so that the order of columns is no part of a case.
+    """
     if isinstance(value, Enum):
         value = value.value
     if isinstance(value, str):
@@ -92,7 +101,7 @@ def to_json_value(value: Any, depth: int = 0) -> JsonValue:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, int):
-        limits.check(value.bit_length(), 10_000, "bits in one number")
+        limits.check(value.bit_length(), 10_000, _OF_BITS)
         return int(value)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else "" if math.isnan(value) else str(value)
@@ -101,7 +110,12 @@ def to_json_value(value: Any, depth: int = 0) -> JsonValue:
     if isinstance(value, Mapping):
         members = {to_text(key): to_json_value(member, depth + 1) for key, member in value.items()}
         if len(members) < len(value):
-            raise BadInputError(f"an object has the same key twice: {excerpt(list(value))}")
+            raise BadInputError(
+                Phrase(
+                    f"an object has the same key twice: {excerpt(list(value))}",
+                    f"对象中有重复的键：{excerpt(list(value))}",
+                )
+            )
         return dict(sorted(members.items()))
     if isinstance(value, list | tuple):
         return [to_json_value(item, depth + 1) for item in value]
@@ -134,7 +148,12 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     if len(members) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
         first = next(value for name, value in pairs if name == key)
-        raise BadInputError(f"the key {excerpt(key)} appears twice in one object, first with {excerpt(first)}")
+        raise BadInputError(
+            Phrase(
+                f"the key {excerpt(key)} appears twice in one object, first with {excerpt(first)}",
+                f"键 {excerpt(key)} 在同一个对象中出现了两次，第一次的值是 {excerpt(first)}",
+            )
+        )
     return members
 
 
@@ -161,8 +180,11 @@ def parse_list(cell: str) -> list[Any] | None:
         return value
     if bracketed and (cell.endswith("]") or "]" not in cell or _BETWEEN_ITEMS.search(cell)):
         raise BadInputError(
-            f"{excerpt(cell)} starts like a list but is not one; it may have been cut short or lack a quote. "
-            'Write it as ["first", "second"]'
+            Phrase(
+                f"{excerpt(cell)} starts like a list but is not one; it may have been cut short or lack a quote. "
+                'Write it as ["first", "second"]',
+                f'{excerpt(cell)} 开头像列表，但格式不对，可能被截断或缺少引号。请写成 ["甲", "乙"]',
+            )
         )
     return None
 
@@ -173,20 +195,24 @@ def parse_object(cell: str) -> dict[str, Any] | None:
 
 
 def parse_value(text: str) -> object:
-    """JSON or a Python literal; any other text stands for itself."""
+    """Parse JSON or a Python literal. Any other text is returned as it is."""
     value = _parse(f"[{text}]")
     return value[0] if isinstance(value, list) and len(value) == 1 else text
 
 
 def elided(cell: str) -> BadInputError:
+    """The error for a list that was printed with '...' in place of some items."""
     return BadInputError(
-        f"the list {excerpt(cell)} was printed with '...' in place of some items. "
-        "Save the data as JSON Lines, or call .tolist() on each array first"
+        Phrase(
+            f"the list {excerpt(cell)} was printed with '...' in place of some items. "
+            "Save the data as JSON Lines, or call .tolist() on each array first",
+            f"列表 {excerpt(cell)} 中有些项被省略成了 '...'。请把数据存为 JSON Lines，或先对每个数组调用 .tolist()",
+        )
     )
 
 
 def _parse(cell: str) -> object:
-    """None if the cell is neither JSON nor a Python literal."""
+    """Parse a cell as JSON or a Python literal. Returns None if it is neither."""
     try:
         return DECODER.decode(cell)
     except RecursionError:
@@ -202,7 +228,10 @@ def _parse(cell: str) -> object:
 
 
 def _respelled(token: re.Match[str]) -> str:
-    """One line of Python, with the commas that NumPy leaves out: Python would join 'a' 'b' into 'ab'."""
+    """Rewrite a token so that the cell becomes one line of Python.
+
+    It adds the commas that NumPy leaves out, since Python would join 'a' 'b' into 'ab'.
+    """
     if token["cut"]:
         if token.string[token.end() :].lstrip(" ,\n").startswith(("'", '"', "{", "]")):
             raise elided(token.string)
@@ -215,7 +244,10 @@ def _respelled(token: re.Match[str]) -> str:
 
 
 def _literal(node: ast.expr | None, source: bytes) -> object:
-    """Nothing is run: a call such as `np.str_('a')` or `Document(page_content='a')` stands for its arguments."""
+    """Evaluate a literal's syntax tree.
+
+    Nothing is run: a call such as `np.str_('a')` or `Document(page_content='a')` stands for its arguments.
+    """
     match node:
         case ast.Constant(value=str() | bool() | None as value):
             return value
@@ -245,10 +277,17 @@ class SourceRow(NamedTuple):
 def row_from_object(place: str, item: object) -> SourceRow:
     try:
         if not isinstance(item, Mapping):
-            raise BadInputError(f'expected an object such as {{"question": "…"}} but found {excerpt(item)}')
+            raise BadInputError(
+                Phrase(
+                    f'expected an object such as {{"question": "…"}} but found {excerpt(item)}',
+                    f'应为形如 {{"question": "…"}} 的对象，实际是 {excerpt(item)}',
+                )
+            )
         values = {to_text(key): value for key, value in item.items()}
         if len(values) < len(item):
-            raise BadInputError(f"the same key appears twice among {listing(item)}")
+            raise BadInputError(
+                Phrase(f"the same key appears twice among {listing(item)}", f"{listing(item)} 中有重复的键")
+            )
     except BadInputError as error:
         raise error.at(place) from None
     return SourceRow(place, values)

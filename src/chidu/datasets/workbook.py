@@ -69,6 +69,9 @@ _NO_KNOWN_SHEET = Phrase(
     "no known column in sheets {sheets}. Choose one with --sheet, and use --column question=NAME",
     "工作表 {sheets} 中都没有可识别的列。请用 --sheet 选择一个，并用 --column question=列名 指定问题列",
 )
+_OF_MERGED_CELLS = Phrase("merged cells", "合并的单元格数")
+_OF_CELLS = Phrase("cells from A1 to the last value", "从 A1 到最后一个值的单元格数")
+_OF_CHARACTERS = Phrase("characters in a sheet", "工作表的字符数")
 _ROUNDED = Phrase(
     "Excel keeps only {digits} digits of a number, so {number:.0f} has been rounded. "
     "Format the column as text and enter it again",
@@ -93,7 +96,7 @@ def time_text(time: datetime.time, number_format: str) -> str:
 
 
 def moment_text(moment: datetime.datetime, number_format: str) -> str:
-    """The date is always year first, since 3/5 is another day in each country."""
+    """Format a date and time. The date is always year first, since 3/5 is another day in each country."""
     day = moment.date().isoformat()
     return f"{day} {time_text(moment.time(), number_format)}" if moment.time() != datetime.time() else day
 
@@ -126,7 +129,7 @@ def workbook_rows(path: Path, wanted: str | None, names: ColumnNames, notes: Not
 
 @contextmanager
 def _damage_reported() -> Iterator[None]:
-    """A damaged file fails with errors that share no base class."""
+    """Report any exception as a damaged workbook, since the errors of one share no base class."""
     try:
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns of features that it could not write back.
             yield
@@ -145,12 +148,15 @@ class _SheetParser(WorkSheetParser):
 
 
 def _text_of(element: Any) -> str:
-    """Each run is unescaped by itself, as in Excel. openpyxl would leave a carriage return as _x000D_."""
+    """Join the runs of a string element.
+
+    Each run is unescaped by itself, as in Excel. openpyxl would leave a carriage return as _x000D_.
+    """
     return "".join(unescape(it.text or "") for it in (*element.findall("{*}t"), *element.findall("{*}r/{*}t")))
 
 
 class _Workbook:
-    """Uses openpyxl's streaming parser directly.
+    """Reads a workbook's sheets with openpyxl's streaming parser.
 
     `load_workbook` would either drop merges and hidden rows, or build a cell for every merged position before any limit
     could be checked. It also refuses the empty fill styles that some online spreadsheets export.
@@ -159,7 +165,8 @@ class _Workbook:
     def __init__(self, file: BinaryIO) -> None:
         reader: Any = ExcelReader(file, read_only=True, keep_links=False)
         self._archive = reader.archive
-        limits.check(sum(it.file_size for it in self._archive.infolist()), limits.UNPACKED_BYTES, "bytes when unpacked")
+        unpacked = sum(it.file_size for it in self._archive.infolist())
+        limits.check(unpacked, limits.UNPACKED_BYTES, limits.OF_UNPACKED_BYTES)
         reader.read_manifest()
         reader.read_workbook()
         self._epoch = reader.wb.epoch
@@ -203,7 +210,7 @@ class _Workbook:
         spanned, height = 0, max(rows, default=0)
         for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
             below = range(merged.min_row + 1, min(merged.max_row, height) + 1)
-            limits.check(spanned := spanned + len(below), limits.SHEET_CELLS, "merged cells")
+            limits.check(spanned := spanned + len(below), limits.SHEET_CELLS, _OF_MERGED_CELLS)
             if (value := rows.get(merged.min_row, {}).get(merged.min_col)) is not None:
                 for number in filter(rows.__contains__, below):
                     rows[number][merged.min_col] = value
@@ -226,8 +233,8 @@ class _Workbook:
                 rows.setdefault(cell["row"], {})[cell["column"]] = value
                 height, width = max(height, cell["row"]), max(width, cell["column"])
                 characters += len(value) if isinstance(value, str) else 0
-            limits.check(height * width, limits.SHEET_CELLS, "cells from A1 to the last value")
-            limits.check(characters, limits.UNPACKED_BYTES, "characters in a sheet")
+            limits.check(height * width, limits.SHEET_CELLS, _OF_CELLS)
+            limits.check(characters, limits.UNPACKED_BYTES, _OF_CHARACTERS)
         return rows
 
     def _value(self, cell: dict[str, Any]) -> object:

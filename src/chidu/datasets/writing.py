@@ -17,10 +17,11 @@ from chidu.datasets import fields, limits
 from chidu.datasets.aliases import AGENT_FIELDS, FIELDS, agent_field_named
 from chidu.datasets.builder import APP_ANSWER, case_record
 from chidu.datasets.columns import ColumnNames
-from chidu.datasets.errors import BadInputError, excerpt
+from chidu.datasets.errors import BadInputError, column_place, excerpt, os_cause, row_place, within
 from chidu.datasets.grid import guard
 from chidu.datasets.labels import labels_in
 from chidu.errors import DatasetError
+from chidu.i18n import Phrase
 from chidu.models.case import CaseSet
 from chidu.utils.system import expanded, storable
 
@@ -33,7 +34,21 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _CONTROL = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]"
 _MISTAKEN_FOR_MARKUP = re.compile(rf"(?s:^<r>.*</r>\Z)|_x[0-9a-fA-F]{{4}}(?:_x|{_CONTROL})")
 _RUN_BREAK = re.compile(r"((?<=^<)r|(?<=_)x(?=[0-9a-fA-F]{4}))")
-_USE_JSON_LINES = "Export to JSON Lines (.jsonl) instead"
+_USE_JSON_LINES = Phrase("{cause}. Export to JSON Lines (.jsonl) instead", "{cause}。请改为导出 JSON Lines（.jsonl）")
+_CELL_TOO_LONG = Phrase(
+    f"a spreadsheet cell holds at most {limits.EXCEL_CELL_CHARACTERS:,} characters",
+    f"电子表格的单元格最多容纳 {limits.EXCEL_CELL_CHARACTERS:,} 个字符",
+)
+_TOO_MANY_ROWS = Phrase("a sheet holds at most {rows:,} rows", "工作表最多容纳 {rows:,} 行")
+_UNWRITABLE = Phrase("cannot be written: {cause}", "无法写入：{cause}")
+_HOLDS_LABELS = Phrase(
+    "{path} holds labels that this would overwrite. Name another file, or delete it.",
+    "{path} 中有人工标注，写入会覆盖它们。请换一个文件名，或先删除该文件。",
+)
+_IS_A_BASELINE = Phrase(
+    "{path} is a baseline, which this would overwrite. Name another file.",
+    "{path} 是基线文件，写入会覆盖它。请换一个文件名。",
+)
 
 _DOCUMENT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 _MOST_METADATA_COLUMNS = 100
@@ -48,7 +63,10 @@ def is_a_baseline(file: Path) -> bool:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A draft that takes the file's place if the block ends well. Failures become `DatasetError`."""
+    """Yield a temporary path that replaces the file if the block succeeds.
+
+    Failures become `DatasetError`. It refuses to overwrite labels or a baseline.
+    """
     target = Path(os.path.realpath(expanded(path)))
     try:
         # A folder rather than a temporary file, so that the draft gets ordinary permissions.
@@ -57,19 +75,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             yield draft
             if target.is_file():
                 if target.suffix.lower() in _SHEETS and (held := labels_in(target)) and not held <= labels_in(draft):
-                    raise DatasetError(
-                        f"{os.fspath(path)} holds labels that this would overwrite. Name another file, or delete it."
-                    )
+                    raise DatasetError(_HOLDS_LABELS.fill(path=os.fspath(path)))
                 if is_a_baseline(target) and not is_a_baseline(draft):
-                    raise DatasetError(
-                        f"{os.fspath(path)} is a baseline, which this would overwrite. Name another file."
-                    )
+                    raise DatasetError(_IS_A_BASELINE.fill(path=os.fspath(path)))
                 shutil.copymode(target, draft)
             draft.replace(target)
     except BadInputError as error:
-        raise DatasetError(str(error.at(os.fspath(path)))) from None
+        raise DatasetError(error.at(os.fspath(path)).phrase) from None
     except OSError as error:
-        raise DatasetError(f"{os.fspath(path)}: cannot be written: {error.strerror or error}") from error
+        raise DatasetError(BadInputError(_UNWRITABLE.fill(cause=os_cause(error)), os.fspath(path)).phrase) from error
 
 
 FORMAT: Final = "chidu-run"
@@ -85,8 +99,13 @@ def write_table(
     suffix = Path(path).suffix.lower()
     with replacing(path) as draft:
         if suffix not in TABLE_SUFFIXES:
-            raise BadInputError(f"a table is written as one of {', '.join(TABLE_SUFFIXES)}")
-        limits.check(len(header), limits.COLUMNS, "columns")
+            raise BadInputError(
+                Phrase(
+                    f"a table is written as one of {', '.join(TABLE_SUFFIXES)}",
+                    f"表格只能写成这些格式之一：{', '.join(TABLE_SUFFIXES)}",
+                )
+            )
+        limits.check(len(header), limits.COLUMNS, limits.OF_COLUMNS)
         if suffix == ".xlsx":
             _write_workbook(draft, _checked(header, rows), wrap)
         else:
@@ -100,8 +119,7 @@ def _checked(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[
             # Excel counts UTF-16 units, and also spills or cuts a longer cell of a CSV file.
             if isinstance(cell, str) and len(cell.encode("utf-16-le")) > 2 * limits.EXCEL_CELL_CHARACTERS:
                 raise BadInputError(
-                    f"a spreadsheet cell holds at most {limits.EXCEL_CELL_CHARACTERS:,} characters. {_USE_JSON_LINES}",
-                    f"row {number}, column {excerpt(column)}",
+                    _USE_JSON_LINES.fill(cause=_CELL_TOO_LONG), within(row_place(number), column_place(column))
                 )
         yield cells
 
@@ -132,7 +150,7 @@ def _write_workbook(path: Path, rows: Iterable[list[Cell]], wrap: bool) -> None:
             sheet.freeze_panes(1, 0)
             for row, cells in enumerate(rows):
                 if row == limits.EXCEL_ROWS:
-                    raise BadInputError(f"a sheet holds at most {limits.EXCEL_ROWS:,} rows. {_USE_JSON_LINES}")
+                    raise BadInputError(_USE_JSON_LINES.fill(cause=_TOO_MANY_ROWS.fill(rows=limits.EXCEL_ROWS)))
                 if row == 0:
                     sheet.set_column(0, len(cells) - 1, 24)
                     if wrap:
@@ -146,12 +164,13 @@ def _write_workbook(path: Path, rows: Iterable[list[Cell]], wrap: bool) -> None:
                     elif cell:
                         sheet.write_string(row, column, cell)
     except xlsxwriter.exceptions.XlsxFileError as error:
-        raise BadInputError(f"cannot be written: {error}") from error
+        raise BadInputError(_UNWRITABLE.fill(cause=error)) from error
 
 
 def _runs(cell: str, row: int) -> list[str]:
     if re.search(_CONTROL, cell):  # In runs, XlsxWriter escapes these twice.
-        raise BadInputError(f"a workbook cannot hold {excerpt(cell)} exactly. {_USE_JSON_LINES}", f"row {row + 1}")
+        cause = Phrase(f"a workbook cannot hold {excerpt(cell)} exactly", f"工作簿无法原样保存 {excerpt(cell)}")
+        raise BadInputError(_USE_JSON_LINES.fill(cause=cause), row_place(row + 1))
     return _RUN_BREAK.split(cell)
 
 
@@ -174,7 +193,8 @@ def write_cases(case_set: CaseSet, path: str | os.PathLike[str]) -> None:
         return
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if suffix not in _DOCUMENT_SUFFIXES:
-            raise BadInputError(f"cases are written as one of {', '.join(TABLE_SUFFIXES + _DOCUMENT_SUFFIXES)}")
+            known = ", ".join(TABLE_SUFFIXES + _DOCUMENT_SUFFIXES)
+            raise BadInputError(Phrase(f"cases are written as one of {known}", f"用例只能写成这些格式之一：{known}"))
         _write_document(file, suffix, records())
 
 
@@ -230,7 +250,10 @@ class _ExportTable:
 
 
 def _with_agent_columns_as_metadata(record: dict[str, Any]) -> dict[str, Any]:
-    """A table then gives those that are plain text a column each, and keeps the rest as JSON."""
+    """Move the agent fields into the metadata.
+
+    A table then gives those that are plain text a column each, and keeps the rest as JSON.
+    """
     if not (agent := {name: record[name] for name in AGENT_FIELDS if name in record}):
         return record
     return {name: it for name, it in record.items() if name not in agent} | {
@@ -244,7 +267,10 @@ def _suits_a_column(key: str, value: object) -> bool:
 
 
 def _cell(column: str, value: Any) -> str:
-    """A list is written plainly where that reads back as the same list, and as JSON otherwise."""
+    """Format a value as a cell.
+
+    A list is written plainly where that reads back as the same list, and as JSON otherwise.
+    """
     if value is None or value == []:
         return ""
     if isinstance(value, str):

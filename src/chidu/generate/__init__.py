@@ -1,1 +1,1 @@
-"""Writing a first evaluation set from documents, with an LLM."""
+"""Generate a first evaluation set from documents, with an LLM."""

@@ -13,7 +13,7 @@ from chidu.datasets import limits
 from chidu.datasets.decoding import TextFile
 from chidu.datasets.errors import Notes
 from chidu.datasets.values import clean
-from chidu.i18n import Language
+from chidu.i18n import Language, Phrase
 from chidu.judges.llm.messages import count_tokens
 from chidu.models.base import digest
 from chidu.text.segments import sentences
@@ -60,7 +60,10 @@ class Chunk:
 
 
 def chunks_of(document: str, blocks: Iterable[Block]) -> Iterator[Chunk]:
-    """An id comes from the chunk's own text, so an edit in one section leaves the others' ids alone."""
+    """Cut a document into chunks.
+
+    An id comes from the chunk's own text, so an edit in one section leaves the others' ids alone.
+    """
     uses: Counter[str] = Counter()
     for headings, section in _sections(blocks):
         for text in _packed(section):
@@ -74,7 +77,7 @@ def content_id(document: str, text: str) -> str:
 
 
 def _sections(blocks: Iterable[Block]) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each with the headings above it. One that has no text of its own opens the next section."""
+    """Yield each section's text with the headings above it. One that has no text of its own opens the next."""
     trail: dict[int, str] = {}
     lines: list[str] = []
     has_body = False
@@ -93,7 +96,7 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[tuple[str, ...], str]]:
 
 
 def _packed(section: str) -> Iterator[str]:
-    """Of about equal size, so that the last is no stub."""
+    """Split a section into chunks of about equal size, so that the last is not tiny."""
     left = count_tokens(section)
     start = end = 0
     for following in _places_to_cut(section):
@@ -135,7 +138,7 @@ def text_blocks(path: Path, encoding: str | None, notes: Notes) -> Iterator[Bloc
 
 
 def plain_blocks(lines: Iterable[str], titles: Collection[str] = ()) -> Iterator[Block]:
-    """Without markup, a heading is one of the known titles, or a short line such as 第二章 or Chapter 2."""
+    """Find the headings in text without markup: known titles, and short lines such as 第二章 or Chapter 2."""
     return (Block(line, heading_level(line, titles)) for line in lines)
 
 
@@ -145,5 +148,5 @@ def heading_level(line: str, titles: Collection[str] = ()) -> int:
 
 
 def _text_of(path: Path, encoding: str | None, notes: Notes) -> str:
-    limits.check(path.stat().st_size, MOST_BYTES, "bytes in a text file")
+    limits.check(path.stat().st_size, MOST_BYTES, Phrase("bytes in a text file", "文本文件的字节数"))
     return clean("".join(TextFile(path, encoding, notes).lines()))

@@ -26,6 +26,9 @@ _SOME_PAGES = Phrase(
     "{count} page(s) have no readable text, and may be scans: {pages}.",
     "有 {count} 页没有可读的文字，可能是扫描件：{pages}。",
 )
+_ENCRYPTED = Phrase(
+    "the PDF is encrypted ({cause}). Save a copy without protection", "PDF 已加密（{cause}）。请另存一份不加密的副本"
+)
 _GARBLED = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _ENDS_A_SENTENCE = re.compile(r"[。！？.!?][\"”’）)]?$")
 _BROKEN_WORD = re.compile(r"(?<![A-Za-z])([A-Za-z]+)([-\u2010\xad])$")
@@ -51,7 +54,12 @@ def pdf_blocks(path: Path, notes: Notes) -> Iterator[Block]:
     pages, titles = _extract(path)
     unread = [number for number, text in enumerate(pages, 1) if len(_GARBLED.findall(text)) >= len(text) / 3]
     if len(unread) == len(pages):
-        raise BadInputError("the PDF has no readable text, so it is probably a scan. Run OCR on it first")
+        raise BadInputError(
+            Phrase(
+                "the PDF has no readable text, so it is probably a scan. Run OCR on it first",
+                "PDF 中没有可读的文字，可能是扫描件。请先做文字识别（OCR）",
+            )
+        )
     if unread:
         notes.add(_SOME_PAGES, count=len(unread), pages=first_few(list(map(str, unread))))
     readable = [_GARBLED.sub("", text) for number, text in enumerate(pages, 1) if number not in unread]
@@ -63,16 +71,21 @@ def _extract(path: Path) -> tuple[list[str], set[str]]:
     try:
         with path.open("rb") as file:
             reader = PdfReader(file)
-            limits.check(len(reader.pages), MOST_PAGES, "pages in a PDF")
+            limits.check(len(reader.pages), MOST_PAGES, Phrase("pages in a PDF", "PDF 的页数"))
             pages = [clean(page.extract_text()).translate(_LOOK_ALIKES) for page in reader.pages]
             return pages, set(_titles(reader.outline))
     except (FileNotDecryptedError, DependencyError) as error:
-        cause = "it needs a password" if isinstance(error, FileNotDecryptedError) else error
-        raise BadInputError(f"the PDF is encrypted ({cause}). Save a copy without protection") from None
+        cause = Phrase("it needs a password", "需要密码") if isinstance(error, FileNotDecryptedError) else error
+        raise BadInputError(_ENCRYPTED.fill(cause=cause)) from None
     except (BadInputError, OSError):
         raise
     except Exception as error:  # pypdf meets damage with errors of every class.
-        raise BadInputError(f"the PDF is damaged, or is another format renamed ({error})") from error
+        raise BadInputError(
+            Phrase(
+                f"the PDF is damaged, or is another format renamed ({error})",
+                f"PDF 已损坏，或是由其他格式改名而来（{error}）",
+            )
+        ) from error
 
 
 def _titles(outline: list[Any]) -> Iterator[str]:
@@ -81,7 +94,7 @@ def _titles(outline: list[Any]) -> Iterator[str]:
 
 
 def _unwrapped(pages: Sequence[str], titles: Collection[str]) -> Iterator[str]:
-    """A line that reaches the margin in mid-sentence goes on in the next, even on another page."""
+    """Join wrapped lines. A line that reaches the margin in mid-sentence goes on in the next, even on another page."""
     held: list[str] = []
     words = {word for page in pages for word in _WORD.findall(page.lower())}
     for page in pages:
@@ -105,7 +118,10 @@ def _unwrapped(pages: Sequence[str], titles: Collection[str]) -> Iterator[str]:
 
 
 def _is_one_word(broken: re.Match[str], next_line: str, words: Collection[str]) -> bool:
-    """Where nothing shows that the hyphen is the typesetter's, it stays: it may be that of "well-known"."""
+    """Whether a hyphen at a line's end splits one word.
+
+    Without evidence of that it stays, since it may be that of "well-known".
+    """
     rest = found[0] if (found := _WORD.match(next_line)) else ""
     return broken[2] == "\xad" or bool(rest and (broken[1].lower() + rest in words or _ONLY_AN_ENDING.fullmatch(rest)))
 
@@ -114,13 +130,16 @@ def word_blocks(path: Path) -> list[Block]:
     with path.open("rb") as file:
         if not is_zipfile(file):
             raise BadInputError(
-                "this is not a readable .docx file: it has a password, is damaged, or is an old .doc renamed. "
-                "Save it again as .docx without a password"
+                Phrase(
+                    "this is not a readable .docx file: it has a password, is damaged, or is an old .doc renamed. "
+                    "Save it again as .docx without a password",
+                    "无法作为 .docx 文件读取：文件有密码、已损坏，或是由 .doc 改名而来。请另存为不带密码的 .docx",
+                )
             )
         try:
             with ZipFile(file) as archive:
                 unpacked = sum(part.file_size for part in archive.infolist())
-            limits.check(unpacked, limits.UNPACKED_BYTES, "bytes when unpacked")
+            limits.check(unpacked, limits.UNPACKED_BYTES, limits.OF_UNPACKED_BYTES)
             document = docx.Document(file)
             styles = ((style.style_id, _HEADING_STYLE.fullmatch(style.name or "")) for style in document.styles)
             levels = {style: int(found[1] or 0) + 1 for style, found in styles if found}
@@ -128,7 +147,12 @@ def word_blocks(path: Path) -> list[Block]:
         except BadInputError:
             raise
         except Exception as error:  # From zipfile, lxml and python-docx, whose errors share no base class.
-            raise BadInputError(f"the document is damaged ({error}). Save it again from Word or WPS") from error
+            raise BadInputError(
+                Phrase(
+                    f"the document is damaged ({error}). Save it again from Word or WPS",
+                    f"文档已损坏（{error}）。请用 Word 或 WPS 重新保存",
+                )
+            ) from error
 
 
 def _blocks(parent: Any, levels: dict[str, int]) -> Iterator[Block]:
@@ -141,7 +165,7 @@ def _blocks(parent: Any, levels: dict[str, int]) -> Iterator[Block]:
 
 
 def _rows(table: Any) -> Iterator[str]:
-    """A cell merged downwards is repeated, so that each row can be read alone."""
+    """Yield a table's rows as text. A cell merged downwards is repeated, so that each row can be read alone."""
     above: dict[int, str] = {}
     for row in _outermost(table, _ROW):
         cells, column = [], row.grid_before

@@ -53,7 +53,7 @@ class RejectedError(Exception):
 
 
 def vetted_quotes(assignment: Assignment, draft: DraftCase) -> list[str]:
-    """The source's own words, a quote for each chunk. Raises `RejectedError`."""
+    """Validate a draft, and return its quote from each chunk in the source's own words. Raises `RejectedError`."""
     question, kind, first = draft.question, assignment.kind, assignment.chunks[0]
     _reject("nothing_to_ask", not tokens(question))
     _reject("wrong_language", language_of(question) != first.language)
@@ -78,7 +78,7 @@ def _reject(cause: str, applies: object) -> None:
 
 
 def _found(chunk: Chunk, quotes: Sequence[str]) -> str:
-    """A word or so is in any chunk, and supports nothing."""
+    """Return the first quote that the chunk holds. One of a word or so is ignored, since any chunk has it."""
     spans = (find_quote(chunk.text, quote) for quote in quotes if size(quote) >= _SHORTEST_QUOTE)
     return next((chunk.text[slice(*span)] for span in spans if span), "")
 
@@ -116,7 +116,10 @@ def _triples(text: str) -> set[tuple[str, ...]]:
 def case_of(
     assignment: Assignment, draft: DraftCase, quotes: Sequence[str], neighbours: Callable[[Chunk], list[Chunk]]
 ) -> Case:
-    """Ids that the app does not know would score every retrieval as a miss, so those are only metadata."""
+    """Build a case from a validated draft.
+
+    Ids that the app does not know would score every retrieval as a miss, so those are only metadata.
+    """
     chunks, answerable = assignment.chunks, assignment.kind != UNANSWERABLE
     # Apps' chunks often overlap, and then either of two is a hit.
     holders = [
@@ -140,41 +143,44 @@ def case_of(
 
 
 class CachedLLM:
-    """`job` identifies the work, so that its cost and its budget span every attempt at it."""
+    """Caches an LLM's replies, limits concurrency and tracks cost.
+
+    `job` identifies the work, so that its cost and its budget span every attempt at it.
+    """
 
     def __init__(self, model: ChatJudge, writer: VerdictWriter, job: str, concurrency: int, fresh: bool) -> None:
         self._model, self._writer = model, writer
         self._scope = model.cache_scope("questions")  # Covers the model, its settings and its address.
-        self._ledger, self._since = digest("generation", self._scope, job), time.time() if fresh else 0
-        self._slots = asyncio.Semaphore(concurrency)
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._cost_key, self._since = digest("generation", self._scope, job), time.time() if fresh else 0
+        self._semaphore = asyncio.Semaphore(concurrency)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._reused = 0
         self.spent_before = Spend()
 
     async def load_earlier_costs(self) -> None:
-        self.spent_before = await self._writer.get(Spend, self._ledger, self._since) or Spend()
+        self.spent_before = await self._writer.get(Spend, self._cost_key, self._since) or Spend()
 
     @property
     def spend(self) -> Spend:
         return self._model.spend.model_copy(update={"reused": self._reused})
 
-    async def ask(self, request: Request, shape: type[R]) -> R:
+    async def ask(self, request: Request, reply_type: type[R]) -> R:
         prompt = request.prompt
         key = digest(self._scope, prompt.system, prompt.user, prompt.schema)
-        async with self._turns[key]:
-            if known := await self._writer.get(shape, key, self._since):
+        async with self._locks[key]:
+            if known := await self._writer.get(reply_type, key, self._since):
                 self._reused += 1
                 return known
-            async with self._slots:
+            async with self._semaphore:
                 self._writer.check_working()
                 try:
                     reply = await self._model.complete(
-                        prompt, lambda text, _: read_reply(text, request, shape), request.language
+                        prompt, lambda text, _: read_reply(text, request, reply_type), request.language
                     )
                     self._writer.cache(key, reply)
                     return reply
                 finally:
-                    self._writer.cache(self._ledger, self.spent_before + self._model.spend)
+                    self._writer.cache(self._cost_key, self.spent_before + self._model.spend)
                     await self._writer.saved()
 
 
@@ -188,9 +194,11 @@ class _Attempt:
 
 
 class Rounds:
+    """Generates cases in rounds, until there are enough or no more can be written."""
+
     def __init__(self, chunks: Sequence[Chunk], kinds: Sequence[str], count: int) -> None:
         self._search = Search(chunks)
-        self._picker, self._likeness = Picker(chunks, self._search), QuestionIndex()
+        self._picker, self._duplicates = Picker(chunks, self._search), QuestionIndex()
         self._wanted = mix(kinds, count)
         self._fillers = [kind for kind in kinds if kind in (DIRECT, REWORDED)]
         self.cases: list[Case] = []
@@ -203,10 +211,13 @@ class Rounds:
                 for attempt in attempts:
                     group.create_task(self._try(attempt, llm, advance))
             for attempt in attempts:
-                self._settle(attempt)
+                self._record(attempt)
 
     def _plan(self) -> list[_Attempt]:
-        """What a spent kind still owes passes to the plain kinds. Empty when no more can be done."""
+        """Plan the next round, which is empty when no more can be done.
+
+        The shortfall of an exhausted kind passes to the direct and reworded kinds.
+        """
         while True:
             attempts, waiting = [], set()
             planned: Counter[str] = Counter()
@@ -221,7 +232,7 @@ class Rounds:
             if attempts or not self._wanted:
                 return attempts
             for kind in set(self._wanted):
-                self.tallies[kind].ended_by = self._why_spent(kind)
+                self.tallies[kind].ended_by = self._why_exhausted(kind)
             if not (fillers := [kind for kind in self._fillers if not self.tallies[kind].ended_by]):
                 return []
             self._wanted = mix(fillers, len(self._wanted))
@@ -232,7 +243,7 @@ class Rounds:
         tally = self.tallies[kind]
         return _TRIES_A_CASE * (tally.planned + tally.taken_over) + _SPARE_TRIES - tally.tries
 
-    def _why_spent(self, kind: str) -> str:
+    def _why_exhausted(self, kind: str) -> str:
         if self._tries_left(kind) <= 0:
             return "too_many_dropped"
         return "no_related_chunks" if kind == TWO_CHUNK and not self.tallies[kind].tries else "chunks_used_up"
@@ -259,10 +270,10 @@ class Rounds:
         if (await llm.ask(checking_request(question, chunks, origin.language), Answerability)).answerable:
             raise RejectedError("answered_in_documents")
 
-    def _settle(self, attempt: _Attempt) -> None:
+    def _record(self, attempt: _Attempt) -> None:
         kind = attempt.assignment.kind
         tally = self.tallies[kind]
-        if attempt.case and self._likeness.first_like(attempt.question, len(self.cases)) != len(self.cases):
+        if attempt.case and self._duplicates.first_like(attempt.question, len(self.cases)) != len(self.cases):
             attempt.case, attempt.dropped_for = None, "duplicate"
         if attempt.case:
             self.cases.append(attempt.case)

@@ -11,6 +11,7 @@ import numpy as np
 
 from chidu.errors import ChiduError
 from chidu.generate.chunking import Chunk
+from chidu.i18n import Phrase
 from chidu.text.words import FUNCTION_WORDS, is_han, stem, tokens
 
 KINDS = DIRECT, REWORDED, TWO_CHUNK, UNANSWERABLE = "direct", "reworded", "two-chunk", "unanswerable"
@@ -29,16 +30,26 @@ def choose_kinds(wanted: str | Iterable[str] | None) -> list[str]:
     given = wanted.replace("，", ",").split(",") if isinstance(wanted, str) else wanted
     names = {str(name).strip().lower().replace("_", "-") for name in given} - {""}
     if not names or names.difference(KINDS):
-        raise ChiduError(f"--kinds takes some of {', '.join(KINDS)}, not {wanted!r}.")
+        raise ChiduError(
+            Phrase(
+                f"--kinds takes some of {', '.join(KINDS)}, not {wanted!r}.",
+                f"--kinds 只能从 {', '.join(KINDS)} 中选择，不能是 {wanted!r}。",
+            )
+        )
     return [kind for kind in KINDS if kind in names]
 
 
 def mix(kinds: Sequence[str], count: int) -> list[str]:
-    """A longer mix starts with a shorter one, so that asking for more cases reuses the replies paid for."""
+    """Choose the kind of each of `count` questions.
+
+    A longer mix starts with a shorter one, so that asking for more cases reuses the replies paid for.
+    """
     return list(islice(cycle(kind for kind in _MIX if kind in kinds), count))
 
 
 class Search:
+    """A BM25 index of the chunks."""
+
     def __init__(self, chunks: Sequence[Chunk]) -> None:
         self._chunks, self._index = chunks, bm25s.BM25()
         self._numbers: dict[str, int] = {}
@@ -48,7 +59,7 @@ class Search:
         self._index.index((indexed, self._numbers), show_progress=False)
 
     def best(self, text: str, count: int) -> list[Chunk]:
-        """Only those that share a term with it."""
+        """The chunks that best match a text, among those that share a term with it."""
         known = [self._numbers[term] for term in dict.fromkeys(_terms(text)) if term in self._numbers]
         if not known:
             return []
@@ -57,7 +68,7 @@ class Search:
 
 
 def _terms(text: str) -> list[str]:
-    """English stems; Chinese characters, singly and in pairs, which needs no dictionary."""
+    """Split text into English stems, and Chinese characters singly and in pairs, which needs no dictionary."""
     words = tokens(text)
     pairs = [one + other for one, other in pairwise(words) if is_han(one) and is_han(other)]
     return [stem(word) for word in words if word not in FUNCTION_WORDS] + pairs
@@ -65,6 +76,8 @@ def _terms(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Assignment:
+    """One question to write: its kind, and the chunks to write it from."""
+
     kind: str
     chunks: tuple[Chunk, ...]
     asked: tuple[str, ...]
@@ -72,7 +85,10 @@ class Assignment:
 
 
 class Picker:
-    """Documents take turns, and every chunk has its turn before any has a second."""
+    """Chooses the chunks to write questions from.
+
+    Documents take turns, and every chunk has its turn before any has a second.
+    """
 
     def __init__(self, chunks: Sequence[Chunk], search: Search) -> None:
         self._search = search
@@ -91,7 +107,10 @@ class Picker:
         self._busy: set[Chunk] = set()
 
     def pick(self, kind: str) -> Assignment | None:
-        """No chunk is given out twice at once, since the second writer has to see the first one's question."""
+        """Reserve the chunks for a question, or return None if none is free.
+
+        No chunk is given out twice at once, since the second writer has to see the first one's question.
+        """
         for chunk in self._queue:
             if chunk in self._busy or self._drops[kind, chunk] >= _DROPS_THAT_RETIRE:
                 continue
@@ -108,7 +127,10 @@ class Picker:
         return None
 
     def give_back(self, assignment: Assignment, question: str, *, kept: bool) -> None:
-        """Without a new question to show, the same prompt would only be sent again."""
+        """Release an assignment's chunks, and record its question.
+
+        With no question, the chunk is retired for this kind, since the same prompt would only be sent again.
+        """
         self._busy.difference_update(assignment.chunks)
         for chunk in assignment.chunks if question else ():
             self._asked[chunk].append(question)
@@ -124,7 +146,7 @@ class Picker:
 
 
 def _spread(items: Sequence[T]) -> Iterator[T]:
-    """The middle, then the middle of each half, and so on: however few are taken, they span the whole."""
+    """Yield the middle item, then the middle of each half, and so on, so that even a few span the whole."""
     spans = deque([(0, len(items))])
     while spans:
         start, end = spans.popleft()

@@ -1,1 +1,1 @@
-"""Calling the app under test."""
+"""Call the app under test."""

@@ -1,4 +1,4 @@
-"""Playing a case's turns in one conversation, and adding them up to one output."""
+"""Play a case's turns in one conversation, and combine their outputs."""
 
 import uuid
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from chidu.models.trial import Output, Usage
 
 @dataclass
 class Turn:
-    """What a target is asked."""
+    """One question to a target, with the conversation so far."""
 
     case: Case
     """With this turn's question, and everything said before it as the history."""
@@ -52,7 +52,7 @@ class Conversation:
 
     @property
     def output(self) -> Output:
-        """So far: the last turn's answer and chunks, with every turn's tool calls and tokens."""
+        """The output so far: the last turn's answer and chunks, with every turn's tool calls and tokens."""
         if not self._case.script or not self._outputs:
             return self._outputs[0] if self._outputs else Output()
         whole = {
@@ -68,7 +68,7 @@ class Conversation:
 
 
 def _total(usages: Sequence[Usage | None]) -> Usage | None:
-    """Unknown unless every turn's is known."""
+    """Add up the turns' usage. Returns None unless every turn's is known."""
     known = [usage for usage in usages if usage]
     if len(known) < len(usages):
         return None

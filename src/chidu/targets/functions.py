@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.targets.conversation import Turn
 
 _QUESTION_KEYS = ("input", "question", "query")
@@ -14,7 +15,7 @@ _EXTRAS = ("history", "case", "conversation_id")
 
 
 def runnable_call(runnable: Any, name: str, input_key: str | None) -> tuple[Callable[[Turn], object], bool]:
-    """The call, and whether it lets the app follow a conversation."""
+    """Build the function that calls a Runnable, and say whether it lets the app follow a conversation."""
     # A graph with an async node has no working invoke, while every LangChain Runnable has a working ainvoke.
     invoke = getattr(runnable, "ainvoke", None) or runnable.invoke
     keys, required = _input_keys(runnable)
@@ -36,7 +37,7 @@ def runnable_call(runnable: Any, name: str, input_key: str | None) -> tuple[Call
 
 
 def _with_all_messages(invoke: Callable[[object], Any], turn: Turn) -> object:
-    """A graph gets back the messages that it returned, so that it still has its tools' results."""
+    """Invoke a graph with the messages that it last returned, so that it still has its tools' results."""
 
     def keep(state: object) -> object:
         returned = state.get("messages") if isinstance(state, Mapping) else None
@@ -52,6 +53,7 @@ def _with_all_messages(invoke: Callable[[object], Any], turn: Turn) -> object:
 
 
 def as_mapping(turn: Turn, key: str, known_keys: tuple[str, ...]) -> dict[str, object]:
+    """Build a dict input with the question under `key`, and the history if the app has a key for it."""
     if key == "messages":
         return {key: turn.messages}
     earlier = [(message.role, message.content) for message in turn.case.history]
@@ -87,7 +89,12 @@ def _question_key(keys: tuple[str, ...], required: tuple[str, ...], name: str) -
             return candidates[0]
         if candidates:
             break
-    raise ChiduError(f"The target {name} takes {', '.join(keys)}. Say which is the question with --input-key.")
+    raise ChiduError(
+        Phrase(
+            f"The target {name} takes {', '.join(keys)}. Say which is the question with --input-key.",
+            f"应用 {name} 的输入有 {', '.join(keys)}。请用 --input-key 指定哪一个是问题。",
+        )
+    )
 
 
 class AppCaller(NamedTuple):
@@ -98,11 +105,21 @@ class AppCaller(NamedTuple):
 
 def caller_for(app: Any, name: str, input_key: str | None) -> AppCaller:
     if inspect.isclass(app):
-        raise ChiduError(f"The target {name} is a class. Pass an instance of it, or a function.")
+        raise ChiduError(
+            Phrase(
+                f"The target {name} is a class. Pass an instance of it, or a function.",
+                f"应用 {name} 是一个类。请传入它的实例，或一个函数。",
+            )
+        )
     if callable(getattr(app, "invoke", None)):
         return AppCaller(*runnable_call(app, name, input_key))
     if not callable(app):
-        raise ChiduError(f"The target {name} is a {type(app).__name__}; it must be a function or have invoke().")
+        raise ChiduError(
+            Phrase(
+                f"The target {name} is a {type(app).__name__}; it must be a function or have invoke().",
+                f"应用 {name} 的类型是 {type(app).__name__}；它必须是函数，或有 invoke() 方法。",
+            )
+        )
     if input_key:
         return AppCaller(lambda turn: app(as_mapping(turn, input_key, ())), input_key == "messages")
     return _function_caller(app, name)
@@ -141,7 +158,11 @@ def _function_caller(function: Callable[..., object], name: str) -> AppCaller:
         signature.bind(*positional, **named)
     except TypeError as error:
         raise ChiduError(
-            f"The target {name} cannot be called with a question ({error}). "
-            "It takes the question, and may also declare `history`, `case` and `conversation_id`."
+            Phrase(
+                f"The target {name} cannot be called with a question ({error}). "
+                "It takes the question, and may also declare `history`, `case` and `conversation_id`.",
+                f"无法用问题调用应用 {name}（{error}）。"
+                "它应接收问题，还可以声明 `history`、`case` 和 `conversation_id` 参数。",
+            )
         ) from None
     return AppCaller(call, bool(extras))

@@ -1,4 +1,4 @@
-"""Telling whether the app has changed since a run began, so that old answers never pass as new ones."""
+"""Detect whether the app has changed since a run began, so that old answers never pass as new ones."""
 
 import contextlib
 import hashlib
@@ -42,7 +42,7 @@ class Project:
         self.commit = head_commit(self._root) if top else None
 
     def identify(self, name: str, source: str | None) -> TargetIdentity:
-        """`source` is the digest of the target itself, or None if it has none."""
+        """Fingerprint the target and its files. `source` is the digest of the target itself, or None if it has none."""
         if is_remote(name):  # The files here say nothing about it.
             return TargetIdentity(name=name, code=source)
         script = self._script()  # It is edited between attempts, if only to add retry_errors=True.
@@ -58,31 +58,53 @@ class Project:
         )
 
     def change_since(self, before: TargetIdentity, now: TargetIdentity, last_saved: float) -> TargetChange | None:
+        """Say how the target has changed, or may have. Returns None if it has not."""
         if before.name != now.name:
-            return TargetChange(True, f"its target was {before.name}")
+            return TargetChange(True, Phrase(f"its target was {before.name}", f"它当时的应用是 {before.name}"))
         if is_remote(now.name):
             if before.code != now.code:
-                return TargetChange(True, "the target's preset, request, expressions or other settings differ")
-            return TargetChange(False, "a change to an app behind a URL cannot be seen")
+                return TargetChange(
+                    True,
+                    Phrase(
+                        "the target's preset, request, expressions or other settings differ",
+                        "应用的预设、请求、表达式或其他设置不同",
+                    ),
+                )
+            return TargetChange(
+                False, Phrase("a change to an app behind a URL cannot be seen", "无法得知 URL 背后的应用是否有改动")
+            )
         if module := self._first_changed(before.modules):
-            return TargetChange(True, f"{module} has changed")
+            return TargetChange(True, Phrase(f"{module} has changed", f"{module} 已改动"))
         if before.code != now.code:
-            return TargetChange(True, "the target's code, the git commit or the uncommitted changes differ")
+            return TargetChange(
+                True,
+                Phrase(
+                    "the target's code, the git commit or the uncommitted changes differ",
+                    "应用的代码、git 提交或未提交的改动不同",
+                ),
+            )
         if now.code is None:
-            return TargetChange(False, "a change to this target could not be seen")
+            return TargetChange(
+                False, Phrase("a change to this target could not be seen", "无法得知这个应用是否有改动")
+            )
         # What changed while the run was going on is the app's own output, such as a log or a cache.
         edited = {
             file: it for file, it in before.side_files.items() if _modified(self._root / file) > last_saved + _SLACK
         }
         if file := self._first_changed(edited):
-            return TargetChange(False, f"{file} has changed, and may be part of the app")
+            return TargetChange(
+                False, Phrase(f"{file} has changed, and may be part of the app", f"{file} 已改动，它可能是应用的一部分")
+            )
         return None
 
     def holds(self, path: Path) -> bool:
         return bool(self._relative([path]))
 
     def files_to_compare(self) -> tuple[list[Path], list[Path]]:
-        """With another machine's copy: the app's modules, and the other files that are known by their content."""
+        """List the files to compare with another machine's copy.
+
+        These are the app's modules, and the other files that are identified by their content.
+        """
         script = self._script()
         modules = self._modules() - script
         others = itertools.islice(self._others(modules | script), _MOST_SIDE_FILES)
@@ -120,7 +142,7 @@ class Project:
         return set(self._relative(self._root / file for file in listed if file))
 
     def _relative(self, paths: Iterable[Path]) -> list[str]:
-        """Those that belong to the project, leaving out what this very run writes."""
+        """Keep the paths that belong to the project, relative to its root, except what this run writes."""
         candidates = (path.resolve() for path in paths if _NOT_THE_PROJECT.isdisjoint(path.parts))
         return [
             path.relative_to(self._root).as_posix()
@@ -162,7 +184,7 @@ def _receives_our_output(path: Path) -> bool:
 
 
 def _is_hashed(path: Path) -> bool:
-    """No digest of a secret is kept."""
+    """Whether a file is identified by its content. Large files are not, nor is .env, so no secret's digest is kept."""
     try:
         return path.stat().st_size <= _LARGEST_HASHED_FILE and not path.name.startswith(".env")
     except OSError:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from chidu.adapters.outputs import Stream, UnreadableOutputError, check_size, read_output
 from chidu.adapters.traces import TraceTree
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import Case
 from chidu.models.scrubbing import scrubbed_trial
@@ -39,7 +40,7 @@ TryCase = Callable[[Case, int, str, FindSpans | None], Awaitable[tuple[Trial, li
 
 
 class TrialTrace:
-    """While it is entered, the app's own spans and LangChain's runs join it."""
+    """The trace of one trial. While it is entered, the app's own spans and LangChain's runs join it."""
 
     def __init__(self, target: str, case: Case, repeat: int, run_name: str) -> None:
         if "langchain_core.runnables" in sys.modules and _LANGCHAIN_TRACER not in sys.modules:
@@ -65,7 +66,7 @@ class TrialTrace:
         return f"00-{place.recording.trace_id}-{place.span_id}-01" if place else None
 
     def completed(self, output: Output) -> Output:
-        """With what the app did not report taken from its steps since the last call of this."""
+        """Fill in what the app did not report, from the spans recorded since this was last called."""
         spans = self._root.place.recording.so_far if self._root.place else []
         new, self._read = spans[self._read :], len(spans)
         return TraceTree(finished(span, EXPERIMENTS_PROJECT, None) for span in new).completed(output) if new else output
@@ -87,7 +88,7 @@ class TrialTrace:
 
 
 def _storable(trial: Trial) -> Trial:
-    """Whatever the app returned, this costs at most its own trial."""
+    """Hide a trial's secrets, and turn an unstorable output into an error, so that it fails only its own trial."""
     try:
         trial = scrubbed_trial(trial)
         check_size(output := trial.output or Output())
@@ -98,7 +99,10 @@ def _storable(trial: Trial) -> Trial:
 
 
 class Target:
-    """`app` is a function, anything with `invoke`, an `HttpTarget`, FILE.py:NAME or MODULE:NAME for one, or a URL."""
+    """The app under test.
+
+    `app` is a function, anything with `invoke`, an `HttpTarget`, FILE.py:NAME or MODULE:NAME for one, or a URL.
+    """
 
     def __init__(
         self, app: Any, *, timeout: float, input_key: str | None = None, prices: tuple[float, float] | None = None
@@ -138,7 +142,10 @@ class Target:
 
         if input_key:
             raise ChiduError(
-                """--input-key is for Python code. A URL takes --target-request '{"KEY": "{{question}}"}'."""
+                Phrase(
+                    """--input-key is for Python code. A URL takes --target-request '{"KEY": "{{question}}"}'.""",
+                    """--input-key 只用于 Python 代码。URL 请用 --target-request '{"KEY": "{{question}}"}'。""",
+                )
             )
         self.http = HttpApp(settings, self._timeout)
         self.name, self.source = self.http.name, self.http.fingerprint
@@ -149,14 +156,21 @@ class Target:
             self.http.validator.check(cases)
         elif not self._follows_conversations and (case := next((it for it in cases if it.script), None)):
             raise ChiduError(
-                f"The case {case.id!r} has several turns, but the target {self.name} takes one question alone. "
-                "Have it take the earlier turns as `history`, or a `conversation_id` to keep them under."
+                Phrase(
+                    f"The case {case.id!r} has several turns, but the target {self.name} takes one question alone. "
+                    "Have it take the earlier turns as `history`, or a `conversation_id` to keep them under.",
+                    f"用例 {case.id!r} 有多轮对话，但应用 {self.name} 只接收单个问题。"
+                    "请让它用 `history` 接收之前的对话，或接收 `conversation_id` 并自行保存对话。",
+                )
             )
 
     async def try_case(
         self, case: Case, repeat: int, run_name: str, find_spans: FindSpans | None = None
     ) -> tuple[Trial, list[Span]]:
-        """The trial, and its trace. `find_spans` looks in the store for those that the app sent by itself."""
+        """Run one trial, and return it with its trace.
+
+        `find_spans` looks in the store for spans that the app sent by itself.
+        """
         conversation, error, seconds = Conversation(case), None, 0.0
         with TrialTrace(self.name, case, repeat, run_name) as trace:
             wait = self.http.wait_for_spans if self.http else 0
@@ -188,7 +202,10 @@ def name_of(app: Any) -> str:
 
 
 def _read(result: object) -> Output | Awaitable[Output]:
-    """Reading is part of the guarded call: a stream runs the app's code, and a wrong shape is the app's error."""
+    """Convert the app's result to an `Output`.
+
+    Reading is part of the guarded call: a stream runs the app's code, and a wrong shape is the app's error.
+    """
     return (
         _read_later(result) if inspect.isawaitable(result) or isinstance(result, AsyncIterator) else read_output(result)
     )

@@ -40,18 +40,18 @@ class _LoopState:
     """How long a gap ends the stretch. After a long step, other threads take a while to give the loop its turn."""
 
 
-_turns: "weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _LoopState]" = weakref.WeakKeyDictionary()
+_loop_states: "weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _LoopState]" = weakref.WeakKeyDictionary()
 _current: "contextvars.ContextVar[Stopwatch | None]" = contextvars.ContextVar("chidu_stopwatch", default=None)
 
 
 def held_for_seconds(loop: asyncio.AbstractEventLoop) -> float:
-    """How long the step that it is running has taken so far."""
-    turns = _turns.get(loop)
-    return time.perf_counter() - turns.held_since if turns and turns.holder else 0
+    """How long the loop's current step has been running."""
+    state = _loop_states.get(loop)
+    return time.perf_counter() - state.held_since if state and state.holder else 0
 
 
 def timing_task_factory(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> "asyncio.Task[Any]":
-    """Counts the tasks that a call starts as its own."""
+    """Create a task whose steps are timed as part of the call that started it."""
     if not (stopwatch := (options.get("context") or contextvars.copy_context()).get(_current)):
         return asyncio.Task(coroutine, loop=loop, **options)
     task = asyncio.Task(stopwatch.timed(coroutine), loop=loop, **options)
@@ -60,12 +60,12 @@ def timing_task_factory(loop: asyncio.AbstractEventLoop, coroutine: Any, **optio
 
 
 class Stopwatch:
-    """Runs from a call's first step, and leaves out the time that it waited for other calls to let go of the loop."""
+    """Times an async call from its first step, leaving out the time for which other calls blocked the loop."""
 
     def __init__(self) -> None:
         self.blocked = 0.0
         """How long the call itself blocked the loop."""
-        self._turns = _LoopState()
+        self._state = _LoopState()
         self._start: float | None = None
         self._last_step = self._waited = 0.0
 
@@ -76,7 +76,7 @@ class Stopwatch:
 
     async def timed(self, awaitable: Awaitable[Any]) -> Any:
         _current.set(self)
-        self._turns = _turns.setdefault(asyncio.get_running_loop(), _LoopState())
+        self._state = _loop_states.setdefault(asyncio.get_running_loop(), _LoopState())
         return await self._stepped(awaitable if isinstance(awaitable, Coroutine) else awaitable.__await__())
 
     @types.coroutine
@@ -97,35 +97,35 @@ class Stopwatch:
 
     def _waiting(self, now: float) -> float:
         """Since its last step, how long others have blocked the loop without a pause."""
-        turns = self._turns
-        if turns.holder is self:
+        state = self._state
+        if state.holder is self:
             return 0
-        is_held = turns.holder is not None and now - turns.held_since >= _BLOCKING
-        goes_on = (turns.held_since if is_held else now) - turns.stretch_end < turns.pause
+        is_held = state.holder is not None and now - state.held_since >= _BLOCKING
+        goes_on = (state.held_since if is_held else now) - state.stretch_end < state.pause
         if not is_held and not goes_on:
             return 0
-        start = turns.stretch_start if goes_on else turns.held_since
-        return max((now if is_held else turns.stretch_end) - max(start, self._last_step), 0)
+        start = state.stretch_start if goes_on else state.held_since
+        return max((now if is_held else state.stretch_end) - max(start, self._last_step), 0)
 
     def _begin_step(self) -> None:
-        turns, now = self._turns, time.perf_counter()
+        state, now = self._state, time.perf_counter()
         if self._start is None:
             self._start = self._last_step = now
         self._waited += self._waiting(now)
-        turns.held_since, turns.holder = now, self
+        state.held_since, state.holder = now, self
 
     def _end_step(self) -> None:
-        turns, now = self._turns, time.perf_counter()
-        if now - turns.held_since >= _BLOCKING:
-            self.blocked += now - turns.held_since
-            if turns.held_since - turns.stretch_end >= turns.pause:
-                turns.stretch_start = turns.held_since
-            turns.stretch_end, turns.pause = now, min(max((now - turns.held_since) / 2, _BLOCKING), _LONGEST_PAUSE)
-        self._last_step, turns.holder = now, None
+        state, now = self._state, time.perf_counter()
+        if now - state.held_since >= _BLOCKING:
+            self.blocked += now - state.held_since
+            if state.held_since - state.stretch_end >= state.pause:
+                state.stretch_start = state.held_since
+            state.stretch_end, state.pause = now, min(max((now - state.held_since) / 2, _BLOCKING), _LONGEST_PAUSE)
+        self._last_step, state.holder = now, None
 
 
 class BlockingCallGuard:
-    """Lets an async app's calls in one at a time while it blocks its loop, since only alone is it timed exactly."""
+    """Runs an async app's calls one at a time while it blocks its loop, since only then is its latency exact."""
 
     def __init__(self) -> None:
         self._alone, self._first_has_ended = asyncio.Lock(), asyncio.Event()
@@ -133,7 +133,10 @@ class BlockingCallGuard:
 
     @contextlib.asynccontextmanager
     async def passing(self, stopwatch: Stopwatch, loop: asyncio.AbstractEventLoop) -> AsyncIterator[None]:
-        """The first call gets a head start, to show whether it blocks. `loop` is where the calls run."""
+        """Admit one call.
+
+        The first call gets a head start, to show whether it blocks. `loop` is where the calls run.
+        """
         is_first, self._is_first = self._is_first, False
         if not is_first and not self._first_has_ended.is_set():
             with contextlib.suppress(TimeoutError):
@@ -167,7 +170,7 @@ class CallResult:
 
 
 def describe_error(error: BaseException) -> AppError:
-    """An exception as it is stored, its traceback starting at the user's code."""
+    """Convert an exception to an `AppError`, without secrets or chidu's own frames."""
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith(_PACKAGE)]
     message, stack = (without_secrets(text) for text in (str(summary), "".join(summary.format())))
@@ -205,7 +208,10 @@ def _timed_out(timeout: float) -> CallResult:
 
 
 async def _within(timeout: float, future: asyncio.Future[CallResult]) -> CallResult:
-    """Unlike `asyncio.timeout`, this does not wait for code that ignores being cancelled."""
+    """Wait for a result until the timeout.
+
+    Unlike `asyncio.timeout`, this does not wait for code that ignores being cancelled.
+    """
     try:
         await asyncio.wait([future], timeout=timeout)
         return future.result() if future.done() else _timed_out(timeout)
@@ -214,14 +220,17 @@ async def _within(timeout: float, future: asyncio.Future[CallResult]) -> CallRes
 
 
 def _loop_for_users() -> asyncio.AbstractEventLoop:
-    """One apart from ours, or the caller's own, to which its clients are bound."""
+    """The loop for users' coroutines: the caller's own, to which its clients are bound, or else one apart from ours."""
     return _app_loop.get() if own_loop.is_running_this() else asyncio.get_running_loop()
 
 
 async def _awaited(
     awaitable: Awaitable[object], stopwatch: Stopwatch, left: float, timeout: float
 ) -> CallResult | None:
-    """None means that another call hung the loop while this one was under way, so that it can never end."""
+    """Await a call on the users' loop, with a timeout.
+
+    Returns None if another call hung the loop while this one was under way, so that it can never end.
+    """
     while True:
         loop, taken = _loop_for_users(), threading.Lock()
         if held_for_seconds(loop) > timeout:

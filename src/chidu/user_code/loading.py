@@ -13,14 +13,21 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.user_code.calling import describe_error
 
 
 def load(spec: str) -> tuple[object, ModuleType]:
+    """Import FILE.py:NAME or MODULE:NAME, and return the object with its module."""
     place, _, name = spec.rpartition(":")
     if not place or not all(part.isidentifier() for part in name.split(".")):
-        raise ChiduError(f"Name your code as FILE.py:NAME or MODULE:NAME, such as bot.py:answer, not {spec!r}.")
+        raise ChiduError(
+            Phrase(
+                f"Name your code as FILE.py:NAME or MODULE:NAME, such as bot.py:answer, not {spec!r}.",
+                f"请用 文件.py:名称 或 模块:名称 指定代码，如 bot.py:answer，不能是 {spec!r}。",
+            )
+        )
     try:
         module = _import_file(Path(place)) if place.lower().endswith(".py") else _import_module(place)
     except ChiduError:
@@ -29,12 +36,19 @@ def load(spec: str) -> tuple[object, ModuleType]:
         failure = describe_error(error)
         frames = [line for line in (failure.traceback or "").splitlines() if line.startswith('  File "')]
         where = "".join(f"\n{frame}" for frame in frames if "<frozen" not in frame and "importlib" not in frame)
-        raise ChiduError(f"Importing {place} failed with {failure}{where}") from error
+        raise ChiduError(
+            Phrase(f"Importing {place} failed with {failure}{where}", f"导入 {place} 失败：{failure}{where}")
+        ) from error
     try:
         return functools.reduce(getattr, name.split("."), module), module
     except AttributeError:
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
-        raise ChiduError(f"{place} has no {name}. It defines: {', '.join(own) or 'no function'}.") from None
+        raise ChiduError(
+            Phrase(
+                f"{place} has no {name}. It defines: {', '.join(own) or 'no function'}.",
+                f"{place} 中没有 {name}。其中定义了：{', '.join(own) or '（没有函数）'}。",
+            )
+        ) from None
 
 
 def _import_module(name: str) -> ModuleType:
@@ -44,7 +58,7 @@ def _import_module(name: str) -> ModuleType:
 
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
-        raise ChiduError(f"There is no file {path}.")
+        raise ChiduError(Phrase(f"There is no file {path}.", f"文件 {path} 不存在。"))
     path = path.resolve()
     parts, folder = [path.stem], path.parent
     while (folder / "__init__.py").is_file():  # Inside a package, so that its relative imports work.
@@ -59,7 +73,7 @@ def _import_file(path: Path) -> ModuleType:
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         if spec is None or spec.loader is None:
-            raise ChiduError(f"{path} is not a Python file.")
+            raise ChiduError(Phrase(f"{path} is not a Python file.", f"{path} 不是 Python 文件。"))
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(module)
@@ -84,9 +98,9 @@ def _make_importable(folder: Path) -> None:
 
 
 def source_digest(function: Callable[..., Any], *, with_module_constants: bool = False) -> str | None:
-    """Covers the function's source, the helpers beside it that it calls, and the constants that it was given.
+    """Hash a function's source, the helpers beside it that it calls, and the constants that it was given.
 
-    None for an object whose settings cannot be told from its passing state.
+    Returns None for an object whose settings cannot be told from its changing state.
     """
     parts = _parts(function, set(), with_module_constants)
     return None if parts is None else digest(parts)

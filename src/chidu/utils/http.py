@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 
 if TYPE_CHECKING:
     import aiohttp
@@ -20,15 +21,31 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 10
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_OWNERS = {"judge": "评判器", "target": "应用"}
 
 
 def check_headers(owner: str, key: str, headers: Mapping[str, str]) -> None:
-    """No message repeats a value, or a name that may have one stuck to it."""
+    """Reject a key or a header that HTTP cannot carry.
+
+    No message repeats a value, or a name that may have one stuck to it.
+    """
+    whose = _OWNERS.get(owner, owner)
     if not all(map(_HEADER_NAME.fullmatch, headers)):
-        raise ChiduError(f"A {owner} header's name has a space or a sign that HTTP does not allow. Write NAME=VALUE.")
-    for what, value in {"key": key, **{f"header {header!r}": value for header, value in headers.items()}}.items():
+        raise ChiduError(
+            Phrase(
+                f"A {owner} header's name has a space or a sign that HTTP does not allow. Write NAME=VALUE.",
+                f"{whose}的请求头名称中有空格或 HTTP 不允许的符号。请写成 名称=值。",
+            )
+        )
+    named = {Phrase(f"header {header!r}", f"请求头 {header!r} "): value for header, value in headers.items()}
+    for what, value in {Phrase("key", "密钥"): key, **named}.items():
         if not (value.isascii() and value.isprintable()):
-            raise ChiduError(f"The {owner}'s {what} has a line break or a character outside ASCII. Copy it again.")
+            raise ChiduError(
+                Phrase(
+                    f"The {owner}'s {what.en} has a line break or a character outside ASCII. Copy it again.",
+                    f"{whose}的{what.zh}中有换行或非 ASCII 字符。请重新复制。",
+                )
+            )
 
 
 def is_http_url(url: str) -> bool:
@@ -46,7 +63,10 @@ def has_credentials(url: str) -> bool:
 
 
 def system_trust() -> ssl.SSLContext:
-    """To be kept, for many connections. On Linux truststore would read every certificate again for each."""
+    """Create a TLS context with the system's certificates, to reuse for many connections.
+
+    On Linux truststore would read every certificate again for each.
+    """
     import truststore
 
     if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
@@ -60,7 +80,7 @@ def json_session(
     watchers: Sequence["aiohttp.TraceConfig"] = (),
     trust: ssl.SSLContext | None = None,
 ) -> "aiohttp.ClientSession":
-    """It trusts the system's certificates, and takes the environment's proxy for this URL."""
+    """Open a session for JSON requests, with the system's certificates and the environment's proxy for this URL."""
     import aiohttp
     import truststore
 

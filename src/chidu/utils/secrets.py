@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.utils.system import storable
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -29,7 +30,7 @@ _SECRET_HEADER = re.compile(
     r"(?:proxy-)?authorization|(?:set-)?cookie|(?:x-[\w-]*|api-)(?:key|token|secret)", re.IGNORECASE
 )
 _PLAIN_TOKEN = re.compile(r"(?:page|next|continuation|first|per|new|stop|max|[be]os|pad|unk).?token$", re.IGNORECASE)
-_TELLTALES = ("key", "token", "pass", "pwd", "secret", "auth", "cred", "cookie", "jwt", "sig", "密", "令", "钥")
+_KEYWORDS = ("key", "token", "pass", "pwd", "secret", "auth", "cred", "cookie", "jwt", "sig", "密", "令", "钥")
 """A text with none of these names no secret, and most are spared the slower search."""
 _NAMED_VALUE = re.compile(
     rf"""(?P<name>{_NAME}|(?<=[?&])(?:key|sig|signature))(?P<closed>(?:\\{{0,7}}["'])?)"""
@@ -51,24 +52,29 @@ _NO_VALUE = ("null", "none", "true", "false")
 
 
 def with_variables(text: str, user: str) -> str:
-    """Each ${VARIABLE} is read from the environment. `user` is who needs it, for the error."""
+    """Replace each ${VARIABLE} with its value in the environment. `user` is who needs it, for the error."""
 
     def from_environment(found: re.Match[str]) -> str:
         if found[1] not in os.environ:
-            raise ChiduError(f"{user} needs the environment variable {found[1]}, which is not set.")
+            raise ChiduError(
+                Phrase(
+                    f"{user} needs the environment variable {found[1]}, which is not set.",
+                    f"需要环境变量 {found[1]}，但它没有设置。",
+                )
+            )
         return os.environ[found[1]]
 
     return VARIABLE.sub(from_environment, text)
 
 
 def remember_secrets(values: Iterable[str]) -> None:
-    """For those that are not in the environment."""
+    """Register secrets that are not in the environment, so that they are hidden too."""
     _given.update(values)
 
 
 @lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
-    """Whether a field of this name holds one."""
+    """Whether a field of this name holds a secret."""
     return bool(_SECRET_NAME.search(name[-30:])) and not _PLAIN_TOKEN.search(name[-30:])
 
 
@@ -91,11 +97,14 @@ class Scrubber:
         ]
 
     def prose(self, text: str) -> str:
-        """For an answer or a chunk, which is scored and may well show an example key. Only real ones are hidden."""
+        """Hide only known secrets.
+
+        This is for an answer or a chunk, which is scored and may well show an example key.
+        """
         return hidden(text if text.isascii() else storable(text), self._unlike_words)
 
     def text(self, text: str) -> str:
-        """Also hides a URL's password, a bearer token, and the value after a name such as api_key."""
+        """Hide known secrets, a URL's password, a bearer token, and the value after a name such as api_key."""
         if text in self._spared:
             return text
         text = self.prose(text)
@@ -105,14 +114,14 @@ class Scrubber:
             text = _CURL_PASSWORD.sub(rf"\1{HIDDEN}", text)
         if "://" in text:
             text = _URL_PASSWORD.sub(rf"\1{HIDDEN}", text)
-        if any(map(text.lower().__contains__, _TELLTALES)):
+        if any(map(text.lower().__contains__, _KEYWORDS)):
             if text.startswith(('{"', "[")) and (as_json := self._json(text)):
                 return as_json
             text = _NAMED_VALUE.sub(_without_the_value, _HEADER.sub(rf"\1{HIDDEN}", text))
         return _BARE_KEY.sub(HIDDEN, text) if "earer " in text or "sk-" in text else text
 
     def _json(self, text: str) -> str | None:
-        """None unless the text is JSON. It is written anew only if something in it had to be hidden."""
+        """Hide the secrets in JSON text, rewriting it only if there are any. Returns None for other text."""
         try:
             given = json.loads(text) if len(text) < _LONGEST_JSON else None
         except (ValueError, RecursionError):
@@ -125,7 +134,7 @@ class Scrubber:
         return self.text(hidden(text, self._known))
 
     def value(self, value: Any, depth: int = 0) -> Any:
-        """Of JSON's types, at any depth."""
+        """Hide the secrets in a JSON value, at any depth."""
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, float):
@@ -148,12 +157,18 @@ class Scrubber:
 
 
 def _is_a_secret_header(name: object) -> bool:
-    """A list of two words, such as the tags password and login, is no header."""
+    """Whether this names a header that holds a secret.
+
+    A list of two words, such as the tags password and login, is no header.
+    """
     return isinstance(name, str) and bool(_SECRET_HEADER.fullmatch(name))
 
 
 def _without_the_value(found: re.Match[str]) -> str:
-    """After a bare name and a colon, as in a sentence, only what looks like a key is hidden."""
+    """Hide the value in a matched name and value.
+
+    After a bare name and a colon, as in a sentence, only what looks like a key is hidden.
+    """
     bare, name = found["bare"] or "", found.string[max(found.start() - 20, 0) : found.end("name")]
     is_a_sentence = found["sign"].strip() in (":", "：") and not found["closed"] and bare.rstrip(".").isalpha()
     if _PLAIN_TOKEN.search(name) or bare.lower() in _NO_VALUE or (is_a_sentence and len(bare) <= _LONGEST_WORD):
@@ -172,13 +187,16 @@ def hidden(text: str, secrets: Iterable[str], shortest: int = _SHORTEST) -> str:
 
 @lru_cache(maxsize=1024)
 def _plainest_part(secret: str) -> str:
-    """No escaping changes it, so a text without it needs no search."""
+    """A secret's longest run of letters and digits. No escaping changes it, so a text without it needs no search."""
     return max(re.split("[^A-Za-z0-9]", secret), key=len)
 
 
 @lru_cache(maxsize=1024)
 def _spellings(secret: str) -> re.Pattern[str]:
-    """As it is, or escaped for JSON, HTML or a URL. Each layer that passes an error on may escape it again."""
+    """A pattern for a secret as it is, or escaped for JSON, HTML or a URL.
+
+    Each layer that passes an error on may escape it again.
+    """
     return re.compile("".join(it if it.isascii() and it.isalnum() else _escapes_of(it) for it in secret))
 
 

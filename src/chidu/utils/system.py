@@ -9,17 +9,17 @@ _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u206
 
 
 def storable(text: str) -> str:
-    """Half an emoji, as a cut-off stream leaves, cannot be written as UTF-8; it becomes U+FFFD."""
+    """Replace half an emoji, as a cut-off stream leaves, with U+FFFD, since it cannot be written as UTF-8."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
-    """With ~ for the home folder. `Path.expanduser` raises for a name such as Excel's ~$cases.xlsx."""
+    """Expand ~ to the home folder. `Path.expanduser` raises for a name such as Excel's ~$cases.xlsx."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def git(folder: Path, *arguments: str) -> str:
-    """Empty outside a checkout, or without git."""
+    """Run git in a folder and return its output, which is empty outside a checkout or without git."""
     try:
         done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
     except OSError:
@@ -32,5 +32,5 @@ def head_commit(folder: Path) -> str | None:
 
 
 def printable(text: str) -> str:
-    """Users' text must not move the cursor, recolour the screen or reverse the line."""
+    """Escape control characters. Users' text must not move the cursor, recolour the screen or reverse the line."""
     return _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n"))

@@ -33,7 +33,10 @@ class DaemonThreads(concurrent.futures.ThreadPoolExecutor):
 
 
 class BackgroundLoop:
-    """Started on first use and kept, since users' async clients stay bound to the loop they first ran on."""
+    """An event loop on its own thread.
+
+    It is started on first use and kept, since users' async clients stay bound to the loop they first ran on.
+    """
 
     def __init__(self, name: str, task_factory: Any = None) -> None:
         self._name, self._task_factory = name, task_factory
@@ -111,7 +114,10 @@ class WorkerPool:
         self.stopping = False
 
     async def do(self, work: Callable[[T], Awaitable[None]], items: Iterable[T] | AsyncIterator[T]) -> None:
-        """After an error the others start nothing new, and get a moment to save what is already paid for."""
+        """Run `work` on every item.
+
+        After an error the other workers start nothing new, and get a moment to save what is already paid for.
+        """
         stream, drawing = items if isinstance(items, AsyncIterator) else _as_async(items), asyncio.Lock()
 
         async def draw() -> None:

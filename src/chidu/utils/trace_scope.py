@@ -12,13 +12,13 @@ AddScores = Callable[[list["TraceScore"]], None]
 class TraceScope(Protocol):
     @property
     def tags(self) -> Sequence[str]:
-        """For the root of each trace."""
+        """The tags for the root of each trace."""
 
     def follow(self, trace_id: str, add_scores: AddScores) -> None:
-        """A trace has been handed over. `add_scores` reaches the place where it went."""
+        """Register a trace that has been exported. `add_scores` sends scores to where it went."""
 
 
 class ActiveScope:
-    """Not a context variable, so that it covers the app's own threads too."""
+    """Holds the current scope. It is not a context variable, so that it covers the app's own threads too."""
 
     scope: TraceScope | None = None

@@ -1,1 +1,1 @@
-"""Calling an app behind HTTP."""
+"""Call an app over HTTP."""

@@ -3,6 +3,8 @@
 import asyncio
 import codecs
 import contextlib
+import errno
+import socket
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
@@ -13,6 +15,7 @@ from pydantic_core import to_json
 from chidu.adapters.messages import read_calls, text_of
 from chidu.adapters.outputs import ANSWER_KEYS, UnreadableOutputError, read_contexts
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.models.trial import AppError, Output
 from chidu.targets.conversation import Turn
 from chidu.targets.http.endpoint import CaseValidator, TargetEndpoint, fingerprint
@@ -44,8 +47,10 @@ _MOST_KEYS = 60
 LARGEST_REPLY = 64 * 2**20
 _LARGEST_ERROR = 2**20
 _STREAM_TYPES = ("event-stream", "ndjson", "jsonl", "json-lines", "stream+json")
-_URL_ADVICE = "Check the URL's path, and the preset."
-_ADVICE = {401: KEY_ADVICE, 403: KEY_ADVICE, 404: _URL_ADVICE, 405: _URL_ADVICE, 407: "Check the proxy's login."}
+_URL_ADVICE = Phrase("Check the URL's path, and the preset.", "请检查 URL 的路径和预设。")
+_PROXY_ADVICE = Phrase("Check the proxy's login.", "请检查代理的用户名和密码。")
+_UNUSABLE = Phrase("The target {name} cannot be used. {cause}\n{advice}", "无法使用应用 {name}。{cause}\n{advice}")
+_ADVICE = {401: KEY_ADVICE, 403: KEY_ADVICE, 404: _URL_ADVICE, 405: _URL_ADVICE, 407: _PROXY_ADVICE}
 
 _LONGEST_MESSAGE = 1000
 # Apart from the run's loop, so that scoring and saving never count as the app's time.
@@ -55,9 +60,11 @@ _Attempt = tuple[CallResult, Exception | None]
 
 
 class ReplyReader:
-    def __init__(self, form: Preset, expressions: Mapping[str, Expression]) -> None:
-        self._form, self._expressions = form, expressions
-        self._picked_speech = StreamBuffer(drops_thinking=bool(form.name), may_repeat=True)
+    """Builds an `Output` from a reply's events, with the preset and the user's expressions."""
+
+    def __init__(self, preset: Preset, expressions: Mapping[str, Expression]) -> None:
+        self._preset, self._expressions = preset, expressions
+        self._picked_answer = StreamBuffer(drops_thinking=bool(preset.name), may_repeat=True)
         self._picked: dict[str, list[Any]] = {part: [] for part in expressions}
         self._keys: dict[str, None] = {}
         self._is_whole = False
@@ -71,17 +78,17 @@ class ReplyReader:
         if len(self._keys) < _MOST_KEYS:
             self._keys |= dict.fromkeys(keys_of(event.data))
         self._check_for_an_error(event)
-        self._form.take(event)
+        self._preset.take(event)
         for part, expression in self._expressions.items():
             if (found := expression.find(event)) is not None:
                 self._picked[part].append(found)
                 if part == "answer" and found != []:
-                    self._picked_speech.add(_as_text(found))
+                    self._picked_answer.add(_as_text(found))
                 elif part == "contexts" and found == []:
                     self._unread_chunks += expression.dropped(event)
 
     def output(self, asked_at: float) -> Output:
-        ended = any(self._picked["done"]) if "done" in self._picked else self._form.ended
+        ended = any(self._picked["done"]) if "done" in self._picked else self._preset.ended
         if not (ended or self._is_whole):
             raise CutShortError("The stream stopped before its last event.")
         output = self._so_far()
@@ -90,14 +97,14 @@ class ReplyReader:
                 f"{self._expressions['contexts'].label} found nothing in any of {len(self._unread_chunks)} item(s). "
                 f"The first has: {', '.join(keys_of(self._unread_chunks[0])) or 'nothing'}."
             )
-        is_a_retriever = not self._form.name and "answer" not in self._picked and self._only_retrieves(output)
+        is_a_retriever = not self._preset.name and "answer" not in self._picked and self._only_retrieves(output)
         if output.answer is None and not is_a_retriever:
             raise ReplyError(self._no_answer())
-        began = (self._picked_speech if "answer" in self._picked else self._form.buffer).began
+        began = (self._picked_answer if "answer" in self._picked else self._preset.buffer).began
         return output.model_copy(update={"first_token": None if self._is_whole or not began else began - asked_at})
 
     def calls_so_far(self) -> Output:
-        """For a reply that failed: the calls that it told of were made all the same."""
+        """The tool calls that a failed reply reported, which were made all the same."""
         with contextlib.suppress(*MALFORMED):
             return Output(tool_calls=self._so_far().tool_calls)
         return Output()
@@ -105,16 +112,16 @@ class ReplyReader:
     def _check_for_an_error(self, event: Event) -> None:
         if expression := self._expressions.get("error"):
             if found := expression.find(event):
-                raise self._form.reported(event.data if found is True else found)
-            if not self._form.name:
+                raise self._preset.reported(event.data if found is True else found)
+            if not self._preset.name:
                 return
-        if self._form.is_error(event):
-            raise self._form.reported(event.data)
+        if self._preset.is_error(event):
+            raise self._preset.reported(event.data)
 
     def _so_far(self) -> Output:
         picked, found = self._picked, dict[str, object]()
         if "answer" in picked:
-            found["answer"] = self._picked_speech.text
+            found["answer"] = self._picked_answer.text
         if "contexts" in picked:
             found["contexts"] = joined([read_contexts(it, None) or () for it in picked["contexts"]])
         if "tool_calls" in picked:
@@ -122,10 +129,13 @@ class ReplyReader:
             found |= {"tool_calls": tuple(call for it in lists for call in read_calls(it)), "transcript": ()}
         if "usage" in picked:
             found["usage"] = next(filter(None, map(usage_in, reversed(picked["usage"]))), None)
-        return self._form.output().model_copy(update=found)
+        return self._preset.output().model_copy(update=found)
 
     def _only_retrieves(self, output: Output) -> bool:
-        """Beside any other key, a missing answer is more likely one that chidu failed to find."""
+        """Whether the app returns chunks alone.
+
+        Beside any other key, a missing answer is more likely one that chidu failed to find.
+        """
         is_alone = len(self._keys.keys() - {"context_ids"}) <= 1
         return output.contexts is not None and (is_alone or "contexts" in self._picked)
 
@@ -137,19 +147,19 @@ class ReplyReader:
             return f"The answer was null, under {min(null)!r}. {has}"
         if expression:
             return f"{expression.label} found nothing. {has}"
-        way_on = "Is the preset right?" if self._form.name else "Pick it with --target-answer, or name a preset."
-        return f"No answer was found. {has} {way_on}"
+        advice = "Is the preset right?" if self._preset.name else "Pick it with --target-answer, or name a preset."
+        return f"No answer was found. {has} {advice}"
 
 
 def _as_text(found: Any) -> str:
-    """A projection gives a list of pieces."""
+    """Convert an expression's result to text, joining the list of pieces that a projection gives."""
     pieces = found if isinstance(found, list) and all(isinstance(it, str) for it in found) else [found]
     return "".join(it if isinstance(it, str) else text_of(it) for it in pieces)
 
 
 class HttpPost:
-    def __init__(self, endpoint: TargetEndpoint, form: Preset, headers: Mapping[str, str]) -> None:
-        self._endpoint, self._form, self._headers = endpoint, form, headers
+    def __init__(self, endpoint: TargetEndpoint, preset: Preset, headers: Mapping[str, str]) -> None:
+        self._endpoint, self._preset, self._headers = endpoint, preset, headers
         self.started = time.perf_counter()
         """From when it is connected, so that no handshake counts as the app's time."""
         self._is_connected = False
@@ -159,12 +169,12 @@ class HttpPost:
         try:
             async with asyncio.timeout(timeout), self._reply() as reply:
                 if not 200 <= reply.status < 300:
-                    raise await self._refusal(reply)
+                    raise await self._status_error(reply)
                 await self._read(reply, take)
         except (aiohttp.ClientError, TimeoutError) as error:
             if isinstance(error, TimeoutError) and self._is_connected:
                 raise TimeoutError(f"no answer within {timeout:g} s") from None
-            raise self._broken(error) from None
+            raise self._connection_error(error) from None
 
     @contextlib.asynccontextmanager
     async def _reply(self) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -173,7 +183,7 @@ class HttpPost:
 
         watch = aiohttp.TraceConfig()
         watch.on_connection_create_end.append(connected)
-        url, body = self._endpoint.url, to_json(self._form.body())
+        url, body = self._endpoint.url, to_json(self._preset.body())
         async with (
             json_session(url, {**self._endpoint.headers, **self._headers}, [watch], self._endpoint.trust) as session,
             session.post(url, data=body, allow_redirects=False) as reply,  # The headers may hold a key.
@@ -181,8 +191,8 @@ class HttpPost:
             yield reply
 
     async def _read(self, reply: aiohttp.ClientResponse, take: Callable[[Event], None]) -> None:
-        may_stream = self._form.given.stream or reply.content_type.endswith(_STREAM_TYPES)
-        parser = EventParser(may_stream=may_stream, may_be_lines=not self._form.name, encoding=_encoding(reply))
+        may_stream = self._preset.given.stream or reply.content_type.endswith(_STREAM_TYPES)
+        parser = EventParser(may_stream=may_stream, may_be_lines=not self._preset.name, encoding=_encoding(reply))
         size = 0
         async for chunk in reply.content.iter_any():
             if (size := size + len(chunk)) > LARGEST_REPLY:
@@ -194,23 +204,26 @@ class HttpPost:
                 raise ReplyError(f"The reply is not JSON ({reply.content_type}): {cause_in(event.data) or 'empty'}")
             take(event)
 
-    async def _refusal(self, reply: aiohttp.ClientResponse) -> StatusError:
+    async def _status_error(self, reply: aiohttp.ClientResponse) -> StatusError:
         status, content = f"HTTP {reply.status} {reply.reason or ''}".strip(), bytearray()
         if 300 <= reply.status < 400:
             place = reply.headers.get("location", "nowhere").partition("?")[0]
-            return StatusError(f"{status}, to {place}", "Redirects are not followed. Give the final URL.")
+            return StatusError(
+                Phrase(f"{status}, to {place}", f"{status}，重定向到 {place}"),
+                Phrase("Redirects are not followed. Give the final URL.", "chidu 不跟随重定向，请填写最终的 URL。"),
+            )
         with contextlib.suppress(aiohttp.ClientError):
             while len(content) < _LARGEST_ERROR and (chunk := await reply.content.readany()):
                 content += chunk
         said = parsed(content.decode(_encoding(reply), "replace"))
-        own_advice = self._form.advice_on(said)
+        own_advice = self._preset.advice_on(said)
         return StatusError(
             f"{status}: {cause_in(said)}".removesuffix(": "),
             own_advice or _ADVICE.get(reply.status),
-            whatever_the_question=bool(own_advice) or reply.status == 401,
+            affects_every_case=bool(own_advice) or reply.status == 401,
         )
 
-    def _broken(self, error: Exception) -> CallError:
+    def _connection_error(self, error: Exception) -> CallError:
         # Some of aiohttp's own texts show the URL, or a proxy's password.
         if isinstance(error, TimeoutError | aiohttp.InvalidURL):
             cause = "it timed out" if isinstance(error, TimeoutError) else "the URL is not valid"
@@ -218,8 +231,23 @@ class HttpPost:
             cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         if self._is_connected:
             return CutShortError(f"The connection broke before the reply's end: {cause or type(error).__name__}")
-        advice = "Is the app running, and is the URL right?"
-        return ConnectError(f"No connection was made: {cause}", advice, whatever_the_question=True)
+        message = Phrase(f"No connection was made: {cause}", f"连接失败：{_cause_in_chinese(error) or cause}")
+        advice = Phrase("Is the app running, and is the URL right?", "请确认应用正在运行，且 URL 正确。")
+        return ConnectError(message, advice, affects_every_case=True)
+
+
+def _cause_in_chinese(error: Exception) -> str | None:
+    """Translate the common reasons why a connection fails."""
+    if isinstance(error, TimeoutError):
+        return "超时"
+    if isinstance(error, aiohttp.InvalidURL):
+        return "URL 无效"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        if isinstance(error.__cause__, socket.gaierror):
+            return f"无法解析主机名 {error.host}"
+        if error.errno == errno.ECONNREFUSED:
+            return f"{error.host}:{error.port} 拒绝连接"
+    return None
 
 
 def _is_no_answer(text: str, content_type: str) -> bool:
@@ -228,7 +256,7 @@ def _is_no_answer(text: str, content_type: str) -> bool:
 
 
 def _encoding(reply: aiohttp.ClientResponse) -> str:
-    """Latin-1 is what some frameworks say when nobody has told them."""
+    """The reply's encoding. A declared Latin-1 is read as UTF-8, since some frameworks send it by default."""
     with contextlib.suppress(LookupError):
         if (name := codecs.lookup(reply.charset or "utf-8").name) not in ("utf-8", "ascii", "iso8859-1"):
             return name
@@ -245,10 +273,13 @@ class HttpApp:
         self._format, self._stream, self._request = settings.format, settings.streams, settings.request
         self._timeout = timeout
         self._in_flight: set[asyncio.Future[_Attempt]] = set()
-        self._has_let_a_call_in = False
+        self._has_accepted_a_call = False
 
     async def answer(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> CallResult:
-        """Raises `ChiduError` if the first calls are all turned away, since every case would be."""
+        """Send one turn to the app.
+
+        Raises `ChiduError` if the first calls are all rejected, since every case would be.
+        """
         if not turn.number:
             self.validator.check_case(turn.case)
         call = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._attempt(turn, traceparent), _loop.get()))
@@ -256,10 +287,11 @@ class HttpApp:
         call.add_done_callback(self._in_flight.discard)
         outcome, error = await call
         if advice := self._advice_on(error):
-            while self._in_flight and not self._has_let_a_call_in:  # A firewall may dislike just this question.
+            while self._in_flight and not self._has_accepted_a_call:  # A firewall may dislike just this question.
                 await asyncio.wait(self._in_flight, return_when=asyncio.FIRST_COMPLETED)
-            if not self._has_let_a_call_in and outcome.error:
-                raise ChiduError(f"The target {self.name} cannot be used. {outcome.error.message}\n{advice}")
+            if not self._has_accepted_a_call and isinstance(error, CallError):
+                cause = Phrase(self._safe_message(error.phrase.en), self._safe_message(error.phrase.zh))
+                raise ChiduError(_UNUSABLE.fill(name=self.name, cause=cause, advice=advice))
         if spans and not error and isinstance(outcome.value, Output):
             return CallResult(self._cleaned(await spans.completed(outcome.value)), None, outcome.seconds)
         return outcome
@@ -267,32 +299,35 @@ class HttpApp:
     def _cleaned(self, output: Output) -> Output:
         return Output.model_validate(self._endpoint.cleaned(output.model_dump(), mend=True))
 
-    def _advice_on(self, error: Exception | None) -> str | None:
-        if isinstance(error, CallError) and (error.whatever_the_question or not self.has_answered_before):
+    def _advice_on(self, error: Exception | None) -> Phrase | None:
+        if isinstance(error, CallError) and (error.affects_every_case or not self.has_answered_before):
             return error.advice
         return None
 
     async def _attempt(self, turn: Turn, traceparent: str | None) -> _Attempt:
         request = filled(self._request, turn, self._endpoint.expand)
-        form = self._format(PresetInput(turn, self._stream, request, frozenset(self._expressions)))
-        posting = HttpPost(self._endpoint, form, {"traceparent": traceparent} if traceparent else {})
-        reading, clean = ReplyReader(form, self._expressions), self._endpoint.cleaned
+        preset = self._format(PresetInput(turn, self._stream, request, frozenset(self._expressions)))
+        post = HttpPost(self._endpoint, preset, {"traceparent": traceparent} if traceparent else {})
+        reader, clean = ReplyReader(preset, self._expressions), self._endpoint.cleaned
         failure: Exception | None = None
         try:
             # Cleaned here too, since an error may quote a part of the data, and so a part of a secret.
-            await posting.send(lambda event: reading.take(event._replace(data=clean(event.data))), self._timeout)
-            if form.only_greeted:
+            await post.send(lambda event: reader.take(event._replace(data=clean(event.data))), self._timeout)
+            if preset.only_greeted:
                 return await self._attempt(turn, traceparent)
-            output = self._cleaned(reading.output(posting.started))
+            output = self._cleaned(reader.output(post.started))
         except (CallError, TimeoutError, *MALFORMED) as error:
             known = isinstance(error, CallError | TimeoutError)
             failure = error if known else ReplyError(f"The reply cannot be read: {error}")
-            output = self._cleaned(reading.calls_so_far())
-        seconds = time.perf_counter() - posting.started
-        self._has_let_a_call_in |= not self._advice_on(failure)
+            output = self._cleaned(reader.calls_so_far())
+        seconds = time.perf_counter() - post.started
+        self._has_accepted_a_call |= not self._advice_on(failure)
         return CallResult(output, self._described(failure) if failure else None, seconds), failure
 
     def _described(self, error: Exception) -> AppError:
-        message = self._endpoint.cleaned_error(str(error))
-        cut = message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}…"
-        return AppError(kind=type(error).__name__, message=cut)
+        return AppError(kind=type(error).__name__, message=self._safe_message(str(error)))
+
+    def _safe_message(self, text: str) -> str:
+        """Hide the secrets in an error's text, and shorten it."""
+        message = self._endpoint.cleaned_error(text)
+        return message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}…"

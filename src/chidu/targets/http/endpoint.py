@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import Case
 from chidu.targets.http.events import KEY_VARIABLE
@@ -48,7 +49,10 @@ def random_tokens(text: str) -> list[str]:
 
 
 def _is_random(word: str) -> bool:
-    """A name is made of words and numbers. A token changes between digits and letters, or in case, far more often."""
+    """Whether a word looks like a random token.
+
+    A name is made of words and numbers. A token changes between digits and letters, or in case, far more often.
+    """
     return bool(_PLAINLY_A_TOKEN.search(word)) or any(
         len(_PIECE.findall(run)) >= max(_FEWEST_PIECES, len(run) / _LETTERS_IN_A_WORD)
         for run in _UNBROKEN.findall(word)
@@ -56,6 +60,8 @@ def _is_random(word: str) -> bool:
 
 
 class TargetEndpoint:
+    """A target's URL and headers with their variables expanded, and the secrets to hide in its replies."""
+
     def __init__(self, settings: HttpTarget) -> None:
         written = [settings.url, *settings.written_headers.values(), *texts_in(settings.request)]
         names = (found[0] for text in written for found in VARIABLE.finditer(text))
@@ -87,7 +93,11 @@ class TargetEndpoint:
         return VARIABLE.sub(lambda found: self._variables[found[0]], text)
 
     def cleaned(self, value: Any, *, mend: bool = False) -> Any:
-        """Without the secrets that the app echoed. `mend` is for whole texts: a piece may end in half an emoji."""
+        """Hide the secrets that the app echoed.
+
+        `mend` also replaces broken surrogate pairs. It is for whole texts, since a streamed piece may end in half an
+        emoji.
+        """
         if isinstance(value, str):
             return hidden(storable(value) if mend else value, self._secrets)
         if isinstance(value, list | tuple):
@@ -101,7 +111,7 @@ class TargetEndpoint:
 
 
 def fingerprint(settings: HttpTarget) -> str:
-    """Of all that shapes an answer. Keys stay out, so a run can resume with a new one."""
+    """Hash every setting that affects an answer. Keys stay out, so a run can resume with a new one."""
     sent = [*settings.written_headers.items(), *parse_qsl(settings.address.query)]
     return digest(
         settings.preset,
@@ -127,28 +137,42 @@ def _fields(request: Any, name: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _with_bare_keys(values: list[str]) -> frozenset[str]:
-    """The key of "Bearer KEY" may be echoed alone."""
+    """Add the KEY of each "Bearer KEY", since it may be echoed alone."""
     return frozenset([*values, *(words[1] for value in values if len(words := value.split()) == 2)])
 
 
 class CaseValidator:
+    """Rejects cases whose history, turns or metadata do not fit the request."""
+
     def __init__(self, settings: HttpTarget) -> None:
         self._used = placeholders_in(settings.request)
-        form, own = settings.format, settings.request
-        by_itself = form.history_fields and form.history_fields.isdisjoint(own or ()) if form.name else own is None
+        preset, own = settings.format, settings.request
+        by_itself = (
+            preset.history_fields and preset.history_fields.isdisjoint(own or ()) if preset.name else own is None
+        )
         self._takes_history = bool(by_itself or self._used & CARRY_HISTORY)
-        self._follows_conversations = self._takes_history or form.keeps_conversations or "conversation_id" in self._used
+        self._follows_conversations = (
+            self._takes_history or preset.keeps_conversations or "conversation_id" in self._used
+        )
 
     def check_case(self, case: Case) -> None:
         if case.history and not self._takes_history:
             raise ChiduError(
-                f"The case {case.id!r} has a recorded history, which this target's request has no place for. "
-                'Write the questions as `turns` for the app to answer, or give the request "{{history}}".'
+                Phrase(
+                    f"The case {case.id!r} has a recorded history, which this target's request has no place for. "
+                    'Write the questions as `turns` for the app to answer, or give the request "{{history}}".',
+                    f"用例 {case.id!r} 带有对话历史，但应用的请求中没有放它的位置。"
+                    '请把各轮问题写在 `turns` 列，由应用逐轮回答，或在请求中加上 "{{history}}"。',
+                )
             )
         if case.script and not self._follows_conversations:
             raise ChiduError(
-                f"The case {case.id!r} has several turns, but the request sends one question alone. "
-                'Give it "{{history}}", "{{messages}}" or "{{conversation_id}}".'
+                Phrase(
+                    f"The case {case.id!r} has several turns, but the request sends one question alone. "
+                    'Give it "{{history}}", "{{messages}}" or "{{conversation_id}}".',
+                    f"用例 {case.id!r} 有多轮对话，但请求只发送单个问题。"
+                    '请在请求中加上 "{{history}}"、"{{messages}}" 或 "{{conversation_id}}"。',
+                )
             )
 
     def check(self, cases: Iterable[Case]) -> None:
@@ -159,6 +183,10 @@ class CaseValidator:
         wanted = {name.removeprefix(METADATA) for name in self._used if name.startswith(METADATA)}
         if missing := wanted - columns:
             raise ChiduError(
-                f"The request asks for {{{{{METADATA}{min(missing)}}}}}, which no case has. "
-                f"Their metadata is: {', '.join(sorted(columns)) or 'none'}."
+                Phrase(
+                    f"The request asks for {{{{{METADATA}{min(missing)}}}}}, which no case has. "
+                    f"Their metadata is: {', '.join(sorted(columns)) or 'none'}.",
+                    f"请求用到了 {{{{{METADATA}{min(missing)}}}}}，但所有用例都没有这一项。"
+                    f"现有的元数据：{', '.join(sorted(columns)) or '无'}。",
+                )
             )

@@ -9,9 +9,13 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from chidu.adapters.messages import field_of
+from chidu.i18n import Phrase
 
 KEY_VARIABLE = "CHIDU_TARGET_API_KEY"
-KEY_ADVICE = f"Set {KEY_VARIABLE}, or send the key with --target-header 'NAME=${{VARIABLE}}'."
+KEY_ADVICE = Phrase(
+    f"Set {KEY_VARIABLE}, or send the key with --target-header 'NAME=${{VARIABLE}}'.",
+    f"请设置 {KEY_VARIABLE}，或用 --target-header 'NAME=${{VARIABLE}}' 发送密钥。",
+)
 _MOST_KEYS = 30
 _ALL_IS_WELL = re.compile(
     r"(?:0*|200|ok|succe(?:ss(?:ful)?|eded)|none|null|no[ _]?error|(?:操作|请求|调用)?成功|正常|无)[.!。！]?",
@@ -27,10 +31,15 @@ _THINKING, _THOUGHT = "<think>", "</think>"
 
 
 class CallError(Exception):
-    def __init__(self, message: str, advice: str | None = None, *, whatever_the_question: bool = False) -> None:
+    """A call to the app failed."""
+
+    def __init__(
+        self, message: str | Phrase, advice: Phrase | None = None, *, affects_every_case: bool = False
+    ) -> None:
         """`advice` is given where the fault may lie in the settings, and not in this question."""
-        super().__init__(message)
-        self.advice, self.whatever_the_question = advice, whatever_the_question
+        self.phrase = message if isinstance(message, Phrase) else Phrase(message, message)
+        super().__init__(self.phrase.en)
+        self.advice, self.affects_every_case = advice, affects_every_case
 
 
 class ConnectError(CallError):
@@ -54,13 +63,16 @@ class ReplyError(CallError):
 
 
 def tells_of_a_failure(error: Any) -> bool:
-    """Some apps always fill their `error`. A code of 0 alone proves nothing: it is also an exception's default."""
+    """Whether an `error` field reports a failure.
+
+    Some apps always fill their `error`. A code of 0 alone proves nothing: it is also an exception's default.
+    """
     said = error.values() if isinstance(error, dict) else [error]
     return bool(error) and not all(it in (None, [], {}) or _ALL_IS_WELL.fullmatch(str(it).strip()) for it in said)
 
 
 def cause_in(data: Any) -> str:
-    """The words of an error, out of the envelopes that are common."""
+    """Extract an error's message from the common JSON envelopes."""
     while isinstance(data, dict):
         inner = (data.get(key) for key in ("error", "message", "detail", "msg"))
         if (said := next((it for it in inner if it and isinstance(it, str | dict | list)), None)) is None:
@@ -72,7 +84,7 @@ def cause_in(data: Any) -> str:
 
 
 def keys_of(data: Any) -> list[str]:
-    """Two levels deep, written as an expression would name them."""
+    """List the keys, two levels deep, as an expression would name them."""
     if not isinstance(data, dict):
         return ["[…]" if isinstance(data, list) else "plain text"]
     paths = []
@@ -82,7 +94,7 @@ def keys_of(data: Any) -> list[str]:
 
 
 def null_keys(data: Any) -> set[str]:
-    """At any depth."""
+    """The keys whose value is null, at any depth."""
     if isinstance(data, dict):
         return {key for key, value in data.items() if value is None} | null_keys(list(data.values()))
     return set[str]().union(*map(null_keys, data)) if isinstance(data, list) else set()
@@ -97,7 +109,10 @@ class Event(NamedTuple):
 
 
 def parsed(text: str) -> Any:
-    """A bare number, `true` or `[1]` stays text: in a stream it is a word of the answer."""
+    """Parse text as JSON if it is a JSON object, list or string.
+
+    A bare number, `true` or `[1]` stays text: in a stream it is a word of the answer.
+    """
     if text.lstrip()[:1] not in ("{", "[", '"') or _CITATION.fullmatch(text):
         return text
     try:
@@ -107,7 +122,10 @@ def parsed(text: str) -> Any:
 
 
 class EventParser:
-    """The first line decides the form, since apps label their streams carelessly."""
+    """Parses server-sent events, JSON lines or one whole body.
+
+    The first line decides the form, since apps label their streams carelessly.
+    """
 
     def __init__(self, *, may_stream: bool, may_be_lines: bool, encoding: str = "utf-8-sig") -> None:
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
@@ -179,6 +197,8 @@ class EventParser:
 
 
 class StreamBuffer:
+    """Joins the pieces of a streamed answer, and records when each arrived."""
+
     def __init__(self, *, drops_thinking: bool, may_repeat: bool = False) -> None:
         """`may_repeat` is for a stream of no known format, whose pieces may say again what came before."""
         self._drops_thinking, self._may_repeat = drops_thinking, may_repeat
@@ -188,7 +208,7 @@ class StreamBuffer:
         self._pieces.append((time.perf_counter(), piece))
 
     def replace(self, whole: str) -> None:
-        """The answer still began when it did."""
+        """Replace the whole answer, keeping the time at which it began."""
         if whole.startswith(said := self._said()):
             self.add(whole[len(said) :])
         else:
@@ -196,7 +216,7 @@ class StreamBuffer:
 
     @property
     def text(self) -> str | None:
-        """None if nothing came, not even an empty piece."""
+        """The answer so far, or None if nothing came, not even an empty piece."""
         said = self._said()
         return said[self._start_in(said) :] if self._pieces else None
 
@@ -205,15 +225,15 @@ class StreamBuffer:
         """When the first visible character came, by `time.perf_counter`."""
         said = self._said()
         before = len(said) - len(said[self._start_in(said) :].lstrip())
-        for moment, piece in self._news():
+        for moment, piece in self._deltas():
             if (before := before - len(piece)) < 0:
                 return moment
         return None
 
     def _said(self) -> str:
-        return "".join(piece for _, piece in self._news())
+        return "".join(piece for _, piece in self._deltas())
 
-    def _news(self) -> list[tuple[float, str]]:
+    def _deltas(self) -> list[tuple[float, str]]:
         """What each piece adds. Some streams send the whole answer so far each time, and some once more at the end."""
         pieces = [it for it in self._pieces if it[1]]
         texts = [text for _, text in pieces]
@@ -225,7 +245,10 @@ class StreamBuffer:
         return pieces[:-1] if is_no_accident and texts[-1] == "".join(texts[:-1]) else pieces
 
     def _start_in(self, said: str) -> int:
-        """Some models leave out the opening tag; one that runs out of room leaves out the closing one."""
+        """Find where the answer starts, after any <think> block.
+
+        Some models leave out the opening tag, and one that runs out of tokens leaves out the closing one.
+        """
         if not self._drops_thinking:
             return 0
         _, closed, answer = said.rpartition(_THOUGHT)

@@ -1,4 +1,4 @@
-"""Waiting for the spans that an app sends to a server on the run's store."""
+"""Wait for the spans that an app sends to a server on the run's store."""
 
 import asyncio
 import time
@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from chidu.adapters.traces import TraceTree
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.models.trace import Span
 from chidu.models.trial import Output
 
@@ -16,16 +17,24 @@ _POLL_SECONDS = 0.2
 
 
 class RemoteSpans:
-    """Those of one trial."""
+    """Polls the store for the spans that the app sent during one trial."""
 
     def __init__(self, find: FindSpans, traceparent: str | None, seconds: float) -> None:
         if traceparent is None:
-            raise ChiduError("The app's spans cannot be waited for while OTEL_SDK_DISABLED is set.")
+            raise ChiduError(
+                Phrase(
+                    "The app's spans cannot be waited for while OTEL_SDK_DISABLED is set.",
+                    "设置了 OTEL_SDK_DISABLED，无法等待应用上报的步骤。",
+                )
+            )
         _, self._trace_id, root_id, _ = traceparent.split("-")
         self._find, self._seconds, self._read = find, seconds, {root_id}
 
     async def completed(self, output: Output) -> Output:
-        """With what the reply left out taken from this turn's spans. A parent ends, and so comes, last."""
+        """Wait for this turn's spans, and fill in from them what the reply left out.
+
+        A parent span ends last, and so arrives last.
+        """
         deadline, earlier = time.monotonic() + self._seconds, set[str]()
         while True:
             new = [it for it in await asyncio.to_thread(self._find, self._trace_id) if it.id not in self._read]
@@ -36,8 +45,13 @@ class RemoteSpans:
                 return TraceTree(new).completed(output)
             if is_late:  # Scoring without them would blame the app for chunks and calls that it may have had.
                 raise ChiduError(
-                    f"{'Not all' if new else 'None'} of the app's spans came within {self._seconds:g} s. "
-                    "It must take its parent from the traceparent header, and export to a `chidu serve` on this store."
+                    Phrase(
+                        f"{'Not all' if new else 'None'} of the app's spans came within {self._seconds:g} s. "
+                        "It must take its parent from the traceparent header, "
+                        "and export to a `chidu serve` on this store.",
+                        f"{self._seconds:g} 秒内{'没有收齐' if new else '没有收到'}应用上报的步骤。"
+                        "应用须从 traceparent 请求头取得父步骤，并上报给使用同一个库的 `chidu serve`。",
+                    )
                 )
             earlier = ids
             await asyncio.sleep(_POLL_SECONDS)

@@ -13,6 +13,7 @@ from jmespath.visitor import TreeInterpreter
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, SecretStr, ValidationError, model_validator
 
 from chidu.config import HttpConfig
+from chidu.datasets.errors import json_cause_in_chinese
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.base import first_error
@@ -37,6 +38,10 @@ _VALUES: Mapping[str, Callable[[Turn], object]] = {
 
 PARTS = ("answer", "contexts", "tool_calls", "usage", "error", "done")
 
+_QUOTE_THE_KEY = Phrase(
+    ' A key outside ASCII goes in double quotes, as in data."回答".',
+    '含中文等非 ASCII 字符的键名要加英文双引号，如 data."回答"。',
+)
 _NOT_A_URL = Phrase(
     "The setting target_{name} is for an app behind HTTP. Add --target URL.",
     "target_{name} 只用于通过 HTTP 调用的应用。请加上 --target URL。",
@@ -44,6 +49,8 @@ _NOT_A_URL = Phrase(
 
 
 class Address(NamedTuple):
+    """A target's URL in parts, with its ${VARIABLE}s not yet expanded."""
+
     origin: str
     path: str
     query: str
@@ -56,11 +63,11 @@ class Address(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Without the query, so it is safe to show and to store."""
+        """The URL without its query, which is safe to show and to store."""
         return self.origin + self.path
 
     def leading_to(self, route: str) -> Self:
-        """A bare host, or a path that stops partway along the route, is completed."""
+        """Complete a bare host, or a path that stops partway along the route."""
         path, steps = self.path.rstrip("/"), route.split("/")
         for count in range(len(steps) - 1, 0, -1):
             start = "/".join(steps[:count])
@@ -75,19 +82,36 @@ class Address(NamedTuple):
 
 
 def _check(url: str) -> None:
-    """No message repeats the URL, which may hold a key."""
+    """Reject a malformed URL, or one with a password. No message repeats the URL, which may hold a key."""
     if not is_http_url(url):
-        raise ChiduError("The target's URL must look like http://HOST:PORT/PATH or https://HOST/PATH.")
+        raise ChiduError(
+            Phrase(
+                "The target's URL must look like http://HOST:PORT/PATH or https://HOST/PATH.",
+                "应用的 URL 应形如 http://HOST:PORT/PATH 或 https://HOST/PATH。",
+            )
+        )
     if has_credentials(url):
-        raise ChiduError("The target's URL cannot hold a password. Pass it in --target-header Authorization=...")
+        raise ChiduError(
+            Phrase(
+                "The target's URL cannot hold a password. Pass it in --target-header Authorization=...",
+                "应用的 URL 不能包含密码。请用 --target-header Authorization=... 传入。",
+            )
+        )
 
 
 def read_template(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
+        cause = str(error)
+        if isinstance(error, json.JSONDecodeError):
+            cause = f"{json_cause_in_chinese(error)}（第 {error.lineno} 行第 {error.colno} 个字符）"
+        example = '{"query": "{{question}}"}'
         raise ChiduError(
-            f'The request is not JSON: {error}. A placeholder goes in quotes, as in {{"query": "{{{{question}}}}"}}.'
+            Phrase(
+                f"The request is not JSON: {error}. A placeholder goes in quotes, as in {example}.",
+                f"请求不是有效的 JSON：{cause}。占位符要放在引号里，如 {example}。",
+            )
         ) from None
 
 
@@ -100,30 +124,47 @@ def texts_in(template: Any) -> Iterator[str]:
     elif isinstance(template, dict):
         for key, item in template.items():
             if found := PLACEHOLDER.search(key):
-                raise ChiduError(f"The request has {found[0]} in a key. A placeholder must be a whole value.")
+                raise ChiduError(
+                    Phrase(
+                        f"The request has {found[0]} in a key. A placeholder must be a whole value.",
+                        f"请求的键名中有 {found[0]}。占位符只能单独作为一个值。",
+                    )
+                )
             yield from texts_in(item)
 
 
 def placeholders_in(template: Any) -> frozenset[str]:
-    """Raises for one that is unknown or out of place."""
+    """The names of a template's placeholders. Raises for one that is unknown or out of place."""
     names = set()
     for text in texts_in(template):
         if not (found := PLACEHOLDER.search(text)):
             continue
         if found[0] != text:
             raise ChiduError(
-                f"The request has {found[0]} inside a longer string. A placeholder must be a whole value, "
-                f'as in "{found[0]}": chidu inserts JSON values, and never pastes into text.'
+                Phrase(
+                    f"The request has {found[0]} inside a longer string. A placeholder must be a whole value, "
+                    f'as in "{found[0]}": chidu inserts JSON values, and never pastes into text.',
+                    f'请求把 {found[0]} 写在了更长的字符串里。占位符只能单独作为一个值，如 "{found[0]}"：'
+                    "chidu 填入的是 JSON 值，不会拼接文字。",
+                )
             )
         if found[1] not in _VALUES and not found[1].startswith(METADATA):
             known = ", ".join(f"{{{{{name}}}}}" for name in (*_VALUES, f"{METADATA}COLUMN"))
-            raise ChiduError(f"The request has an unknown placeholder, {found[0]}. There are {known}.")
+            raise ChiduError(
+                Phrase(
+                    f"The request has an unknown placeholder, {found[0]}. There are {known}.",
+                    f"请求中有无法识别的占位符 {found[0]}。可用的有 {known}。",
+                )
+            )
         names.add(found[1])
     return frozenset(names)
 
 
 def filled(template: Any, turn: Turn, expand: Callable[[str], str]) -> Any:
-    """`expand` sees only the template's own text, so a question can never name a variable."""
+    """Fill in a request template for one turn.
+
+    `expand` sees only the template's own text, so a question can never name a variable.
+    """
     if isinstance(template, dict):
         return {key: filled(item, turn, expand) for key, item in template.items()}
     if isinstance(template, list):
@@ -143,6 +184,8 @@ def _name_of(value: object) -> str | None:
 
 
 class Expression:
+    """A JMESPath expression that picks one part of a reply."""
+
     def __init__(self, part: str, text: str) -> None:
         self.label = f"The {part} expression {text!r}"
         self.last_key = text.rpartition(".")[2].strip(' "')
@@ -150,12 +193,20 @@ class Expression:
             self._compiled = jmespath.compile(text)
             _check_functions(self._compiled.parsed)
         except (ValueError, RecursionError) as error:
-            hint = "" if text.isascii() else ' A key outside ASCII goes in double quotes, as in data."回答".'
+            hint = Phrase("", "") if text.isascii() else _QUOTE_THE_KEY
             reason = str(error).partition("\n")[0].removesuffix(", for expression:").rstrip(":. ")
-            raise ChiduError(f"{self.label} is not JMESPath: {reason}.{hint}") from None
+            raise ChiduError(
+                Phrase(
+                    f"{self.label} is not JMESPath: {reason}.{hint.en}",
+                    f"{part} 表达式 {text!r} 不是有效的 JMESPath（{reason}）。{hint.zh}",
+                )
+            ) from None
 
     def find(self, event: Event) -> Any:
-        """None for nothing, which is also what `false` means: a condition that did not hold."""
+        """Apply the expression to an event.
+
+        Returns None if it finds nothing or `false`, which is a condition that did not hold.
+        """
         try:
             found = self._compiled.search(_with_its_name(event))
         except JMESPathError as error:
@@ -165,14 +216,17 @@ class Expression:
         return None if found is False else found
 
     def dropped(self, event: Event) -> list[Any]:
-        """For an empty result: the items, if there were any, in none of which its last projection found a thing."""
-        interpreter = _Watching()
+        """Explain an empty result, by returning the items in which the last projection found nothing."""
+        interpreter = _ProjectionWatcher()
         interpreter.visit(self._compiled.parsed, _with_its_name(event))
         return interpreter.dropped
 
 
-class _Watching(TreeInterpreter):
-    """A projection leaves out nulls, so a misspelt key gives the same as an empty list."""
+class _ProjectionWatcher(TreeInterpreter):
+    """Records the items that a projection dropped.
+
+    A projection leaves out nulls, so a misspelt key gives the same as an empty list.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -194,7 +248,10 @@ def _with_its_name(event: Event) -> Any:
 
 
 def _check_functions(node: Any) -> None:
-    """The library looks a function up only when it is called, which would be after the app was."""
+    """Reject unknown functions and wrong numbers of arguments.
+
+    The library looks a function up only when it is called, which would be after the app was.
+    """
     if not isinstance(node, Mapping):
         return
     if node["type"] == "function_expression":
@@ -241,22 +298,52 @@ class HttpTarget(BaseModel):
             super().__init__(url=url, **settings)
         except ValidationError as error:
             fault = first_error(error)
-            raise ChiduError(f"Bad target setting: {fault.field}: {fault.rule}.") from None
+            raise ChiduError(
+                Phrase(
+                    f"Bad target setting: {fault.field}: {fault.rule}.",
+                    f"应用的设置 {fault.field} 有误：{fault.rule}。",
+                )
+            ) from None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.preset is not None and self.preset not in PRESETS:
-            raise ChiduError(f"There is no preset {self.preset!r:.40}. There are {', '.join(PRESETS)}.")
+            raise ChiduError(
+                Phrase(
+                    f"There is no preset {self.preset!r:.40}. There are {', '.join(PRESETS)}.",
+                    f"没有预设 {self.preset!r:.40}。可用的有 {', '.join(PRESETS)}。",
+                )
+            )
         if any(PLACEHOLDER.search(text) for text in (self.url, *self.written_headers.values())):
-            raise ChiduError("A placeholder belongs in the request, not in the URL or a header.")
+            raise ChiduError(
+                Phrase(
+                    "A placeholder belongs in the request, not in the URL or a header.",
+                    "占位符只能写在请求里，不能写在 URL 或请求头里。",
+                )
+            )
         self.expressions()
         needed, asks = self.format.needs, {"question", "messages"} & placeholders_in(self.request)
         if self.preset and isinstance(self.request, list):
-            raise ChiduError("With a preset, the request is a JSON object of the fields to add.")
+            raise ChiduError(
+                Phrase(
+                    "With a preset, the request is a JSON object of the fields to add.",
+                    "使用预设时，请求应是一个 JSON 对象，写出要添加的字段。",
+                )
+            )
         if not self.preset and self.request is not None and not asks:
-            raise ChiduError('The request does not send the question. Give it "{{question}}" or "{{messages}}".')
+            raise ChiduError(
+                Phrase(
+                    'The request does not send the question. Give it "{{question}}" or "{{messages}}".',
+                    '请求没有发送问题。请在其中加上 "{{question}}" 或 "{{messages}}"。',
+                )
+            )
         if needed and needed not in (self.request or {}):
-            raise ChiduError(f"""The preset {self.preset} needs --target-request '{{"{needed}": "..."}}'.""")
+            raise ChiduError(
+                Phrase(
+                    f"""The preset {self.preset} needs --target-request '{{"{needed}": "..."}}'.""",
+                    f"""预设 {self.preset} 需要 --target-request '{{"{needed}": "..."}}'。""",
+                )
+            )
         return self
 
     @property

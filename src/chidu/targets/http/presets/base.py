@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from chidu.adapters.messages import read_calls, step
 from chidu.adapters.outputs import distinct_contexts, read_contexts, read_usage
+from chidu.i18n import Phrase
 from chidu.models.case import Context
 from chidu.models.trial import Output, Usage
 from chidu.targets.conversation import Turn
@@ -71,7 +72,10 @@ class Preset(ABC):
     def take(self, event: Event) -> None: ...
 
     def body(self) -> Any:
-        """The conversation's id comes last, since a request copied from a platform's manual has a blank one."""
+        """Build the request's body from the preset's fields and the user's.
+
+        The conversation's id comes last, since a request copied from a platform's manual has a blank one.
+        """
         own = self.own_fields()
         fields = own | (self.given.request or {}) | self.turn.memory
         blank_ids = {name for name, it in own.items() if it is None and fields[name] == ""}
@@ -82,13 +86,13 @@ class Preset(ABC):
         kinds = (event.name, *map(fields.get, ("event", "type", "object")))
         return tells_of_a_failure(fields.get("error")) or "error" in kinds
 
-    def advice_on(self, error: Any) -> str | None:
-        """For an error of the platform's that the settings are to blame for."""
+    def advice_on(self, error: Any) -> Phrase | None:
+        """Suggest a fix, if the settings are to blame for this error of the platform's."""
         return None
 
     def reported(self, error: Any) -> ReportedError:
-        message = f"The app reported an error: {cause_in(error)}"
-        return ReportedError(message, self.advice_on(error), whatever_the_question=True)
+        message = Phrase(f"The app reported an error: {cause_in(error)}", f"应用报告了错误：{cause_in(error)}")
+        return ReportedError(message, self.advice_on(error), affects_every_case=True)
 
     def output(self) -> Output:
         made = [call for call in self.calls.values() if call.name]
@@ -115,19 +119,19 @@ class Preset(ABC):
 
 
 def chunks(found: Iterable[tuple[object, object, object]]) -> tuple[Context, ...]:
-    """From each one's text, id and score. One that comes again counts once."""
+    """Build contexts from (text, id, score) triples, without duplicates."""
     listed = [{"text": text or "", "id": chunk_id, "score": score} for text, chunk_id, score in found]
     return distinct_contexts(read_contexts(listed, None) or ())
 
 
 def joined(retrievals: Sequence[tuple[Context, ...]]) -> tuple[Context, ...] | None:
-    """A stream may give its chunks one by one, or repeat them."""
+    """Merge a stream's retrievals without duplicates, since it may give its chunks one by one or repeat them."""
     if len(retrievals) <= 1:
         return retrievals[0] if retrievals else None
     return tuple(dict.fromkeys(chunk for retrieval in retrievals for chunk in retrieval))
 
 
 def usage_in(counts: Any) -> Usage | None:
-    """Zeros are what a platform sends when it has not counted."""
+    """Read token counts. All zeros give None, since a platform sends them when it has not counted."""
     usage = read_usage([{"usage": counts}])
     return usage if usage and (usage.input_tokens or usage.output_tokens or usage.cost is not None) else None

@@ -1,8 +1,9 @@
-"""Dify's chat, chatflow and agent apps."""
+"""The preset for Dify's chat, chatflow and agent apps."""
 
 from typing import Any
 
 from chidu.adapters.messages import text_of
+from chidu.i18n import Phrase
 from chidu.targets.http.events import Event, cause_in, parsed
 from chidu.targets.http.presets.base import Call, Preset, PresetInput, chunks, usage_in
 
@@ -26,9 +27,12 @@ class Dify(Preset):
             "conversation_id": self.conversation("conversation_id"),
         }
 
-    def advice_on(self, error: Any) -> str | None:
+    def advice_on(self, error: Any) -> Phrase | None:
         if not self.given.stream and "blocking" in cause_in(error):
-            return "Dify's agent apps only stream. Pass --target-stream."
+            return Phrase(
+                "Dify's agent apps only stream. Pass --target-stream.",
+                "Dify 的 Agent 应用只支持流式输出。请加上 --target-stream。",
+            )
         return None
 
     def take(self, event: Event) -> None:
@@ -60,7 +64,10 @@ class Dify(Preset):
             self.usage = usage_in(usage | {"cost": float(usage.get("total_price") or 0) or None})
 
     def _take_thought(self, thought: dict[str, Any]) -> None:
-        """A thought comes again as it fills. It names its tools between semicolons, and keys their data by name."""
+        """Read the tool calls in an agent_thought event.
+
+        The event is sent again as it fills. It names its tools between semicolons, and keys their data by name.
+        """
         inputs, results = (parsed(text_of(thought.get(key) or "")) for key in ("tool_input", "observation"))
         for place, name in enumerate(filter(None, thought["tool"].split(";"))):
             arguments, result = (it.get(name, it) if isinstance(it, dict) else it for it in (inputs, results))

@@ -1,10 +1,11 @@
-"""FastGPT's apps, asked for their details."""
+"""The preset for FastGPT's apps. It sets `detail`, to get their chunks, tool calls and tokens."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from chidu.adapters.messages import text_of
+from chidu.i18n import Phrase
 from chidu.targets.http.events import DONE, KEY_ADVICE, Event
 from chidu.targets.http.presets.base import Call, Preset, chunks, usage_in
 
@@ -31,7 +32,7 @@ class FastGpt(Preset):
     def is_error(self, event: Event) -> bool:
         return super().is_error(event) or (isinstance(event.data, dict) and event.data.get("code", 200) != 200)
 
-    def advice_on(self, error: Any) -> str | None:
+    def advice_on(self, error: Any) -> Phrase | None:
         return KEY_ADVICE if isinstance(error, dict) and error.get("statusText") in _REFUSED_KEY else None
 
     def take(self, event: Event) -> None:

@@ -1,4 +1,4 @@
-"""OpenAI's chat completions."""
+"""The preset for OpenAI-compatible chat completions."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""An app's own JSON, in any shape that a function target may return."""
+"""The default without a preset: an app's own JSON, in any shape that a function target may return."""
 
 import contextlib
 from typing import Any
@@ -57,7 +57,7 @@ class Plain(Preset):
 
 
 def _parts_of(data: Any) -> Output:
-    """An event may hold chunks or tokens, and no answer."""
+    """Read an event as an `Output`, allowing one that holds chunks or tokens but no answer."""
     try:
         return read_output(data)
     except UnreadableOutputError:

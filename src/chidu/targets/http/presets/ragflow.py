@@ -1,8 +1,9 @@
-"""RAGFlow's chat assistants."""
+"""The preset for RAGFlow's chat assistants."""
 
 import re
 from typing import Any, ClassVar
 
+from chidu.i18n import Phrase
 from chidu.targets.http.events import KEY_ADVICE, Event, StreamBuffer
 from chidu.targets.http.presets.base import Preset, PresetInput, chunks, usage_in
 
@@ -37,7 +38,7 @@ class RagFlow(Preset):
     def is_error(self, event: Event) -> bool:
         return super().is_error(event) or (isinstance(event.data, dict) and bool(event.data.get("code")))
 
-    def advice_on(self, error: Any) -> str | None:
+    def advice_on(self, error: Any) -> Phrase | None:
         return KEY_ADVICE if isinstance(error, dict) and error.get("code") in _REFUSED_KEY else None
 
     def take(self, event: Event) -> None:
