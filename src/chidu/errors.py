@@ -1,5 +1,6 @@
 """The errors that chidu raises on purpose. Each message names its cause and, where there is one, the fix."""
 
+import errno
 import importlib.util
 import os
 import re
@@ -9,6 +10,18 @@ import sys
 from typing import Self
 
 from chidu.i18n import Phrase
+
+_OS_ERRORS_IN_CHINESE = {
+    errno.ENOENT: "文件或目录不存在",
+    errno.EACCES: "没有权限",
+    errno.EPERM: "没有权限",
+    errno.EEXIST: "已有同名文件",
+    errno.EISDIR: "这是一个目录",
+    errno.ENOTDIR: "路径中有一段不是目录",
+    errno.ENOSPC: "磁盘空间不足",
+    errno.EROFS: "文件系统是只读的",
+    errno.ENAMETOOLONG: "文件名太长",
+}
 
 
 class ChiduError(Exception):
@@ -58,18 +71,23 @@ class JudgeError(Exception):
         self.raw = raw
 
 
-def check_range(name: str, value: float, lowest: float, highest: float, *, whole: bool = False) -> None:
+def check_range(name: str | Phrase, value: float, lowest: float, highest: float, *, whole: bool = False) -> None:
+    """Raise unless the value is a number from `lowest` to `highest`. `name` is what the error calls it."""
+    en, zh = (name.en, name.zh) if isinstance(name, Phrase) else (name, f"{name} ")
     if isinstance(value, bool) or not isinstance(value, int | float) or not lowest <= value <= highest:
         raise ChiduError(
             Phrase(
-                f"{name} must be from {lowest:g} to {highest:g}, not {value!r}.",
-                f"{name} 必须在 {lowest:g} 到 {highest:g} 之间，不能是 {value!r}。",
+                f"{en} must be from {lowest:g} to {highest:g}, not {value!r}.",
+                f"{zh}必须在 {lowest:g} 到 {highest:g} 之间，不能是 {value!r}。",
             )
         )
     if whole and not isinstance(value, int):
-        raise ChiduError(
-            Phrase(f"{name} must be a whole number, not {value!r}.", f"{name} 必须是整数，不能是 {value!r}。")
-        )
+        raise ChiduError(Phrase(f"{en} must be a whole number, not {value!r}.", f"{zh}必须是整数，不能是 {value!r}。"))
+
+
+def os_reason(error: OSError) -> Phrase:
+    """Say why a file operation failed. The system's own words stand in where there is no translation."""
+    return Phrase(str(error.strerror), _OS_ERRORS_IN_CHINESE.get(error.errno or 0, str(error.strerror)))
 
 
 def missing_extra(what: str | Phrase, extra: str) -> Phrase:

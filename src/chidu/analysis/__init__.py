@@ -1,1 +1,1 @@
-"""What an experiment's rows add up to."""
+"""Summarise, diagnose, compare and gate runs."""

@@ -76,7 +76,10 @@ class Calibration:
         return Confusion.of((bool(it.by_people.passed), bool(it.by_judge.passed)) for it in self.labelled)
 
     def agreement(self, where_people_pass: bool | None = None) -> Rate | None:
-        """With True, the sensitivity; with False, the specificity."""
+        """Return how often the judge agrees with people.
+
+        With True that is the sensitivity; with False, the specificity.
+        """
         chosen = [it for it in self.labelled if where_people_pass in (None, it.by_people.passed)]
         values = [float(it.agreed) for it in chosen]
         interval = mean_interval(values, [cluster_of(it.trial.case) for it in chosen]) or (None, None)
@@ -86,7 +89,7 @@ class Calibration:
 def calibrations(
     info: RunInfo, labels: Sequence[Label], rows: Sequence[ResultRow], labelled: Iterable[Result]
 ) -> dict[str, Calibration]:
-    """`labelled` holds at least the trials that have a label."""
+    """Measure the judge against the labels, by metric. `labelled` holds at least the trials that have a label."""
     results = {(it.position, it.trial.repeat): it for it in labelled}
     by_metric = {it.name: [label for label in labels if label.metric == it.name] for it in info.metrics}
     return {
@@ -147,7 +150,10 @@ def metric_to_label(run: "Run", named: str | None) -> str:
         return next(iter(run.calibrations), judged[0])
     if named not in judged:
         raise ChiduError(
-            f"Labels need a metric that passed or failed cases. The run has: {', '.join(judged) or 'none'}."
+            Phrase(
+                f"Labels need a metric that passed or failed cases. The run has: {', '.join(judged) or 'none'}.",
+                f"人工标注需要一个能判定用例是否通过的指标。这次运行中可用的有：{', '.join(judged) or '无'}。",
+            )
         )
     return named
 
@@ -160,14 +166,24 @@ def draw_sample(
     drawn = sorted((it for it in known.values() if it.draw is not None), key=lambda it: it.draw or 0)
     taken, candidates = {it.position for it in drawn}, dict[int, list[int]]()
     if sum(row.scores for row in rows) < info.planned_scores:
-        raise ChiduError(f"The run {info.name!r} is unfinished, so no sample would stand for all of it.")
+        raise ChiduError(
+            Phrase(
+                f"The run {info.name!r} is unfinished, so no sample would stand for all of it.",
+                f"运行 {info.name!r} 尚未完成，抽出的样本无法代表整体。",
+            )
+        )
     for row in rows:
         if metric in row.passed and row.position not in taken:
             candidates.setdefault(row.position, []).append(row.repeat)
     if not candidates and not drawn:
-        raise ChiduError(f"No case of {info.name!r} passed or failed {metric}, so there is nothing to label.")
+        raise ChiduError(
+            Phrase(
+                f"No case of {info.name!r} passed or failed {metric}, so there is nothing to label.",
+                f"{info.name!r} 中没有用例被 {metric} 判为通过或未通过，因此没有可标注的内容。",
+            )
+        )
 
-    # The experiment's id is random, so digests of it give a shuffle that is the same each time it is asked for.
+    # The run's id is random, so digests of it give a shuffle that is the same each time it is asked for.
     first = (drawn[-1].draw or 0) + 1 if drawn else 0
     shuffled = sorted(candidates, key=lambda position: digest(info.id, position))
     for draw, position in enumerate(shuffled[: max(size - len(drawn), 0)], first):
@@ -178,7 +194,7 @@ def draw_sample(
 
 
 def item_code(metric: str, record: TrialRecord) -> str:
-    """Ties a row to the very answer that it shows, in a form that no spreadsheet takes for a number."""
+    """Make a code that ties a sheet's row to the exact answer it shows, and that no spreadsheet takes for a number."""
     shown = record.trial and record.trial.output and record.trial.output.canonical_json()
     return f"{metric}#{digest(record.case.id, record.repeat, shown)[:10]}"
 
@@ -199,20 +215,36 @@ def match_labels(
     matched: dict[tuple[int, int], Label] = {}
     for row in given:
         if not row.item and info.repeats > 1:
-            raise ChiduError(f"{row.place}: the run has repeats, so a label needs the item column of a drawn sample.")
-        if (place := by_code.get(row.item) if row.item else by_id.get(row.id)) is None:
             raise ChiduError(
-                f"{row.place}: the run {info.name!r} has no such {'answer' if row.item else 'case'} "
-                f"({row.item or row.id!r}). Was this file made for another run?"
+                Phrase(
+                    "{place}: the run has repeats, so a label needs the item column of a drawn sample.",
+                    "{place}：这次运行有重复作答，因此人工标注需要带有抽样表中的 item 列。",
+                ).fill(place=row.place)
+            )
+        if (place := by_code.get(row.item) if row.item else by_id.get(row.id)) is None:
+            what = Phrase("answer", "回答") if row.item else Phrase("case", "用例")
+            raise ChiduError(
+                Phrase(
+                    "{place}: the run {name!r} has no such {what} ({id!r}). Was this file made for another run?",
+                    "{place}：运行 {name!r} 中没有这个{what}（{id!r}）。这个文件是否属于另一次运行？",
+                ).fill(place=row.place, name=info.name, what=what, id=row.item or row.id)
             )
         label = matched.setdefault(place, _merged(known.get(place) or Label(*place, metric, None), row, replace))
         if label.score and label.score.passed != row.passed:
-            raise ChiduError(f"{row.place}: an earlier row gives the same case the opposite label.")
+            raise ChiduError(
+                Phrase(
+                    "{place}: an earlier row gives the same case the opposite label.",
+                    "{place}：前面有一行对同一用例给出了相反的标注。",
+                ).fill(place=row.place)
+            )
     drawn = {place for place, it in known.items() if it.draw is not None}
     if not all(row.item for row in given) and drawn & matched.keys() and not drawn <= matched.keys():
         raise ChiduError(
-            "Some of these cases are in the run's random sample, which labels of your own choosing would bias. "
-            "Label them on the drawn sheet, with its item column."
+            Phrase(
+                "Some of these cases are in the run's random sample, which labels of your own choosing would bias. "
+                "Label them on the drawn sheet, with its item column.",
+                "其中一些用例属于这次运行的随机样本，自行挑选标注会使样本产生偏差。请在抽样表上标注，并保留 item 列。",
+            )
         )
     return list(matched.values())
 
@@ -223,8 +255,12 @@ def _merged(known: Label, row: GivenLabel, replace: bool) -> Label:
         return Label(known.position, known.repeat, known.metric, known.draw, given_score(row.passed, row.note))
     if known.score.passed != row.passed:
         raise ChiduError(
-            f"{row.place}: {known.author or 'someone'} has given this case the opposite label, so nothing was saved. "
-            "Clear this cell, or pass --replace."
+            Phrase(
+                "{place}: {author} has given this case the opposite label, so nothing was saved. "
+                "Clear this cell, or pass --replace.",
+                "{place}：这个用例已有相反的标注（标注者：{author}），因此没有保存任何内容。"
+                "请清空该单元格，或加 --replace。",
+            ).fill(place=row.place, author=known.author or Phrase("someone", "未署名"))
         )
     old = known.score.reason
     note = old if row.note in old else row.note if old in row.note else f"{old} {row.note}"

@@ -62,7 +62,7 @@ Winner = Literal["baseline", "candidate", "tie"]
 
 @dataclass(frozen=True)
 class MetricChange:
-    """Over the cases that both runs scored. Every figure is None if there are none."""
+    """How one metric changed, over the cases that both runs scored. Every figure is None if there are none."""
 
     cases: int
     groups: int = 0
@@ -127,8 +127,9 @@ def measure_change(pairs: Sequence[Pair], metric: str, by_group: bool = True) ->
 
 
 def allowing_for_several(metrics: Mapping[str, MetricChange], primary: str) -> dict[str, MetricChange]:
-    """The other metrics share, under Holm, the part of ALPHA that a gate's test of the primary one leaves.
+    """Adjust the other metrics' p-values for multiple testing.
 
+    They share, under Holm, the part of ALPHA that a gate's test of the primary one leaves.
     One that moved on too few cases to reach that level cannot raise a false alarm, so it is not counted.
     """
     share = 1 - PRIMARY_SHARE
@@ -147,7 +148,10 @@ def overall_verdict(metrics: Mapping[str, MetricChange], primary: str) -> Change
 
 
 def fails_a_gate(change: MetricChange, is_primary: bool) -> bool:
-    """Whatever a comparison calls worse does. The primary metric's test is one-sided, so it takes a little less."""
+    """Whether a change fails a gate, as any that a comparison calls worse does.
+
+    The primary metric's test is one-sided, so a slightly smaller drop fails it too.
+    """
     is_a_drop = is_primary and change.p_of_drop is not None and change.p_of_drop < ALPHA * PRIMARY_SHARE
     return is_a_drop or change.verdict == "worse"
 
@@ -170,11 +174,21 @@ class RunComparison:
         self.pairing = pair_up(baseline, candidate)
         names = [metric.name for _, metric in shared_metrics(baseline.info, candidate.info)]
         if not names:
-            raise ChiduError("The two runs have no metric in common. `chidu rescore` scores a run with other metrics.")
+            raise ChiduError(
+                Phrase(
+                    "The two runs have no metric in common. `chidu rescore` scores a run with other metrics.",
+                    "两次运行没有共同的指标。`chidu rescore` 可以用其他指标重新评分。",
+                )
+            )
         scored = [name for name in names if baseline.plain_summary.metrics[name].scored] or names
         self._names = names = [*names, *self.pairing.implied]
         if primary is not None and primary not in names:
-            raise ChiduError(f"The primary metric must be one that both runs have: {', '.join(names)}.")
+            raise ChiduError(
+                Phrase(
+                    f"The primary metric must be one that both runs have: {', '.join(names)}.",
+                    f"主要指标必须是两次运行都有的指标：{', '.join(names)}。",
+                )
+            )
         self.primary = primary or ("correctness" if "correctness" in scored else scored[0])
         self.incomplete = next((it for it in (candidate, baseline) if not it.is_complete), None)
         """A run that lacks some of its cases. The missing ones may be the hard ones, so nothing is called better."""
@@ -204,7 +218,10 @@ class RunComparison:
 
     @cached_property
     def by_tag(self) -> dict[str, MetricChange]:
-        """Of the primary metric. Among many tags one would differ by chance, so p is adjusted by Holm's method."""
+        """The primary metric's change for each tag.
+
+        Among many tags one would differ by chance, so p is adjusted by Holm's method.
+        """
         tagged: defaultdict[str, list[Pair]] = defaultdict(list)
         for pair in self.pairing.pairs:
             for tag in set(pair.after.tags or pair.before.tags) if pair.has(self.primary) else ():
@@ -234,7 +251,10 @@ class RunComparison:
         return Counter((before, after) for before, after in verdicts if before is not None and after is not None)
 
     def direction(self, pair: Pair) -> int:
-        """A new failure decides, then the primary metric, then any fall. Another gain counts if the case passes."""
+        """Return 1 if the case improved, -1 if it regressed, else 0.
+
+        A new failure decides, then the primary metric, then any fall. Another gain counts if the case passes.
+        """
         if not (others := pair.moves.values()):
             return 0
         if pair.newly_failed:
@@ -244,7 +264,10 @@ class RunComparison:
 
     @cached_property
     def in_order(self) -> list[Pair]:
-        """Regressed, then improved, then the rest; in each, those that moved the primary metric first."""
+        """The cases: regressed, then improved, then the rest.
+
+        In each group, those that moved the primary metric come first.
+        """
         rank = {-1: 0, 1: 1, 0: 2}
         return sorted(
             self.pairing.pairs,
@@ -317,7 +340,7 @@ class Preferences:
 
     @cached_property
     def p(self) -> float | None:
-        """Of the sign test."""
+        """The p-value of the sign test."""
         decided = [case for case in self.cases if case.winner]
         signs = [(case.winner == "candidate") - (case.winner == "baseline") for case in decided]
         return paired_test(signs, [case.cluster for case in decided]).p if decided else None

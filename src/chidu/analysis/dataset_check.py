@@ -45,7 +45,7 @@ class Problem:
 
 
 def setting_of(case: Case) -> tuple[str, ...]:
-    """What comes before the question, and so is part of it."""
+    """Return what comes before a case's question, and so is part of it."""
     return (*(f"{turn.role}: {plain(turn.content)}" for turn in case.history), *map(plain, case.script))
 
 
@@ -92,7 +92,10 @@ def _rest_of(case: Case) -> str:
 
 
 def missing_fields(cases: Sequence[Case]) -> Iterator[Problem]:
-    """A set with no references at all can be meant for faithfulness or retrieval. A gap in one is a slip."""
+    """Report cases that lack a field which other cases have.
+
+    A set with no references at all can be meant for faithfulness or retrieval, but a gap in one is a slip.
+    """
     factual = [case for case in cases if case.answerable and case.question and not _judged_by_deeds(case)]
     has_references, has_ids = any(it.references for it in factual), any(it.relevant_ids for it in factual)
     for case in factual:
@@ -106,12 +109,15 @@ def missing_fields(cases: Sequence[Case]) -> Iterator[Problem]:
 
 
 def placeholders(cases: Sequence[Case]) -> Iterator[Problem]:
-    """Only advice, since N/A can be what the app should say."""
+    """Report references that look like placeholders. This is only advice, since N/A can be the right answer."""
     return (Problem("placeholder", [case], is_fault=False) for case in cases if case.placeholder)
 
 
 def answered_anyway(cases: Sequence[Case]) -> Iterator[Problem]:
-    """Only advice, since a refusal can be worded in a way that is not known for one."""
+    """Report unanswerable cases whose reference gives an answer.
+
+    This is only advice, since a refusal can be worded in a way that is not recognised.
+    """
     for case in cases:
         references = () if case.answerable else case.references
         if answers := [it for it in references if not _is_no_answer(it)]:
@@ -127,7 +133,10 @@ def _judged_by_deeds(case: Case) -> bool:
 
 
 def unknown_ids(cases: Sequence[Case], known: Collection[str], *, is_complete: bool) -> Iterator[Problem]:
-    """Only a complete list of the app's ids can show that one does not exist."""
+    """Report relevant ids that are not among the known chunks.
+
+    Only a complete list of the app's ids can show that one does not exist.
+    """
     for case in cases:
         if absent := [name for name in case.relevant_ids if name not in known]:
             yield Problem("unknown_id" if is_complete else "unseen_id", [case], is_complete, absent)
@@ -138,7 +147,10 @@ def unreviewed(cases: Sequence[Case]) -> Iterator[Problem]:
 
 
 class CaseHistory:
-    """A run counts for a case that it scored under the same id, question and references."""
+    """How each case fared in stored runs.
+
+    A run counts for a case that it scored under the same id, question and references.
+    """
 
     def __init__(self, cases: Sequence[Case] = (), store: Store | None = None) -> None:
         self._cases = {case.id: case for case in cases}

@@ -1,4 +1,4 @@
-"""Which stage is at fault in a trial. It reads the findings and ids at hand, and asks the judge nothing."""
+"""Find which stage is at fault in a trial, from the verdicts and ids at hand. It asks the judge nothing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Explanation:
 class Diagnosis:
     name: str
     rests_on: tuple[Grading | Coverage | Grounding | Score | None, ...] = ()
-    """The judge's findings that it takes for true. None stands for one that was not made or not needed."""
+    """The judge's verdicts that it takes for true. None stands for one that was not made or not needed."""
 
     @property
     def is_unsure(self) -> bool:

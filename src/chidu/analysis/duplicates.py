@@ -57,12 +57,15 @@ class _QuestionWords(NamedTuple):
 
 
 def plain(text: str) -> str:
-    """The same for texts that differ only in case, width, spaces and punctuation."""
+    """Normalise a text, ignoring case, width, spaces and punctuation."""
     return " ".join(_UNIT.findall(fold(text))) or text.strip()
 
 
 class QuestionIndex:
-    """Questions are alike if they have the same content words, names and numbers, and ask for the same thing."""
+    """Finds duplicate questions.
+
+    Questions are alike if they have the same content words, names and numbers, and ask for the same thing.
+    """
 
     def __init__(self) -> None:
         self._same: dict[Hashable, int] = {}

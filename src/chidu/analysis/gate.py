@@ -1,4 +1,4 @@
-"""Whether a run may ship."""
+"""The checks that decide whether a run may ship."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -76,7 +76,11 @@ def _figure(metrics: Mapping[str, MetricSummary], name: str) -> tuple[float | No
 
 
 def check_whole(run: Run, changes: RunComparison | None) -> Iterator[GateCheck]:
-    """A case whose id was made from its question may only have been reworded, so it counts if the set is smaller."""
+    """Check that the run left out none of its dataset's or its baseline's cases.
+
+    A case whose id was made from its question may only have been reworded, so it counts as missing only if the set is
+    smaller.
+    """
     info = run.info
     size, total = info.dataset.size, info.dataset.size + info.left_out
     is_skipped = (it.trial.latency is None and not it.trial.error for it in run.results())

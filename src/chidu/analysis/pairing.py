@@ -1,4 +1,4 @@
-"""Joining two runs' cases by id, and deciding whether their scores mean the same."""
+"""Join two runs' cases by id, and decide whether their scores are comparable."""
 
 import statistics
 from collections import defaultdict
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from chidu.analysis.results import NO_LEAKED_SECRET, NO_WRONG_ANSWER, ResultRow, rows_by_case
 from chidu.analysis.run import Run
+from chidu.i18n import Phrase
 from chidu.metrics.registry import find_builtin
 from chidu.models.run import MetricIdentity, RunInfo
 
@@ -142,21 +143,34 @@ def shared_metrics(baseline: RunInfo, candidate: RunInfo) -> list[tuple[MetricId
 
 
 def judges_differ(baseline: Run, candidate: Run) -> bool:
-    """Only where it matters: some score that both have rests on the judge."""
+    """Whether the runs had different judges, and some metric that both have depends on the judge."""
     old, new = baseline.info, candidate.info
     judged = baseline.plain_summary.judged or candidate.plain_summary.judged
     shared = any(metric.uses_judge for _, metric in shared_metrics(old, new))
     return judged and shared and old.judge.fingerprint != new.judge.fingerprint
 
 
-def mismatch(baseline: Run, candidate: Run) -> str | None:
-    """Why the two runs' scores cannot be set side by side."""
+def why_incomparable(baseline: Run, candidate: Run) -> Phrase | None:
+    """Say why the two runs' scores cannot be compared, or return None if they can."""
     old, new = baseline.info, candidate.info
     if judges_differ(baseline, candidate):
-        if old.judge.name == new.judge.name:
-            return f"they were judged by different versions or settings of {old.judge.name}"
-        return f"they had different judges, {old.judge.name} and {new.judge.name}"
+        theirs, ours = old.judge.name, new.judge.name
+        if theirs == ours:
+            return Phrase(
+                f"they were judged by different versions or settings of {ours}",
+                f"两者所用的评判器 {ours} 版本或设置不同",
+            )
+        return Phrase(f"they had different judges, {theirs} and {ours}", f"两者的评判器不同，分别是 {theirs} 和 {ours}")
     for before, after in shared_metrics(old, new):
         if before != after:
-            return f"the definition, version or pass mark of {after.name} differs"
+            return Phrase(
+                f"the definition, version or pass mark of {after.name} differs",
+                f"{after.name} 的定义、版本或及格线不同",
+            )
     return None
+
+
+def mismatch(baseline: Run, candidate: Run) -> str | None:
+    """Return `why_incomparable` in English."""
+    problem = why_incomparable(baseline, candidate)
+    return problem.en if problem else None

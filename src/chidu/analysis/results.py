@@ -28,7 +28,7 @@ class Result:
 
 
 def results_of(info: RunInfo, trial_records: Iterable[TrialRecord]) -> Iterator[Result]:
-    """In the dataset's order, a case's repeats together. Trials that were never made are left out."""
+    """Yield a result for each trial that was made, in the dataset's order with a case's repeats together."""
     for record in trial_records:
         if record.trial:
             is_whole = len(record.scores) == len(info.metrics)
@@ -49,7 +49,7 @@ def is_unsure(result: Result) -> bool:
 
 
 class ResultRow(NamedTuple):
-    """Made of JSON values."""
+    """A compact form of one trial's result, made of JSON values."""
 
     position: int
     repeat: int

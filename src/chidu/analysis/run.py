@@ -121,7 +121,10 @@ class RunningSummary:
             self._early = None
 
     def save(self, store: Store, saved_at: float) -> None:
-        """`saved_at` is that of the run's last commit, so that anyone's later commit leaves this out of date."""
+        """Store the cached summary.
+
+        `saved_at` is that of the run's last commit, so that anyone's later commit leaves this out of date.
+        """
         if self._next == self._info.dataset.size:
             with contextlib.suppress(StoreError):
                 store.summaries.put(self._info, summary_key(self._info, _method(), saved_at), self._entry.parts())
@@ -142,7 +145,7 @@ class Run(ABC):
 
     @abstractmethod
     def trial_records(self, positions: Collection[int] | None = None) -> Iterator[TrialRecord]:
-        """Of the cases at these positions, or of all, in the dataset's order."""
+        """Yield the trial records of the cases at these positions, or of all, in the dataset's order."""
 
     @property
     @abstractmethod
@@ -151,7 +154,7 @@ class Run(ABC):
     @property
     @abstractmethod
     def plain_summary(self) -> Summary:
-        """By the judge alone."""
+        """The summary by the judge's verdicts alone, without people's labels."""
 
     @property
     @abstractmethod
@@ -173,7 +176,7 @@ class Run(ABC):
 
     @property
     def calibrations(self) -> dict[str, Calibration]:
-        """By metric, where people have labelled some cases."""
+        """The judge's calibration for each metric on which people have labelled some cases."""
         return {}
 
     @cached_property
@@ -187,7 +190,7 @@ class Run(ABC):
         return results_of(self.info, self.trial_records(positions))
 
     def results_at(self, places: Sequence[tuple[int, int]]) -> list[Result]:
-        """By position and repeat, in the order given."""
+        """Return the results at these (position, repeat) pairs, in the order given."""
         found = {(it.position, it.trial.repeat): it for it in self.results({position for position, _ in places})}
         return [found[place] for place in places if place in found]
 
@@ -212,7 +215,7 @@ class StoredRun(Run):
 
     @cached_property
     def state(self) -> RunState:
-        """Of the rows that its figures rest on, though more may have come since."""
+        """The run's state as of the rows that its figures rest on, though more may have come since."""
         if self.plain_summary.finished:
             return "finished"
         with self.store:

@@ -204,7 +204,7 @@ class _Tools:
 
 @dataclass(frozen=True)
 class MetricSummary:
-    """Each case weighs the same, whatever its repeats. The counts are of trials."""
+    """One metric's figures over a run. Each case weighs the same, whatever its repeats. The counts are of trials."""
 
     mean: float | None
     pass_rate: float | None
@@ -263,7 +263,7 @@ def percentile_95(values: Sequence[float]) -> float:
 
 
 def cluster_of(case: Case) -> Hashable:
-    """A case without a group is a group of its own."""
+    """Return the key of a case's group. A case without a group is a group of its own."""
     return (case.id,) if case.group is None else case.group
 
 
@@ -306,7 +306,7 @@ class _MetricTotals:
 
 
 class SummaryBuilder:
-    """Takes a run's results one case at a time, in the dataset's order."""
+    """Builds a summary from a run's results, taking one case at a time in the dataset's order."""
 
     def __init__(self, info: RunInfo) -> None:
         self._info = info

@@ -1,4 +1,4 @@
-"""Checking a judge against people."""
+"""Check a judge against people's labels."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,17 +11,22 @@ from chidu.config import Config, RunConfig
 from chidu.datasets.labels import read_labels
 from chidu.datasets.reading import read_cases
 from chidu.errors import ChiduError, check_range
-from chidu.i18n import Language
+from chidu.i18n import Language, Phrase
 from chidu.models.score import Label, given_score
 from chidu.report.calibration_view import write_label_sheet
 from chidu.utils.threads import blocking
 
 
 def draw(run: StoredRun, metric: str, size: int, path: str, language: Language) -> int:
-    """Writes the sheet, and says how many cases it holds."""
+    """Draw a sample, write it as a sheet to label, and return how many cases it holds."""
     check_range("--sample", size, 1, 100_000)
     if Path(path).exists():
-        raise ChiduError(f"{path} exists, and may hold labels. Read them in with --labels, or name another file.")
+        raise ChiduError(
+            Phrase(
+                f"{path} exists, and may hold labels. Read them in with --labels, or name another file.",
+                f"{path} 已存在，其中可能有人工标注。请用 --labels 读入，或换一个文件名。",
+            )
+        )
     with run.store as store:
         sample = draw_sample(run.info, metric, run.rows, store.labels.of(run.info), size)
         write_label_sheet(path, run, metric, sample, language)
@@ -32,7 +37,7 @@ def draw(run: StoredRun, metric: str, size: int, path: str, language: Language) 
 def take_labels(
     run: StoredRun, path: str, metric: str | None, column: str | None, sheet: str | None, replace: bool
 ) -> str:
-    """Stores all of them or none, and says which metric they are for."""
+    """Store a file's labels, all or none, and return the metric that they are for."""
     given = read_labels(path, column, sheet)
     metric = metric_to_label(run, metric or next((row.item.rpartition("#")[0] for row in given if row.item), None))
     with run.store as store:
@@ -44,13 +49,19 @@ def take_labels(
 def judge_labelled_file(
     config: RunConfig, other_judges: Sequence[str], metric: str | None, column: str | None
 ) -> tuple[list[StoredRun], str]:
-    """A stored run for each judge, carrying the file's labels. No judge sees them, since they are metadata."""
+    """Score a labelled file with each judge, as a stored run that carries the file's labels.
+
+    No judge sees the labels, since they are metadata.
+    """
     path, columns, sheet = config.data, config.columns or {}, config.sheet
     given = read_labels(path, column, sheet, columns)
     cases = list(read_cases(path, columns=columns, sheet=sheet).cases)
     if any(row.item for row in given):
         raise ChiduError(
-            f"{path} is a sample drawn from a run. Name that run too: chidu judge calibrate RUN --labels FILE."
+            Phrase(
+                f"{path} is a sample drawn from a run. Name that run too: chidu judge calibrate RUN --labels FILE.",
+                f"{path} 是从某次运行中抽取的样本。请同时指定那次运行：chidu judge calibrate RUN --labels FILE。",
+            )
         )
     labelled = [cases[row.row] for row in given]
     metric = metric or ("correctness" if any(case.references for case in labelled) else "faithfulness")

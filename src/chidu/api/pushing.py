@@ -1,4 +1,4 @@
-"""Sending a stored run, with its traces, to a chidu server."""
+"""Send a stored run, with its traces, to a chidu server."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from chidu.analysis.run import StoredRun
 from chidu.datasets.writing import FORMAT
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.models.trace import Batch
 from chidu.store import Store
 from chidu.store.baselines import LARGEST_PUSH, VERSION, Archive, ArchivedTrial
@@ -16,17 +17,32 @@ from chidu.store.database import Db
 from chidu.tracing.exporter import RemoteServer, ServerStatusError, server_at
 
 _SPANS_A_REQUEST, _CHARACTERS_A_REQUEST, _REPLY_SECONDS = 2000, 8_000_000, 600
+_CANNOT_PUSH = Phrase("Cannot push to {url}: {cause}{advice}", "无法推送到 {url}：{cause}{advice}")
+_NEEDS_A_KEY = Phrase(" Put an editor's key in CHIDU_API_KEY.", " 请把 editor 角色的密钥放在 CHIDU_API_KEY 中。")
+_OWN_CERTIFICATE = Phrase(
+    " If the certificate is your own, name it in SSL_CERT_FILE.", " 如果是自签证书，请用 SSL_CERT_FILE 指定它。"
+)
 
 
 def push(name: str, server_url: str | None, new_name: str | None, replace: bool, db: Db) -> str:
-    """Gives the address of the run's page."""
+    """Send a run to a server, and return the address of its page there."""
     if not (server_url := server_url or os.environ.get("CHIDU_SERVER")):
-        raise ChiduError("Name the server with --server or CHIDU_SERVER, and put an editor's key in CHIDU_API_KEY.")
+        raise ChiduError(
+            Phrase(
+                "Name the server with --server or CHIDU_SERVER, and put an editor's key in CHIDU_API_KEY.",
+                "请用 --server 或 CHIDU_SERVER 指定服务器，并把 editor 角色的密钥放在 CHIDU_API_KEY 中。",
+            )
+        )
     server = server_at(server_url)
     with Store(db) as store:
         archive = _archive(StoredRun.named(store, name), new_name or name)
         if len(content := archive.to_json().encode()) > LARGEST_PUSH:
-            raise ChiduError(f"The run takes {len(content) >> 20} MiB, and a server accepts {LARGEST_PUSH >> 20}.")
+            raise ChiduError(
+                Phrase(
+                    f"The run takes {len(content) >> 20} MiB, and a server accepts {LARGEST_PUSH >> 20}.",
+                    f"这次运行有 {len(content) >> 20} MiB，而服务器最多接受 {LARGEST_PUSH >> 20} MiB。",
+                )
+            )
         _send(server, f"/api/v1/runs?{urlencode({'replace': replace})}", content)
         for batch in _traces(store, archive):
             _send(server, RemoteServer.INGEST, RemoteServer.packed(batch))
@@ -35,7 +51,12 @@ def push(name: str, server_url: str | None, new_name: str | None, replace: bool,
 
 def _archive(run: StoredRun, name: str) -> Archive:
     if missing := run.store.runs.progress(run.info).missing_scores:
-        raise ChiduError(f"The run {run.info.name!r} lacks {missing} score(s). Finish it first.")
+        raise ChiduError(
+            Phrase(
+                f"The run {run.info.name!r} lacks {missing} score(s). Finish it first.",
+                f"运行 {run.info.name!r} 还缺 {missing} 个评分。请先把它跑完。",
+            )
+        )
     as_stored = StoredRun(run.store, run.info.model_copy(update={"answers_are_references": False}))
     trials = [
         ArchivedTrial.of(record, record.trial).model_copy(update={"trace_id": record.trial.trace_id})
@@ -61,12 +82,12 @@ def _send(server: RemoteServer, path: str, content: bytes) -> None:
     try:
         server.post(path, content, _REPLY_SECONDS)
     except ServerStatusError as error:
-        advice = " Put an editor's key in CHIDU_API_KEY." if error.status in (401, 403) else ""
-        raise ChiduError(f"Cannot push to {server.url}: {_in_the_servers_words(error)}{advice}") from None
+        advice = _NEEDS_A_KEY if error.status in (401, 403) else ""
+        raise ChiduError(_CANNOT_PUSH.fill(url=server.url, cause=_in_the_servers_words(error), advice=advice)) from None
     except OSError as error:
         untrusted = isinstance(error.__cause__, ssl.CertificateError)
-        advice = " If the certificate is your own, name it in SSL_CERT_FILE." if untrusted else ""
-        raise ChiduError(f"Cannot push to {server.url}: {error}{advice}") from None
+        advice = _OWN_CERTIFICATE if untrusted else ""
+        raise ChiduError(_CANNOT_PUSH.fill(url=server.url, cause=error, advice=advice)) from None
 
 
 def _in_the_servers_words(error: ServerStatusError) -> str:

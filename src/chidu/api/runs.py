@@ -23,35 +23,54 @@ from chidu.store.transfer import restore
 
 RunName = str | os.PathLike[str] | Report
 
+_RESCORE = Phrase(
+    "{outcome}, without calling the app{more}:\n  {command}", "{outcome}，不会调用应用{more}：\n  {command}"
+)
+_USUAL_OPTIONS = Phrase(
+    ". Add any other --judge-... option that you usually pass", "。请补上平时使用的其他 --judge-... 选项"
+)
 
-def other_judge(theirs: JudgeIdentity, ours: JudgeIdentity) -> str:
-    """Completes "was scored by"."""
+
+def other_judge(theirs: JudgeIdentity, ours: JudgeIdentity) -> Phrase:
+    """Describe how another run's judge differs from ours, in words that follow "was scored by" and "用的是"."""
     if theirs.name != ours.name:
-        return f"the judge {theirs.name}, not {ours.name}"
-    settings = {"rules": "", "local": " (or with another model)"}.get(ours.name, " (or with other settings)")
-    return f"another version of the judge {ours.name}{settings}"
+        return Phrase(f"the judge {theirs.name}, not {ours.name}", f"评判器 {theirs.name}（不是 {ours.name}）")
+    en, zh = {"rules": ("", ""), "local": (" (or with another model)", "（或模型不同）")}.get(
+        ours.name, (" (or with other settings)", "（或设置不同）")
+    )
+    return Phrase(f"another version of the judge {ours.name}{en}", f"评判器 {ours.name} 的另一个版本{zh}")
 
 
-def how_to_rescore(named: object, run: Run, judge: JudgeIdentity, db: Db, options: Sequence[str] = ()) -> str:
-    """Ends with the command on a line of its own, so that it can be copied. `named` is what `run` was opened by."""
+def rescoring_advice(named: object, run: Run, judge: JudgeIdentity, db: Db, options: Sequence[str] = ()) -> Phrase:
+    """Explain how to rescore a run with this judge. `named` is what `run` was opened by.
+
+    The command comes last, on a line of its own, so that it can be copied.
+    """
     if isinstance(run, ArchivedRun):
         assert isinstance(named, str | os.PathLike)
         source = os.fspath(named)
         source = f"./{source}" if source.startswith("-") else source
-        outcome = "This rescores its answers and rewrites the file"
+        outcome = Phrase("This rescores its answers and rewrites the file", "下面的命令会给它的回答重新评分并改写文件")
         ending, in_python = ["--report", source], f").save({source!r})"
     else:
         source, name = run.info.name, f"{run.info.name:.200}-rescored-{judge.fingerprint[:6]}"
-        outcome = f"This rescores its answers as {name!r}, to use in its place"
+        outcome = Phrase(
+            f"This rescores its answers as {name!r}, to use in its place",
+            f"下面的命令会给它的回答重新评分，保存为 {name!r} 以代替它",
+        )
         # A database's URL may hold a password, so only a file is spelt out.
         store = [] if db is None or "://" in str(db) else [str(db)]
         ending = ["--name", name, *(["--db", *store] if store else [])]
         in_python = f", name={name!r}{''.join(f', db={it!r}' for it in store)})"
     if judge.name not in KEYLESS and judge.endpoint is None:  # An object, which no flag can name.
-        return f"{outcome}, without calling the app:\n  chidu.rescore({source!r}, judge=judge{in_python}"
-    more = "" if judge.name == "rules" else ". Add any other --judge-... option that you usually pass"
+        return _RESCORE.fill(outcome=outcome, more="", command=f"chidu.rescore({source!r}, judge=judge{in_python}")
     command = shlex.join(["chidu", "rescore", source, *_flags_of(judge), *options, *ending])
-    return f"{outcome}, without calling the app{more}:\n  {command}"
+    return _RESCORE.fill(outcome=outcome, more="" if judge.name == "rules" else _USUAL_OPTIONS, command=command)
+
+
+def how_to_rescore(named: object, run: Run, judge: JudgeIdentity, db: Db) -> str:
+    """Return `rescoring_advice` in English."""
+    return rescoring_advice(named, run, judge, db).en
 
 
 def _flags_of(judge: JudgeIdentity) -> Iterator[str]:
@@ -72,7 +91,10 @@ def _usual_address(model: str) -> str | None:
 
 
 def open_run(run: RunName, db: Db) -> Run:
-    """A path, or a name that ends in .json, is an exported run, unless a stored run has that very name."""
+    """Open a run from its name, its report or an exported file.
+
+    A path, or a name that ends in .json, is an exported run, unless a stored run has that very name.
+    """
     if isinstance(run, Report):
         return run._run
     if isinstance(run, str) and not run.lower().endswith(".json"):
@@ -85,7 +107,10 @@ def open_run(run: RunName, db: Db) -> Run:
 
 
 def baseline_verdicts(baseline: RunName | None, judge: Judge, db: Db) -> dict[str, Verdict]:
-    """What a run may reuse. Another judge is refused now, since the gate would refuse it after the run is paid for."""
+    """Return the baseline's verdicts, for a run to reuse.
+
+    A baseline from another judge is refused now, since the gate would refuse it after the run is paid for.
+    """
     if baseline is None or baseline == "":
         return {}
     run = open_run(baseline, db)
@@ -93,14 +118,16 @@ def baseline_verdicts(baseline: RunName | None, judge: Judge, db: Db) -> dict[st
     if known and theirs.fingerprint != judge.fingerprint:
         ours = judge.identity
         raise ChiduError(
-            f"The baseline was scored by {other_judge(theirs, ours)}. To run without it, set it to ''.\n"
-            + how_to_rescore(baseline, run, ours, db)
+            Phrase(
+                "The baseline was scored by {other}. To run without it, set it to ''.\n{advice}",
+                "基线用的是{other}。如果不使用基线，请把它设为 ''。\n{advice}",
+            ).fill(other=other_judge(theirs, ours), advice=rescoring_advice(baseline, run, ours, db))
         )
     return known
 
 
 def in_a_store(run: Run, db: Db) -> StoredRun:
-    """A run from a file is stored first, under a name that says so."""
+    """Return the run as a stored one. A run from a file is stored first, under a name that says so."""
     if isinstance(run, StoredRun):
         return run
     assert isinstance(run, ArchivedRun)

@@ -39,7 +39,7 @@ _OWN_TRACES_SECONDS = 10
 
 
 def stored_name(store: Store, dataset: str) -> str:
-    """A file's cases are stored under its name alone, so its path means that dataset."""
+    """Resolve a dataset's name. A file's cases are stored under its name alone, so its path means that dataset."""
     is_a_path = names_a_file(dataset) and os.path.isfile(dataset)  # noqa: PTH113 - never raises
     return Path(dataset).name if is_a_path and not store.datasets.versions(dataset) else dataset
 
@@ -54,14 +54,19 @@ def add_trace(
     shown: str | None = None,
     replace: bool = False,
 ) -> tuple[DatasetVersion, str, bool]:
-    """Also gives the case's id, and whether the version is new.
+    """Add a trace to a dataset as a case. Returns the version, the case's id, and whether the version is new.
 
     A reference is overwritten only with `replace`, or if a form has `shown` it.
     """
     tree = TraceTree(store.traces.spans_of(store.traces.summary(trace_id).id))
     asked, history = (question or tree.asked[0]).strip(), tree.asked[1]
     if not asked:
-        raise ChiduError("No question can be told from this trace. Give one with --question.")
+        raise ChiduError(
+            Phrase(
+                "No question can be told from this trace. Give one with --question.",
+                "无法从这条链路中识别出问题。请用 --question 指定。",
+            )
+        )
     case = Case(id=question_id(asked, history), question=asked, history=history)
 
     def with_the_case(current: CaseSet) -> list[Case]:
@@ -182,5 +187,8 @@ def _moment(written: Moment) -> float | None:
         return datetime.fromisoformat(written.strip()).timestamp()
     except (ValueError, OverflowError, OSError):
         raise ChiduError(
-            f"A time is like 2026-03-01T09:00+08:00, or 30m, 24h or 7d ago, not {written!r:.40}."
+            Phrase(
+                f"A time is like 2026-03-01T09:00+08:00, or 30m, 24h or 7d ago, not {written!r:.40}.",
+                f"时间应形如 2026-03-01T09:00+08:00，或用 30m、24h、7d 表示多久以前，不能是 {written!r:.40}。",
+            )
         ) from None

@@ -1,4 +1,4 @@
-"""Tracing an app, and scoring it as it runs."""
+"""Trace an app, and score it as it runs."""
 
 import functools
 import os
@@ -59,7 +59,7 @@ def configure_tracing(
 
 
 def process_pipeline() -> Pipeline | None:
-    """None where tracing is off."""
+    """Return this process's tracing pipeline, or None if tracing is off."""
     if _TracingState.pipeline is None and _TracingState.enabled:
         try:
             configure_tracing()
@@ -104,7 +104,7 @@ def trace(name: Any = None, *, kind: Kind = "chain", tags: Iterable[str] | None 
 
 
 def current_trace_id() -> str | None:
-    """To hand to the user's client, for feedback later. None outside a trace."""
+    """Return the current trace's id, or None outside a trace. Hand it to the user's client for feedback later."""
     place = place_now()
     return place.recording.trace_id if place else None
 

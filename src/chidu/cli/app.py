@@ -12,13 +12,15 @@ import typer
 from chidu.cli import dataset, judge, runs, server, trace
 from chidu.cli.command import command
 from chidu.cli.output import Status, prepare_standard_streams, print_error, print_note
+from chidu.cli.usage_errors import TranslatingGroup
 from chidu.errors import ChiduError
 
-_EXIT_PATIENCE_SECONDS = 5
+_EXIT_TIMEOUT_SECONDS = 5
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """Imports make many objects that stay, and batches many that die together. Looking for cycles among them is wasted."""
 
 app = typer.Typer(
+    cls=TranslatingGroup,
     help="chidu (尺度): a yardstick for RAG apps and agents. Start with `chidu demo`.",
     no_args_is_help=True,
     add_completion=False,
@@ -85,7 +87,7 @@ def run_command(arguments: list[str]) -> int:
 
 def _exit(status: int) -> None:
     # A call that hangs inside the app's own thread pool would keep Python from ever exiting.
-    watchdog = threading.Timer(_EXIT_PATIENCE_SECONDS, os._exit, [status])
+    watchdog = threading.Timer(_EXIT_TIMEOUT_SECONDS, os._exit, [status])
     watchdog.daemon = True
     sys.stdout.flush()
     gc.freeze()  # Python would otherwise look through every imported object once more.

@@ -34,7 +34,10 @@ _IS_AN_INPUT = Phrase(
 
 
 def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) -> Callable[..., None]:
-    """The function's `config` parameter is expanded into flags. chidu.toml has no say on the options in `ignoring`."""
+    """Make a command from a function, expanding its `config` parameter into flags.
+
+    The options in `ignoring` are not read from chidu.toml.
+    """
     own = inspect.signature(function).parameters
     config_type = own["config"].annotation
     parameters = [inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)]
@@ -81,7 +84,7 @@ def _was_typed(context: typer.Context, name: str) -> bool:
 
 
 def _check_outputs(arguments: Mapping[str, Any]) -> None:
-    """No command writes over a file that it was given to read."""
+    """Refuse to write over a file that the command was given to read."""
     for written in _files(arguments, _OUTPUTS):
         if any(map(written.samefile, _files(arguments, _INPUTS))):
             raise ChiduError(_IS_AN_INPUT.fill(file=written))

@@ -116,7 +116,12 @@ def diff_datasets(
     with Store(config.db) as store:
         new = store.datasets.get(second or first)
         if not second and new.number == 1:
-            raise ChiduError(f"{new} is the first version. Name a second dataset to set against it.")
+            raise ChiduError(
+                Phrase(
+                    f"{new} is the first version. Name a second dataset to set against it.",
+                    f"{new} 是第一个版本。请再指定一个数据集与它比较。",
+                )
+            )
         old = store.datasets.get(first if second else f"{new.name}@{new.number - 1}")
         diff = diff_cases(store.datasets.cases(old).cases, store.datasets.cases(new).cases)
     if as_json:

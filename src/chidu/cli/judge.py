@@ -10,7 +10,7 @@ from chidu.cli.command import AsJson, command
 from chidu.cli.output import Status, print_document, print_json
 from chidu.config import JobConfig, JudgeConfig, RunConfig
 from chidu.config.option import parse_pairs
-from chidu.errors import ChiduError
+from chidu.errors import ChiduError, os_reason
 from chidu.i18n import Phrase
 
 app = typer.Typer(help="Try a judge, check it against people, and change its prompts.", no_args_is_help=True)
@@ -54,7 +54,9 @@ def prompts(folder: Annotated[Path, typer.Argument(metavar="FOLDER")]) -> None:
                 write_text(folder / name, built_in(name))
             print(f"{'kept ' if kept else 'wrote'} {folder / name}")
     except OSError as error:
-        raise ChiduError(f"Cannot write to {folder}: {error.strerror}.") from None
+        raise ChiduError(
+            Phrase(f"Cannot write to {folder}: {error.strerror}.", f"无法写入 {folder}：{os_reason(error).zh}。")
+        ) from None
 
 
 @app.command("calibrate")
@@ -96,7 +98,12 @@ def calibrate(
 
     language, drawing = config.language, bool(to) or sample is not None
     if (drawing and (labels or not name)) or not (name or labels) or (name and versus):
-        raise ChiduError("Give a RUN with --to FILE or --labels FILE, or --labels FILE alone. See --help.")
+        raise ChiduError(
+            Phrase(
+                "Give a RUN with --to FILE or --labels FILE, or --labels FILE alone. See --help.",
+                "请指定运行并加上 --to FILE 或 --labels FILE，或者只用 --labels FILE。详见 --help。",
+            )
+        )
     if name is None:
         assert labels
         columns = parse_pairs("--column", label_columns or ())
@@ -120,7 +127,12 @@ def calibrate(
         runs = [StoredRun.named(Store(config.db), name)]
         metric = metric_to_label(runs[0], metric)
     if metric not in runs[0].calibrations:
-        raise ChiduError(f"The run has no labels for {metric} yet. Draw a sample with --to labels.xlsx.")
+        raise ChiduError(
+            Phrase(
+                f"The run has no labels for {metric} yet. Draw a sample with --to labels.xlsx.",
+                f"这次运行还没有 {metric} 的人工标注。请用 --to labels.xlsx 抽取样本。",
+            )
+        )
     judged = [(run, run.calibrations[metric]) for run in runs]
     if as_json:
         first, *others = (describe_calibration(run, calibration, language) for run, calibration in judged)

@@ -81,14 +81,22 @@ def print_note(note: str) -> None:
     print(printable(note), file=sys.stderr)
 
 
-def print_error(error: ChiduError, lang: str | None) -> None:
-    """In Chinese only if the whole message can be."""
+def error_language(lang: str | None) -> Language:
+    """Choose an error's language as for a report, but without raising: the error may be about those very settings."""
     from chidu.config import choose_language
+    from chidu.config.loading import read_config_file
 
-    language: Language = "en"
-    if error.phrase.zh != error.phrase.en:
-        with contextlib.suppress(ChiduError):  # The error may be about the language itself.
-            language = choose_language(lang)
+    with contextlib.suppress(ChiduError):
+        lang = lang or os.environ.get("CHIDU_LANG") or read_config_file().get("lang")
+    for wanted in (lang, None):
+        with contextlib.suppress(ChiduError):
+            return choose_language(wanted)
+    return "en"
+
+
+def print_error(error: ChiduError, lang: str | None) -> None:
+    """Print an error on standard error. One that has no translation is printed wholly in English."""
+    language = "en" if error.phrase.zh == error.phrase.en else error_language(lang)
     print_note(_ERROR.say(language, message=error.phrase))
 
 
@@ -137,6 +145,6 @@ def finish_with(report: "Report", as_json: bool, reports: list[str] | None, stre
 
 
 def _utf8(stream: Any) -> Any:
-    """JSON is UTF-8 whatever the console's encoding."""
+    """Switch a stream to UTF-8, which JSON needs whatever the console's encoding."""
     stream.reconfigure(encoding="utf-8")
     return stream

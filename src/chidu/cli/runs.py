@@ -19,6 +19,7 @@ from chidu.cli.output import (
 )
 from chidu.config import CompareConfig, Config, GateConfig, JudgeConfig, RescoreConfig, RunConfig
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 
 
 def demo(
@@ -93,7 +94,12 @@ def show(
     from chidu.store import Store
 
     if diagnosis and diagnosis not in DIAGNOSES:
-        raise ChiduError(f"There is no diagnosis {diagnosis!r}. Known: {', '.join(DIAGNOSES)}.")
+        raise ChiduError(
+            Phrase(
+                f"There is no diagnosis {diagnosis!r}. Known: {', '.join(DIAGNOSES)}.",
+                f"没有名为 {diagnosis!r} 的诊断。可用的有：{', '.join(DIAGNOSES)}。",
+            )
+        )
     language, run = config.language, StoredRun.named(Store(config.db), name)
     check_reports(reports)
     if case is None and not (failures or unsure or diagnosis):
@@ -101,17 +107,27 @@ def show(
             print_report(report, as_json, sys.stdout)
         return
     if reports:
-        raise ChiduError("A --report covers the whole run, so it takes no --case, --failures, --unsure or --diagnosis.")
+        raise ChiduError(
+            Phrase(
+                "A --report covers the whole run, so it takes no --case, --failures, --unsure or --diagnosis.",
+                "--report 针对整次运行，不能与 --case、--failures、--unsure 或 --diagnosis 同用。",
+            )
+        )
     results = [result for result in run.results() if case in (None, result.trial.case.id)]
     if case is not None and not results:
         results = [it for it in run.results() if (number := running_number(it.trial.case)) and number[1] == case]
     if case is not None and not results:
-        raise ChiduError(f"The run {name!r} has no trial of a case {case!r}.")
+        raise ChiduError(
+            Phrase(f"The run {name!r} has no trial of a case {case!r}.", f"运行 {name!r} 中没有用例 {case!r} 的作答。")
+        )
     chosen = [it for it in results if diagnosis in (None, it.diagnosis) and (is_failure(it) or not failures)]
     chosen = [it for it in chosen if is_unsure(it) or not unsure]
     if unsure and not chosen and not any(metric.with_confidence for metric in run.plain_summary.metrics.values()):
         raise ChiduError(
-            f"No score of {name!r} has a confidence, so --unsure cannot tell. An LLM's verdicts have none."
+            Phrase(
+                f"No score of {name!r} has a confidence, so --unsure cannot tell. An LLM's verdicts have none.",
+                f"{name!r} 的评分都没有置信度，因此无法使用 --unsure。LLM 的判断不带置信度。",
+            )
         )
     if as_json:
         print_json(describe_run(run, language) | {"cases": list(map(describe_result, chosen))})

@@ -110,7 +110,9 @@ def change_user(
     from chidu.store import Store
 
     if not role and not password:
-        raise ChiduError("Say what to change, with --role or --password.")
+        raise ChiduError(
+            Phrase("Say what to change, with --role or --password.", "请用 --role 或 --password 指明要修改什么。")
+        )
     with Store(config.db) as store:
         store.accounts.change_user(
             name, _role(role, ROLES[1:]) if role else None, _new_password() if password else None
@@ -196,7 +198,12 @@ def revoke_key(
 def _role(written: str, allowed: Sequence[Role]) -> Role:
     if role := next((it for it in allowed if it == written), None):
         return role
-    raise ChiduError(f"--role is one of {', '.join(allowed)}, not {written!r}.")
+    raise ChiduError(
+        Phrase(
+            f"--role is one of {', '.join(allowed)}, not {written!r}.",
+            f"--role 只能是 {'、'.join(allowed)} 之一，不能是 {written!r}。",
+        )
+    )
 
 
 def _new_password() -> str:

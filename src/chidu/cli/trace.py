@@ -164,7 +164,9 @@ def prune(
     from chidu.store import Store
 
     if not days >= 0:
-        raise ChiduError(f"--days must be 0 or more, not {days:g}.")
+        raise ChiduError(
+            Phrase(f"--days must be 0 or more, not {days:g}.", f"--days 必须大于或等于 0，不能是 {days:g}。")
+        )
     language = config.language
     with Store(config.db) as store:
         print(_PRUNED.say(language, count=store.traces.prune(time.time() - days * 86_400)))

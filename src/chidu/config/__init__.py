@@ -38,7 +38,7 @@ PathLike = str | os.PathLike[str]
 
 
 def _switch(text: str) -> Option:
-    """A choice for one command, which has no place in the file."""
+    """Declare an on/off flag that applies to one command, and so cannot be set in chidu.toml."""
     return Option(None, text, in_file=False)
 
 
@@ -255,7 +255,7 @@ class RunConfig(HttpConfig, DataConfig, ScoringConfig):
                 )
             )
         for price in prices or ():
-            check_range("An app's price", price, 0, 1e9)
+            check_range(Phrase("An app's price", "应用的价格"), price, 0, 1e9)
 
 
 @dataclass(frozen=True, repr=False)
@@ -389,7 +389,9 @@ def choose_language(wanted: str | None) -> Language:
     if wanted := wanted or os.environ.get("CHIDU_LANG"):
         code = wanted.lower().replace("-", "_").partition("_")[0]
         if code not in ("en", "zh"):
-            raise ChiduError(f"Reports come in en or zh, not {wanted!r}.")
+            raise ChiduError(
+                Phrase(f"Reports come in en or zh, not {wanted!r}.", f"报告语言只能是 en 或 zh，不能是 {wanted!r}。")
+            )
         return "zh" if code == "zh" else "en"
     settings = (os.environ.get(name) for name in ("LC_ALL", "LC_MESSAGES", "LANG"))
     setting = next(filter(None, settings), None) or locale.getlocale()[0] or ""  # Windows sets no variable.

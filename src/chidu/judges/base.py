@@ -24,7 +24,10 @@ _OVER_BUDGET = Phrase(
 
 
 class RateLimiter:
-    """Spreads requests evenly. A bucket that starts full would send twice the limit in the first minute."""
+    """Spaces requests evenly to keep to a rate.
+
+    A token bucket that starts full would send twice the limit in the first minute.
+    """
 
     def __init__(self, requests_per_minute: float | None, tokens_per_minute: float | None) -> None:
         self._per_request = 60 / requests_per_minute if requests_per_minute else 0
@@ -40,7 +43,7 @@ class RateLimiter:
             self._requests_until, self._tokens_until = now + self._per_request, now + tokens * self._per_token
 
     def correct(self, tokens: int) -> None:
-        """A reply used this many more tokens than were reserved for it."""
+        """Account for a reply that used this many more tokens than were reserved for it."""
         if tokens > 0:
             self._tokens_until = max(self._tokens_until, time.monotonic()) + tokens * self._per_token
 
@@ -91,7 +94,7 @@ class Judge:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Covers all that shapes a verdict. Cached verdicts, resumed runs and comparisons go by it."""
+        """A digest of all that shapes a verdict. Cached verdicts, resumed runs and comparisons go by it."""
         return digest(self.name, self.version or instance_digest(self, up_to=Judge))
 
     @property
@@ -120,7 +123,8 @@ class Judge:
         try:
             verdict = VERDICT_TYPES[request.kind].model_validate(reply)
         except ValidationError as error:
-            problem = ": ".join(filter(None, first_error(error)[1:]))
+            fault = first_error(error)
+            problem = ": ".join(filter(None, (fault.path, fault.rule)))
         else:
             if not (problem := _mismatch(request, verdict)):
                 return verdict

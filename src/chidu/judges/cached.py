@@ -29,7 +29,7 @@ _NOTHING_RETRIEVED = Phrase("Nothing was retrieved.", "没有检索到任何内�
 
 
 def obvious_verdict(request: Record) -> Grounding | Coverage | None:
-    """An empty retrieval supports nothing, so no judge need be asked about it."""
+    """Return the verdict for a request that needs no judge, or None. An empty retrieval supports nothing."""
     if not isinstance(request, GroundingRequest | CoverageRequest) or any(map(str.strip, request.contexts)):
         return None
     if isinstance(request, CoverageRequest):
@@ -43,10 +43,10 @@ class VerdictStore(Protocol):
     """Where verdicts are kept between runs."""
 
     async def get(self, shape: type[Verdict], key: str, since: float, *, can_wait: bool) -> Verdict | None:
-        """`since` is a Unix time; older verdicts do not count."""
+        """Return the stored verdict for a key, or None. Verdicts older than the Unix time `since` are ignored."""
 
     async def put(self, key: str, verdict: Record) -> None:
-        """Returns once the verdict is saved."""
+        """Store a verdict, returning once it is saved."""
 
     def check_working(self) -> None:
         """Raises if a verdict could not be saved now."""

@@ -82,7 +82,7 @@ class ProbeResult:
     expects: Phrase
     outcome: Literal["right", "wrong", "failed"]
     detail: str
-    """The finding, or why there is none."""
+    """The verdict, or why there is none."""
     seconds: float
 
 
@@ -96,10 +96,10 @@ class JudgeCheck:
 
 
 async def check_judge(judge: Judge) -> JudgeCheck:
-    slots = asyncio.Semaphore(_AT_ONCE)
+    limit = asyncio.Semaphore(_AT_ONCE)
 
     async def put(probe: Probe) -> ProbeResult:
-        async with slots:
+        async with limit:
             start = time.perf_counter()
             try:
                 verdict = await judge.ask(probe.request)
@@ -109,7 +109,12 @@ async def check_judge(judge: Judge) -> JudgeCheck:
             return ProbeResult(probe.expects, outcome, verdict.canonical_json(), time.perf_counter() - start)
 
     if not (probes := [it for it in PROBES if judge.supports(it.request.kind)]):
-        raise ChiduError(f"The judge {judge.name} has no grading, grounding or coverage method to check.")
+        raise ChiduError(
+            Phrase(
+                f"The judge {judge.name} has no grading, grounding or coverage method to check.",
+                f"评判器 {judge.name} 没有可检查的 grading、grounding 或 coverage 方法。",
+            )
+        )
     await judge.open()
     try:
         first = await put(probes[0])  # Alone, so that a dead endpoint is reported once.

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from chidu.errors import ChiduError, JudgeError, JudgeUnavailableError
+from chidu.i18n import Phrase
 from chidu.judges.base import RateLimiter
 from chidu.judges.llm.client import QueueAwareTimeout, Retrier
 from chidu.judges.llm.settings import LLMJudge, endpoint_of
@@ -25,23 +26,34 @@ _ATTEMPTS, _TIMEOUT_SECONDS = 6, 120
 class Embedder(Protocol):
     @property
     def name(self) -> str:
-        """Tells one model's vectors from another's."""
+        """The model's name, which tells its vectors from another model's."""
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        """Raises `JudgeError` for these texts, `JudgeUnavailableError` for the run."""
+        """Return a vector for each text.
+
+        Raises `JudgeError` if these texts fail, and `JudgeUnavailableError` if the run must stop.
+        """
 
 
 def create_embedder(embeddings: Any, base_url: str | None) -> Embedder | None:
-    """`embeddings` is PROVIDER/MODEL, MODEL, or anything with `embed_documents`."""
+    """Create an embedder from PROVIDER/MODEL, MODEL, or anything with `embed_documents`."""
     if embeddings is None:
         if base_url:
-            raise ChiduError("--embeddings-base-url needs the model that it serves: add --embeddings MODEL.")
+            raise ChiduError(
+                Phrase(
+                    "--embeddings-base-url needs the model that it serves: add --embeddings MODEL.",
+                    "--embeddings-base-url 需要同时指定模型：请加上 --embeddings MODEL。",
+                )
+            )
         return None
     if isinstance(embeddings, str):
         return _HttpEmbedder(embeddings, base_url)
     if not callable(getattr(embeddings, "embed_documents", None)):
         raise ChiduError(
-            f"Embeddings are a model's name or have embed_documents; a {type(embeddings).__name__} is neither."
+            Phrase(
+                f"Embeddings are a model's name or have embed_documents; a {type(embeddings).__name__} is neither.",
+                f"向量模型必须是模型名称，或带有 embed_documents 方法的对象，不能是 {type(embeddings).__name__}。",
+            )
         )
     return _LangChainEmbedder(embeddings)
 
@@ -67,7 +79,9 @@ class _HttpEmbedder:
         try:
             self._at = endpoint_of(LLMJudge(model, base_url=base_url), KEY_VARIABLE)
         except ChiduError as error:
-            raise ChiduError(str(error).replace("--judge", "--embeddings").replace("judge's", "embeddings'")) from None
+            en = error.phrase.en.replace("--judge", "--embeddings").replace("judge's", "embeddings'")
+            zh = error.phrase.zh.replace("--judge", "--embeddings").replace("评判器", "向量模型")
+            raise ChiduError(Phrase(en, zh)) from None
         remember_secrets(self._at.secrets)
         self.name = self._at.model
         self._session: aiohttp.ClientSession | None = None
@@ -77,14 +91,19 @@ class _HttpEmbedder:
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         if self._at.lacks_a_key:
-            raise JudgeUnavailableError(f"The embeddings {self.name} need {KEY_VARIABLE} or {self._at.key_variable}.")
+            raise JudgeUnavailableError(
+                Phrase(
+                    f"The embeddings {self.name} need {KEY_VARIABLE} or {self._at.key_variable}.",
+                    f"向量模型 {self.name} 需要密钥。请设置 {KEY_VARIABLE} 或 {self._at.key_variable}。",
+                )
+            )
         async with self._connected() as session:
             batches = (texts[start : start + _MOST_TEXTS] for start in range(0, len(texts), _MOST_TEXTS))
             return [vector for batch in batches for vector in _vectors(await self._reply(session, batch))]
 
     @contextlib.asynccontextmanager
     async def _connected(self) -> AsyncIterator["aiohttp.ClientSession"]:
-        """Shared while calls overlap. A metric is never closed, so the last one out closes this."""
+        """Share one HTTP session among overlapping calls. A metric is never closed, so the last call closes it."""
         self._session, self._users = (session := self._session or session_for(self._at)), self._users + 1
         try:
             yield session

@@ -39,7 +39,7 @@ _MISSPELT = Phrase(
 
 
 def create_judge(config: JudgeConfig, default: str = "local") -> Judge:
-    """The judge, with its cascade and rate limits. `default` is for a configuration that names none."""
+    """Create the configured judge, with its cascade and rate limits. `default` is used if none is named."""
     named = _named(config)
     if named is None and (settings := _llm_settings(config)):
         raise ChiduError(_NONE_NAMED.fill(setting=next(iter(settings))))

@@ -188,7 +188,12 @@ async def score_trial(metric: Metric, trial: Trial, judge: TrialJudge) -> Score:
 
 def check_metric_name(name: object, sort: str = "metric") -> None:
     if not isinstance(name, str) or not name.strip() or not name.isprintable() or set(name) & set(",:="):
-        raise ChiduError(f"A {sort}'s name is one line without a comma, a colon or an equals sign, not {name!r:.80}.")
+        raise ChiduError(
+            Phrase(
+                f"A {sort}'s name is one line without a comma, a colon or an equals sign, not {name!r:.80}.",
+                f"指标名称只能有一行，且不能包含逗号、冒号或等号，不能是 {name!r:.80}。",
+            )
+        )
 
 
 class NotApplicableError(Exception):
@@ -212,7 +217,7 @@ def require(condition: object, why_not: Phrase) -> None:
 
 
 def require_an_attempt(trial: Trial) -> None:
-    """The app answered or failed to; a bare retriever does neither."""
+    """Skip the trial unless the app answered or failed to. A bare retriever does neither."""
     require(trial.output is None or trial.output.answer is not None, NO_ANSWER)
 
 
@@ -223,7 +228,7 @@ def require_an_answer(trial: Trial) -> None:
 
 
 def require_a_reference(trial: Trial) -> None:
-    """An unanswerable case's reference is a model refusal, and not something to match."""
+    """Skip the trial unless it has a reference to match. An unanswerable case's is only a sample refusal."""
     require_an_attempt(trial)
     require(trial.case.answerable, UNANSWERABLE)
     require(trial.references, NO_REFERENCE)
@@ -238,7 +243,10 @@ def zero_for_silence(trial: Trial) -> Score | None:
 
 
 def texts_of(contexts: Sequence[Context]) -> tuple[str, ...]:
-    """Chunks known by id alone were retrieved, so they must not be judged as an empty retrieval."""
+    """Return the chunks' texts, or skip the trial if they are known by id alone.
+
+    Such chunks were retrieved, so they must not be judged as an empty retrieval.
+    """
     require(not ids_only(contexts), NO_CONTEXT_TEXT)
     return tuple(context.text for context in contexts)
 

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from chidu.errors import ChiduError, check_range
+from chidu.i18n import Phrase
 from chidu.metrics.base import APP_FAILED, Metric, TrialJudge, check_metric_name, require, require_an_answer
 from chidu.models.base import first_error
 from chidu.models.run import MetricIdentity
@@ -26,15 +27,28 @@ _EXAMPLE = '{"polite": 1, "curt": 0.5, "rude": 0}'
 
 
 def from_function(function: Callable[[Trial], Any]) -> Metric:
-    """`function(trial)` returns a bool, a number from 0 to 1, either with a reason in a pair, a Score, or None."""
+    """Make a metric from a user's function.
+
+    `function(trial)` returns a bool, a number from 0 to 1, either with a reason in a pair, a Score, or None.
+    """
     named = function.func if isinstance(function, functools.partial) else function
     name = getattr(named, "__name__", type(named).__name__)
     if name == "<lambda>":
-        raise ChiduError("A metric takes its function's name, so write it with def rather than lambda.")
+        raise ChiduError(
+            Phrase(
+                "A metric takes its function's name, so write it with def rather than lambda.",
+                "指标以函数名为名称，请用 def 定义，不要用 lambda。",
+            )
+        )
     try:
         inspect.signature(function).bind(None)
     except TypeError:
-        raise ChiduError(f"The metric {name} must take one argument, the trial: def {name}(trial): ...") from None
+        raise ChiduError(
+            Phrase(
+                f"The metric {name} must take one argument, the trial: def {name}(trial): ...",
+                f"指标 {name} 必须只接收一个参数，即一次作答：def {name}(trial): ...",
+            )
+        ) from None
 
     async def measure(trial: Trial, judge: TrialJudge) -> Score:
         require(trial.error is None, APP_FAILED)
@@ -64,7 +78,10 @@ def metric(*, version: int | None = None, pass_mark: float | None = None) -> Cal
 
 
 def carried_over(stored: MetricIdentity) -> Metric:
-    """A function from a stored run. Its scores are copied; the store does not hold its code, to make missing ones."""
+    """Make a placeholder for a stored run's custom metric, whose scores are copied.
+
+    The store does not hold its code, so missing scores cannot be made.
+    """
 
     async def measure(trial: Trial, judge: TrialJudge) -> Score:
         return Score.failed(
@@ -111,18 +128,38 @@ def rubric(
     check_metric_name(name, "rubric")
     choices = {"yes": 1, "no": 0} if choices is None else choices
     if not isinstance(choices, Mapping):
-        raise ChiduError(f"The choices of {name} map each label to its value, as in {_EXAMPLE}.")
+        raise ChiduError(
+            Phrase(
+                f"The choices of {name} map each label to its value, as in {_EXAMPLE}.",
+                f"{name} 的 choices 应把每个选项对应到分值，例如 {_EXAMPLE}。",
+            )
+        )
     shown = [part for part in ([sees] if isinstance(sees, str) else sees) if part != "answer"]
     try:
         spec = Rubric.model_validate({"criteria": criteria, "choices": choices, "sees": sorted(set(shown))})
     except ValidationError as error:
         fault = first_error(error)
-        raise ChiduError(f"The rubric {name} has bad {fault.field}: {fault.rule}.") from None
+        raise ChiduError(
+            Phrase(
+                f"The rubric {name} has bad {fault.field}: {fault.rule}.",
+                f"评分标准 {name} 的 {fault.field} 有误：{fault.phrase.zh}。",
+            )
+        ) from None
     labels = {label.strip().lower() for label in spec.choices} - {""}
     if not spec.criteria.strip():
-        raise ChiduError(f"The rubric {name} needs criteria: say what the judge is to look for.")
+        raise ChiduError(
+            Phrase(
+                f"The rubric {name} needs criteria: say what the judge is to look for.",
+                f"评分标准 {name} 需要 criteria：请说明评判器要看什么。",
+            )
+        )
     if len(labels) < max(2, len(choices)) or not all(0 <= value <= 1 for value in spec.choices.values()):
-        raise ChiduError(f"The rubric {name} needs two or more distinct labels, valued from 0 to 1, as in {_EXAMPLE}.")
+        raise ChiduError(
+            Phrase(
+                f"The rubric {name} needs two or more distinct labels, valued from 0 to 1, as in {_EXAMPLE}.",
+                f"评分标准 {name} 至少需要两个不同的选项，分值在 0 到 1 之间，例如 {_EXAMPLE}。",
+            )
+        )
     return from_rubric(name.strip(), spec)
 
 

@@ -50,7 +50,12 @@ def json_schema(schema: Any, *, name: str = "json_schema") -> Metric:
         try:
             schema = json.loads(Path(schema).read_bytes())
         except (OSError, ValueError) as error:
-            raise ChiduError(f"The JSON schema {os.fspath(schema)!r:.200} cannot be read: {error}.") from None
+            raise ChiduError(
+                Phrase(
+                    f"The JSON schema {os.fspath(schema)!r:.200} cannot be read: {error}.",
+                    f"无法读取 JSON Schema {os.fspath(schema)!r:.200}：{error}。",
+                )
+            ) from None
     schema = schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema
     return _for_every_case(name, _schema_check(schema), f"json_schema {json.dumps(schema, sort_keys=True)}")
 
@@ -93,7 +98,12 @@ def _pattern_check(pattern: Any) -> Check:
     try:
         compiled = engine.compile(pattern if isinstance(pattern, str) else json.dumps(pattern))
     except engine.error as error:
-        raise ChiduError(f"{pattern!r:.200} is not a regular expression: {error}.") from None
+        raise ChiduError(
+            Phrase(
+                f"{pattern!r:.200} is not a regular expression: {error}.",
+                f"{pattern!r:.200} 不是合法的正则表达式：{error}。",
+            )
+        ) from None
     return lambda answer: None if compiled.search(answer, timeout=_SECONDS) else _NO_MATCH.fill(pattern=pattern)
 
 
@@ -108,7 +118,12 @@ def _schema_check(schema: Any) -> Check:
         kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
         kind.check_schema(dict(schema))
     except (ValueError, jsonschema.SchemaError) as error:
-        raise ChiduError(f"{schema!r:.100} is not a JSON schema: {getattr(error, 'message', error)}.") from None
+        raise ChiduError(
+            Phrase(
+                f"{schema!r:.100} is not a JSON schema: {getattr(error, 'message', error)}.",
+                f"{schema!r:.100} 不是合法的 JSON Schema：{getattr(error, 'message', error)}。",
+            )
+        ) from None
     # With a registry of its own, a $ref is never fetched.
     validator = kind(dict(schema), registry=referencing.Registry(), format_checker=kind.FORMAT_CHECKER)
 

@@ -81,7 +81,7 @@ async def right_abstention(trial: Trial, judge: TrialJudge) -> Score:
 
 @register("no_wrong_abstention", needs="grading")
 async def no_wrong_abstention(trial: Trial, judge: TrialJudge) -> Score:
-    """Unlike `answer_rate`, it leaves crashes out."""
+    """Score whether the app answered rather than declined. Unlike `answer_rate`, it skips crashes."""
     require(trial.error is None, APP_FAILED)
     return await answer_rate(trial, judge)
 
@@ -116,7 +116,7 @@ async def faithfulness(trial: Trial, judge: TrialJudge) -> Score:
     contexts = texts_of(trial.evidence)
     require(contexts or trial.contexts is not None, NO_CONTEXTS)
     if not any(map(str.strip, contexts)):
-        # No judge reads the answer for this inquiry, so heed one that has already seen a refusal in it.
+        # No judge reads the answer for this request, so heed one that has already seen a refusal in it.
         require(not (judge.known_grading and judge.known_grading.declined), _NO_CLAIMS)
     request = GroundingRequest(contexts=contexts, question=trial.question, history=trial.history, answer=trial.answer)
     grounding = await judge.grounding(request)

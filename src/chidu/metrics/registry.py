@@ -70,7 +70,7 @@ def find_builtin(name: str) -> Metric | None:
 
 
 def default_metrics(cases: Iterable[Case], live_target: bool, judge: Judge | None = None) -> list[str]:
-    """The names of those that can apply to at least one case, and that the judge can score."""
+    """Name the built-in metrics that apply to at least one case, and that the judge can score."""
     in_order = sorted(BUILTIN_METRICS.values(), key=lambda it: (it.order, it.name))
     waiting = {it.name: it.default_if for it in in_order if it.default_if and _can_score(judge, it)}
     names = list(waiting)
@@ -145,7 +145,11 @@ def _resolve(spec: object, embedder: Embedder | None) -> Metric:
     if callable(spec):
         return from_function(spec)
     if not isinstance(spec, str):
-        raise ChiduError(f"A metric is a name or a function, not {spec!r:.80}.")
+        raise ChiduError(
+            Phrase(
+                f"A metric is a name or a function, not {spec!r:.80}.", f"指标必须是名称或函数，不能是 {spec!r:.80}。"
+            )
+        )
     if (metric := find_builtin(spec)) is None:
         known = [
             f"{it.name}@{it.argument.placeholder}" if it.argument and not it.argument.is_optional else it.name

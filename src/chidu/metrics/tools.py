@@ -56,7 +56,7 @@ _LONGEST_CALL, _MOST_FAULTS = 300, 20
 
 
 def pair_up(expected: Sequence[ExpectedCall], made: Sequence[ToolCall], *, in_order: bool = False) -> Pairs:
-    """As many pairs of one name as can be, and of those, as many with the right arguments.
+    """Match expected calls with calls made: as many by name as possible, then as many with the right arguments.
 
     `in_order` pairs only calls whose turns could stand at the same place in the sequence.
     """
@@ -72,7 +72,7 @@ def pair_up(expected: Sequence[ExpectedCall], made: Sequence[ToolCall], *, in_or
 
 
 def wrong_arguments(expected: ExpectedCall, made: ToolCall) -> list[str]:
-    """The names of those that differ, are missing or are extra."""
+    """Name the arguments that differ, are missing or are extra."""
     return [] if expected.arguments is None else _differing(expected.arguments, made.arguments)
 
 
@@ -194,7 +194,7 @@ for _mode in get_args(Mode):
     default_if=lambda has: has.tool_calls and has.case.forbidden_tools,
 )
 async def forbidden(trial: Trial, judge: TrialJudge, argument: str) -> Score:
-    """The argument names tools that are forbidden in every case."""
+    """Score whether the agent avoided the forbidden tools. `argument` names those forbidden in every case."""
     named = filter(None, (*map(str.strip, argument.split("+")), *trial.case.forbidden_tools))
     require(names := {name.casefold() for name in named}, _NONE_FORBIDDEN)
     faults = [_fault("forbidden", call) for call in calls_made(trial) if call.name.casefold() in names]
@@ -203,7 +203,7 @@ async def forbidden(trial: Trial, judge: TrialJudge, argument: str) -> Score:
 
 
 def calls_made(trial: Trial) -> Sequence[ToolCall]:
-    """An answer that came with the data says nothing of tools, unless the data records them."""
+    """Return the trial's tool calls. An answer that came with the data is skipped, unless the data records them."""
     is_live = trial.latency is not None or trial.error
     require(is_live or trial.tool_calls or trial.case.tool_calls is not None, _NOT_RECORDED)
     return trial.tool_calls
@@ -221,7 +221,7 @@ def _fault(verdict: str, what: object) -> Evidence:
 
 
 def _argument_fault(trial: Trial, expected: ExpectedCall, made: ToolCall) -> Evidence:
-    """Shows only the arguments that differ."""
+    """Describe a call with wrong arguments, showing only those that differ."""
     keys = wrong_arguments(expected, made)
     given, wanted = (
         ToolCall(name=made.name, arguments={key: it[key] for key in keys if key in it})

@@ -1,4 +1,4 @@
-"""Metrics that hold the answer's words against a reference's. Each Chinese character is a token."""
+"""Metrics that compare the answer's words with a reference's. Each Chinese character is a token."""
 
 import itertools
 import re
@@ -34,7 +34,11 @@ class _Words(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "_Words":
-        """Articles go, as in SQuAD, but not a last A: it is an option or a vitamin. Bare signs or emoji stay whole."""
+        """Split a text into tokens.
+
+        Articles are dropped, as in SQuAD, but not a final A, which is an option or a vitamin. Bare signs or emoji stay
+        whole.
+        """
         found = list(_TOKEN.finditer(text := fold(text))) or list(re.finditer(r"\S+", text))
         kept = [
             it for it, after in itertools.pairwise(found) if it[0] not in _ARTICLES or not after[0].isascii()

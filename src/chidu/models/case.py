@@ -154,7 +154,7 @@ def question_id(question: str, history: Iterable[Message]) -> str:
 
 
 def example_id(case_id: str, dataset: str) -> uuid.UUID:
-    """LangSmith's SDKs take nothing but UUIDs, so any other id is given one."""
+    """Return a UUID for a case, since LangSmith's SDKs accept no other kind of id."""
     try:
         return uuid.UUID(case_id)
     except ValueError:

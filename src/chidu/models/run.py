@@ -119,7 +119,7 @@ class RunInfo(Record):
     tags: tuple[str, ...] = ()
     notes: tuple[Phrase, ...] = ()
     answers_from: str | None = None
-    """The id of the experiment that called the app, if this one only rescores its answers."""
+    """The id of the run that called the app, if this one only rescores its answers."""
     left_out: int = 0
     """Cases of the data that pytest did not run, as after -k or --lf."""
 
@@ -140,7 +140,7 @@ class RunInfo(Record):
         return case.answer_as_reference() if self.answers_are_references else case
 
     def without_local_paths(self) -> "RunInfo":
-        """For a file or a server, where it cannot be resumed anyway."""
+        """Copy this without local paths, for a file or a server, where the run cannot be resumed anyway."""
         target = self.target and self.target.model_copy(update={"modules": {}, "side_files": {}})
         return self.model_copy(update={"target": target})
 
@@ -160,7 +160,7 @@ def verdict_or_error(found: Verdict | JudgeFailure) -> Verdict:
 
 
 class TrialVerdicts(Record):
-    """What the judge found for one trial. None where no metric asked."""
+    """The judge's verdicts on one trial. A field is None where no metric asked."""
 
     grounding: Grounding | JudgeFailure | None = None
     coverage: Coverage | JudgeFailure | None = None
@@ -170,7 +170,7 @@ class TrialVerdicts(Record):
     """By the rubric's name."""
 
     def by_name(self) -> dict[str, Verdict | JudgeFailure]:
-        """A rubric's ruling is named `rubric:NAME`."""
+        """Return the verdicts by name. A rubric's is named `rubric:NAME`."""
         shared = {name: it for name, it in vars(self).items() if it is not None and name != "rulings"}
         return shared | {f"rubric:{name}": choice for name, choice in self.rulings.items()}
 
@@ -182,7 +182,7 @@ class TrialVerdicts(Record):
 
 @dataclass(frozen=True, slots=True)
 class TrialRecord:
-    """A place in an experiment, with as much as has been filled in."""
+    """One planned trial of a run, with whatever answer, verdicts and scores it has so far."""
 
     position: int
     repeat: int
@@ -191,12 +191,12 @@ class TrialRecord:
     verdicts: TrialVerdicts = field(default_factory=TrialVerdicts)
     scores: dict[str, Score] = field(default_factory=dict)
     keys: dict[str, str] = field(default_factory=dict)
-    """For each finding that a judge gave, a digest of that judge and the inquiry."""
+    """For each verdict that a judge gave, a digest of that judge and the request."""
 
 
 @dataclass(frozen=True, slots=True)
 class RunProgress:
-    """Counts of an experiment's stored rows."""
+    """Counts of a run's stored rows."""
 
     trials: int
     app_errors: int

@@ -22,7 +22,10 @@ class Evidence(Record):
 
 
 class Score(Record):
-    """Scored, skipped (the metric does not apply) or failed (it applies and could not be measured). Never NaN."""
+    """One metric's result for one trial, never NaN.
+
+    It is scored, skipped (the metric does not apply) or failed (it applies and could not be measured).
+    """
 
     status: Literal["scored", "skipped", "failed"]
     value: float | None = None
@@ -56,7 +59,7 @@ class Score(Record):
 
 
 def given_score(value: float | bool | None, reason: str = "") -> Score:
-    """From a person, or from a user's code. A bool is also a verdict; a number is not."""
+    """Make a score from a value that a person or a user's code gave. A bool also passes or fails; a number does not."""
     return Score(status="scored", value=value, passed=value if isinstance(value, bool) else None, reason=reason)
 
 
@@ -75,5 +78,5 @@ class Label:
 
     @property
     def stamp(self) -> str:
-        """What a form that shows it is based on."""
+        """A digest that a form sends back, so that a concurrent edit can be detected."""
         return digest(self.score.to_json(), self.author) if self.score else ""

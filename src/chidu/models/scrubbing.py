@@ -28,7 +28,10 @@ def scrubbed_trial(trial: Trial) -> Trial:
 
 
 def scrubbed_case(case: Case, columns: Sequence[str]) -> Case:
-    """Only what it records of an agent's work, also in these columns. The app may need the rest as it is."""
+    """Hide secrets in a case's recorded tool calls, its transcript and these metadata columns.
+
+    The app may need the rest as it is.
+    """
     scrubber = Scrubber()
     return case.model_copy(
         update={

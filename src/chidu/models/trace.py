@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from chidu.errors import ChiduError
-from chidu.models.base import Record, digest
+from chidu.i18n import Phrase
+from chidu.models.base import InvalidValueError, Record, digest
 from chidu.models.case import Context
 from chidu.models.score import Score
 from chidu.models.trial import Usage
@@ -41,7 +42,7 @@ NEVER_SCORED = (EXPERIMENTS_PROJECT, "evaluators")
 
 
 class Span(Record):
-    """Times are Unix seconds. A field that is None has not been reported, or not yet."""
+    """One step of a trace. Times are Unix seconds, and a field that is None has not been reported yet."""
 
     trace_id: str = Field(max_length=64)
     id: str = Field(min_length=1, max_length=64)
@@ -67,11 +68,14 @@ class Span(Record):
     is_patch: bool = False
 
     def to_json(self) -> str:
-        """Spans are many and sparse, so what was not reported is left out. Every default here means just that."""
+        """Serialise without the fields that were not reported, since spans are many and sparse.
+
+        Every default here means "not reported".
+        """
         return self.model_dump_json(exclude_none=True)
 
     def merged(self, other: "Span") -> "Span":
-        """Two reports of one span. Whichever came first, a finished one outranks the other, and then a patch."""
+        """Merge two reports of one span. Whichever came first, a finished one takes precedence, and then a patch."""
         lower, higher = sorted((self, other), key=lambda span: (span.end is not None, span.is_patch))
         known = {name: value for name, value in higher if value is not None}
         known["trace_id"] = higher.trace_id or lower.trace_id
@@ -80,7 +84,10 @@ class Span(Record):
         return lower.model_copy(update=known)
 
     def with_its_start(self, other: "Span") -> "Span":
-        """A finished span that may not be rewritten. Only a patch that overtook its run's first report takes more."""
+        """Fill in a finished span's starting fields, if it is a patch that arrived before its first report.
+
+        Any other finished span may not be rewritten, and is returned as it is.
+        """
         if not self.is_patch or other.is_patch:
             return self
         return self.model_copy(
@@ -110,18 +117,23 @@ class Batch:
 
 
 def plain_id(written: object) -> str:
-    """A UUID and its hex digits are one id."""
+    """Normalise an id, so that a UUID and its hex digits are equal."""
     return str(written).strip().lower().replace("-", "")
 
 
 def _condition(text: str) -> str:
     if not _SCORE_CONDITION.fullmatch(text):
-        raise ValueError("write a score filter as NAME<NUMBER, with <, <=, =, >= or >, such as faithfulness<1")
+        raise InvalidValueError(
+            Phrase(
+                "write a score filter as NAME<NUMBER, with <, <=, =, >= or >, such as faithfulness<1",
+                "评分筛选的格式是 名称<数字，可用 <、<=、=、>= 或 >，例如 faithfulness<1",
+            )
+        )
     return text
 
 
 def read_condition(text: str) -> tuple[str, Callable[[Any, float], Any], float]:
-    """A checked score filter as its score's name, its test and its bound."""
+    """Parse a validated score filter into the score's name, the comparison and the bound."""
     match = _SCORE_CONDITION.fullmatch(text)
     assert match
     return match[1], _OPERATORS[match[2]], float(match[3])
@@ -129,7 +141,12 @@ def read_condition(text: str) -> tuple[str, Callable[[Any, float], Any], float]:
 
 def _scorable(project: str) -> str:
     if project in NEVER_SCORED:
-        raise ValueError(f"the project {project} holds evaluation's own calls, which are never scored online")
+        raise InvalidValueError(
+            Phrase(
+                f"the project {project} holds evaluation's own calls, which are never scored online",
+                f"项目 {project} 保存的是评估自身的调用，不做在线评分",
+            )
+        )
     return project
 
 
@@ -137,7 +154,7 @@ Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
 
 
 class TraceFilter(Record):
-    """Every part that is given has to hold."""
+    """Conditions on a trace. Every one that is given has to hold."""
 
     text: Text | None = None
     tags: tuple[Text, ...] = Field(default=(), max_length=20)
@@ -168,14 +185,17 @@ class Rule(Record):
 
     @property
     def stamp(self) -> str:
-        """What a form that shows it is based on."""
+        """A digest that a form sends back, so that a concurrent edit can be detected."""
         return digest(self.to_json())
 
 
 def check_rule(rule: Rule) -> None:
-    """A rule comes from outside, so it names built-in metrics and never code."""
+    """Raise unless the rule names only built-in online metrics. It comes from outside, so it must never name code."""
     if unknown := [name for name in rule.metrics if name not in ONLINE_METRICS]:
         raise ChiduError(
-            f"A rule takes the built-in metrics that need no reference ({', '.join(ONLINE_METRICS)}), "
-            f"not {unknown[0]!r:.80}."
+            Phrase(
+                f"A rule takes the built-in metrics that need no reference ({', '.join(ONLINE_METRICS)}), "
+                f"not {unknown[0]!r:.80}.",
+                f"在线规则只能使用不需要参考答案的内置指标（{', '.join(ONLINE_METRICS)}），不能用 {unknown[0]!r:.80}。",
+            )
         )

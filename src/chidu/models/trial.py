@@ -52,7 +52,7 @@ class Output(Record):
         ) -> None: ...
 
     def transcript_after(self, question: str) -> tuple[Message, ...]:
-        """With the question and the answer, and the calls where no transcript was kept."""
+        """Return the transcript with the question and the answer, and with the tool calls if none was kept."""
         said = list(self.transcript or (Message(role="tool", content=str(call)) for call in self.tool_calls))
         if not any(message.role == "user" for message in said):
             said.insert(0, Message(role="user", content=question))
@@ -86,7 +86,7 @@ class Trial:
 
     @classmethod
     def recorded(cls, case: Case, repeat: int = 0) -> "Trial":
-        """From the answer and contexts that came with the data."""
+        """Make a trial from the answer and contexts that came with the data."""
         calls = case.tool_calls or ()
         return cls(
             case,
@@ -109,7 +109,7 @@ class Trial:
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
-        """In order, over the whole conversation; after an error, those that came before it."""
+        """The tool calls of the whole conversation, in order. After an error, those that came before it."""
         return self.output.tool_calls if self.output else self.error.tool_calls if self.error else ()
 
     @property
@@ -118,7 +118,7 @@ class Trial:
 
     @property
     def answer(self) -> str:
-        """Empty when there is none."""
+        """The app's answer, or an empty string if there is none."""
         return (self.output and self.output.answer) or ""
 
     @property

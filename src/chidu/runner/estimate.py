@@ -30,7 +30,10 @@ _NOT_ASKED = JudgeFailure(kind="dry_run", message="")
 
 
 async def estimate_recorded(trials: Iterable[Trial], metrics: Sequence[Metric], judge: CachedJudge) -> Spend:
-    """For answers in the data. The requests are known word for word, so those already judged cost nothing."""
+    """Estimate the cost of judging answers that came with the data.
+
+    The requests are known word for word, so those already judged cost nothing.
+    """
     seen, reused, total = set[str](), 0, judge.spend
     for trial in trials:
         for request in await _requests(trial, metrics):

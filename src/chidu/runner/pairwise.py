@@ -1,4 +1,4 @@
-"""Having a judge choose between two runs' answers, once in each order."""
+"""Have a judge choose between two runs' answers, once in each order."""
 
 import asyncio
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _WITH_CANDIDATE_FIRST: dict[str, Winner] = {"first": "candidate", "second": "bas
 async def judge_pairs(
     baseline: Run, candidate: Run, pairs: Sequence[Pair], judge: CachedJudge, concurrency: int
 ) -> Preferences:
-    """With repeats, each case's first answers are judged."""
+    """Ask the judge which run's answer to each case is better. With repeats, the first answers are judged."""
     before, after = [await asyncio.to_thread(_first_trials, run) for run in (baseline, candidate)]
     pairs, found = [pair for pair in pairs if pair.id in before and pair.id in after], {}
 

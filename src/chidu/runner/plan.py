@@ -80,8 +80,9 @@ class DataSource:
     stored: DatasetVersion | None = None
 
     def version(self, store: Store) -> DatasetVersion:
-        """A file is stored under its name with the suffix, so it never adds a version to an imported dataset.
+        """Return the stored dataset version of these cases, adding it if need be.
 
+        A file is stored under its name with the suffix, so it never adds a version to an imported dataset.
         One that is there already adds none, which would bury what has been edited in the workbench since.
         """
         if self.stored:
@@ -147,7 +148,7 @@ class RunPlan:
 
     @property
     def identities(self) -> dict[str, Any]:
-        """As fields of `RunInfo`."""
+        """The judge's and the metrics' identities, as fields of `RunInfo`."""
         return {"judge": self.judge.identity, "metrics": tuple(it.identity for it in self.metrics)}
 
 
@@ -166,7 +167,7 @@ def check_runnable(cases: CaseSet, live_target: bool, repeats: int) -> None:
 def choose_metrics(
     config: ScoringConfig, cases: CaseSet, live_target: bool, judge: Judge | None = None
 ) -> tuple[Metric, ...]:
-    """Those that the configuration names, or else all that the data and the judge allow."""
+    """Return the metrics that the configuration names, or else all that the data and the judge allow."""
     if (specs := config.metrics) is None:
         specs = default_metrics(cases.with_references() if live_target else cases.cases, live_target, judge)
         if not specs:
@@ -199,14 +200,27 @@ def plan_rescoring(
 ) -> tuple[RunInfo, RunPlan]:
     """A new run over a stored one's answers. A metric that the source has keeps its definition and its pass mark."""
     if name == source.name:
-        raise ChiduError(f"Rescoring makes a new run and leaves {name!r} as it is. Give it another --name.")
+        raise ChiduError(
+            Phrase(
+                f"Rescoring makes a new run and leaves {name!r} as it is. Give it another --name.",
+                f"重新评分会生成新的运行，{name!r} 保持原样。请换一个 --name。",
+            )
+        )
     if missing := source.planned_trials - store.runs.progress(source).trials:
-        raise ChiduError(f"The run {source.name!r} lacks {missing} answer(s). Finish it first, under the same --name.")
+        raise ChiduError(
+            Phrase(
+                f"The run {source.name!r} lacks {missing} answer(s). Finish it first, under the same --name.",
+                f"运行 {source.name!r} 还缺 {missing} 个回答。请先用同一个 --name 把它跑完。",
+            )
+        )
     own = {metric.name: metric for metric in source.metrics}
     if source.judge.name == LANGSMITH:
         if config.metrics is None:
             raise ChiduError(
-                "This run's scores came from LangSmith evaluators. Name chidu's, as in --metrics correctness."
+                Phrase(
+                    "This run's scores came from LangSmith evaluators. Name chidu's, as in --metrics correctness.",
+                    "这次运行的评分来自 LangSmith 的评估器。请指定 chidu 的指标，例如 --metrics correctness。",
+                )
             )
         own = {}
     embedder = create_embedder(config.embeddings, config.embeddings_base_url)

@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_LOG_LINES = 15
 
 @contextlib.contextmanager
 def progress_display(name: str, total: int, config: Config) -> Iterator[Callable[[float], None]]:
-    """A bar on a terminal. Elsewhere, if asked for, a line now and then."""
+    """Show a run's progress: a bar on a terminal, and elsewhere, if asked for, a line now and then."""
     console = _console()
     name, enabled = printable(name), config.progress
     try:
@@ -42,7 +42,7 @@ def progress_display(name: str, total: int, config: Config) -> Iterator[Callable
 
 @contextlib.contextmanager
 def writing_display(opening: str, total: int, enabled: bool | None) -> Iterator[Callable[[], None]]:
-    """For cases being written: one line, and on a terminal a bar."""
+    """Show the progress of generating cases: one line, and on a terminal a bar."""
     console = _console()
     has_bar = console.is_terminal and enabled is not False
     if enabled or has_bar:

@@ -92,7 +92,7 @@ def _change(stored: RunInfo, wanted: RunInfo) -> TargetChange | None:
 
 
 def name_to_store_under(store: Store, name: str, replace: bool) -> str:
-    """A draft's, where there is something to lose, or a draft to go on with."""
+    """Return the name to store a run under: a draft name if it replaces stored trials or resumes a draft."""
     if replace:
         old = store.runs.find(name)
         return draft_name(name) if old and store.runs.progress(old).trials else name
@@ -100,24 +100,35 @@ def name_to_store_under(store: Store, name: str, replace: bool) -> str:
 
 
 def settle(store: Store, draft: RunInfo, name: str) -> RunInfo:
-    """The draft under its real name, unless that would lose answers or scores.
+    """Give a finished draft its real name, unless that would lose answers or scores.
 
     Raises if the app failed on every call, or on most of them where it did not in the stored run.
     """
-    experiments, note = store.runs, _NOT_YET.fill(name=name, quoted=shlex.quote(name))
+    runs, note = store.runs, _NOT_YET.fill(name=name, quoted=shlex.quote(name))
     draft = draft.model_copy(update={"notes": tuple(it for it in draft.notes if it != note)})
-    new, stored = experiments.progress(draft), experiments.find(name)
-    if stored and (old := experiments.progress(stored)):
+    new, stored = runs.progress(draft), runs.find(name)
+    if stored and (old := runs.progress(stored)):
         if new.trials == new.app_errors == draft.planned_trials and old.trials > old.app_errors:
-            error = next(record.trial.error for record in experiments.trial_records(draft) if record.trial)
-            experiments.discard(draft)
-            raise ChiduError(f"Every call to the app failed, so the run {name!r} stays as it was. {error!s:.500}")
+            error = next(record.trial.error for record in runs.trial_records(draft) if record.trial)
+            runs.discard(draft)
+            raise ChiduError(
+                Phrase(
+                    f"Every call to the app failed, so the run {name!r} stays as it was. {error!s:.500}",
+                    f"对应用的调用全部失败，因此运行 {name!r} 保持原样。{error!s:.500}",
+                )
+            )
         if 2 * new.app_errors > draft.planned_trials and 2 * old.app_errors <= old.trials:
             raise ChiduError(
-                f"{new.app_errors} of {new.trials} calls to the app failed, so the run {name!r} stays as it was. "
-                f"The new one is {draft.name!r}. To go on, run again with --name {shlex.quote(name)} --retry-errors."
+                Phrase(
+                    f"{new.app_errors} of {new.trials} calls to the app failed, so the run {name!r} stays as it was. "
+                    f"The new one is {draft.name!r}. "
+                    f"To go on, run again with --name {shlex.quote(name)} --retry-errors.",
+                    f"对应用的 {new.trials} 次调用中有 {new.app_errors} 次失败，因此运行 {name!r} 保持原样。"
+                    f"新的运行是 {draft.name!r}。"
+                    f"加 --name {shlex.quote(name)} --retry-errors 再次运行即可续跑。",
+                )
             )
         if new.missing_scores or new.failed_scores > old.failed_scores + old.missing_scores:
-            experiments.update(draft := draft.model_copy(update={"notes": (*draft.notes, note)}))
+            runs.update(draft := draft.model_copy(update={"notes": (*draft.notes, note)}))
             return draft
-    return experiments.swap(draft, name)
+    return runs.swap(draft, name)

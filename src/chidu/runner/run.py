@@ -81,7 +81,12 @@ def _executor(
         return contextlib.nullcontext((plan.judge, plan.target.try_case if plan.target else None, ()))
     if not isinstance(config.cluster, str):
         kind = type(config.cluster).__name__
-        raise ChiduError(f"cluster is a scheduler's address, as in tcp://HOST:8786, not a {kind}.")
+        raise ChiduError(
+            Phrase(
+                f"cluster is a scheduler's address, as in tcp://HOST:8786, not a {kind}.",
+                f"cluster 必须是调度器的地址，例如 tcp://HOST:8786，不能是 {kind}。",
+            )
+        )
     if not importlib.util.find_spec("distributed"):
         raise ChiduError(missing_extra("--cluster", "dask"))
     from chidu.cluster.executor import on_cluster
@@ -154,7 +159,10 @@ class _TrialLoop:
         return trial
 
     async def _call_then_judge(self, turn: list[TrialRecord]) -> None:
-        """Judging also starts when the only calls left are far slower than the rest, and may have hung."""
+        """Call the app for a batch of trials, then judge them.
+
+        Judging also starts when the only calls left are far slower than the rest, and may have hung.
+        """
         answered: list[TrialRecord] = []
         wait = _LEAST_WAIT_SECONDS
 

@@ -1,4 +1,4 @@
-"""The SQL store: datasets, experiments and their rows."""
+"""The SQL store: datasets, runs and their rows."""
 
 from chidu.store.store import Store, open_store
 

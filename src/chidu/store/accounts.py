@@ -35,7 +35,7 @@ class Account:
 
     @property
     def stamp(self) -> str:
-        """What a form that shows it is based on."""
+        """A digest that a form sends back, so that a concurrent edit can be detected."""
         return digest(self.role, self.created_at)
 
 
@@ -59,7 +59,10 @@ class Accounts:
     def change_user(
         self, name: str, role: Role | None = None, password_hash: str | None = None, stamp: str | None = None
     ) -> None:
-        """A new password signs the user out everywhere. A lower role lowers their keys, or revokes them."""
+        """Change a user's role or password.
+
+        A new password signs the user out everywhere. A lower role lowers their keys, or revokes them.
+        """
         with self._database.writing() as connection:
             _check_unchanged(connection, users, name, stamp)
             if role:
@@ -74,7 +77,7 @@ class Accounts:
                 connection.execute(logins.delete().where(logins.c.user_name == name))
 
     def remove_user(self, name: str, stamp: str | None = None) -> None:
-        """Their keys go with them."""
+        """Delete a user and their keys."""
         with self._database.writing() as connection:
             _check_unchanged(connection, users, name, stamp)
             _apply(connection, users.delete(), "user", name)
@@ -86,7 +89,7 @@ class Accounts:
         return found
 
     def start_login(self, name: str) -> str:
-        """Gives the cookie's token."""
+        """Start a login session, and return its cookie's token."""
         token, now = secrets.token_urlsafe(32), time.time()
         with self._database.writing() as connection:
             connection.execute(logins.delete().where(logins.c.expires_at < now))
@@ -108,15 +111,25 @@ class Accounts:
         return self._where(api_keys)
 
     def add_key(self, name: str, role: Role, owner: str | None = None) -> str:
-        """Gives the key, which cannot be had again."""
+        """Create an API key and return it. It cannot be read again."""
         key = _KEY_PREFIX + secrets.token_urlsafe(32)
         with self._database.writing() as connection:
             if owner is not None:
                 theirs = connection.scalar(sa.select(users.c.role).where(users.c.name == owner))
                 if theirs is None:
-                    raise NotFoundError(f"There is no user named {owner!r}. `chidu user list` shows them.")
+                    raise NotFoundError(
+                        Phrase(
+                            f"There is no user named {owner!r}. `chidu user list` shows them.",
+                            f"没有名为 {owner!r} 的用户。`chidu user list` 可列出所有用户。",
+                        )
+                    )
                 if not RIGHTS[role] <= RIGHTS[theirs]:
-                    raise ChiduError(f"A key may do no more than its owner, and {owner}'s role is {theirs}.")
+                    raise ChiduError(
+                        Phrase(
+                            f"A key may do no more than its owner, and {owner}'s role is {theirs}.",
+                            f"密钥的权限不能超过其所有者，而 {owner} 的角色是 {theirs}。",
+                        )
+                    )
             _add(connection, api_keys, "key", name, role=role, key_hash=_hashed(key), owner=owner)
         return key
 
@@ -163,14 +176,16 @@ def _check_unchanged(connection: sa.Connection, table: sa.Table, name: str, stam
 
 
 def _hashed(token: str) -> str:
-    """Tokens are long and random, so they need no slow hash."""
+    """Hash a token. Tokens are long and random, so they need no slow hash."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def _add(connection: sa.Connection, table: sa.Table, what: str, name: str, **values: object) -> None:
     check_name(name)
     if name != name.strip() or ":" in name:  # A key signs its edits as key:NAME.
-        raise ChiduError(f"A {what}'s name has no colon, and no space at either end.")
+        raise ChiduError(
+            Phrase(f"A {what}'s name has no colon, and no space at either end.", "名称不能包含冒号，首尾也不能有空格。")
+        )
     if connection.scalar(sa.select(table.c.name).where(table.c.name == name)):
         raise ChiduError(Phrase(f"There is already a {what} named {name!r}.", f"名称 {name!r} 已被使用。"))
     connection.execute(table.insert(), {"name": name, "created_at": time.time(), **values})
@@ -178,7 +193,12 @@ def _add(connection: sa.Connection, table: sa.Table, what: str, name: str, **val
 
 def _apply(connection: sa.Connection, change: sa.Update | sa.Delete, what: str, name: str) -> None:
     if not connection.execute(change.where(change.table.c.name == name)).rowcount:
-        raise NotFoundError(f"There is no {what} named {name!r}. `chidu {what} list` shows them.")
+        raise NotFoundError(
+            Phrase(
+                f"There is no {what} named {name!r}. `chidu {what} list` shows them.",
+                f"没有找到 {name!r}。`chidu {what} list` 可列出已有的名称。",
+            )
+        )
 
 
 def _check_an_admin_is_left(connection: sa.Connection) -> None:

@@ -9,8 +9,9 @@ from typing import Any, Final, Literal
 from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from chidu.datasets.writing import FORMAT, replacing
-from chidu.errors import DatasetError
-from chidu.models.base import Record, first_error
+from chidu.errors import DatasetError, os_reason
+from chidu.i18n import Phrase
+from chidu.models.base import InvalidValueError, Record, first_error
 from chidu.models.case import Case
 from chidu.models.run import JudgeFailure, RunInfo, Spend, TrialRecord, TrialVerdicts
 from chidu.models.score import Score
@@ -24,6 +25,10 @@ LARGEST_PUSH = 256 * 2**20
 """Bytes of JSON in a run that is sent to a server."""
 
 _LARGEST_FILE = 500_000_000
+_NOT_A_BASELINE = Phrase(
+    "{file} {fault}. A baseline is written by `chidu export NAME FILE.json`.",
+    "{file} {fault}。基线文件由 `chidu export NAME FILE.json` 生成。",
+)
 
 
 class ArchivedTrial(Record):
@@ -39,7 +44,7 @@ class ArchivedTrial(Record):
 
     @classmethod
     def of(cls, record: TrialRecord, trial: Trial) -> "ArchivedTrial":
-        """Without its trace's id, since a file has no traces."""
+        """Archive a trial, without its trace's id, since a file has no traces."""
         return cls(
             case=record.case,
             repeat=record.repeat,
@@ -72,16 +77,28 @@ class Archive(Record):
     def _is_whole(self) -> "Archive":
         size, repeats = self.experiment.dataset.size, self.experiment.repeats
         if size < 1 or repeats < 1 or not self.experiment.metrics:
-            raise ValueError("it needs at least one case, one repeat and one metric")
+            raise InvalidValueError(
+                Phrase("it needs at least one case, one repeat and one metric", "至少需要一个用例、一次作答和一个指标")
+            )
         ids = list(dict.fromkeys(trial.case.id for trial in self.trials))
         in_order = ((case, repeat) for case in ids for repeat in range(repeats))
         whole = len(ids) == size and len(self.trials) == size * repeats
         if not whole or [(trial.case.id, trial.repeat) for trial in self.trials] != list(in_order):
-            raise ValueError(f"it should hold {size} case(s) with {repeats} trial(s) each, in order")
+            raise InvalidValueError(
+                Phrase(
+                    f"it should hold {size} case(s) with {repeats} trial(s) each, in order",
+                    f"应按顺序包含 {size} 个用例，每个用例 {repeats} 次作答",
+                )
+            )
         names = {metric.name for metric in self.experiment.metrics}
         for trial in self.trials:
             if trial.scores.keys() != names or not all(map(_is_sound, trial.scores.values())):
-                raise ValueError(f"the case {trial.case.id!r} needs one score from 0 to 1 for each metric")
+                raise InvalidValueError(
+                    Phrase(
+                        f"the case {trial.case.id!r} needs one score from 0 to 1 for each metric",
+                        f"用例 {trial.case.id!r} 的每个指标都需要一个 0 到 1 之间的评分",
+                    )
+                )
         return self
 
     def trial_records(self) -> list[TrialRecord]:
@@ -115,7 +132,7 @@ def verdicts_by_key(trial_records: Iterable[TrialRecord]) -> dict[str, Verdict]:
 def write_archive(
     path: str | os.PathLike[str], info: RunInfo, metrics: Any, spend: Spend, trials: Iterable[ArchivedTrial]
 ) -> None:
-    """A line for each trial, so that a diff shows which cases moved."""
+    """Write a run as a baseline file, with a line for each trial so that a diff shows which cases moved."""
     head = {
         "format": FORMAT,
         "version": VERSION,
@@ -131,30 +148,46 @@ def write_archive(
 
 
 def read_archive(path: str | os.PathLike[str]) -> Archive:
-    file, advice = Path(path), "A baseline is written by `chidu export NAME FILE.json`."
+    file = Path(path)
     try:
         if file.stat().st_size > _LARGEST_FILE:
-            raise DatasetError(f"{file} is larger than the limit of {_LARGEST_FILE:,} bytes for a baseline.")
+            raise DatasetError(
+                Phrase(
+                    f"{file} is larger than the limit of {_LARGEST_FILE:,} bytes for a baseline.",
+                    f"{file} 超过了基线文件 {_LARGEST_FILE:,} 字节的上限。",
+                )
+            )
         content = json.loads(file.read_bytes())
     except OSError as error:
-        raise DatasetError(f"{file} cannot be read: {error.strerror}. {advice}") from None
+        reason = Phrase("cannot be read: {cause}", "无法读取：{cause}").fill(cause=os_reason(error))
+        raise DatasetError(_NOT_A_BASELINE.fill(file=file, fault=reason)) from None
     except (ValueError, RecursionError) as error:
-        problem = "it is not in UTF-8" if isinstance(error, UnicodeDecodeError) else error
-        raise DatasetError(f"{file} is not valid JSON: {problem}. {advice}") from None
+        problem = Phrase("it is not in UTF-8", "它不是 UTF-8 编码") if isinstance(error, UnicodeDecodeError) else error
+        reason = Phrase("is not valid JSON: {cause}", "不是合法的 JSON：{cause}").fill(cause=problem)
+        raise DatasetError(_NOT_A_BASELINE.fill(file=file, fault=reason)) from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise DatasetError(f"{file} is not a baseline. {advice}")
+        raise DatasetError(_NOT_A_BASELINE.fill(file=file, fault=Phrase("is not a baseline", "不是基线文件")))
     if isinstance(version := content.get("version"), int) and version > VERSION:
-        raise DatasetError(f"{file} was written by a newer chidu (format {version}). Upgrade chidu.")
+        raise DatasetError(
+            Phrase(
+                f"{file} was written by a newer chidu (format {version}). Upgrade chidu.",
+                f"{file} 由更新版本的 chidu 写入（格式 {version}）。请升级 chidu。",
+            )
+        )
     try:
         return Archive.model_validate(content)
     except ValidationError as error:
         fault = first_error(error)
-        place = f" at {fault.path}" if fault.path else ""
-        raise DatasetError(f"{file} is damaged{place}: {fault.rule}.") from None
+        place = Phrase(f" at {fault.path}", f"（位置：{fault.path}）") if fault.path else ""
+        raise DatasetError(
+            Phrase("{file} is damaged{place}: {rule}.", "{file} 已损坏{place}：{rule}。").fill(
+                file=file, place=place, rule=fault.phrase
+            )
+        ) from None
 
 
 def archive_at(path: str | os.PathLike[str]) -> Archive | None:
-    """The baseline that writing there would overwrite."""
+    """Read the baseline that writing to this path would overwrite, if there is one."""
     try:
         return read_archive(expanded(path))
     except DatasetError:

@@ -91,20 +91,27 @@ class Datasets:
         return sorted(self.latest(), key=lambda version: version.created_at, reverse=True)
 
     def versions(self, name: str | None = None) -> list[DatasetVersion]:
-        """Of one dataset or of all, oldest first."""
+        """List the versions of one dataset or of all, oldest first."""
         with self._database.reading() as connection:
             return versions_of(connection, name)
 
     def get(self, reference: str) -> DatasetVersion:
-        """`NAME` is the latest version, `NAME@3` the third."""
+        """Look up a version: `NAME` is the latest, `NAME@3` the third."""
         versioned = _VERSIONED.fullmatch(reference)
         name = versioned[1] if versioned else reference
         history = self.versions(name)
         if not history:
-            raise not_found("dataset", name, [version.name for version in self.versions()], "chidu dataset list")
+            raise not_found(
+                Phrase("dataset", "数据集"), name, [version.name for version in self.versions()], "chidu dataset list"
+            )
         number = int(versioned[2]) if versioned else len(history)
         if not 1 <= number <= len(history):
-            raise NotFoundError(f"The dataset {name!r} has no version {number}; its latest is {len(history)}.")
+            raise NotFoundError(
+                Phrase(
+                    f"The dataset {name!r} has no version {number}; its latest is {len(history)}.",
+                    f"数据集 {name!r} 没有版本 {number}，最新版本是 {len(history)}。",
+                )
+            )
         return history[number - 1]
 
     def cases(self, version: DatasetVersion) -> CaseSet:
@@ -115,7 +122,7 @@ class Datasets:
             return cases_at(connection, version, positions)
 
     def find(self, version: DatasetVersion, case_id: str) -> tuple[int, Case] | None:
-        """The case with its position."""
+        """Find a case by its id, and return its position and the case."""
         opening = Case(id=case_id).canonical_json().removesuffix("}")  # The id comes first in a body.
         with_the_id = _bodies(version).where(sa.func.substr(cases.c.body, 1, len(opening)) == opening)
         with self._database.reading() as connection:
@@ -155,7 +162,12 @@ class _StoredCases:
 def check_dataset_name(name: str) -> None:
     check_name(name)
     if _VERSIONED.fullmatch(name):
-        raise ChiduError(f"A dataset's name cannot end in @NUMBER, which names a version: {name!r}.")
+        raise ChiduError(
+            Phrase(
+                f"A dataset's name cannot end in @NUMBER, which names a version: {name!r}.",
+                f"数据集名称不能以 @数字 结尾，这种写法表示版本：{name!r}。",
+            )
+        )
 
 
 def add_version(
@@ -166,7 +178,10 @@ def add_version(
     author: str | None = None,
     content: tuple[str, int] | None = None,
 ) -> tuple[DatasetVersion, bool]:
-    """`content` is the set's `content_digest`, if that is known already."""
+    """Store the cases as a dataset's next version, and say whether it is new.
+
+    `content` is the set's `content_digest`, if that is known already.
+    """
     check_dataset_name(name)
     (digest, size), history = content or content_digest(case_set), versions_of(connection, name)
     if history and history[-1].digest == digest:
@@ -253,7 +268,7 @@ def versions_of(connection: sa.Connection, name: str | None) -> list[DatasetVers
 
 
 def edits_since(database: Database, name: str, file: CaseSet, author: str | None) -> LaterEdits | None:
-    """As `import_file` will find them after a preview."""
+    """Preview the stored edits that a file lacks, as `import_file` will find them."""
     with database.reading() as connection:
         return _edits_since(connection, versions_of(connection, name), file, author, imports_too=True)
 
@@ -268,7 +283,9 @@ def import_file(
     previewed: int | None = None,
     lets_traces_go: bool = False,
 ) -> tuple[DatasetVersion, bool, LaterEdits | None]:
-    """The latest version afterwards, whether it is new, and the edits that it keeps unless told to `replace` them.
+    """Import a file's cases as a dataset's next version.
+
+    Returns the latest version afterwards, whether it is new, and the edits that it keeps unless told to `replace` them.
 
     `previewed` is the version that a workbench user saw, or 0 for none. There a colleague's upload is an edit too.
     """

@@ -162,7 +162,7 @@ def _summary(tree: TraceTree, now: float) -> dict[str, Any]:
 
 
 def lot_of(trace_id: str) -> float:
-    """From 0 to 1, the same everywhere, so that a sample needs no memory."""
+    """Map a trace's id to a number from 0 to 1, the same everywhere, so that sampling needs no state."""
     return zlib.crc32(trace_id.encode()) / 2**32
 
 

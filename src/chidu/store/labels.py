@@ -27,18 +27,18 @@ class Labels:
         self._database = database
 
     def of(self, info: RunInfo) -> list[Label]:
-        """In the dataset's order."""
+        """Return a run's labels, in the dataset's order."""
         with self._database.reading() as connection:
             return _labels(connection, info)
 
     def counts(self) -> dict[str, int]:
-        """Of labels given, by the run's id."""
+        """Count the labels given, by the run's id."""
         query = sa.select(labels.c.experiment_id, sa.func.count(labels.c.body)).group_by(labels.c.experiment_id)
         with self._database.reading() as connection:
             return dict(connection.execute(query).all())
 
     def save(self, info: RunInfo, given: Sequence[Label]) -> None:
-        """Each takes the place of any other for its trial and metric."""
+        """Store labels. Each replaces any other for its trial and metric."""
         with self._database.writing() as connection:
             self._save(connection, info, given)
 
@@ -55,7 +55,7 @@ class Labels:
             self._save(connection, info, drawn)
 
     def give(self, info: RunInfo, label: Label, stamp: str) -> None:
-        """One label, from someone who saw the label with that stamp there. Its place in the sample stays."""
+        """Store one label, unless the stored one has changed since `stamp` was read. Its place in the sample stays."""
         with self._database.writing() as connection:
             of_the_case = _labels(connection, info, labels.c.position == label.position)
             if current := next((it for it in of_the_case if _key(it) == _key(label)), None):

@@ -12,6 +12,7 @@ from psycopg.types.string import StrDumperUnknown
 from sqlalchemy.dialects import postgresql
 
 from chidu.errors import StoreError
+from chidu.i18n import Phrase
 from chidu.store.database import Database
 from chidu.store.search import Term
 from chidu.store.tables import trace_text
@@ -57,7 +58,7 @@ class Postgres(Database):
 
     @contextlib.contextmanager
     def turn_at(self, work: str) -> Iterator[bool]:
-        """The lock goes with its connection, so a server that is killed holds up no other."""
+        """Try to take an advisory lock. It ends with its connection, so a server that is killed holds up no other."""
         key = _key(work)
         with self._explained(), self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             ours = bool(connection.scalar(sa.select(sa.func.pg_try_advisory_lock(*key))))
@@ -93,7 +94,7 @@ class Postgres(Database):
         connection.execute(trace_text.insert(), [{"rowid": seq, "words": _folded(it)} for seq, it in texts.items()])
 
     def has_terms(self, terms: Iterable[Term]) -> sa.ColumnElement[bool]:
-        """The index finds the words, and the text their order: PostgreSQL's own phrases forget late positions."""
+        """Match the words by the index, and their order by the text. PostgreSQL's own phrases forget late positions."""
         folded = [(words, it.is_open) for it in terms if (words := _folded(it.words))]
         query = " & ".join("'{}'".format(words.replace(" ", "' & '")) + ":*" * is_open for words, is_open in folded)
         text = sa.func.concat(sa.text("' '"), trace_text.c.words, sa.text("' '"))
@@ -109,7 +110,12 @@ class Postgres(Database):
 
     def _prepare_to_migrate(self) -> None:
         if (encoding := self.scalar(sa.select(sa.func.current_setting("server_encoding")))) != "UTF8":
-            raise StoreError(f"{self.label} is in {encoding}. Create the database with the encoding UTF8.")
+            raise StoreError(
+                Phrase(
+                    f"{self.label} is in {encoding}. Create the database with the encoding UTF8.",
+                    f"{self.label} 的编码是 {encoding}。请用 UTF8 编码创建数据库。",
+                )
+            )
 
 
 def _key(name: str) -> tuple[int, int]:

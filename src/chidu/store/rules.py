@@ -38,7 +38,11 @@ class Rules:
         self._database = database
 
     def put(self, rule: Rule, seen: Collection[str] | None = None) -> None:
-        """A new rule starts from now. A changed one goes on from where it was. `seen` has a form's rules' stamps."""
+        """Add or change a rule.
+
+        A new one starts from now, and a changed one goes on from where it was. `seen` holds the stamps of the rules
+        that a form showed.
+        """
         with self._database.writing() as connection:
             _check_it_was_seen(connection, rule.name, seen)
             if not connection.execute(
@@ -51,7 +55,12 @@ class Rules:
         with self._database.writing() as connection:
             _check_it_was_seen(connection, name, seen)
             if not connection.execute(rules.delete().where(rules.c.name == name)).rowcount:
-                raise NotFoundError(f"There is no rule {name!r}. `chidu rule list` shows them.")
+                raise NotFoundError(
+                    Phrase(
+                        f"There is no rule {name!r}. `chidu rule list` shows them.",
+                        f"没有名为 {name!r} 的在线规则。`chidu rule list` 可列出所有规则。",
+                    )
+                )
 
     def all(self) -> list[tuple[Rule, Day]]:
         with self._database.reading() as connection:

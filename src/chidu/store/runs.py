@@ -36,7 +36,12 @@ _QUIET_SECONDS = 150
 
 def records_at(connection: sa.Connection, info: RunInfo, positions: Sequence[int]) -> list[TrialRecord]:
     if not connection.scalar(sa.select(experiments.c.id).where(experiments.c.id == info.id)):
-        raise ChiduError(f"The experiment {info.name!r} has been replaced since it was opened.")
+        raise ChiduError(
+            Phrase(
+                f"The experiment {info.name!r} has been replaced since it was opened.",
+                f"运行 {info.name!r} 在打开之后已被替换。",
+            )
+        )
 
     def rows(table: sa.Table, *columns: str) -> Iterable[Sequence[Any]]:
         query = sa.select(*(table.c[name] for name in ("position", "repeat", *columns)))
@@ -105,7 +110,7 @@ def rename(connection: sa.Connection, run: RunInfo, name: str) -> RunInfo:
 
 
 def take_over(connection: sa.Connection, new: RunInfo, old: RunInfo) -> RunInfo:
-    """The new run gets the old one's name, and its labels wherever the case and the answer are the same."""
+    """Give the new run the old one's name, and its labels wherever the case and the answer are the same."""
     if _carry_labels(connection, new, old) and new.left_out <= old.left_out:
         connection.execute(labels.delete().where(labels.c.experiment_id == old.id))
     if new.left_out > old.left_out:
@@ -121,7 +126,7 @@ def _parsed(bodies: Sequence[str | None] | None) -> list[object] | None:
 
 
 def _carry_labels(connection: sa.Connection, new: RunInfo, old: RunInfo) -> bool:
-    """Says whether the new run now has all of them."""
+    """Copy a run's labels to its replacement, and return whether that now has all of them."""
     given = connection.execute(
         sa.select(labels, trials.c.output, trials.c.error).join(trials).where(labels.c.experiment_id == old.id)
     ).all()
@@ -159,16 +164,19 @@ def _carry_labels(connection: sa.Connection, new: RunInfo, old: RunInfo) -> bool
 
 class Runs:
     def __init__(self, database: Database, refresh: Callable[[], None]) -> None:
-        """`refresh` brings experiments that are built from traces up to date."""
+        """`refresh` brings runs that are built from traces up to date."""
         self._database, self._refresh = database, refresh
 
     def add(self, info: RunInfo, replace: bool = False) -> None:
-        """One that takes its answers from another starts with them, their labels, and the scores that need no judge."""
+        """Store a new run.
+
+        One that rescores another starts with its answers, their labels, and the scores that need no judge.
+        """
         with self._database.writing() as connection:
             _add(connection, info, replace)
 
     def join(self, info: RunInfo, replace: bool) -> RunInfo:
-        """Of several processes that bring an experiment of one id, the first adds it, and all get that one."""
+        """Add a run, or return the stored one if another process has already added a run with its id."""
         with self._database.writing() as connection:
             if first := run_where(connection, experiments.c.id == info.id):
                 return first
@@ -179,7 +187,12 @@ class Runs:
         """Give a replacement the name of the run that it replaces."""
         with self._database.writing() as connection:
             if not run_where(connection, experiments.c.id == new.id):
-                raise ChiduError(f"Another process has begun to replace the run {name!r} too.")
+                raise ChiduError(
+                    Phrase(
+                        f"Another process has begun to replace the run {name!r} too.",
+                        f"另一个进程也已开始替换运行 {name!r}。",
+                    )
+                )
             old = run_where(connection, experiments.c.name == name)
             return take_over(connection, new, old) if old else rename(connection, new, name)
 
@@ -200,10 +213,10 @@ class Runs:
     def get(self, name: str) -> RunInfo:
         if info := self.find(name):
             return info
-        raise not_found("experiment", name, [info.name for info in self.all()], "chidu list")
+        raise not_found(Phrase("experiment", "运行"), name, [info.name for info in self.all()], "chidu list")
 
     def all(self) -> list[RunInfo]:
-        """Newest first."""
+        """List the stored runs, newest first."""
         self._refresh()
         with self._database.reading() as connection:
             bodies = connection.scalars(sa.select(experiments.c.body).order_by(experiments.c.created_at.desc()))
@@ -256,7 +269,7 @@ class Runs:
             return sum(map(Spend.model_validate_json, bodies), Spend())
 
     def forget_app_errors(self, info: RunInfo) -> None:
-        """Their findings and scores go with them, which leaves gaps for the runner to fill."""
+        """Delete the trials on which the app failed, with their verdicts and scores, so that they are made again."""
         with self._database.writing() as connection:
             connection.execute(trials.delete().where(trials.c.experiment_id == info.id, trials.c.error.is_not(None)))
             connection.execute(outlines.delete().where(outlines.c.experiment_id == info.id))
@@ -290,7 +303,12 @@ def _add(connection: sa.Connection, info: RunInfo, replace: bool) -> None:
     same_name = experiments.c.name == info.name
     if old := run_where(connection, same_name):
         if not replace:
-            raise ChiduError(f"Another process has just started a run named {info.name!r}.")
+            raise ChiduError(
+                Phrase(
+                    f"Another process has just started a run named {info.name!r}.",
+                    f"另一个进程刚刚启动了名为 {info.name!r} 的运行。",
+                )
+            )
         discard(connection, old)
     connection.execute(experiments.insert(), run_row(info))
     if info.answers_from:
@@ -300,7 +318,7 @@ def _add(connection: sa.Connection, info: RunInfo, replace: bool) -> None:
 def _copy_answers(connection: sa.Connection, info: RunInfo) -> None:
     source = run_where(connection, experiments.c.id == info.answers_from)
     if source is None:
-        raise ChiduError("The run to rescore has just been replaced.")
+        raise ChiduError(Phrase("The run to rescore has just been replaced.", "要重新评分的运行刚刚被替换了。"))
     unchanged = [it.name for it in source.metrics if it in info.metrics]
     kept = [it.name for it in info.metrics if it.name in unchanged and not it.uses_judge]
     for table, wanted in ((trials, sa.true()), (labels, sa.true()), (scores, scores.c.metric.in_(kept))):
@@ -314,7 +332,10 @@ class SummaryRows:
         self._database = database
 
     def cache_key(self, info: RunInfo, method: str) -> str:
-        """Changes with every commit to the run. `method` stands for the code that works an outline out."""
+        """Return the cached summary's key, which changes with every commit to the run.
+
+        `method` identifies the code that computes the summary.
+        """
         saved_at = self._database.scalar(sa.select(experiments.c.saved_at).where(experiments.c.id == info.id))
         return summary_key(info, method, saved_at)
 

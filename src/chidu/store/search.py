@@ -29,7 +29,7 @@ class Term(NamedTuple):
 
 
 def indexed_words(spans: Iterable[Span]) -> str:
-    """Each distinct line once, since a chain hands the same ones from step to step."""
+    """Return a trace's text to index, with each distinct line once, since a chain's steps repeat them."""
     texts: dict[str, None] = {}
     for span in spans:
         _gather([span.input, span.output, span.name, span.error, *(it.text for it in span.documents or ())], texts)

@@ -9,7 +9,8 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from chidu.errors import StoreError
+from chidu.errors import StoreError, os_reason
+from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.store.database import DEFAULT_PATH, Database
 from chidu.store.search import Term
@@ -52,7 +53,12 @@ class Sqlite(Database):
             lock = sqlite3.connect(file, _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
             lock.executescript("BEGIN; SELECT count(*) FROM sqlite_master")
         except sqlite3.Error as error:
-            raise StoreError(f"Cannot write beside the store at {self.label}: {error}.") from error
+            raise StoreError(
+                Phrase(
+                    f"Cannot write beside the store at {self.label}: {error}.",
+                    f"无法在库 {self.label} 所在的目录中写入：{error}。",
+                )
+            ) from error
         try:
             yield
         finally:
@@ -81,7 +87,7 @@ class Sqlite(Database):
         return trace_text.c.words.match(" ".join(f'"{it.words}"' + "*" * it.is_open for it in terms))
 
     def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:
-        """SQLite goes on from the largest by itself."""
+        """Do nothing, since SQLite goes on from the largest number by itself."""
 
     def _insert(self, table: sa.Table) -> sqlite.Insert:
         return sqlite.insert(table)
@@ -104,7 +110,12 @@ class Sqlite(Database):
                 if folder.name == DEFAULT_PATH.parent.name:
                     (folder / ".gitignore").write_text("*\n")
         except OSError as error:
-            raise StoreError(f"Cannot create the store at {self.path}: {error.strerror}.") from error
+            raise StoreError(
+                Phrase(
+                    f"Cannot create the store at {self.path}: {error.strerror}.",
+                    f"无法创建库 {self.path}：{os_reason(error).zh}。",
+                )
+            ) from error
 
     def _prepare_to_migrate(self) -> None:
         # This pragma does not wait for a lock, and two runs may create one store at the same moment.

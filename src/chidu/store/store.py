@@ -1,4 +1,4 @@
-"""The store's front door."""
+"""The `Store` class, through which datasets, runs, traces and accounts are reached."""
 
 import contextlib
 import threading
@@ -21,7 +21,10 @@ from chidu.utils.threads import entered_in_thread
 
 
 class Store:
-    """`location` is a path or URL; by default CHIDU_DB, else .chidu/chidu.db. Only `create` makes a missing one."""
+    """An open store.
+
+    `location` is a path or URL; by default CHIDU_DB, else .chidu/chidu.db. Only `create` makes a missing one.
+    """
 
     def __init__(self, location: Db = None, *, create: bool = False, folder: Path | None = None) -> None:
         self.database = database = database_at(location, folder)
@@ -67,7 +70,7 @@ class Store:
 
 
 def open_store(location: Db, *, create: bool = False) -> contextlib.AbstractAsyncContextManager[Store]:
-    """For async code, which must not open or close a database on its event loop."""
+    """Open and close a store on a thread, so that async code does not block its event loop."""
     return entered_in_thread(lambda: Store(location, create=create))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from chidu.errors import NotFoundError
+from chidu.i18n import Phrase
 from chidu.models.trace import UNKNOWN_TRACE, Batch, Span, TraceFilter, TraceQuery, TraceScore, plain_id, read_condition
 from chidu.store.database import Database
 from chidu.store.ingest import ingest
@@ -28,7 +29,10 @@ _FEW_SCORES, _MOST_NAMES, _MOST_PROJECTS = 3000, 12, 200
 
 
 def conditions_of(database: Database, wanted: TraceFilter, *, one_by_one: bool) -> list[Condition]:
-    """`one_by_one` tests each trace as it is reached, for a query that soon stops. Else all matches are looked up."""
+    """Turn a trace filter into SQL conditions.
+
+    `one_by_one` tests each trace as it is reached, for a query that soon stops. Else all matches are looked up.
+    """
 
     def has(key: sa.Column[Any], own_key: sa.Column[Any], *tests: Condition) -> Condition:
         return sa.exists().where(key == own_key, *tests) if one_by_one else own_key.in_(sa.select(key).where(*tests))
@@ -90,7 +94,7 @@ class Traces:
             ingest(self._database, connection, batch)
 
     def search(self, query: TraceQuery) -> TracePage:
-        """Newest first."""
+        """Return a page of the matching traces, newest first."""
         bounds = [
             (operator.eq, traces.c.project, query.project),
             (operator.eq, traces.c.session, query.session),
@@ -106,15 +110,24 @@ class Traces:
             return TracePage(_summaries(connection, connection.execute(page).all()), total)
 
     def summary(self, written: str) -> TraceSummary:
-        """By its id, or the start of it if only one has that."""
+        """Look up a trace's summary by its id, or by a prefix that only one id has."""
         wanted = plain_id(written)
         rest = "z" * 64 if len(wanted) >= _SHORTEST_PREFIX else ""
         query = sa.select(traces).where(traces.c.id.between(wanted, wanted + rest)).order_by(traces.c.id).limit(2)
         with self._database.reading() as connection:
             rows = connection.execute(query).all() if wanted.isalnum() else []
             if not rows or (len(rows) > 1 and rows[0].id != wanted):
-                problem = "Several traces start with" if rows else "There is no trace"
-                raise NotFoundError(f"{problem} {written!r:.80}. `chidu trace list` shows what is stored.")
+                en, zh = (
+                    ("Several traces start with", "有多条链路的 id 开头是")
+                    if rows
+                    else ("There is no trace", "没有链路")
+                )
+                raise NotFoundError(
+                    Phrase(
+                        f"{en} {written!r:.80}. `chidu trace list` shows what is stored.",
+                        f"{zh} {written!r:.80}。`chidu trace list` 可列出已保存的链路。",
+                    )
+                )
             return _summaries(connection, rows[:1])[0]
 
     def spans_of(self, trace_id: str) -> list[Span]:
@@ -131,7 +144,7 @@ class Traces:
             )
 
     def prune(self, before: float) -> int:
-        """Delete the traces that started earlier, unless a dataset or an experiment refers to them."""
+        """Delete the traces that started earlier, unless a dataset or a run refers to them."""
         unused = (~sa.exists().where(it.c.trace_id == traces.c.id) for it in (trials, linked_traces))
         old = sa.select(traces.c.seq, traces.c.id).where(
             traces.c.start < before, traces.c.example_id.is_(None), *unused

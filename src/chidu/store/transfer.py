@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
-from chidu.errors import ChiduError, ConflictError, StoreError
+from chidu.errors import ChiduError, ConflictError, StoreError, os_reason
+from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import CaseSet
 from chidu.models.run import DatasetVersion, RunInfo
@@ -35,7 +36,10 @@ _ROWS_AT_ONCE = 500
 
 
 def receive(database: Database, archive: Archive, author: str | None, replace: bool) -> RunInfo:
-    """All of it or nothing. Its cases are as its dataset holds them. The same run sent again changes nothing."""
+    """Store a pushed run, all of it or nothing.
+
+    Its cases are as its dataset holds them. The same run sent again changes nothing.
+    """
     check_name(archive.name)
     trial_records, sent = archive.trial_records(), archive.experiment
     cases = CaseSet(
@@ -101,7 +105,7 @@ def _insert_rows(connection: sa.Connection, run_id: str, archive: Archive) -> No
 
 
 def copy_store(source: Database, target: Database) -> dict[str, int]:
-    """All of the source as it is at one moment, or nothing. Gives the number of rows by table.
+    """Copy a snapshot of a whole store, all or nothing, and return the number of rows by table.
 
     A new store appears only when it is whole, since an empty one would pass for a backup.
     """
@@ -115,7 +119,12 @@ def copy_store(source: Database, target: Database) -> dict[str, int]:
                 draft.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))  # type: ignore[arg-type]
             draft.path.rename(target.path)
     except OSError as error:
-        raise StoreError(f"Cannot write the store at {target.label}: {error.strerror}.") from error
+        raise StoreError(
+            Phrase(
+                f"Cannot write the store at {target.label}: {error.strerror}.",
+                f"无法写入库 {target.label}：{os_reason(error).zh}。",
+            )
+        ) from error
     return copied
 
 
@@ -123,7 +132,12 @@ def _copy(source: Database, target: Database) -> dict[str, int]:
     copied = dict.fromkeys(metadata.tables, 0)
     with source.reading() as reader, target.migrating() as writer:
         if any(writer.scalar(sa.select(sa.exists().select_from(table))) for table in metadata.sorted_tables):
-            raise ChiduError(f"The store at {target.label} is not empty. Copy into a new one.")
+            raise ChiduError(
+                Phrase(
+                    f"The store at {target.label} is not empty. Copy into a new one.",
+                    f"库 {target.label} 不是空的。请复制到一个新的库。",
+                )
+            )
         streamed = {"yield_per": _ROWS_AT_ONCE}
         for table in metadata.sorted_tables:
             for rows in reader.execute(sa.select(table), execution_options=streamed).mappings().partitions():

@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 import sqlalchemy as sa
 
 from chidu.errors import StoreError
+from chidu.i18n import Phrase
 from chidu.models.base import Record
 from chidu.models.run import JudgeFailure, RunInfo, Spend, TrialRecord
 from chidu.models.score import Score
@@ -135,11 +136,11 @@ class VerdictCache:
         self._database = database
 
     def recall(self, shape: type[R], key: str, since: float = 0) -> R | None:
-        """`since` is a Unix time; older verdicts do not count."""
+        """Return the cached verdict for a key, or None. Verdicts older than the Unix time `since` are ignored."""
         return _parsed(shape, self.look_up([key]).get(key), since)
 
     def look_up(self, keys: Sequence[str]) -> dict[str, tuple[float, str]]:
-        """When each was judged, and its JSON."""
+        """Return, for each key that is cached, when it was judged and its JSON."""
         return {key: (judged_at, body) for key, judged_at, body in self._database.rows(_LOOKUP, {"keys": keys})}
 
     def keep(self, key: str, record: Record) -> None:
@@ -160,7 +161,7 @@ class VerdictWriter(GroupCommit):
         self._lookup: asyncio.Task[dict[str, tuple[float, str]]] | None = None
 
     async def get(self, shape: type[R], key: str, since: float, *, can_wait: bool = False) -> R | None:
-        """A lookup that `can_wait` lingers a moment, so that more can share its query."""
+        """Look up a cached verdict. A lookup that `can_wait` is delayed a moment, so that more can share its query."""
         self._wanted.append(key)
         self._lookup = self._lookup or asyncio.create_task(self._look_up(_LINGER_SECONDS / 2 if can_wait else 0))
         return _parsed(shape, (await asyncio.shield(self._lookup)).get(key), since)
@@ -183,7 +184,10 @@ def _row(key: str, record: Record) -> dict[str, object]:
 
 
 class RunWriter(VerdictWriter):
-    """An experiment has one writer, the latest. Otherwise one process's score could land on another's answer."""
+    """Saves a run's trials, verdicts and scores.
+
+    Only the latest writer of a run may write, or one process's score could land on another's answer.
+    """
 
     def __init__(self, database: Database, info: RunInfo) -> None:
         super().__init__(database, (trials, findings, scores, spending))
@@ -230,13 +234,18 @@ class RunWriter(VerdictWriter):
         batch[spending] = [{"experiment_id": self._info.id, "writer": self._token, "body": self.spend().to_json()}]
         self.saved_at = time.time()
         if not connection.execute(self._while_ours, {"saved_at": self.saved_at}).rowcount:
-            raise StoreError(f"Another process has resumed or replaced the run {self._info.name!r}.")
+            raise StoreError(
+                Phrase(
+                    f"Another process has resumed or replaced the run {self._info.name!r}.",
+                    f"另一个进程已续跑或替换了运行 {self._info.name!r}。",
+                )
+            )
         if spans in batch:
             ingest(self._database, connection, Batch([span for row in batch[spans] for span in row["spans"]]))
 
 
 class SharedRunWriter(RunWriter):
-    """One of several processes, each with slots of its own, as under pytest-xdist."""
+    """A writer for one of several processes that each make their own trials of a run, as under pytest-xdist."""
 
     def __init__(self, database: Database, info: RunInfo) -> None:
         super().__init__(database, info)

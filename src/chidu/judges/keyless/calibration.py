@@ -1,4 +1,4 @@
-"""From the network's output and exact comparison to log odds, by weights fitted on fields that it did not train on."""
+"""Turn the network's output and exact comparisons into log odds, with weights fitted on fields it did not train on."""
 
 import json
 import math
@@ -21,12 +21,12 @@ def confidence(log_odds: float) -> float:
 
 
 def ramp(value: float, low: float, high: float) -> float:
-    """From 0 at `low` to 1 at `high`, on a logarithmic scale."""
+    """Map a value to the range from 0 at `low` to 1 at `high`, on a logarithmic scale."""
     return min(math.log(max(value, low) / low) / math.log(high / low), 1)
 
 
 def crossed(features: Features, settings: Features) -> Features:
-    """Each feature alone and times each setting, since a long text is weighed otherwise than a short one."""
+    """Return each feature alone and times each setting, since long and short texts are weighted differently."""
     return {**features, **{f"{name}, {it}": features[name] * settings[it] for name in features for it in settings}}
 
 

@@ -19,7 +19,10 @@ _CONTEXTS_WEIGHT, _CLEAR_LEAD = 0.3, 0.03
 
 
 class Hint(IntFlag):
-    """The adapter has a vector for each. A token is compared with its source: a claim's is the evidence."""
+    """What exact comparison found about a token, for which the adapter has a vector.
+
+    A token is compared with its source, which for a claim is the evidence.
+    """
 
     EVIDENCE = auto()
     QUESTION = auto()
@@ -101,7 +104,7 @@ class Encoder:
         return Passage(ids, Wording("".join(spelt)), owners, spans)
 
     def for_support(self, evidence: Sequence[str], question: str, claims: Sequence[str], role: Hint) -> Input:
-        """Do the evidence and the user's own facts back an answer's claims, or a reference's statements?"""
+        """Encode the question of whether the evidence and the user's own facts support claims or statements."""
         source, asked, said = self.passage(*evidence), self.passage(question), self.passage(*claims)
         return _join(
             (source, _hints(source, Hint.EVIDENCE, None, asked)),
@@ -110,7 +113,7 @@ class Encoder:
         )
 
     def for_grading(self, question: str, answer: Sequence[str], reference: str) -> Input:
-        """Does the answer say what the reference does? The reference may be empty."""
+        """Encode the question of whether the answer says what the reference does. The reference may be empty."""
         asked, said, expected = self.passage(question), self.passage(*answer), self.passage(reference)
         return _join(
             (asked, _hints(asked, Hint.QUESTION, None, None)),

@@ -1,4 +1,4 @@
-"""Cutting long texts down to what the network reads in one pass. Its time grows with every token."""
+"""Cut long texts down to what the network reads in one pass, since its time grows with every token."""
 
 import math
 from collections import defaultdict
@@ -56,7 +56,7 @@ def by_chunk(found: Iterable[Excerpt]) -> dict[int, str]:
 
 
 def short_parts(text: str) -> list[Part]:
-    """The parts of an answer or a reference, with any overlong one in pieces."""
+    """Split an answer or a reference into parts, cutting any overlong part into pieces."""
     found = []
     for part in parts(text):
         pieces = list(windows(part.text, _LONGEST_SENTENCE))
@@ -65,7 +65,7 @@ def short_parts(text: str) -> list[Part]:
 
 
 def spoken(found: Sequence[Part]) -> list[str]:
-    """The parts in one form of punctuation and capitals, so that no trace is left of the filler around them."""
+    """Normalise the parts' punctuation and capitals, so that no trace is left of the filler around them."""
     starts = [True, *(part.ends_sentence for part in found)]
     return [
         (part.text[0].upper() + part.text[1:] if first else part.text)
@@ -79,14 +79,14 @@ def _pause(text: str, ends_sentence: bool) -> str:
 
 
 def asked(request: JudgeRequest) -> str:
-    """What the user has said, ending with the question. Of a long message, its two ends."""
+    """Return what the user has said, ending with the question. A long message is cut to its two ends."""
     said = " ".join([*(turn.content for turn in request.history if turn.role == "user"), request.question]).strip()
     kept = int(len(said) * QUESTION / max(length(said), 1))
     return said if kept >= len(said) else f"{said[: kept // 3]} … {said[-(kept * 2 // 3) :]}"
 
 
 def batches(pieces: Sequence[_Piece], limit: float) -> Iterator[list[_Piece]]:
-    """The pieces in order, in the fewest runs of about equal length that keep near the limit."""
+    """Group the pieces, in order, into the fewest batches of about equal length that keep near the limit."""
     total = sum(length(piece.text) for piece in pieces)
     each, done = total / math.ceil(total / limit or 1), 0.0
 
@@ -124,7 +124,10 @@ class Index(Generic[_Piece]):
         return scores
 
     def most_relevant(self, queries: Sequence[str], always: Sequence[int] = ()) -> list[_Piece]:
-        """All the pieces if they fit a premise; else each query's best two, then the best of the rest, in order."""
+        """Choose the pieces that fit in one premise, in their original order.
+
+        If not all fit, take each query's best two, then the best of the rest.
+        """
         if sum(self._lengths) <= PREMISE:
             return list(self.pieces)
         scores = [self.scores(query) for query in queries]
@@ -132,11 +135,11 @@ class Index(Generic[_Piece]):
         total = [0.0, *map(sum, zip(*scores, strict=True)), 0.0]
         # A sentence often takes its subject from a neighbour, or has its exception there.
         rest = ranked([total[at + 1] + (total[at] + total[at + 2]) / 2 for at in range(len(self.pieces))])
-        kept, room = [], float(PREMISE)
+        kept, tokens_left = [], float(PREMISE)
         for at in dict.fromkeys([*always, *(it[0] for it in best), *(it[1] for it in best), *rest]):
-            if self._lengths[at] <= room:
+            if self._lengths[at] <= tokens_left:
                 kept.append(at)
-                room -= self._lengths[at]
+                tokens_left -= self._lengths[at]
         return [self.pieces[at] for at in sorted(kept)]
 
 
@@ -149,14 +152,17 @@ def ranked(scores: Sequence[float]) -> list[int]:
 
 
 def premises(evidence: Index[Excerpt], claims: Sequence[str], question: str) -> list[list[Excerpt]]:
-    """What to read for these claims. Wording cannot pick across languages, so there everything is read in turn."""
+    """Choose the excerpts that the network reads for these claims.
+
+    Shared wording cannot rank them across languages, so there everything is read in turn.
+    """
     if language_of(" ".join(claims)) != language_of(" ".join(it.text for it in evidence.pieces[:20])):
         return list(batches(evidence.pieces, PREMISE))
     return [evidence.most_relevant([*claims, question])]
 
 
 def gist(answer: str, question: str, reference: str) -> list[str]:
-    """What is read of an answer to grade it. A long one keeps its opening and its conclusion."""
+    """Choose the parts of an answer that are read to grade it. A long one keeps its opening and its conclusion."""
     if not (found := short_parts(answer)):
         return [answer[:_LONGEST_SENTENCE]]  # A title, such as "Thank You", can look like filler.
     return spoken(Index(found).most_relevant([reference, question], always=(0, len(found) - 1)))

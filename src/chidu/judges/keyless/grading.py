@@ -28,10 +28,10 @@ _A_NAME = 4
 
 
 class ReferenceMatch(NamedTuple):
-    """An answer against one reference, which may be empty."""
+    """The result of comparing an answer with one reference, which may be empty."""
 
     reference: str
-    ruling: rules.RuleResult
+    by_rules: rules.RuleResult
     declined: float
     level: Relevance
     """Its relevance, unless `subject` shows that it is about something else."""
@@ -45,7 +45,7 @@ class ReferenceMatch(NamedTuple):
 
     @property
     def log_odds(self) -> float:
-        found = calibration.log_odds("correctness", self.features) if self.features else self.ruling.log_odds
+        found = calibration.log_odds("correctness", self.features) if self.features else self.by_rules.log_odds
         return min(found, -self.declined) if self.declined > 0 else found
 
 
@@ -79,10 +79,10 @@ def compare(request: GradingRequest, reference: str, network: "Network | None") 
     stated = [part for part in parts(request.answer) if part.role != "gap"]
     said = wording(" ".join(excerpts.spoken(stated)) if stated else request.answer)
     expected, asked = wording(reference), wording(question)
-    ruling = rules.correctness(said, expected, asked)
+    by_rules = rules.correctness(said, expected, asked)
     if network is None:
         declined = rules.PROVED if refuses else -rules.PROVED
-        return ReferenceMatch(reference, ruling, declined, _by_wording(request, reference) if stated else "none")
+        return ReferenceMatch(reference, by_rules, declined, _by_wording(request, reference) if stated else "none")
     width = int(len(reference) * excerpts.HYPOTHESIS / max(excerpts.length(reference), 1))
     readings = []
     for piece in windows(reference, max(width, excerpts.HYPOTHESIS)):
@@ -96,8 +96,8 @@ def compare(request: GradingRequest, reference: str, network: "Network | None") 
         "pairs": expected.share_in(said, 2),
         "contained": rules.is_copied(expected, said),
         "missing quantity": bool(expected.quantities_not_in(said, asked)),
-        "copied": ruling.log_odds == rules.PROVED,
-        "other quantity": ruling.log_odds == -rules.PROVED,
+        "copied": by_rules.log_odds == rules.PROVED,
+        "other quantity": by_rules.log_odds == -rules.PROVED,
     }
     settings = {"long answer": ramp(size(said.text), 30, 120), "short reference": 1 - ramp(size(reference), 3, 10)}
     settings["far longer answer"] = settings["short reference"] * ramp(size(said.text) / max(size(reference), 1), 2, 6)
@@ -111,7 +111,7 @@ def compare(request: GradingRequest, reference: str, network: "Network | None") 
     }
     return ReferenceMatch(
         reference,
-        ruling,
+        by_rules,
         read["declined"] + _PHRASE_MODELS_SAY * refuses,
         "partial" if read["full"] < _OFF_TOPIC else "full",
         calibration.crossed(found, settings),
@@ -136,7 +136,7 @@ def _reason(found: ReferenceMatch, answer: str) -> Phrase:
     if found.declined > 0 or not (stated := claims(answer)):
         return reasons.DECLINED if found.declined > 0 else reasons.EMPTY
     differs = reasons.DIFFERS.fill(answer=reasons.short("; ".join(stated).replace("**", "")), text=reference)
-    return reasons.other_quantity(found.ruling, reasons.REFERENCE) or differs
+    return reasons.other_quantity(found.by_rules, reasons.REFERENCE) or differs
 
 
 def _is_courtesy(message: str) -> bool:

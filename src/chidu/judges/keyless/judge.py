@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from chidu.i18n import Phrase
 from chidu.judges.base import Judge
 from chidu.judges.keyless import calibration
 from chidu.judges.keyless.grading import grade
@@ -107,12 +108,17 @@ def _load(folder: Path | None) -> "Network":
         try:
             _loaded = _loaded or Network(found)
         except Exception as error:  # Three native libraries, none with a common base for its errors.
-            raise unavailable(f"the files in {found} cannot be loaded ({str(error)[:300]}).") from error
+            raise unavailable(
+                Phrase(
+                    f"the files in {found} cannot be loaded ({str(error)[:300]}).",
+                    f"无法加载 {found} 中的文件（{str(error)[:300]}）。",
+                )
+            ) from error
         return _loaded
 
 
 def _unlock() -> None:
-    """A forked child lacks the thread that was loading."""
+    """Replace the lock in a forked child, which lacks the thread that may have held it."""
     global _loading
     _loading = threading.Lock()
 
@@ -123,5 +129,8 @@ if hasattr(os, "register_at_fork"):
 
 @cache
 def _weights_digest(files: tuple[Path, ...]) -> list[str]:
-    """Retraining makes another judge by itself. Line endings are ignored, since git may change them."""
+    """Digest the weight files, so that retraining changes the judge's fingerprint.
+
+    Line endings are ignored, since git may change them.
+    """
     return [hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest() for file in files]

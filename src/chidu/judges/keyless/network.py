@@ -39,7 +39,10 @@ Array = NDArray[np.float32]
 
 
 class Network:
-    """Thread-safe. A pass runs on its caller's thread, so its result does not depend on what else is judged."""
+    """Runs the model with ONNX Runtime, and is thread-safe.
+
+    A pass runs on its caller's thread, so its result does not depend on what else is judged.
+    """
 
     def __init__(self, folder: Path, adapter: Path = ADAPTER) -> None:
         self.session = _open_session(_adapted(folder / WEIGHTS, adapter))
@@ -51,7 +54,7 @@ class Network:
         self._run = lru_cache(maxsize=512)(self._logits)
 
     def read(self, given: Input) -> dict[str, list[float]]:
-        """Each output's log odds, token by token."""
+        """Run one pass, and return each output's log odds token by token."""
         return dict(zip(OUTPUTS, self._run(given.ids, given.hints).T.tolist(), strict=True))
 
     def _logits(self, ids: tuple[int, ...], hints: tuple[int, ...]) -> Array:
@@ -70,7 +73,7 @@ class Network:
 
 
 def buckets(distances: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Near distances have a bucket each; far ones share buckets on a logarithmic scale."""
+    """Map token distances to position buckets: one each for near distances, and a logarithmic scale for far ones."""
     near, size = POSITIONS // 4, np.abs(distances)
     far = near + np.ceil(np.log(np.maximum(size, near) / near) / np.log((POSITIONS - 1) / near) * (near - 1))
     signed = np.sign(distances) * np.where(size <= near, size, far)

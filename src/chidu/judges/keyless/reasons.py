@@ -38,8 +38,8 @@ def short(text: str) -> str:
     return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
 
 
-def other_quantity(ruling: RuleResult, source: Phrase) -> Phrase | None:
-    if not ruling.clash:
+def other_quantity(by_rules: RuleResult, source: Phrase) -> Phrase | None:
+    if not by_rules.clash:
         return None
-    said, expected = (short(it.text.strip()) for it in ruling.clash)
+    said, expected = (short(it.text.strip()) for it in by_rules.clash)
     return OTHER_QUANTITY.fill(answer=said, expected=expected, source=source)

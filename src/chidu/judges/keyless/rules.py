@@ -30,7 +30,9 @@ def share(terms: frozenset[str], *sources: Wording) -> float:
 def support(
     claim: Wording, sentence: Wording, nearest: Sequence[Wording], evidence: Wording, question: Wording
 ) -> RuleResult:
-    """`nearest` are the sentences of the evidence that are most like the claim, the best first.
+    """Decide from wording whether the evidence supports a claim.
+
+    `nearest` are the sentences of the evidence that are most like the claim, the best first.
 
     Only a copy of the claim's whole sentence proves it, since a clause can be copied from another subject's.
     """

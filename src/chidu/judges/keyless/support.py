@@ -35,13 +35,13 @@ class ClaimCheck:
     part: Part
     ranked: Sequence[Excerpt]
     """The evidence, the most like it first."""
-    ruling: rules.RuleResult
+    by_rules: rules.RuleResult
     features: Features = field(default_factory=dict)
     """Empty without the network."""
     conflicts: bool = False
 
     def log_odds(self, task: str) -> float:
-        return calibration.log_odds(task, self.features) if self.features else self.ruling.log_odds
+        return calibration.log_odds(task, self.features) if self.features else self.by_rules.log_odds
 
 
 def ground(request: GroundingRequest, network: "Network | None") -> Grounding:
@@ -58,7 +58,7 @@ def ground(request: GroundingRequest, network: "Network | None") -> Grounding:
         claim = partial(claim, chunk=closest.chunk, quote=closest.quote)
         if log_odds > 0:
             return claim(verdict="supported", reason=reasons.SUPPORTED.say(language, text=quoted))
-        why = reasons.other_quantity(check.ruling, reasons.CONTEXT) or reasons.CONTRADICTED.fill(text=quoted)
+        why = reasons.other_quantity(check.by_rules, reasons.CONTEXT) or reasons.CONTRADICTED.fill(text=quoted)
         return claim(verdict="contradicted", reason=why.say(language))
 
     return Grounding(claims=tuple(map(as_claim, check_claims(request, network))))
@@ -76,7 +76,7 @@ def cover(request: CoverageRequest, network: "Network | None") -> Coverage:
     def statements(reference: str) -> tuple[Statement, ...]:
         def backs(chunk: int) -> bool:
             alone = request.model_copy(update={"contexts": (request.contexts[chunk - 1],)})
-            return any(it.ruling.log_odds > 0 for it in check_statements(alone, reference, None)[0])
+            return any(it.by_rules.log_odds > 0 for it in check_statements(alone, reference, None)[0])
 
         checks, read = check_statements(request, reference, network)
         liked = [it for it in read if calibration.log_odds("chunk", read[it]) > 0]
@@ -90,7 +90,10 @@ def cover(request: CoverageRequest, network: "Network | None") -> Coverage:
 def check_statements(
     request: CoverageRequest, reference: str, network: "Network | None"
 ) -> tuple[list[ClaimCheck], dict[int, Features]]:
-    """Also what speaks for each chunk that the network read as a help to the reference."""
+    """Check a reference's statements against the chunks.
+
+    Also returns, for each chunk that the network read, the features that say whether it helps the reference.
+    """
     evidence, question = excerpts.excerpts(request.contexts), excerpts.asked(request)
     parts = excerpts.short_parts(reference)
     if reference.strip() and not any(part.role == "claim" for part in parts):  # As with the title "Thank You".
@@ -199,8 +202,8 @@ def _by_wording(
             for excerpt, score in zip(index.pieces, scores, strict=True):
                 closeness[excerpt.chunk] = max(closeness[excerpt.chunk], score / best)
             nearest = [wording(it.text) for it in ranked[:_NEAREST]]
-            ruling = rules.support(wording(part.cells or part.text), sentence, nearest, whole, asked)
-            checks[part] = ClaimCheck(part, ranked, ruling, conflicts=bool(ruling.clash) or ruling.reverses)
+            by_rules = rules.support(wording(part.cells or part.text), sentence, nearest, whole, asked)
+            checks[part] = ClaimCheck(part, ranked, by_rules, conflicts=bool(by_rules.clash) or by_rules.reverses)
     return checks, closeness
 
 
@@ -237,6 +240,6 @@ def _features(check: ClaimCheck, bad: Sequence[float], evidence: Wording, questi
         "pairs": said.share_in(evidence, 2),
         "new words": ramp(1 + len(said.terms - evidence.terms - question.terms), 1, 12),
         "new quantity": any(not is_derived(it, (question, evidence)) for it in new_quantities),
-        "copied": check.ruling.log_odds == rules.PROVED,
-        "other quantity": check.ruling.log_odds == -rules.PROVED,
+        "copied": check.by_rules.log_odds == rules.PROVED,
+        "other quantity": check.by_rules.log_odds == -rules.PROVED,
     }

@@ -1,1 +1,1 @@
-"""An LLM as judge: prompts in, checked findings out, whatever the endpoint's faults and quirks."""
+"""An LLM as judge: send prompts and validate the verdicts, allowing for each endpoint's faults and quirks."""

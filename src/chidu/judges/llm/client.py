@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from dataclasses import replace
 from typing import Any, NoReturn, TypeVar
@@ -51,6 +52,7 @@ _FATAL = {
 _ASKS_TO_WAIT = Phrase("asks to wait {seconds:.0f} s ({said}).", "要求等待 {seconds:.0f} 秒（{said}）。")
 _UNREACHABLE = Phrase("cannot be reached ({said}).", "无法连接（{said}）。")
 _KEEPS_FAILING = Phrase("keeps failing ({said}).", "持续出错（{said}）。")
+_TIMED_OUT = re.compile(r"^no reply within (\S+) s$")
 
 _ESTIMATE_MARGIN = 2
 
@@ -59,7 +61,13 @@ class Retrier:
     """Retries one endpoint's requests with jittered backoff."""
 
     def __init__(
-        self, option: str, place: str, key_advice: Phrase, secrets: Iterable[str], attempts: int, limiter: RateLimiter
+        self,
+        option: str,
+        place: str | Phrase,
+        key_advice: Phrase,
+        secrets: Iterable[str],
+        attempts: int,
+        limiter: RateLimiter,
     ) -> None:
         """`option` is judge or embeddings, and `place` names the model and its address. Both are for messages."""
         self._option, self._place, self._key_advice = option, place, key_advice
@@ -73,7 +81,7 @@ class Retrier:
         return hidden(storable(text), self._secrets, _SHORTEST_SECRET)
 
     def classify(self, error: RequestError) -> ErrorKind:
-        return classify_error(error, self._place)
+        return classify_error(error, self._place.en if isinstance(self._place, Phrase) else self._place)
 
     def stop(self, cause: Phrase) -> NoReturn:
         said = _STOPPED[self._option].fill(place=self._place, cause=cause)
@@ -107,7 +115,7 @@ class Retrier:
 
     @contextlib.asynccontextmanager
     async def _alone_until_answered(self) -> AsyncIterator[None]:
-        """One request finds out what the endpoint accepts, so that the rest need not."""
+        """Send one request at a time until one is answered, so that only it has to find out what is accepted."""
         if not self.replies:
             async with self._first_request:
                 if not self.replies:
@@ -116,13 +124,14 @@ class Retrier:
         yield
 
     def _give_up_if_due(self, error: RequestError, kind: ErrorKind, failures: int, others_answered: bool) -> None:
-        said = self.redacted(str(error)).rstrip(".")
+        en = self.redacted(str(error)).rstrip(".")
+        said = Phrase(en, _TIMED_OUT.sub(r"\1 秒内没有响应", en))
         if kind in _FATAL:
             self.stop(_FATAL[kind].fill(said=said, advice=self._key_advice, option=self._option))
         if kind == "moderated":
-            raise JudgeError(kind, f"The provider's moderation blocked this case ({said}).")
+            raise JudgeError(kind, f"The provider's moderation blocked this case ({en}).")
         if kind == "too_long":
-            raise JudgeError(kind, f"This case is too long for the model ({said}).")
+            raise JudgeError(kind, f"This case is too long for the model ({en}).")
         if (error.retry_after or 0) > _LONGEST_PAUSE_SECONDS:
             self.stop(_ASKS_TO_WAIT.fill(seconds=error.retry_after, said=said))
         self._silences = self._silences + 1 if error.status is None and not self.replies else 0
@@ -136,7 +145,7 @@ class Retrier:
         if self._failures_in_a_row >= _FAILURES_THAT_STOP["has answered" if self.replies else "never answered"]:
             self.stop(_KEEPS_FAILING.fill(said=said))
         tries = "rejected the request" if kind == "rejected" else f"failed {failures} time(s)"
-        raise JudgeError(kind, f"The endpoint {tries} ({said}).")
+        raise JudgeError(kind, f"The endpoint {tries} ({en}).")
 
 
 class QueueAwareTimeout:
@@ -147,7 +156,7 @@ class QueueAwareTimeout:
         self._in_flight = self._most_in_flight = self._answered = 0
 
     async def wait_for(self, request: Coroutine[Any, Any, T]) -> T:
-        """The clock starts again while the requests that may be ahead of this one are being answered."""
+        """Await a request, restarting the clock while the requests that may be ahead of it are being answered."""
         self._in_flight += 1
         self._most_in_flight = max(self._most_in_flight, self._in_flight)
         loop, at_start = asyncio.get_running_loop(), self._answered
@@ -210,7 +219,7 @@ class CostTracker:
 
 
 class LLMClient:
-    def __init__(self, transport: Transport, settings: LLMJudge, place: str, key_advice: Phrase) -> None:
+    def __init__(self, transport: Transport, settings: LLMJudge, place: str | Phrase, key_advice: Phrase) -> None:
         """`place` names the judge and its address in messages."""
         self._transport, self._currency = transport, settings.currency
         self._limiter = RateLimiter(settings.requests_per_minute, settings.tokens_per_minute)
@@ -222,18 +231,27 @@ class LLMClient:
         self.dialect = transport.dialect
 
     def set_budget(self, limit: float, spent_before: Spend) -> None:
-        """What was spent before without these prices is counted at them."""
+        """Limit spending, counting what was spent before.
+
+        Earlier tokens with no price in this currency are counted at the current prices.
+        """
         tokens = Tokens(spent_before.input_tokens, spent_before.output_tokens, spent_before.cached_tokens)
         known = spent_before.money if spent_before.currency == self._currency else None
         before = self.costs.price(tokens) if known is None else known
         self._budget = Budget(limit, lambda: before + self.costs.money, self._currency)
 
     async def reply_to(self, prompt: Prompt, max_tokens: int, *, plain: bool = False) -> Reply:
-        """`plain` asks without structured output. Raises `JudgeError` for this prompt, `ChiduError` for the run."""
+        """Send a prompt, with retries, and return the reply.
+
+        `plain` asks without structured output. Raises `JudgeError` for this prompt, `ChiduError` for the run.
+        """
         return await self.retrier.call(lambda: self._negotiate(prompt, max_tokens, plain))
 
     async def _negotiate(self, prompt: Prompt, max_tokens: int, plain: bool) -> Reply:
-        """A dialect is kept only once it has worked, so one odd case cannot spoil it for the rest."""
+        """Send a prompt, trying other request formats if the endpoint rejects this one.
+
+        A dialect is kept only once it has worked, so one odd case cannot spoil it for the rest.
+        """
         dialect, keep = replace(self.dialect, mode="text") if plain else self.dialect, not plain
         tried = [dialect]
         while True:

@@ -1,4 +1,4 @@
-"""The judge that puts each inquiry to an LLM, and asks again until the reply can be trusted."""
+"""The judge that sends each request to an LLM, and asks again until the reply is usable."""
 
 import math
 from collections.abc import Callable
@@ -79,7 +79,7 @@ class ChatJudge(Judge):
             self._model, self._route = transports.chat_model_settings(settings.model), None
             self._transport, advice = transports.LangChainTransport(settings.model), _CHECK_THE_KEY
             self._cuts_prompts = "ollama" in type(settings.model).__name__.lower()
-        place = self.name + (f" at {self.endpoint}" if self.endpoint else "")
+        place = Phrase(f"{self.name} at {url}", f"{self.name}（{url}）") if (url := self.endpoint) else self.name
         self.client = LLMClient(self._transport, settings, place, advice)
         self._least_max_tokens, self._failures_in_a_row = _LEAST_MAX_TOKENS, 0
 
@@ -95,7 +95,7 @@ class ChatJudge(Judge):
         return kind in VERDICT_TYPES
 
     def cache_scope(self, kind: str) -> str:
-        """All that shapes a reply of this kind, so that editing one prompt leaves the others' verdicts standing."""
+        """Digest all that shapes a reply of this kind, so that editing one prompt keeps the others' verdicts cached."""
         return self._scopes[kind]
 
     @property
@@ -104,7 +104,7 @@ class ChatJudge(Judge):
         return self.client.costs.spend.model_copy(update={"notes": (_NOT_AT_ZERO,) * warm})
 
     def with_budget(self, budget: float, spent_before: Spend) -> "ChatJudge":
-        """The budget applies to each HTTP request, since retries and repeated askings cost money too."""
+        """Apply a budget to each HTTP request, since retries and repeated questions cost money too."""
         if not self.settings.currency:
             raise ChiduError(_NEEDS_PRICES)
         self.client.set_budget(budget, spent_before)
@@ -149,7 +149,7 @@ class ChatJudge(Judge):
         return await self.complete(self._prompts.of(request), read, language_of_request(request))
 
     async def complete(self, first: Prompt, read: Callable[[str, bool], T], language: Language) -> T:
-        """Asks until `read` raises no `UnusableReplyError`. It is told whether a doubtful reply was challenged."""
+        """Ask until `read` raises no `UnusableReplyError`. `read` is told whether a doubtful reply was challenged."""
         prompt = first
         max_tokens, challenged = min(max(self._least_max_tokens, 3 * prompt.expected_tokens), _MOST_MAX_TOKENS), False
         for asking in range(min(self.settings.attempts, _MOST_ASKINGS)):

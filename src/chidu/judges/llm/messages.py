@@ -48,7 +48,7 @@ class Dialect:
         return replace(self, mode="json" if self.mode == "schema" else "text")
 
     def answering(self, complaint: str) -> Iterator["Dialect"]:
-        """Changes that the endpoint's own words point to, likeliest first."""
+        """Yield the changes of request format that the endpoint's error message points to, likeliest first."""
         complaint = complaint.lower()
         for name in self.extras:
             if name in complaint:
@@ -68,7 +68,10 @@ class Dialect:
             yield replace(self, system_role=False)
 
     def guesses(self) -> Iterator["Dialect"]:
-        """For a complaint that names nothing. The temperature goes last, since verdicts are steadier with it."""
+        """Yield changes to try when the error names no parameter.
+
+        The temperature goes last, since verdicts are steadier with it.
+        """
         yield self.plainer()
         yield replace(self, extras={})
         yield replace(self, max_tokens_field=None)
@@ -144,7 +147,7 @@ class Transport(Protocol):
 
     @property
     def dialect(self) -> Dialect:
-        """The first to try."""
+        """The request format to try first."""
 
     @property
     def secrets(self) -> list[str]: ...
@@ -154,7 +157,7 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
     async def send(self, prompt: Prompt, dialect: Dialect, max_tokens: int) -> Reply:
-        """`max_tokens` bounds the reply, in tokens. Raises `RequestError`."""
+        """Send a prompt once, and return a reply of at most `max_tokens` tokens. Raises `RequestError`."""
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -171,7 +174,10 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def classify_error(error: RequestError, endpoint: str) -> ErrorKind:
-    """`endpoint` is any text that tells the provider: its name and address."""
+    """Classify an API error, which decides whether to retry, fail the case or stop the run.
+
+    `endpoint` is any text that tells the provider: its name and address.
+    """
     status, said = error.status, f"{error.code} {error.message}".lower()
     if status is None:
         return "timeout" if error.code == "timeout" else "unreachable"

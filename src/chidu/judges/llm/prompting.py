@@ -107,7 +107,7 @@ def material(request: JudgeRequest) -> Iterator[tuple[str, str, str]]:
 
 
 def in_tags(texts: Iterable[tuple[str, str, str]]) -> str:
-    """From each one's tag, the tag's attribute, and its text."""
+    """Wrap each text in its tag, given as (tag, attribute, text)."""
     return "\n".join(f"<{tag}{mark}>{fence(text)}</{tag}>" for tag, mark, text in texts)
 
 
@@ -129,12 +129,33 @@ def _own(folder: Path) -> dict[str, str]:
     try:
         texts = {path.name: path.read_text(encoding="utf-8-sig").strip() for path in sorted(folder.glob("*.md"))}
     except (OSError, UnicodeDecodeError) as error:
-        raise ChiduError(f"The prompts in {folder} cannot be read as UTF-8 text: {error}.") from None
+        raise ChiduError(
+            Phrase(
+                f"The prompts in {folder} cannot be read as UTF-8 text: {error}.",
+                f"无法按 UTF-8 文本读取 {folder} 中的提示词：{error}。",
+            )
+        ) from None
     texts.pop("README.md", None)
-    advice = f"`chidu judge prompts FOLDER` writes the built-in ones: {', '.join(NAMES)}."
+    advice = Phrase(
+        f"`chidu judge prompts FOLDER` writes the built-in ones: {', '.join(NAMES)}.",
+        f"`chidu judge prompts FOLDER` 可写出内置的提示词：{'、'.join(NAMES)}。",
+    )
     if not texts:
-        raise ChiduError(f"There are no prompt files in {folder}. {advice}")
+        raise ChiduError(
+            Phrase("There are no prompt files in {folder}. {advice}", "{folder} 中没有提示词文件。{advice}").fill(
+                folder=folder, advice=advice
+            )
+        )
     for name, text in texts.items():
         if name not in NAMES or not text:
-            raise ChiduError(f"{folder / name} {'is empty' if name in NAMES else 'is not a prompt of ours'}. {advice}")
+            fault = (
+                Phrase("is empty", "是空的")
+                if name in NAMES
+                else Phrase("is not a prompt of ours", "不是 chidu 使用的提示词")
+            )
+            raise ChiduError(
+                Phrase("{file} {fault}. {advice}", "{file} {fault}。{advice}").fill(
+                    file=folder / name, fault=fault, advice=advice
+                )
+            )
     return texts

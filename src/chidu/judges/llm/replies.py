@@ -37,7 +37,7 @@ _decoder = json.JSONDecoder(strict=False)  # Models put real line breaks inside 
 
 
 def objects_in(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
-    """The outermost objects, each with its start and end."""
+    """Yield the outermost JSON objects in a text, each with its start and end."""
     place, false_starts = 0, 0
     while false_starts < _MOST_FALSE_STARTS and (opening := _OPENING.search(text, place)):
         try:
@@ -48,7 +48,10 @@ def objects_in(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
 
 
 def concluded_objects(reply: str) -> list[dict[str, Any]]:
-    """Those after the thinking, whose drafts are no verdict. A closing tag inside an object is only a quotation."""
+    """Return the JSON objects that follow the model's thinking, whose drafts are not verdicts.
+
+    A closing tag inside an object is only a quotation.
+    """
     found = list(objects_in(reply))
     ends = [
         tag.end()
@@ -61,11 +64,11 @@ def concluded_objects(reply: str) -> list[dict[str, Any]]:
 
 
 class UnusableReplyError(Exception):
-    """The message goes back to the model, so it repeats none of the reply."""
+    """A reply holds no valid verdict. The message goes back to the model, so it repeats none of the reply."""
 
 
 class DoubtfulReplyError(UnusableReplyError):
-    """Believed only if the model says it again when challenged."""
+    """A reply is valid but unlikely, so it is accepted only if the model repeats it when challenged."""
 
 
 def _tidy_label(value: Any) -> Any:
@@ -130,7 +133,10 @@ class _QuestionsReply(BaseModel):
 
 
 def read_reply(text: str, request: JudgeRequest, *, challenged: bool = False) -> Verdict:
-    """The finding, or `UnusableReplyError`. `challenged` says that a doubtful reply has been questioned already."""
+    """Parse a reply into a verdict, or raise `UnusableReplyError`.
+
+    `challenged` says that a doubtful reply has been questioned already.
+    """
     keys = schema_for(request)["properties"].keys()
     planted = [value for _, _, shown in material(request) for value in _objects_as_shown(shown)]
     offered = [value for value in concluded_objects(text) if value not in planted and keys & value.keys()]
@@ -166,13 +172,13 @@ def _verdict(value: dict[str, Any], request: JudgeRequest, challenged: bool) -> 
     if isinstance(request, QuestionsRequest):
         written = _QuestionsReply.model_validate(value)
         return Questions(questions=tuple(written.questions[:3]), evasive=written.evasive)
-    ruling, choices = (
+    picked, choices = (
         _ChoiceReply.model_validate(value),
         request.choices if isinstance(request, RubricRequest) else PREFERENCES,
     )
     for choice in choices:
-        if _tidy_label(choice) == _tidy_label(ruling.choice):
-            return Choice(choice=choice, reason=ruling.reason)
+        if _tidy_label(choice) == _tidy_label(picked.choice):
+            return Choice(choice=choice, reason=picked.reason)
     raise UnusableReplyError("choice: it is not one of the choices")
 
 

@@ -21,7 +21,7 @@ from pydantic import (
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.judges.llm.messages import Dialect
-from chidu.models.base import first_error
+from chidu.models.base import InvalidValueError, first_error
 from chidu.models.run import Currency
 from chidu.utils.http import check_headers, has_credentials, is_http_url
 
@@ -34,7 +34,10 @@ _NO_TEMPLATE_THINKING: dict[str, JsonValue] = {"chat_template_kwargs": {"enable_
 
 
 class LLMJudge(BaseModel):
-    """`model` is PROVIDER/MODEL, MODEL or a LangChain chat model. Prices are for a million tokens."""
+    """The settings of an LLM judge.
+
+    `model` is PROVIDER/MODEL, MODEL or a LangChain chat model. Prices are for a million tokens.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -66,20 +69,41 @@ class LLMJudge(BaseModel):
             super().__init__(model=model, **settings)
         except ValidationError as error:
             fault = first_error(error)
-            place = f"{fault.field}: " if fault.field else ""
-            raise ChiduError(f"Bad judge setting: {place}{fault.rule}.") from None
+            place = Phrase(f"{fault.field}: ", f"{fault.field} ") if fault.field else ""
+            raise ChiduError(
+                Phrase("Bad judge setting: {place}{rule}.", "评判器设置有误：{place}{rule}。").fill(
+                    place=place, rule=fault.phrase
+                )
+            ) from None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         needed = (self.input_price, self.output_price, self.currency)
         if None in needed and any(value is not None for value in (*needed, self.cached_price)):
-            raise ValueError("prices need all of --input-price, --output-price and --currency")
+            raise InvalidValueError(
+                Phrase(
+                    "prices need all of --input-price, --output-price and --currency",
+                    "设置价格时，--input-price、--output-price 和 --currency 缺一不可",
+                )
+            )
         if self.cascade is not None and not 0.01 <= self.cascade <= 0.5:
-            raise ValueError("the cascade's error rate is from 0.01 to 0.5, such as 0.15 for 15%")
+            raise InvalidValueError(
+                Phrase(
+                    "the cascade's error rate is from 0.01 to 0.5, such as 0.15 for 15%",
+                    "--judge-cascade 的错误率必须在 0.01 到 0.5 之间，例如 0.15 表示 15%",
+                )
+            )
         if taken := _OUR_FIELDS.intersection(self.extra_body):
-            raise ValueError(f"the extra body cannot set {min(taken)}")
+            raise InvalidValueError(
+                Phrase(f"the extra body cannot set {min(taken)}", f"--judge-extra-body 不能设置 {min(taken)}")
+            )
         if not isinstance(self.model, str) and (self.base_url or self.api_key or self.extra_body or self.headers):
-            raise ValueError("a LangChain model has its own URL, key, body and headers; set them on it")
+            raise InvalidValueError(
+                Phrase(
+                    "a LangChain model has its own URL, key, body and headers; set them on it",
+                    "LangChain 模型自带 URL、密钥、请求体和请求头，请在模型上设置",
+                )
+            )
         return self
 
 
@@ -132,7 +156,7 @@ class JudgeEndpoint:
 
     @property
     def lacks_a_key(self) -> bool:
-        """A hosted service is known to need one; anything else is asked first."""
+        """Whether this is a hosted service, known to need a key, and has none. Any other endpoint is simply tried."""
         hosted = any(it.key_variable and it.base_url == self.base_url for it in PROVIDERS.values())
         return hosted and not self.key and not self.headers
 
@@ -154,23 +178,48 @@ def endpoint_of(settings: LLMJudge, own_variable: str = KEY_VARIABLE) -> JudgeEn
 
 def _split(judge: str, base_url: str | None) -> tuple[str | None, str]:
     prefix, slash, rest = judge.strip().partition("/")
-    known = f"PROVIDER is one of {', '.join(PROVIDERS)}; for any other, pass --judge-base-url."
+    known = Phrase(
+        f"PROVIDER is one of {', '.join(PROVIDERS)}; for any other, pass --judge-base-url.",
+        f"PROVIDER 可以是 {'、'.join(PROVIDERS)}；其他服务商请用 --judge-base-url 指定地址。",
+    )
     if "://" in judge:
-        raise ChiduError("--judge names a model. The address goes in --judge-base-url.")
+        raise ChiduError(
+            Phrase(
+                "--judge names a model. The address goes in --judge-base-url.",
+                "--judge 用于指定模型，地址请写在 --judge-base-url 中。",
+            )
+        )
     if not prefix or (prefix.lower() in PROVIDERS and not rest):
-        raise ChiduError(f"Name the judge's model too, as PROVIDER/MODEL. {known}")
+        raise ChiduError(
+            Phrase(
+                f"Name the judge's model too, as PROVIDER/MODEL. {known.en}",
+                f"请同时指定评判器的模型，格式为 PROVIDER/MODEL。{known.zh}",
+            )
+        )
     if prefix.lower() in PROVIDERS:
         return prefix.lower(), rest
     if slash and not base_url:
-        raise ChiduError(f"There is no provider {prefix!r}. {known}")
+        raise ChiduError(
+            Phrase(f"There is no provider {prefix!r}. {known.en}", f"没有名为 {prefix!r} 的服务商。{known.zh}")
+        )
     return None if base_url else "openai", judge.strip()
 
 
 def _address(url: str) -> tuple[str, dict[str, str]]:
     if not is_http_url(url):  # The message leaves it out, since it may be a key in the wrong place.
-        raise ChiduError("The judge's base URL must look like http://HOST:PORT/v1 or https://HOST/v1.")
+        raise ChiduError(
+            Phrase(
+                "The judge's base URL must look like http://HOST:PORT/v1 or https://HOST/v1.",
+                "评判器的地址应形如 http://HOST:PORT/v1 或 https://HOST/v1。",
+            )
+        )
     if has_credentials(url):
-        raise ChiduError("The judge's base URL cannot hold a password. Pass it in --judge-header Authorization=...")
+        raise ChiduError(
+            Phrase(
+                "The judge's base URL cannot hold a password. Pass it in --judge-header Authorization=...",
+                "评判器的地址不能包含密码。请改用 --judge-header Authorization=...",
+            )
+        )
     parts = urlsplit(url.strip())
     path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
     return f"{parts.scheme}://{parts.netloc}{path}", dict(parse_qsl(parts.query))

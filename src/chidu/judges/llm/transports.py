@@ -75,7 +75,7 @@ class HttpTransport:
 
 
 async def post(session: "aiohttp.ClientSession", endpoint: JudgeEndpoint, path: str, body: object) -> tuple[bytes, str]:
-    """The reply and its content type, or `RequestError`."""
+    """POST a JSON body, and return the reply and its content type. Raises `RequestError`."""
     import aiohttp
 
     url, query = f"{endpoint.base_url}/{path}", endpoint.query
@@ -105,7 +105,7 @@ def _parsed(content: bytes) -> Any:
 
 
 def _read(content: bytes, streamed: bool) -> Reply:
-    """A whole completion reads as a stream of one event."""
+    """Parse a chat completion. One that was not streamed is read as a stream of one event."""
     events = [line[5:].strip() for line in content.splitlines() if line.startswith(b"data:")] if streamed else [content]
     text, finish_reason, tokens, refusal = "", None, None, None
     for event in (_parsed(it) for it in events if it != b"[DONE]"):
@@ -168,7 +168,7 @@ class LangChainTransport:
         return Reply(str(getattr(message, "text", message)), "length" if finish in _CUT_SHORT else finish, tokens)
 
     def _tuned(self, dialect: Dialect, max_tokens: int) -> Any:
-        """A copy at temperature 0 and with room for the reply. What the user has set stands."""
+        """Copy the model with temperature 0 and a token limit for the reply, unless the user has set those."""
         fields = type(self._model).model_fields if isinstance(self._model, BaseModel) else {}
         wanted = {"temperature": 0} if dialect.temperature else {}
         wanted |= dict.fromkeys(_MAX_TOKENS_FIELDS, max_tokens) if dialect.max_tokens_field else {}
