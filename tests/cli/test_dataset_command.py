@@ -36,4 +36,4 @@ def test_a_sheets_faults_are_told_in_the_reports_language():
     assert said["zh"] == "错误：a.csv，第 2 行，'是否可回答' 列：应填 是/否（或 true/false、1/0），实际是 '{也许}'\n"
     write("chidu.toml", 'lang = "zh"\n')
     assert "没有找到问题列" in chidu_cli("run", write("b.csv", "甲,乙\n1,2\n"), expect=2).stderr
-    assert chidu_cli("run", write("c.json", "{"), expect=2).stderr.startswith("Error: c.json, line 1")
+    assert chidu_cli("run", write("c.json", "{"), expect=2).stderr.startswith("错误：c.json，第 1 行")

@@ -13,7 +13,7 @@ import pytest
 from support import LiteralJudge, chidu_cli, chidu_json, run_of, write, write_rows
 
 import chidu
-from chidu.api.runs import how_to_rescore, open_run
+from chidu.api.runs import open_run, rescoring_advice
 from chidu.judges.keyless.judge import RulesJudge
 from chidu.models.run import JudgeIdentity
 from chidu.store.baselines import Archive
@@ -126,5 +126,5 @@ def test_a_judge_that_only_python_can_name_gets_a_line_of_python():
 def test_a_cascade_is_named_by_its_model_and_a_usual_address_is_left_out():
     name, address = "local (cascade 0.15), then ollama/qwen", "http://localhost:11434/v1"
     judge = JudgeIdentity(name=name, fingerprint="new", endpoint=address, cascade=0.15)
-    advice = how_to_rescore(FILE, open_run(FILE, None), judge, None)
+    advice = rescoring_advice(FILE, open_run(FILE, None), judge, None).en
     assert command_in(advice) == COMMAND.replace("rules", "ollama/qwen --judge-cascade 0.15")

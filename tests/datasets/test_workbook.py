@@ -1,4 +1,5 @@
 import datetime
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -114,3 +115,29 @@ def test_choosing_a_sheet(read, refusal):
     assert read(path, sheet="two")[0].question == "乙？"
     assert "'One', 'Two'" in refusal(path, sheet="Three")
     assert "empty" in refusal(save(Empty={}))
+
+
+def test_strict_open_xml_reads_like_the_usual_format(read):
+    usual, strict = b"http://schemas.openxmlformats.org/", b"http://purl.oclc.org/ooxml/"
+    changes = {
+        usual + b"spreadsheetml/2006/main": strict + b"spreadsheetml/main",
+        usual + b"officeDocument/2006/relationships": strict + b"officeDocument/relationships",
+        b"<workbook ": b'<workbook conformance="strict" ',
+        b"<workbookPr/": b'<workbookPr dateCompatibility="0"/',
+    }
+    book = openpyxl.Workbook(iso_dates=True)
+    for row in (
+        ["问题", "标准答案"],
+        ["哪天？", datetime.date(2024, 3, 5)],
+        ["Where?", f"{strict.decode()}spreadsheetml/main"],
+    ):
+        book.active.append(row)
+    book.save("a.xlsx")
+    with zipfile.ZipFile("a.xlsx") as source, zipfile.ZipFile("strict.xlsx", "w") as copy:
+        for name in source.namelist():
+            part = source.read(name)
+            for old, new in changes.items():
+                part = part.replace(old, new)
+            copy.writestr(name, part)
+    assert read("strict.xlsx") == read("a.xlsx")
+    assert read("strict.xlsx")[0].references == ("2024-03-05",)

@@ -168,9 +168,3 @@ def why_incomparable(baseline: Run, candidate: Run) -> Phrase | None:
                 f"{after.name} 的定义、版本或及格线不同",
             )
     return None
-
-
-def mismatch(baseline: Run, candidate: Run) -> str | None:
-    """Return `why_incomparable` in English."""
-    problem = why_incomparable(baseline, candidate)
-    return problem.en if problem else None

@@ -68,11 +68,6 @@ def rescoring_advice(named: object, run: Run, judge: JudgeIdentity, db: Db, opti
     return _RESCORE.fill(outcome=outcome, more="" if judge.name == "rules" else _USUAL_OPTIONS, command=command)
 
 
-def how_to_rescore(named: object, run: Run, judge: JudgeIdentity, db: Db) -> str:
-    """Return `rescoring_advice` in English."""
-    return rescoring_advice(named, run, judge, db).en
-
-
 def _flags_of(judge: JudgeIdentity) -> Iterator[str]:
     model = judge.name.partition(THEN)[2] if judge.cascade else judge.name
     yield from ("--judge", model)

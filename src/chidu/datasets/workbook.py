@@ -1,6 +1,7 @@
 """Read XLSX workbooks."""
 
 import datetime
+import io
 import re
 import warnings
 from collections.abc import Iterator
@@ -8,15 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, BinaryIO
-from zipfile import is_zipfile
+from typing import IO, Any, BinaryIO
+from zipfile import ZipFile, is_zipfile
 
 from defusedxml.ElementTree import iterparse
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
-from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.xml.constants import ARC_ROOT_RELS, REL_NS, SHARED_STRINGS, SHEET_MAIN_NS
 
 from chidu.datasets import limits
 from chidu.datasets.aliases import fold
@@ -29,6 +30,10 @@ from chidu.i18n import Phrase
 # East Asian versions of Excel have more built-in dates and times, which files refer to by number alone.
 _BUILT_IN_FORMATS = dict.fromkeys((*range(27, 37), *range(50, 59)), "yyyy-mm-dd") | BUILTIN_FORMATS
 _FORMAT_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
+_USUAL_NAMESPACES = {b"spreadsheetml/main": SHEET_MAIN_NS.encode(), b"officeDocument/relationships": REL_NS.encode()}
+_STRICT_NAMESPACE = re.compile(
+    rb'((?:xmlns(?::\w+)?|Type)=")http://purl\.oclc\.org/ooxml/(%s)' % b"|".join(_USUAL_NAMESPACES)
+)
 _UNCALCULATED = Unreadable(
     Phrase(
         "this formula has never been calculated. Open the workbook in Excel or WPS and save it; "
@@ -139,6 +144,14 @@ def _damage_reported() -> Iterator[None]:
         raise BadInputError(_DAMAGED.fill(error=error)) from error
 
 
+class _StrictArchive(ZipFile):
+    """A workbook saved as Strict Open XML, read with the usual namespaces, which are all that openpyxl knows."""
+
+    def open(self, *arguments: Any, **options: Any) -> IO[bytes]:
+        with super().open(*arguments, **options) as part:
+            return io.BytesIO(_STRICT_NAMESPACE.sub(lambda it: it[1] + _USUAL_NAMESPACES[it[2]], part.read()))
+
+
 class _SheetParser(WorkSheetParser):
     """Gives a formula's stored result, and also says that the cell has a formula."""
 
@@ -164,9 +177,11 @@ class _Workbook:
 
     def __init__(self, file: BinaryIO) -> None:
         reader: Any = ExcelReader(file, read_only=True, keep_links=False)
-        self._archive = reader.archive
-        unpacked = sum(it.file_size for it in self._archive.infolist())
+        unpacked = sum(it.file_size for it in reader.archive.infolist())
         limits.check(unpacked, limits.UNPACKED_BYTES, limits.OF_UNPACKED_BYTES)
+        if _STRICT_NAMESPACE.search(reader.archive.read(ARC_ROOT_RELS)):
+            reader.archive = _StrictArchive(file)
+        self._archive = reader.archive
         reader.read_manifest()
         reader.read_workbook()
         self._epoch = reader.wb.epoch

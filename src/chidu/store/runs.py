@@ -38,7 +38,7 @@ def records_at(connection: sa.Connection, info: RunInfo, positions: Sequence[int
     if not connection.scalar(sa.select(experiments.c.id).where(experiments.c.id == info.id)):
         raise ChiduError(
             Phrase(
-                f"The experiment {info.name!r} has been replaced since it was opened.",
+                f"The run {info.name!r} has been replaced since it was opened.",
                 f"运行 {info.name!r} 在打开之后已被替换。",
             )
         )

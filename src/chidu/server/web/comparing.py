@@ -1,4 +1,4 @@
-"""Two experiments side by side."""
+"""Two runs side by side."""
 
 import shlex
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from chidu.analysis.comparison import CaseChange, RunComparison
-from chidu.analysis.pairing import Pair, mismatch
+from chidu.analysis.pairing import Pair, why_incomparable
 from chidu.i18n import Language
 from chidu.models.case import Context
 from chidu.report import comparison_view, figures, plain_names
@@ -46,9 +46,9 @@ def compare_page(
 ) -> Response:
     runs, language = [RecentRun.named(store, name) for name in (baseline, candidate)], language_of(request)
     names = {"baseline": baseline, "candidate": candidate}
-    if problem := mismatch(*runs):
+    if problem := why_incomparable(*runs):
         command = f"chidu compare {shlex.quote(baseline)} {shlex.quote(candidate)} --rescore"
-        return render(request, "compare.html", changes=None, problem=problem, command=command, **names)
+        return render(request, "compare.html", changes=None, problem=problem.say(language), command=command, **names)
     changes = changes_between(runs[0], runs[1], primary or None)
     groups: dict[str, list[Pair]] = {"all": changes.in_order, "regressed": [], "improved": [], "same": []}
     for pair in changes.in_order:
