@@ -75,7 +75,7 @@ class EvaluatorCallbackHandler(SpanTracer):
         return Recording(run.id.hex, self._pipeline.send) if self._enabled and not is_judging.get() else None
 
     def _root_ended(self, run: Run, recording: Recording, span: RawSpan) -> None:
-        if recording.is_trial:  # An experiment scores its own trials.
+        if recording.is_trial:  # A run scores its own trials.
             return
         owner = recording.sink if isinstance(recording.sink, Pipeline) else None
         if owner:  # Inside a chidu span, whose pipeline stores the trace.

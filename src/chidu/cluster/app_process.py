@@ -28,14 +28,17 @@ from chidu.user_code.calling import describe_error
 from chidu.utils.threads import own_loop
 
 _IDLE_SECONDS = 600
-"""Nobody else ends the process of a client that was killed. A run that was only slow starts another."""
+"""How long an idle app process lives. Nothing else ends it if its client is killed; a slow run starts another."""
 _SECONDS_TO_EXIT = 5
 _READY = 0
 
 
 @dataclass(frozen=True)
 class AppSpec:
-    """Paths are relative to the working folder, so a worker may have its copy of the project elsewhere."""
+    """Describes how to load the app on a worker.
+
+    Paths are relative to the working folder, so a worker may have its copy of the project elsewhere.
+    """
 
     folder: Path
     import_paths: tuple[str, ...]
@@ -62,7 +65,10 @@ class AppSpec:
         return cls(Path.cwd(), tuple(map(os.path.relpath, inside)), modules, others, own_module, pickled)
 
     def make(self) -> tuple[Target, list[str]]:
-        """In a process of the app's own. Also gives the files that differ here, and may or may not be the app's."""
+        """Load the app, which must be done in a process of its own.
+
+        Also return the files that differ on this machine, which may or may not be the app's.
+        """
         if self.folder.is_dir():
             os.chdir(self.folder)
         sys.path[:0] = [str(Path(path).resolve()) for path in self.import_paths]
@@ -81,7 +87,10 @@ class AppSpec:
 
 
 def _differing(digests: dict[str, str]) -> list[str]:
-    """A file that is absent is no difference: an app that needs it fails in plain sight."""
+    """List the files whose content here does not match their digest.
+
+    A missing file is not listed, since an app that needs it fails with a clear error.
+    """
     return [file for file, digest in digests.items() if Path(file).is_file() and file_digest(Path(file)) != digest]
 
 
@@ -90,16 +99,16 @@ def _another_app(file: str) -> ChiduError:
 
 
 class AppEndedError(ChiduError):
-    """The process ended before it answered."""
+    """Raised when the app's process ends before it answers."""
 
 
 class AppProcess:
-    """The worker's side. Thread-safe."""
+    """The worker's handle on the process that runs the app. It is thread-safe."""
 
     def __init__(self, spec: AppSpec) -> None:
         self._line, theirs = multiprocessing.Pipe()
         with theirs:
-            # -P, or a file in the worker's folder could shadow a library before the recipe sets the import path.
+            # -P, or a file in the worker's folder could shadow a library before the spec sets the import path.
             command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
             # Its own session, so that Ctrl-C at the worker is not stored as an error of the app's.
             self._process = subprocess.Popen(
@@ -117,7 +126,7 @@ class AppProcess:
         threading.Thread(target=self._read, name="chidu-app-replies", daemon=True).start()
 
     def differing_files(self) -> list[str]:
-        """Waits until the app is loaded, or raises why it cannot be."""
+        """Wait until the app is loaded and return the files that differ from the client's, or raise the load error."""
         return self._ready.result()
 
     def try_case(self, case: Case, repeat: int, run_name: str) -> tuple[Trial, list[Span]]:
@@ -156,7 +165,10 @@ class AppProcess:
 
 
 def _serve(line: Line) -> None:
-    """The app's side. It ends when it is told to, when its worker is gone, or when it is left idle."""
+    """Load the app in its own process and answer the worker's calls.
+
+    The process ends when it is told to, when its worker is gone, or when it is left idle.
+    """
     try:
         target, differing = line.recv().make()
     except ChiduError as error:

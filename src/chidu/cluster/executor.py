@@ -46,7 +46,7 @@ CONNECT_SECONDS = 10
 SECONDS_WITHOUT_WORKERS = 60
 _SECONDS_BETWEEN_LOOKS = 0.5
 _ASK_VERSION = functools.partial(importlib.metadata.version, "chidu")
-"""Made of the standard library alone, so that a machine without chidu can answer it."""
+"""A call that gives chidu's version. It uses only the standard library, so a machine without chidu can run it."""
 
 _MOST_RESTARTS = 2
 
@@ -63,7 +63,7 @@ class ClusterConnection:
         self._lost = asyncio.create_task(self._until_lost())
 
     async def call(self, function: Callable[[], T], preferred_worker: str | None = None) -> T:
-        """If its worker dies, dask calls it again on another."""
+        """Call a function on a worker and return its result. If that worker dies, dask calls it again on another."""
         place = {"workers": [preferred_worker], "allow_other_workers": True} if preferred_worker else {}
         # Dask times tasks by the start of their keys, and shares them out by those times.
         key = f"chidu_{getattr(function, 'func', function).__name__}-{uuid.uuid4().hex}"
@@ -81,16 +81,19 @@ class ClusterConnection:
         return outcome  # type: ignore[no-any-return]
 
     async def call_on_each_worker(self, function: Callable[[], T]) -> list[T]:
-        """For getting ready and failing early. Workers come and go, so no later call may depend on it."""
+        """Call a function once for each worker, to prepare them and to fail early.
+
+        Workers come and go, so no later call may depend on this.
+        """
         return await asyncio.gather(*(self.call(function, worker) for worker in await self.threads()))
 
     async def tell_each_worker(self, function: Callable[..., None], *arguments: object) -> None:
-        """Ahead of their tasks, so it has to be quick. A worker that is out of reach is passed over."""
+        """Run a function on every worker that can be reached. It runs ahead of their tasks, so it has to be quick."""
         with contextlib.suppress(OSError, TimeoutError, RuntimeError):
             await asyncio.wait_for(self._client.run(function, *arguments, on_error="ignore"), CONNECT_SECONDS)
 
     async def threads(self) -> dict[str, int]:
-        """By each worker's address. Waits for there to be one."""
+        """Return the number of threads at each worker's address, waiting until there is a worker."""
         with self._explained():
             began = time.monotonic()
             while not (threads := await self._client.nthreads()):
@@ -127,7 +130,7 @@ class ClusterConnection:
             await asyncio.wait_for(self._client.close(), CONNECT_SECONDS)
 
     async def _until_lost(self) -> ChiduError:
-        """Dask itself would wait for a worker forever."""
+        """Wait until the cluster is lost or stays without workers, and return the error. Dask would wait forever."""
         try:
             while True:
                 await self.threads()
@@ -191,7 +194,7 @@ class JudgeOnWorkers(JudgeWrapper):
         await self._cluster.call_on_each_worker(functools.partial(open_judge, self._wanted))
 
     async def close(self) -> None:
-        """The workers keep the model for the next run."""
+        """Do nothing, so that the workers keep the model for the next run."""
 
     async def ask(self, request: JudgeRequest) -> Verdict:
         found = await self._cluster.call(functools.partial(ask_judge, self._wanted, request))
@@ -205,7 +208,7 @@ def open_judge(wanted: _JudgeSpec) -> None:
 
 
 def ask_judge(wanted: _JudgeSpec, request: JudgeRequest) -> Verdict | AppError:
-    """The verdict, or the judge's crash."""
+    """Put a request to the judge on this worker, and return its verdict or a description of its crash."""
     judge = _opened(wanted)
     try:
         verdict = blocking(judge.ask)(request)
@@ -218,7 +221,10 @@ def ask_judge(wanted: _JudgeSpec, request: JudgeRequest) -> Verdict | AppError:
 
 @functools.cache
 def _opened(wanted: _JudgeSpec) -> Judge:
-    """Where this machine lacks the client's folder, it finds the model as a run started here would."""
+    """Create the judge on this worker, and check that it is the same as the client's.
+
+    If this machine lacks the client's model folder, the model is found as for a run started here.
+    """
     folder = wanted.model_dir
     judge = create_judge(JudgeConfig(judge=wanted.name, judge_model_dir=folder if folder and folder.is_dir() else None))
     if judge.fingerprint != wanted.fingerprint:
@@ -239,7 +245,7 @@ class AppOnWorkers:
         self._id, self._spec, self._cluster = uuid.uuid4().hex, spec, cluster
 
     async def open(self) -> list[str]:
-        """The files that some worker has in another version."""
+        """Start the app on each worker, and return the files of which some worker has another version."""
         differing = await self._cluster.call_on_each_worker(functools.partial(start_app, self._id, self._spec))
         return sorted(set().union(*differing))
 
@@ -261,7 +267,7 @@ class AppOnWorkers:
             ) from None
 
     async def _try(self, case: Case, repeat: int, run_name: str) -> tuple[Trial, list[Span]]:
-        """The recipe may be large, so it is sent only after a worker turns out to lack it."""
+        """Run one trial on a worker. The app's spec may be large, so it is sent only if the worker lacks it."""
         call = functools.partial(try_case, self._id, case, repeat, run_name)
         while not (tried := await self._cluster.call(call)):
             call = functools.partial(call, spec=self._spec)
@@ -269,7 +275,10 @@ class AppOnWorkers:
 
 
 def _without_our_secrets(trial: Trial, spans: list[Span]) -> tuple[Trial, list[Span]]:
-    """A pickled app may quote a key that only the client knows to be one."""
+    """Remove the client's secrets from a trial and its spans.
+
+    A pickled app may quote a key that only the client knows to be secret.
+    """
     return scrubbed_trial(trial), scrubbed_batch(Batch(spans)).spans
 
 
@@ -285,7 +294,7 @@ def start_app(run_id: str, spec: AppSpec) -> list[str]:
 def try_case(
     run_id: str, case: Case, repeat: int, run_name: str, spec: AppSpec | None = None
 ) -> tuple[Trial, list[Span]] | None:
-    """None if this worker needs the recipe."""
+    """Run one trial in this worker's app process. Return None if the worker needs the app's spec first."""
     process = _process_of(run_id, spec) if spec else _processes.get(run_id)
     with _naming_this_worker():
         return process.try_case(case, repeat, run_name) if process and (spec or not process.has_ended) else None
@@ -294,7 +303,7 @@ def try_case(
 def end_app(run_id: str) -> None:
     with _starting:
         process = _processes.pop(run_id, None)
-    if process:  # On a thread, since this is called on the worker's event loop and the line may be busy.
+    if process:  # On a thread, since this is called on the worker's event loop and the pipe may be busy.
         threading.Thread(target=process.end, daemon=True).start()
 
 
@@ -319,7 +328,7 @@ def _naming_this_worker() -> Iterator[None]:
 async def on_cluster(
     address: str, concurrency: int, judge: Judge, uses_judge: bool, target: Target | None, project: Project | None
 ) -> AsyncIterator[tuple[Judge, TryCase | None, tuple[Phrase, ...]]]:
-    """Gives stand-ins for the judge and for the call to the app, and any notes for the report."""
+    """Connect to the cluster, and yield the judge and the app call to use with it, and any notes for the report."""
     spec = await asyncio.to_thread(AppSpec.of, target, project) if target and project and not target.http else None
     async with connected(address) as cluster:
         sent: list[Judge] = []

@@ -1,4 +1,4 @@
-"""BM25 retrieval and an extractive reader. Whatever it gets wrong, it gets wrong by itself."""
+"""The demo's bot: BM25 retrieval and an extractive reader. Its mistakes are real, not scripted."""
 
 import math
 import re
@@ -37,7 +37,7 @@ _FIGURE = re.compile(r"(?<![A-Za-z\d])\$?\d+(?:[.:]\d+)?%?(?![A-Za-z\d.])")
 
 
 def terms(text: str) -> list[str]:
-    """English words less a plural s, and pairs of neighbouring Chinese characters."""
+    """Split text into search terms: English words without a plural s, and pairs of adjacent Chinese characters."""
     words = [word.removesuffix("s") for word in re.findall("[a-z0-9]+", _FILLER_WORDS.sub(" ", text.lower()))]
     runs = re.findall(f"[{_HAN}]+", _FILLER_HAN.sub(" ", text))
     return words + [run[start : start + 2] for run in runs for start in range(max(1, len(run) - 1))]
@@ -83,7 +83,7 @@ class Bot:
 
 
 class ChattyBot(Bot):
-    """Words that sentence as support bots do: with courtesies, Markdown, citation marks and emoji."""
+    """A bot that words its answer as support bots do, with courtesies, Markdown, citation marks and emoji."""
 
     def read(self, question: str, contexts: list[Context]) -> str:
         said, manners = super().read(question, contexts), _MANNERS[language_of(question)]

@@ -1,4 +1,4 @@
-"""What `chidu demo` does."""
+"""The steps of `chidu demo`, which evaluates two versions of a bot and compares them."""
 
 from importlib import resources
 
@@ -65,7 +65,7 @@ def handbook(language: Language) -> dict[str, str]:
 
 
 def tell(config: JudgeConfig, report_file: str) -> bool:
-    """Says whether every score was made."""
+    """Run the demo and print each step. Return whether both runs finished."""
     language = config.language
 
     def say(heading: Phrase, text: str) -> None:

@@ -173,7 +173,10 @@ def question_for(metric: str, language: Language) -> str:
 def write_label_sheet(
     path: str | os.PathLike[str], run: Run, metric: str, sample: Sequence[Label], language: Language
 ) -> None:
-    """Rows are in the order drawn, so labelling only the first of them still gives a random sample."""
+    """Write the sheet on which people label a sample of trials.
+
+    Rows are in the order drawn, so labelling only the first of them still gives a random sample.
+    """
     trial_records = {(it.position, it.repeat): it for it in run.trial_records({label.position for label in sample})}
     chosen = [trial_records[label.position, label.repeat] for label in sample]
     texts = [_texts(record.trial, metric, language) for record in chosen if record.trial]

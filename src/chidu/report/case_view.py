@@ -1,4 +1,4 @@
-"""One trial as a card, with an agent's calls, cost and reliability."""
+"""Show one trial as a card, and an agent's calls, cost and reliability."""
 
 from collections.abc import Iterable, Iterator
 
@@ -53,7 +53,7 @@ def app_facts(summary: Summary, language: Language) -> Iterator[str]:
 
 
 def reliability_blocks(summary: Summary, language: Language) -> Iterator[Block]:
-    """At the largest k. `--json` has the others."""
+    """Yield the table of each metric's reliability over repeats, at the largest k. `--json` has the others."""
     rows: list[list[Cell]] = [
         [name, str(it.k), figures.rate(it.pass_all, it.low, it.high), figures.percent(it.pass_any), str(it.cases)]
         for name, metric in summary.metrics.items()
@@ -83,7 +83,7 @@ def agent_fields(trial: Trial, language: Language, in_full: bool) -> Iterator[tu
 
 
 def case_card(result: Result, info: RunInfo, language: Language, in_full: bool = False, folded: bool = False) -> Card:
-    """`folded` keeps the card brief, with the rest tucked away in it."""
+    """Build the card for one trial. With `folded`, the card is brief and the rest is in a collapsed section."""
     trial = result.trial
     title = case_title(trial.case)
     if info.repeats > 1:
@@ -110,7 +110,7 @@ def asked_in(trial: Trial) -> list[tuple[Phrase, str]]:
 def text_fields(
     texts: Iterable[tuple[Phrase, str | None]], language: Language, longest: int | None
 ) -> list[tuple[str, Cell]]:
-    """Those that are empty are left out."""
+    """Turn labelled texts into a card's fields, shortening long ones and leaving out empty ones."""
     return [(label.say(language), figures.shortened(text, longest)) for label, text in texts if text]
 
 

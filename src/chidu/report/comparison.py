@@ -37,7 +37,7 @@ _NO_CRITERIA = Phrase(
 
 
 class Comparison(PresentableDict):
-    """Two runs, joined by case id."""
+    """The comparison of two runs, whose cases are paired by id."""
 
     def __init__(self, changes: RunComparison, preferences: Preferences | None, language: Language) -> None:
         self._changes, self._language = changes, language
@@ -73,7 +73,7 @@ class Comparison(PresentableDict):
         }
 
     def to_records(self) -> list[dict[str, Any]]:
-        """One flat dict a case, regressions first."""
+        """Return one flat dict for each case, regressions first."""
         records, winners = [], {case.id: case.winner for case in self.pairwise.cases} if self.pairwise else None
         for case in self._changes.cases(self._changes.in_order):
             trial = case.after.trial
@@ -140,7 +140,7 @@ def _describe_preferences(preferences: Preferences) -> dict[str, Any]:
 
 
 class GateResult(PresentableDict):
-    """True if the gate passed."""
+    """The result of a gate's checks. It is truthy if the gate passed."""
 
     def __init__(
         self,
@@ -165,7 +165,7 @@ class GateResult(PresentableDict):
         return {"name": self.name, "passed": self.passed, "checks": self.to_records(), "comparison": comparison}
 
     def to_records(self) -> list[dict[str, Any]]:
-        """One flat dict a check."""
+        """Return one flat dict for each check."""
         return [
             {"rule": it.rule, "metric": it.metric, "passed": it.passed, "detail": it.detail.say(self._language)}
             for it in self._checks

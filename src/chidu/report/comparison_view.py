@@ -100,7 +100,10 @@ _SEE_ALL = Phrase("--all shows them, as does an HTML --report.", "加 --all 或�
 
 
 def marked_pair(before: str, after: str) -> tuple[HighlightedText, HighlightedText]:
-    """Answers with little in common stay unmarked, since nearly every word would be."""
+    """Highlight what was removed from one answer and added in the other.
+
+    Answers with little in common stay unmarked, since nearly every word would be.
+    """
     old, new = _PIECE.findall(before), _PIECE.findall(after)
     matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
     if max(len(old), len(new)) > _MOST_PIECES or _likeness(matcher, old, new) < _ALIKE_ENOUGH:
@@ -119,7 +122,7 @@ def marked_pair(before: str, after: str) -> tuple[HighlightedText, HighlightedTe
 
 
 def _likeness(matcher: difflib.SequenceMatcher[str], old: list[str], new: list[str]) -> float:
-    """The share of the shorter answer that is kept, spaces aside."""
+    """Return the share of the shorter answer that both answers have, ignoring spaces."""
     kept = sum(not piece.isspace() for a, _, size in matcher.get_matching_blocks() for piece in old[a : a + size])
     return kept / max(1, min(sum(not piece.isspace() for piece in pieces) for pieces in (old, new)))
 
@@ -146,7 +149,7 @@ def said(trial: Trial) -> str:
 def _moves(
     case: CaseChange, changes: RunComparison, language: Language, longest: int | None
 ) -> Iterator[tuple[str, Cell]]:
-    """Each metric that moved, with the reason for its lower score."""
+    """Yield a field for each metric that changed or failed, with the reason for the lower score."""
     pair, given = case.pair, {""}
     for name in dict.fromkeys([changes.primary, *changes.metrics]):
         if not pair.has(name) or pair.before.values[name] == pair.after.values[name]:
@@ -164,7 +167,7 @@ def _moves(
 
 
 def chunks_only_in(result: Result, other: Result) -> list[tuple[int, Context]]:
-    """With their ranks."""
+    """List the chunks that `result` retrieved and `other` did not, with their ranks."""
     known = {(context.id, context.text) for context in other.trial.contexts or ()}
     return [(rank, it) for rank, it in enumerate(result.trial.contexts or (), 1) if (it.id, it.text) not in known]
 
@@ -177,7 +180,10 @@ def _chunks(result: Result, other: Result, label: Phrase, language: Language) ->
 def comparison_document(
     changes: RunComparison, preferences: Preferences | None, language: Language, detail: str
 ) -> Document:
-    """`detail` is `brief`, `all` (every case that moved) or `page` (every case, in full)."""
+    """Build the report of a comparison.
+
+    `detail` is `brief`, `all` (every case that changed) or `page` (every case, in full).
+    """
     facts = _FACTS.say(language, count=len(changes.pairing.pairs), judge=changes.candidate.info.judge.name)
     said = headline.summarise_comparison(changes, preferences, language)
     blocks: list[Block] = [Text(facts, "quiet"), Heading(said.first_line, said.tone)]
@@ -196,7 +202,10 @@ def comparison_document(
 
 
 def panels(changes: RunComparison, language: Language, in_full: bool, names: Mapping[str, str] = {}) -> Panels:
-    """`names` stand in for those of metrics and diagnoses."""
+    """Build a comparison's small tables: cases that passed or failed in each run, diagnoses, tags and costs.
+
+    `names` gives display names for metrics and diagnoses.
+    """
     primary = names.get(changes.primary, changes.primary)
     shown = [*_flip_table(changes, primary, language), *_diagnoses(changes, names, language)] if in_full else []
     if changes.by_tag:
@@ -264,7 +273,10 @@ def case_groups(
 
 
 def _what_moved(pairs: Sequence[Pair], primary: str, direction: int, language: Language) -> str:
-    """The headline counts the primary metric's cases, so a longer list has to say why it is."""
+    """Say how many of these cases changed on the primary metric, and how many only on others.
+
+    The headline counts only the former, so a longer list needs explaining.
+    """
     count = sum(pair.direction(primary) == direction for pair in pairs)
     said = (_ON_OTHERS_TOO if count else _ONLY_ON_OTHERS).say(
         language, count=count, others=len(pairs) - count, metric=primary

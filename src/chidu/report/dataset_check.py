@@ -1,4 +1,4 @@
-"""What `check_dataset` returns."""
+"""`DatasetCheck`, the result that `check_dataset` returns."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -167,7 +167,7 @@ def _points(change: float) -> str:
 
 
 class DatasetCheck(PresentableDict):
-    """True if the set has no faults. Advice does not count."""
+    """The problems found in a dataset. It is truthy if there are no faults; advice does not count."""
 
     def __init__(self, name: str, found: DatasetAudit, notes: Sequence[Phrase], language: Language) -> None:
         self._found, self._language = found, language
@@ -201,7 +201,7 @@ class DatasetCheck(PresentableDict):
         }
 
     def to_records(self) -> list[dict[str, Any]]:
-        """One flat dict a problem."""
+        """Return one flat dict for each problem."""
         return [
             {"kind": it.kind, "fault": it.is_fault, "ids": [case.id for case in it.cases], "details": list(it.details)}
             for it in self._problems

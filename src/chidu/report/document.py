@@ -1,4 +1,4 @@
-"""What a report is made of. Every string in it is plain text, which each renderer escapes in its own way."""
+"""The blocks that make up a report. Every string is plain text, which each renderer escapes in its own way."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Bar:
-    """A share of the whole, from 0 to 1."""
+    """A bar that shows a share of the whole, from 0 to 1."""
 
     share: float
     tone: Tone = "plain"
@@ -65,7 +65,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
 
     def glossed(self, glosses: Sequence[str]) -> "Table":
-        """With a gloss after each row's name, if any has one."""
+        """Return the table with a column of glosses after the rows' names, or unchanged if all are empty."""
         if not any(glosses):
             return self
         rows = [[name, Text(gloss, "quiet"), *rest] for (name, *rest), gloss in zip(self.rows, glosses, strict=True)]
@@ -80,7 +80,7 @@ class Card:
     badge: Text
     fields: Sequence[tuple[str, Cell]]
     more: Sequence[tuple[str, Cell]] = ()
-    """Folded away, in HTML only."""
+    """Further fields, which only HTML shows, in a collapsed section."""
     flag: str = ""
     """A second badge, in HTML only. A page lets its reader keep just the cards that have one."""
 

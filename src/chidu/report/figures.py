@@ -1,4 +1,4 @@
-"""Numbers and long texts as reports print them."""
+"""Format numbers and long texts for reports."""
 
 import math
 import re
@@ -10,7 +10,7 @@ UNKNOWN = "-"
 
 
 def fraction(value: float | None) -> str:
-    """Two decimals, but never 1.00 or 0.00 for a value that is not."""
+    """Format a value with two decimals, without ever rounding it to 1.00 or 0.00."""
     if value is None:
         return UNKNOWN
     text = f"{value:.2f}"
@@ -37,14 +37,14 @@ def signed(value: float | None) -> str:
 
 
 def told_apart(one: float | None, other: float | None) -> tuple[str, str]:
-    """With a third decimal if two would hide their difference."""
+    """Format two values, with a third decimal if two would hide their difference."""
     if one is None or other is None or fraction(one) != fraction(other) or abs(one - other) < 1e-9:
         return fraction(one), fraction(other)
     return f"{one:.3f}", f"{other:.3f}"
 
 
 def p_value(p: float | None) -> str:
-    """Rounded down near 0.05, so that it never seems to contradict its verdict."""
+    """Format a p-value, rounding down just under 0.05 so that it never seems to contradict its verdict."""
     if p is None:
         return UNKNOWN
     return "<0.001" if p < 0.001 else f"{min(p, 0.049) if p < 0.05 else p:.3f}"
@@ -56,7 +56,7 @@ def p_clause(p: float | None) -> str:
 
 
 def roughly(count: int) -> str:
-    """Rounded up to two significant digits."""
+    """Format a count, rounded up to two significant digits."""
     step = 10 ** max(len(str(count)) - 2, 0)
     return f"{math.ceil(count / step) * step:,}"
 
@@ -66,7 +66,7 @@ def duration(seconds: float) -> str:
 
 
 def money(spend: Spend) -> str:
-    """Small sums keep two significant digits."""
+    """Format a cost with its currency. Small sums keep two significant digits."""
     if spend.money is None:
         return UNKNOWN
     places = 2 if spend.money >= 0.1 or not spend.money else 1 - math.floor(math.log10(spend.money))
@@ -74,7 +74,7 @@ def money(spend: Spend) -> str:
 
 
 def tight(sentence: str) -> str:
-    """Without the spaces that a Chinese phrase leaves round a name, where that is Chinese too."""
+    """Remove the spaces between Chinese characters, which a Chinese phrase leaves around a Chinese name."""
     return re.sub(f"(?<=[{HAN}]) (?=[{HAN}])", "", sentence)
 
 

@@ -1,4 +1,4 @@
-"""What `generate_dataset` returns."""
+"""The result that `generate_dataset` returns, and its report."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -75,24 +75,24 @@ _UNREAD_SHOWN = 30
 @dataclass(frozen=True, repr=False)
 class Generation:
     cases: list[Case]
-    """Ready for `evaluate`."""
+    """The generated cases, ready for `evaluate`."""
     wanted: int
     model: str
     file: str | None
     dataset: str | None
     """The stored version, as NAME@NUMBER."""
     unread: Mapping[str, str]
-    """Files in a folder, each with the cause."""
+    """The files in a folder that could not be read, each with the cause."""
     cost: Spend
     total_cost: Spend
-    """With earlier attempts at the same work."""
+    """The cost, including earlier attempts at the same work."""
     _tallies: Mapping[str, GenerationCounts]
     _notes: Sequence[Phrase]
     _language: Language
 
     @property
     def finished(self) -> bool:
-        """False if cases are missing that running again might supply."""
+        """Whether generation is complete. It is not if running again might supply missing cases."""
         return len(self.cases) == self.wanted or not any(it.first_failure for it in self._tallies.values())
 
     @property

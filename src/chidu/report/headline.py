@@ -148,7 +148,7 @@ class Headline(NamedTuple):
 def summarise_comparison(
     changes: RunComparison, preferences: Preferences | None, language: Language, names: Mapping[str, str] = {}
 ) -> Headline:
-    """`names` stand in for those of the metrics."""
+    """Write the headline of a comparison. `names` gives display names for the metrics."""
     writer = _HeadlineWriter(changes, preferences, language, names)
     first_line, detail = (figures.tight(_SPACE.say(language).join(it)) for it in (writer.lead(), writer.detail()))
     is_blind = changes.incomplete or not changes.metrics[changes.primary].cases

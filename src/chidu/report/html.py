@@ -1,4 +1,4 @@
-"""Drawing a document as HTML."""
+"""Render a document as HTML."""
 
 import functools
 from typing import TYPE_CHECKING
@@ -11,17 +11,20 @@ if TYPE_CHECKING:
 
 
 def as_fragment(document: Document) -> str:
-    """For a notebook: no script, and styles that touch nothing outside it."""
+    """Render a document for a notebook, with no script and with styles that affect nothing outside it."""
     return _templates().get_template("fragment.html").render(document=document)
 
 
 def as_page(document: Document) -> str:
-    """One file that loads nothing and runs nothing."""
+    """Render a document as a self-contained page, which loads nothing and runs no script."""
     return _templates().get_template("page.html").render(document=document)
 
 
 def template_environment(*packages: str) -> "jinja2.Environment":
-    """One that escapes every value. It finds templates in these packages, and then the reports' own."""
+    """Create a Jinja environment that escapes every value.
+
+    It looks for templates in these packages, and then among the reports' own.
+    """
     import jinja2
 
     templates = jinja2.Environment(

@@ -1,4 +1,4 @@
-"""What judging cost or would cost, and the result of `chidu judge check`."""
+"""Show what judging cost or would cost, and the result of `chidu judge check`."""
 
 import json
 import statistics

@@ -1,4 +1,4 @@
-"""Stored experiments and datasets as documents."""
+"""List stored runs and datasets as documents."""
 
 from collections.abc import Sequence
 from datetime import datetime

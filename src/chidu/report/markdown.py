@@ -1,4 +1,4 @@
-"""Drawing a document as GitHub's Markdown, to post on a pull request."""
+"""Render a document as GitHub's Markdown, to post on a pull request."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +7,7 @@ from chidu.report.document import Block, Card, CaseGroups, Cell, Document, Headi
 from chidu.utils.system import printable
 
 _LONGEST = 60_000
-"""GitHub refuses a comment past 65,536 characters."""
+"""The limit on a report's length, since GitHub refuses a comment past 65,536 characters."""
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?![\d.]+$)|^#|(?<=\d)[.)](?=\s|$)")
 # A backslash does not stop GitHub from making mentions, issue links, emoji and autolinks. A zero-width space does.
 _LINKED = re.compile(r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=[/\w+-])|(?<=www)(?=\.)|(?<=GH)(?=-\d)", re.IGNORECASE)

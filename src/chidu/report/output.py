@@ -23,12 +23,12 @@ _NOT_IN_XML = dict.fromkeys([0xFFFE, 0xFFFF], "\ufffd")
 _LONGEST_MESSAGE = 200
 
 _MOST_COLUMNS = 100
-"""Past this they are no sheet's columns but data of varying shape, which goes into one."""
+"""The most extra columns in a report. More are taken for data of varying shape, and go into one column."""
 
 SUFFIXES = (".html", ".htm", ".md", ".xlsx", ".csv", ".tsv", ".xml", ".json")
 _ONLY_IN_REPORTS = ({"repeat", "diagnosis"}, {"change", "candidate_diagnosis"})
 _LONGEST_CELL = 16_000
-"""Within Excel's limit even if every character is an emoji."""
+"""The most characters in a cell, which is within Excel's limit even if every one is an emoji."""
 
 
 class JUnitCase(NamedTuple):
@@ -66,12 +66,12 @@ def _legal(text: str) -> str:
 
 
 def own_columns(case: Case) -> dict[str, Any]:
-    """What the question sheet said of a case, beside the columns that every report has."""
+    """Return a case's extra columns from its dataset, beyond those that every report has."""
     return case.metadata | agent_columns_of(case)
 
 
 def with_own_columns(records: list[dict[str, Any]], metadata: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """They come last, so the report's own keep their places and their names."""
+    """Add the dataset's extra columns to the records, last, so that the report's own keep their places and names."""
     keys = dict.fromkeys(key for its in metadata for key in its)
     if len(keys) > _MOST_COLUMNS:
         return with_own_columns(records, [{"metadata": its} for its in metadata])
@@ -86,7 +86,7 @@ def with_own_columns(records: list[dict[str, Any]], metadata: Sequence[Mapping[s
 
 
 def check_destination(path: str | os.PathLike[str]) -> None:
-    """So that a slip in the name is found before a run, not after it."""
+    """Check that a report can be saved at this path, so that a mistake is found before a run and not after it."""
     file = expanded(path)
     if file.suffix.lower() not in SUFFIXES:
         raise ChiduError(f"{file}: a report's extension gives its format, one of {', '.join(SUFFIXES)}.")
@@ -104,7 +104,7 @@ class Presentable(ABC):
 
     @abstractmethod
     def _document(self, detail: str) -> Document:
-        """`detail` is `brief` or `page`."""
+        """Build the report. `detail` is `brief` or `page`."""
 
     @abstractmethod
     def _outcomes(self) -> Iterator[JUnitCase]: ...
@@ -113,7 +113,7 @@ class Presentable(ABC):
     def _save_json(self, path: str | os.PathLike[str]) -> None: ...
 
     def _metadata(self) -> list[dict[str, Any]]:
-        """For each record that is of a case, the columns that only its sheet has."""
+        """Return the dataset's extra columns for each record that describes a case."""
         return []
 
     def show(self, file: TextIO | None = None) -> None:
@@ -168,7 +168,7 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 
 def _check_it_holds_no_cases(file: Path) -> None:
-    """A report may take another report's place, but not that of a question sheet."""
+    """Refuse to overwrite a file of cases. A report may replace only another report."""
     if not file.is_file() or is_a_baseline(file):
         return
     try:

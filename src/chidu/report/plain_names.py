@@ -92,7 +92,7 @@ def _label(name: str) -> Phrase | None:
 
 
 def metric_gloss(name: str, language: Language) -> str:
-    """To stand beside the identifier, which an English reader needs no help with."""
+    """Return the Chinese label to show beside a metric's identifier, or "" in English, which needs none."""
     return label.zh if language == "zh" and (label := _label(name)) else ""
 
 
@@ -101,12 +101,12 @@ def glossed_diagnosis(name: str, language: Language, between: str = " ") -> str:
 
 
 def with_doubt(diagnosis: str, is_unsure: bool, language: Language) -> str:
-    """A diagnosis, under any of its names, marked if it is unsure."""
+    """Return a diagnosis's name, marked if the diagnosis is unsure."""
     return _UNSURE.say(language, diagnosis=diagnosis) if is_unsure else diagnosis
 
 
 def count_with_doubt(count: int | str, unsure: int, language: Language) -> str:
-    """A count of diagnoses, or words that give one, and how many of them are unsure."""
+    """Format a count of diagnoses, given as a number or as words, adding how many of them are unsure."""
     return _SOME_UNSURE.say(language, count=count, unsure=unsure) if unsure else str(count)
 
 

@@ -97,7 +97,7 @@ def _describe_score(score: Score) -> dict[str, Any]:
 
 
 def write_json(stream: TextIO, head: dict[str, Any], results: Iterable[Result]) -> None:
-    """One object, written a case at a time so that a large run need not fit in memory."""
+    """Write a run as one JSON object, a case at a time so that a large run need not fit in memory."""
     stream.write(json.dumps(head, ensure_ascii=False)[:-1] + ', "cases": [')
     for index, result in enumerate(results):
         stream.write((",\n" if index else "\n") + to_json(describe_result(result)).decode())
@@ -105,7 +105,7 @@ def write_json(stream: TextIO, head: dict[str, Any], results: Iterable[Result]) 
 
 
 def flat_record(info: RunInfo, result: Result) -> dict[str, Any]:
-    """Every record of an experiment has the same keys."""
+    """Flatten one trial and its scores into a dict. Every record of a run has the same keys."""
     trial = result.trial
     record: dict[str, Any] = {
         "id": trial.case.id,
@@ -134,7 +134,7 @@ def flat_record(info: RunInfo, result: Result) -> dict[str, Any]:
 
 
 class Report(Presentable):
-    """An experiment's figures. Its cases stay in the store until they are asked for."""
+    """The results of a run. Its cases stay in the store until they are asked for."""
 
     def __init__(self, run: StoredRun, language: Language) -> None:
         self._run, self._language = run, language
@@ -155,14 +155,14 @@ class Report(Presentable):
 
     @cached_property
     def cases(self) -> list[Result]:
-        """One entry a trial. Iterating over the report gives the same without holding them all."""
+        """The result of each trial. Iterating over the report gives the same without holding them all in memory."""
         return list(self)
 
     def __iter__(self) -> Iterator[Result]:
         return self._run.results()
 
     def to_records(self) -> list[dict[str, Any]]:
-        """One flat dict a trial, ready for `pandas.DataFrame`."""
+        """Return one flat dict for each trial, ready for `pandas.DataFrame`."""
         return [flat_record(self._run.info, result) for result in self]
 
     def write_json(self, file: TextIO) -> None:
@@ -176,7 +176,7 @@ class Report(Presentable):
         return (page if detail == "page" else overview)(self._run, self._language)
 
     def _save_json(self, path: str | os.PathLike[str]) -> None:
-        """The whole run, as a baseline."""
+        """Save the whole run in a file that can serve as a baseline."""
         run = self._run
         with run.store:
             if missing := run.store.runs.progress(run.info).missing_scores:

@@ -88,7 +88,7 @@ _LABELS = Phrase("{count} labels of {metric}", "{metric} 的 {count} 条标注")
 MORE_CASES = Phrase("{count} more not shown.", "另有 {count} 个未显示。")
 _WORST_SHOWN = 5
 MOST_ON_A_PAGE = 500
-"""Cases of each kind in an HTML file."""
+"""The most cases of each kind in an HTML file."""
 
 
 def overview(run: Run, language: Language) -> Document:
@@ -102,7 +102,7 @@ def overview(run: Run, language: Language) -> Document:
 
 
 def page(run: Run, language: Language) -> Document:
-    """Every case, by diagnosis, the largest group of failures first."""
+    """Build a run's full report, with its cases grouped by diagnosis and the largest group of failures first."""
     counts, unsure = run.summary.diagnoses, run.summary.unsure_diagnoses
     cards: dict[str, list[Card]] = {name: [] for name in sorted(counts, key=lambda name: name in NOT_FAILURES)}
     for result in run.results():
@@ -123,7 +123,7 @@ def page(run: Run, language: Language) -> Document:
 
 
 def case_list(run: StoredRun, results: Iterable[Result], language: Language, in_full: bool) -> Document:
-    """In full, each trial is followed by its trace."""
+    """Build a document with a card for each trial. With `in_full`, each is followed by its trace."""
     info, blocks = run.info, list[Block]()
     for result in results:
         blocks.append(case_card(result, info, language, in_full))
@@ -171,7 +171,7 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
 
 
 def state_line(run: Run, language: Language) -> Text:
-    """For a run that is not finished."""
+    """Say how far an unfinished run has got, and how to finish it."""
     info, done = run.info, sum(it.scored + it.skipped for it in run.plain_summary.metrics.values())
     advice = (_RUN_PYTEST_AGAIN if info.is_from_pytest else _RESUME).say(language, name=shlex.quote(info.name))
     line = _STATE_LINES.get(run.state, _STATE_LINES["running"])

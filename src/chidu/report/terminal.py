@@ -1,4 +1,4 @@
-"""Drawing a document in a terminal."""
+"""Render a document in a terminal."""
 
 import io
 from typing import TextIO
@@ -76,7 +76,7 @@ def _block(block: Heading | Text | Table | Card, width: int) -> RenderableType:
 
 
 def _layout(table: Table, width: int) -> tuple[list[int], bool]:
-    """As many kinds of column as fit, and whether their labels can stay whole. Figures are never cut."""
+    """Choose the columns that fit the width, and say whether their labels can stay whole. Figures are never cut."""
     widths = [
         max(cell_len(line) for it in [column.title, *cells] for line in _cell(it).plain.split("\n"))
         for column, *cells in zip(table.columns, *table.rows, strict=True)

@@ -73,7 +73,10 @@ _LONGEST_PROJECT = 20
 
 
 def search_notes(store: Store, page: TracePage, project: str | None, scores: Sequence[str]) -> Iterator[Phrase]:
-    """A misspelt name finds nothing, which would read as nothing being wrong."""
+    """Yield notes that explain a trace search's results, such as an unknown score or project.
+
+    A misspelt name finds nothing, which would otherwise read as nothing being wrong.
+    """
     if not page.total:
         for name in dict.fromkeys(read_condition(condition)[0] for condition in scores):
             if not store.activity.has_score(name):
@@ -125,7 +128,7 @@ def trace_document(tree: TraceTree, scores: Sequence[TraceScore], language: Lang
 
 
 def trace_list(page: TracePage, notes: Sequence[Phrase], language: Language) -> Document:
-    """With nothing found, the `notes` say why."""
+    """Build the table of traces that a search found. If there are none, the `notes` say why."""
     said = [Text(note.say(language), "quiet" if page.items else "warning") for note in notes]
     if not page.items:
         return Document("", language, said or [Text(_NONE_FOUND.say(language))])
@@ -145,7 +148,7 @@ def trace_list(page: TracePage, notes: Sequence[Phrase], language: Language) -> 
 
 
 def _whereabouts(trace: TraceSummary) -> HighlightedText:
-    """Two lines of one cell, so that a narrow terminal has room for them all."""
+    """Put a trace's id, time and project on two lines of one cell, so that they fit a narrow terminal."""
     when = f"\n{trace.start.astimezone():%m-%d %H:%M:%S} · {figures.shortened(trace.project, _LONGEST_PROJECT)}"
     return HighlightedText([Text(f"✗ {trace.id}", "bad") if trace.error else Text(trace.id), Text(when, "quiet")])
 

@@ -1,1 +1,1 @@
-"""`chidu serve`: a thin front on the store."""
+"""The server that `chidu serve` runs, a thin HTTP layer over the store."""

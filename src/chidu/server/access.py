@@ -53,7 +53,10 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """A web page can reach a port on loopback, or point a name of its own at it. Host and Origin give that away."""
+    """Middleware that refuses requests from other sites, by their Host and Origin headers.
+
+    A web page can reach a port on loopback, or point a name of its own at it.
+    """
 
     def __init__(self, app: ASGIApp, hosts: Collection[str]) -> None:
         self._app, self._hosts = app, {host.lower().strip("[]") for host in hosts}
@@ -87,7 +90,7 @@ class Guard:
 @dataclass(frozen=True)
 class Principal:
     name: str | None
-    """None on a server without logins."""
+    """The caller's name, or None on a server without logins."""
     role: Role
     login: str | None = field(default=None, repr=False)
     """The cookie's token, if that is how they came."""
@@ -115,13 +118,13 @@ def wants_a_page(request: Request) -> bool:
 
 
 def unavailable(error: StoreError) -> HTTPException:
-    """The cause may name the store's address, so it goes to the log alone."""
+    """Log a store's error and return a 503. The cause may name the store's address, so only the log has it."""
     log.warning("%s", error)
     return HTTPException(503, "The store cannot be used just now.", {"Retry-After": "5"})
 
 
 class Authentication:
-    """Turns strangers away before any route, or any reading of their body."""
+    """Middleware that refuses unauthenticated requests before any route runs or any body is read."""
 
     def __init__(self, app: ASGIApp, store: Store, on_loopback: bool) -> None:
         self._app, self._accounts, self._on_loopback = app, store.accounts, on_loopback

@@ -1,4 +1,4 @@
-"""Whole runs in, and whole datasets out."""
+"""The JSON API for traces, feedback, online rules, pushing runs and exporting datasets."""
 
 import dataclasses
 import tempfile

@@ -31,7 +31,7 @@ router = APIRouter(include_in_schema=False)
 
 _STORE_SECONDS = 5
 _LOST_COMMIT_SECONDS = 30
-"""A server that is sent no traces would otherwise never show that it can write again."""
+"""How long a failed commit counts against health. Without a limit, a server sent no traces would never recover."""
 
 _DESCRIPTION = (
     "Search traces, record feedback, turn traces into cases, manage online rules, push runs and export datasets."
@@ -132,7 +132,7 @@ async def _prune(store: Store, days: float) -> None:
 
 
 class _QuietServer(uvicorn.Server):
-    """Sleeps until a signal comes, where uvicorn would look ten times a second."""
+    """A uvicorn server that sleeps until a signal comes, instead of polling ten times a second."""
 
     _stop: Callable[[], object] | None = None
 

@@ -1,4 +1,4 @@
-"""OTLP over HTTP, in protobuf or JSON."""
+"""Receive OpenTelemetry traces by OTLP over HTTP, in protobuf or JSON."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -67,7 +67,7 @@ async def export(request: Request) -> Response:
 
 
 def refusal(request: Request, status: int, message: str, headers: Any) -> Response:
-    """A google.rpc.Status, in the request's own type."""
+    """Build an error response as a google.rpc.Status, in the request's own content type."""
     if PROTOBUF not in request.headers.get("content-type", ""):
         return JSONResponse({"message": message}, status, headers)
     # A partial success has its text in the same field as a Status, which spares a package for one message.
@@ -142,7 +142,7 @@ def _protobuf_value(value: Any) -> Any:
 
 
 def _from_json(body: bytes) -> Iterator[_Received]:
-    """By hand, since protobuf's own JSON reader takes OTLP's hex ids for base64."""
+    """Read the spans of an OTLP JSON body. Protobuf's own JSON reader would take the hex ids for base64."""
     for group in json_of(body).get("resourceSpans") or ():
         resource = _json_pairs((group.get("resource") or {}).get("attributes"))
         for it in (span for scope in group.get("scopeSpans") or () for span in scope.get("spans") or ()):

@@ -20,7 +20,7 @@ _TOO_MANY = Phrase(
 )
 _HASHER = argon2.PasswordHasher()
 _AT_ONCE = threading.Semaphore(2)
-"""Each hash takes 64 MB."""
+"""Limits how many passwords are hashed at once, since each hash takes 64 MB."""
 
 
 def hashed(password: str) -> str:
@@ -31,7 +31,10 @@ def hashed(password: str) -> str:
 
 
 def is_right(accounts: Accounts, name: str, password: str, address: str) -> bool:
-    """The guess is counted first, so that guesses sent together cannot slip past the limit."""
+    """Check a user's password, within the limits on attempts.
+
+    The attempt is counted first, so that guesses sent together cannot slip past the limit.
+    """
     # The tight limit is on the pair, so that one stranger cannot lock a user out.
     allowed = {f"pair {address} {name}": 5, f"address {address}": 50, f"name {name}": 100}
     if wait := math.ceil(accounts.count_attempt(allowed, _WINDOW_SECONDS)):
@@ -52,5 +55,5 @@ def _as_typed_anywhere(password: str) -> bytes:
 
 @functools.cache
 def _nobodys_hash() -> str:
-    """So that an unknown name takes as long as a wrong password."""
+    """Return a dummy hash to check against, so that an unknown name takes as long as a wrong password."""
     return _HASHER.hash(secrets.token_bytes())

@@ -37,7 +37,7 @@ Parse = Callable[[bytes], Batch]
 
 
 class BodyLimit:
-    """Refuses from inside the route, so that the refusal has that route's form."""
+    """Middleware that limits a body's size. It raises inside the route, so the error has that route's format."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -57,12 +57,15 @@ class BodyLimit:
 
 
 async def read_body(request: Request) -> bytes:
-    """Still packed, since unpacking is work for a thread."""
+    """Read a request's body without decompressing it, since that is work for a thread."""
     return await request.body()
 
 
 def unpacked(body: bytes, encoding: str | None, most: int = LARGEST_UNPACKED, values: int = MOST_VALUES) -> bytes:
-    """Parsed, a value takes about a hundred times its least size, so their number has a limit too."""
+    """Decompress a body, within limits on its size and on its number of values.
+
+    Values are limited too because, once parsed, one takes about a hundred times its smallest size as text.
+    """
     content = _decompressed(body, encoding, most)
     if len(content) > values and len(content) - len(content.translate(None, _MARKS_OF_A_VALUE)) > values:
         raise HTTPException(413, f"A request may hold about {values:,} values. Send smaller batches.")
@@ -99,13 +102,13 @@ def json_of(content: bytes) -> Any:
 
 
 def tidy_json_of(content: bytes) -> Any:
-    """Safe to store."""
+    """Parse JSON and clean it so that it is safe to store."""
     return tidied(json_of(content))
 
 
 @contextlib.contextmanager
 def malformed_as_400() -> Iterator[None]:
-    """A client would send a 500 again, for ever."""
+    """Turn the errors of a malformed body into a 400, since a client would retry a 500 forever."""
     try:
         yield
     except ValidationError as error:
@@ -149,7 +152,7 @@ class IngestQueue:
         """When the last commit failed for the store's sake, if it did."""
 
     async def take(self, request: Request, parse: Parse) -> None:
-        """Returns once the data is committed."""
+        """Queue a request's traces and wait until they are committed. Answer 503 if the queue is full."""
         size = min(int(request.headers.get("content-length", LARGEST_BODY // 8)), LARGEST_BODY)
         if self._requests >= MOST_REQUESTS or self._bytes + size > _MOST_BYTES:
             raise HTTPException(503, "The server is behind. Send this again shortly.", {"Retry-After": "1"})
@@ -175,7 +178,10 @@ class IngestQueue:
             self._after_commit()
 
     def _commit_some(self, arrivals: list[_Arrival]) -> list[Exception | None]:
-        """Requests that came during the last commit share this one. Gives an outcome for each that was taken."""
+        """Commit waiting requests together, and return the error or None for each one that was taken.
+
+        Requests that came during the last commit share this one.
+        """
         parsed: list[Batch | Exception] = []
         together, size = Batch(may_rewrite=arrivals[0].may_rewrite), 0
         for it in itertools.takewhile(lambda it: it.may_rewrite == together.may_rewrite, arrivals):
@@ -205,5 +211,5 @@ class IngestQueue:
 
 
 def _without_frames(error: Exception) -> Exception:
-    """A refusal's frames hold the unpacked body, for as long as the refusal waits to be sent."""
+    """Copy an HTTP error without its traceback, whose frames would hold the unpacked body until it is sent."""
     return HTTPException(error.status_code, error.detail) if isinstance(error, HTTPException) else error

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from chidu.judges.cached import CachedJudge
 
 _LOOK_SECONDS = 30
-"""For rules and traces that another process has put in the store, and for a judge that was down."""
+"""How often to poll for rules and traces that another process has stored, and to retry a judge that was down."""
 _SHORTEST_REST_SECONDS, _TURN_SECONDS = 0.25, 2
 _STUCK_SECONDS = 600
 
@@ -47,12 +47,15 @@ class RuleWorker:
 
     @property
     def is_working(self) -> bool:
-        """False while a rule cannot use the store or the judge, or has settled no trace for a long time."""
+        """Whether the rules are being applied.
+
+        It is false while a rule cannot use the store or the judge, or has made no progress for a long time.
+        """
         is_stuck = any(time.monotonic() - it > _STUCK_SECONDS for it in self._last_progress.values())
         return self._can_list_rules and not self._failing and not is_stuck
 
     async def run(self) -> None:
-        """Each rule has a task of its own, so that a slow one holds up no other."""
+        """Apply the rules until cancelled, each in a task of its own so that a slow one holds up no other."""
         tasks: dict[str, asyncio.Task[None]] = {}
         try:
             while True:
@@ -99,7 +102,7 @@ class RuleWorker:
         await self._retire(name)
 
     async def _turn(self, rule: Rule) -> float:
-        """One batch. Gives the time of the next."""
+        """Score one batch for a rule, unless another server is doing so, and return when the next is due."""
         async with entered_in_thread(lambda: self._store.database.turn_at(f"rule {rule.name}")) as ours:
             due = await self._batch(rule) if ours else time.time() + _TURN_SECONDS
         return due and min(max(due, time.time() + _SHORTEST_REST_SECONDS), time.time() + _LOOK_SECONDS)
@@ -151,7 +154,7 @@ class RuleWorker:
             raise
 
     async def _judge_for(self, rule: Rule, day: Day) -> "CachedJudge":
-        """One for each rule and day, since each has a budget of its own."""
+        """Return a rule's judge for today. There is one for each rule and day, since each has its own budget."""
         from chidu.judges.cached import CachedJudge
         from chidu.judges.factory import create_judge
 

@@ -1,4 +1,4 @@
-"""A judge against people: how often they agree, and what people would have scored."""
+"""Measure how often a judge agrees with people's labels, and estimate what people would have scored."""
 
 import math
 import statistics
@@ -30,7 +30,7 @@ class Confusion:
 
     @property
     def kappa(self) -> float | None:
-        """Cohen's. None when both always say the same one thing, which chance alone explains."""
+        """Cohen's kappa. It is None when both always give the same one verdict, which chance alone explains."""
         people, judge = self.both_pass + self.only_people_pass, self.both_pass + self.only_judge_passes
         by_chance = people * judge + (self.total - people) * (self.total - judge)
         room = self.total**2 - by_chance
@@ -53,9 +53,10 @@ def corrected_rate(
     unlabelled: Sequence[float],
     groups: Sequence[Hashable] | None = None,
 ) -> Corrected | None:
-    """PPI++ (arXiv:2311.01453). `judged` goes with `labels`, which must be a random sample.
+    """Estimate the pass rate that people would have given, by PPI++ (arXiv:2311.01453).
 
-    `groups` runs over the labelled cases and then the others. None with too few labels, or one group.
+    `judged` has the judge's values for `labels`, which must be a random sample. `groups` covers the labelled cases and
+    then the others. Return None with too few labels, or only one group.
     """
     size, others = len(labels), len(unlabelled)
     alone = mean_interval(labels, groups and groups[:size]) if size >= FEWEST_LABELS else None

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 _DEVIATIONS = 40
-"""Further from the mean than this, a chance is too small for a float."""
+"""The number of standard deviations from the mean beyond which a chance is too small for a float."""
 
 
 def binomial_pmf(trials: int, chance: float, first: int = 0, last: int | None = None) -> "np.ndarray":

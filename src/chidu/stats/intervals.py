@@ -20,14 +20,17 @@ class Interval(NamedTuple):
 
 
 class Weight(NamedTuple):
-    """How many independent cases a sample is worth, and the multiple of the standard error that gives 95%."""
+    """A sample's effective size, and the multiple of the standard error that gives a 95% interval."""
 
     size: float
     critical: float
 
 
 def mean_interval(values: Sequence[float], groups: Sequence[Hashable] | None = None) -> Interval | None:
-    """Wilson's interval for zeros and ones, a padded normal one for fractions. None if it cannot be known."""
+    """Return the 95% interval of a mean, or None if it cannot be known.
+
+    It is Wilson's interval for zeros and ones, and a padded normal one for fractions.
+    """
     weight = weigh(values, groups)
     if weight is None:
         return None
@@ -45,7 +48,10 @@ def variance(values: Sequence[float]) -> float:
 
 
 def weigh(values: Sequence[float], groups: Sequence[Hashable] | None) -> Weight | None:
-    """Shrink the sample size by the cluster-robust design effect. One group alone tells nothing about the spread."""
+    """Compute the effective sample size, by the cluster-robust design effect.
+
+    Return None for no values or a single group, which tells nothing about the spread.
+    """
     size = len(values)
     if not size:
         return None
@@ -78,7 +84,7 @@ def padded_interval(
     padding: float | None = None,
     limits: tuple[float, float] = (0, 1),
 ) -> Interval:
-    """Agresti and Coull's remedy, for any bounded values: add imaginary cases, half at each bound.
+    """Compute an interval for bounded values by adding pseudo-observations, half at each bound (Agresti and Coull).
 
     They stand for the rare extreme value that a small sample misses, so equal values do not give a point.
     """
@@ -114,11 +120,11 @@ class Reliability:
     pass_any: float
     """pass@k"""
     cases: int
-    """Those with at least k scored tries; the others are left out."""
+    """The number of cases with at least k scored trials; the others are left out."""
 
 
 def reliability(tries: Sequence[Tries], repeats: int) -> tuple[Reliability, ...]:
-    """For each k from 1 to 10, and for all the repeats."""
+    """Estimate pass^k and pass@k for each k from 1 to 10, and for all the repeats."""
     found = []
     for k in sorted({*range(1, min(repeats, _EVERY_K_UP_TO) + 1), repeats}):
         if enough := [case for case in tries if case.made >= k]:

@@ -12,11 +12,11 @@ from chidu.stats.intervals import Z, padded_interval, variance, weigh
 
 ALPHA = 0.05
 PRIMARY_SHARE = 2 / 3
-"""Of a gate's ALPHA. It lets five clean regressions show on the primary metric, and six on one other."""
+"""The primary metric's share of a gate's ALPHA. It lets five clean regressions show there, and six on one other."""
 _Z_ONE_SIDED, _Z_POWER = 1.8339, 0.8416
 """For the gate's test of the primary metric, with a power of 0.8."""
 FLIPS_TO_SETTLE = 6
-"""Fewer cannot give a two-sided p under 0.05."""
+"""The fewest changed cases that can give a two-sided p under 0.05."""
 _DIGITS = 12
 _MOST_ENUMERATED, _DRAWS, _MOST_DRAWN_SIZES = 100_000, 20_000, 300
 
@@ -35,17 +35,20 @@ class PairedTest:
     """None when all cases share one group."""
     p: float
     p_of_drop: float
-    """One-sided."""
+    """The one-sided p-value for a drop."""
     cases_needed: int | None
-    """To settle a difference of this size. None if it is settled, or if there is none."""
+    """The cases needed to make a difference of this size significant. None if it already is, or if there is none."""
     detectable_drop: float
-    """The smallest that the one-sided test would catch four times in five."""
+    """The smallest drop that the one-sided test would catch four times in five."""
     moved: int
     """How many cases, or groups, differ at all."""
 
 
 def paired_test(differences: Sequence[float], groups: Sequence[Hashable] | None = None) -> PairedTest:
-    """A group's cases stand or fall together, so signs are flipped a group at a time."""
+    """Test whether paired differences have a mean of zero, by flipping their signs, and give its interval.
+
+    A group's cases tend to pass or fail together, so signs are flipped a group at a time.
+    """
     size = len(differences)
     delta, spread = round(math.fsum(differences) / size, _DIGITS) + 0.0, variance(differences)
     sums, independent = differences, float(size)
@@ -115,14 +118,17 @@ def cases_to_settle(spread: float, delta: float) -> int:
 
 
 def detectable_drop(spread: float, size: float) -> float:
-    """A drop breaks whole cases, which adds to the spread. Solves d·n - 1 = z·√(n·(spread + d)) for d."""
+    """Estimate the smallest drop that the test would reliably detect.
+
+    A drop makes whole cases fail, which adds to the spread. This solves d·n - 1 = z·√(n·(spread + d)) for d.
+    """
     squared = (_Z_ONE_SIDED + _Z_POWER) ** 2
     half = 1 + squared / 2
     return min(1.0, (half + math.sqrt(half**2 - 1 + squared * size * spread)) / size)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false alarm among them is what one alone would have."""
+    """Adjust p-values by Holm's method, so that the chance of any false alarm is that of one test alone."""
     adjusted, floor = list(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = floor = max(floor, min(1.0, p_values[index] * (len(p_values) - rank)))
@@ -130,7 +136,10 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def power(size: int, change: float, disagreement: float) -> float:
-    """`disagreement` is the share of cases that flip either way. It cannot be less than the change."""
+    """Return the chance that the paired test detects this change in `size` cases.
+
+    `disagreement` is the share of cases that flip either way. It cannot be less than the change.
+    """
     flipping = max(disagreement, change)
     usual, reach = size * flipping, _DEVIATIONS * (1 + math.sqrt(size * flipping))
     fewest, most = max(FLIPS_TO_SETTLE, int(usual - reach)), min(size, int(usual + reach))
@@ -153,7 +162,10 @@ def _most_against(flips: int) -> int:
 
 
 def detectable_change(size: int, disagreement: float) -> float | None:
-    """To a tenth of a point. None if even a change in every case would not show."""
+    """Return the smallest change that `size` cases would reliably detect, to a tenth of a point.
+
+    Return None if even a change in every case would not show.
+    """
     steps = range(1, _STEPS + 1)
     at = bisect.bisect_left(steps, True, key=lambda step: power(size, step / _STEPS, disagreement) >= POWER)
     return steps[at] / _STEPS if at < _STEPS else None
@@ -165,6 +177,6 @@ def cases_to_detect(change: float, disagreement: float) -> int:
 
 
 def independent_cases(groups: Iterable[Hashable]) -> int:
-    """What a set is worth if each group's cases stand or fall together."""
+    """Return a dataset's effective size if each group's cases pass or fail together."""
     sizes = Counter(groups).values()
     return sum(sizes) ** 2 // sum(size**2 for size in sizes)

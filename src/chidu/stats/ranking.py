@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 
 def hits_by_id(retrieved: Iterable[str], relevant: Collection[str]) -> list[bool]:
-    """A repeated id counts once, at its first rank."""
+    """Say for each retrieved id whether it is relevant. A repeated id counts once, at its first rank."""
     return [chunk_id in relevant for chunk_id in dict.fromkeys(retrieved)]
 
 

@@ -1,4 +1,4 @@
-"""Standard tests: inherit one class, name what you wrote, and pytest checks its promises."""
+"""Standard test suites. Subclass one and name your component, and pytest checks that it behaves as required."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -20,7 +20,7 @@ _ROUNDS = 4
 class AppTests(BaseStandardTests):
     app: Any
     questions: Sequence[str]
-    """Two or more that the app can answer, each differently."""
+    """Two or more questions that the app can answer, each differently."""
     input_key: str | None = None
     timeout: float = 120
     reports_contexts: bool = True

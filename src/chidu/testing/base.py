@@ -41,13 +41,13 @@ class _UnexpectedError(Exception):
 
 
 def expect(condition: object, seen: str) -> None:
-    """Unlike `assert`, this survives `python -O`. `seen` says what happened instead."""
+    """Fail unless the condition holds, even under `python -O`. `seen` says what happened instead."""
     if not condition:
         raise _UnexpectedError(seen)
 
 
 def run_async(coroutine: Coroutine[Any, Any, T]) -> T:
-    """So that the suites need no async plugin."""
+    """Run a coroutine on the shared event loop and return its result, so that the suites need no async plugin."""
     future = asyncio.run_coroutine_threadsafe(coroutine, _loop.get())
     try:
         return future.result()
@@ -57,7 +57,10 @@ def run_async(coroutine: Coroutine[Any, Any, T]) -> T:
 
 @dataclass(frozen=True)
 class keeping:  # A class, since contextlib's own frame would head every failure.
-    """An unmet `expect`, or any exception of the code under test, breaks this promise."""
+    """A context manager that fails the test with the requirement `holds` and the advice `fix`.
+
+    It does so on an unmet `expect`, or on any exception from the code under test.
+    """
 
     holds: str
     fix: str
@@ -97,7 +100,7 @@ def promise(
 
 
 class BaseStandardTests:
-    """A suite's settings and flags may each be a fixture, a property or a class attribute."""
+    """The base class of the suites. Each setting or flag may be a fixture, a property or a class attribute."""
 
     _request: pytest.FixtureRequest
 
@@ -133,7 +136,7 @@ class BaseStandardTests:
         return getattr(self, name)
 
     def several(self, name: str) -> list[str]:
-        """A setting that lists two or more different texts."""
+        """Return a setting that must list two or more different texts, and fail the test if it does not."""
         given = self.setting(name)
         if isinstance(given, str) or len(texts := list(dict.fromkeys(given))) < 2:
             pytest.fail(f"{type(self).__name__}.{name} must be a list of two or more different texts.", pytrace=False)
@@ -150,7 +153,7 @@ class BaseStandardTests:
 
 
 def standard_tests(suite: type) -> dict[str, object]:
-    """Each by name, as the class that first defined it has it."""
+    """Return a suite's standard tests by name, each as it is in the class that first defined it."""
     return {
         name: member
         for owner in suite.__mro__
@@ -160,7 +163,7 @@ def standard_tests(suite: type) -> dict[str, object]:
 
 
 def _settings_of(suite: type) -> list[str]:
-    """A suite declares each of its settings with an annotation."""
+    """List the names of a suite's settings, which it declares with annotations."""
     declared = (name for owner in suite.__mro__ for name in inspect.get_annotations(owner))
     return [name for name in dict.fromkeys(declared) if not name.startswith("_")]
 

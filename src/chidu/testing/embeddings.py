@@ -17,7 +17,7 @@ _TEXTS = (
 _CHINESE = ("净化器的保修期是两年", "明天上午可能会下大雨")
 _MORE_THAN_A_PROVIDER_TAKES = 40
 _SAME = 0.99
-"""Hosted models give slightly different vectors for one text."""
+"""The similarity at which vectors count as the same, since hosted models give slightly different ones for a text."""
 
 
 class EmbeddingsTests(BaseStandardTests):

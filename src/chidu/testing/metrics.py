@@ -39,7 +39,7 @@ class MetricTests(BaseStandardTests):
 
     @contextlib.asynccontextmanager
     async def _measuring(self) -> AsyncIterator[Measure]:
-        """Each score that it gives is in range, and is no failure."""
+        """Yield a function that scores with the metric, and checks that each score is in range and has not failed."""
         embedder = create_embedder(self.setting("embeddings"), None)
         metrics = choose(load_metrics([self.setting("metric")]), {}, embedder)
         judge = CachedJudge(create_judge(JudgeConfig(judge=self.setting("judge"))), 4)

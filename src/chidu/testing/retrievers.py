@@ -17,7 +17,7 @@ _ROUNDS = 4
 class RetrieverTests(BaseStandardTests):
     retriever: Any
     queries: Sequence[str]
-    """Two or more, for which the index has different documents."""
+    """Two or more queries for which the index has different documents."""
     k_argument: str | None = "k"
     """The keyword of `invoke` that limits the number of results."""
     has_chunk_ids: bool = True

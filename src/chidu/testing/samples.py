@@ -63,7 +63,10 @@ CHINESE = Shop(
 
 
 def expect_sound_ids(retrievals: Sequence[Sequence[Context]]) -> None:
-    """`retrievals` holds two rounds of the same questions."""
+    """Check that every chunk has an id of its own that stays the same between calls.
+
+    `retrievals` holds two rounds of the same questions.
+    """
     expect(any(retrievals), "nothing was retrieved")
     texts: dict[str | None, str] = {}
     for chunk in (chunk for retrieval in retrievals for chunk in retrieval):

@@ -20,7 +20,7 @@ _CALL_ID = "call_7"
 class ToolTests(BaseStandardTests):
     tool: Any
     arguments: Mapping[str, Any]
-    """For one call that succeeds, as a model would write them."""
+    """The arguments of one call that succeeds, as a model would write them."""
 
     @property
     def has_required_arguments(self) -> bool:

@@ -27,7 +27,7 @@ _GAP = 0.5
 
 
 class Roles(NamedTuple):
-    """Probabilities."""
+    """The probabilities that a phrase is a claim, filler or an admission of not knowing."""
 
     claim: float
     filler: float
@@ -35,7 +35,7 @@ class Roles(NamedTuple):
 
 
 def features(phrase: str) -> set[str]:
-    """Runs of up to three tokens, with the phrase's two ends as tokens, and its rough length."""
+    """Return a phrase's features: its n-grams of up to three tokens, counting its two ends, and its rough length."""
     words = [re.sub(r"\d[\d.,]*", "0", word) for word in TOKEN.findall(fold(phrase[:_LONGEST_READ]))]
     ends = ["^", *words, "$"]
     pairs = [f"{one} {other}" for one, other in pairwise(ends)]
@@ -55,14 +55,14 @@ def roles(phrase: str) -> Roles:
 
 @cache
 def _weights() -> dict[str, list[float]]:
-    """What each feature adds to the log odds of filler and of a gap, against a claim. The bias has no name."""
+    """Load what each feature adds to the log odds of filler and of a gap, against a claim. The bias's key is empty."""
     weights: dict[str, list[float]] = json.loads(WEIGHTS.read_bytes())
     return weights
 
 
 class Part(NamedTuple):
     text: str
-    """As plain text. A table's row has its headers."""
+    """The part as plain text. A table's row includes its headers."""
     start: int
     end: int
     """Its place in the answer."""
@@ -120,7 +120,7 @@ def _parts(sentence: Sentence, introduces: bool) -> Iterator[Part]:
 
 
 def _filler(phrase: str) -> float:
-    """A plain yes or no is an answer, however politely it is put."""
+    """Return the probability that a phrase is filler. A plain yes or no is an answer, however politely it is put."""
     return 0.0 if YES_OR_NO.match(phrase) else roles(phrase).filler
 
 

@@ -1,4 +1,4 @@
-"""Reading a number written in digits, Chinese numerals or English words."""
+"""Read a number written in digits, Chinese numerals or English words."""
 
 import re
 

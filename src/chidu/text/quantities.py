@@ -51,7 +51,7 @@ WEEKDAY = re.compile(
 )
 _SHORT_WEEKDAY = r"\b(?:mon|tues?|wed|thu(?:rs?)?|fri|sat|sun)\b"
 SHORT_WEEKDAYS = re.compile(rf"{_SHORT_WEEKDAY}(?:\.? ?(?:[-–—~/&,]|to|and|through) ?{_SHORT_WEEKDAY}){{1,6}}", re.I)
-"""Alone, most of them are other words."""
+"""Matches a range or list of abbreviated weekdays. Alone, most of them are other words."""
 
 _Reader = Callable[[re.Match[str]], Iterator[Quantity]]
 
@@ -117,7 +117,7 @@ _AMOUNT = (
     rf"| ?(?P<counter>[{COUNTERS}]))?"
 )
 _KIND_OF_TIME = re.compile(r" [a-z]{4,12}(?<!s) (days|hours|weeks|months)\b")
-"""As in "10 vacation days"."""
+"""Matches a unit of time after a word that qualifies it, as in "10 vacation days"."""
 _SAYS_A_NUMBER_FOLLOWS = "是为有共约达:"
 _MIN = (
     "至少|最少|最低|起码|不少于|不低于|不小于|超过|超出|大于|高于|多于|年?满|at least"
@@ -161,7 +161,10 @@ def _amount(match: re.Match[str]) -> Iterator[Quantity]:
 
 
 def _is_a_number(match: re.Match[str]) -> bool:
-    """Chinese numerals also spell words (一般, 十分, 零件), and digits also start codes (5G)."""
+    """Whether a matched numeral is really a number.
+
+    Chinese numerals also spell words (一般, 十分, 零件), and digits also start codes (5G).
+    """
     before, after = match.string[match.start() - 1 : match.start()], match.string[match.end() : match.end() + 1]
     if match["number"][0] not in HAN_DIGITS:
         return not (after.isascii() and after.isalpha())
@@ -184,7 +187,7 @@ def _measure(match: re.Match[str], number: float, unit: Unit | None) -> Quantity
 
 
 def _period(match: re.Match[str]) -> Iterator[Quantity]:
-    """A stretch of time with no numeral: 每周, 半年, an hour, every other day."""
+    """Read a stretch of time that has no numeral: 每周, 半年, an hour, every other day."""
     lead = match["lead"].lower()
     if unit := _unit(match["unit"]):
         number = 0.5 if "half" in lead or "半" in lead else 2 if "other" in lead else 1.5 if match["half"] else 1
@@ -214,7 +217,7 @@ def _share(match: re.Match[str]) -> Iterator[Quantity]:
 
 
 def _discount(match: re.Match[str]) -> Iterator[Quantity]:
-    """八折 leaves 80% of the price, so it is 20% off."""
+    """Read a Chinese discount as a percentage off. 八折 leaves 80% of the price, so it is 20% off."""
     if paid := value_of(match["paid"]):
         paid = paid * 10 if paid < 10 else paid
         yield Quantity("percent", 100 - paid, match[0], *match.span(), also=paid)
@@ -228,7 +231,7 @@ def _code(match: re.Match[str]) -> Iterator[Quantity]:
 
 
 def _label(match: re.Match[str]) -> Iterator[Quantity]:
-    """The number of a source or a step measures nothing."""
+    """Read the number of a source or a step as a label, since it measures nothing."""
     yield Quantity("label", match[0], match[0], *match.span(), weak=True)
 
 
@@ -265,7 +268,7 @@ _RULES: list[tuple[re.Pattern[str], _Reader]] = [
 
 
 def quantities(text: str) -> list[Quantity]:
-    """The quantities in a narrowed text, in order."""
+    """Find the quantities in a text, in order. The text must have been normalised by `narrow`."""
     found: list[Quantity] = []
     rest = text
     for pattern, reader in _RULES:
@@ -328,7 +331,7 @@ def _with_rates(found: list[Quantity], text: str) -> list[Quantity]:
 
 
 def _in_context(quantity: Quantity, text: str) -> Quantity:
-    """Take in the words around a quantity that make it a limit, or a share of the price."""
+    """Extend a quantity with the words around it that make it a limit, or a share of the price."""
     reach = max(quantity.start - _LONGEST_BOUND, 0)
     if quantity.kind == "percent" and re.search(
         "原价的?|of the (?:original|full|list)", text[reach : quantity.end + 20]

@@ -46,7 +46,7 @@ _LABEL = re.compile(r"[^\w*]*+(?:\d{1,2}\. )?(?:\*\*[^*]{1,60}\*\*|【[^【】]{
 
 
 def sentences(text: str) -> list[str]:
-    """The text's sentences. A line break ends one, unless the line was only wrapped."""
+    """Split text into sentences. A line break ends one, unless the line was only wrapped."""
     found, start = [], 0
     for mark in _SENTENCE_END.finditer(text):
         if _ends_sentence(text, mark):
@@ -100,7 +100,7 @@ _LONGEST_LEAN = 200
 
 
 def clauses(sentence: str) -> list[str]:
-    """The parts of a sentence that can be true or false alone. A condition stays with what it governs."""
+    """Split a sentence into parts that can be true or false alone. A condition stays with what it governs."""
     masked = _BRACKETS.sub(lambda match: "x" * len(match[0]), sentence)
     spans: list[tuple[int, int]] = []
     start = 0
@@ -127,7 +127,7 @@ def _stands_alone(head: str, joint: re.Match[str]) -> bool:
 
 
 def windows(text: str, width: int) -> Iterator[str]:
-    """Overlapping pieces of at most `width` characters that leave nothing out, cut at a pause where there is one."""
+    """Cover a text with overlapping pieces of at most `width` characters, cut at a pause where there is one."""
     start = 0
     while len(text) - start > width:
         end = _last_pause(text, start + width // 2, start + width)

@@ -130,7 +130,7 @@ class Quantity:
     """One end of a range."""
     recurring: bool = False
     weak: bool = False
-    """Often left unsaid ("一个", the once in "weekly"), so it can clash but is never missed."""
+    """Whether it is often left unsaid ("一个", the once in "weekly"), so it can conflict but is never missing."""
 
     def equals(self, other: "Quantity") -> bool:
         if self.kind != other.kind:
@@ -161,7 +161,7 @@ class Quantity:
         return round(float(self.value) / (100 if self.kind == "percent" else 1), 12)
 
     def rivals(self, other: "Quantity") -> bool:
-        """Whether the other could stand in this one's place, and says something else."""
+        """Whether the other quantity is comparable with this one but says something different."""
         kinds = {self.kind.partition(":")[0], other.kind.partition(":")[0]}
         comparable = len(kinds) == 1 or (self.number is not None and self.number == other.number)
         return comparable and not self.equals(other)

@@ -1,4 +1,4 @@
-"""Exact comparison of two texts: the words, runs of words and quantities that they share."""
+"""Compare two texts exactly, by the words, n-grams and quantities that they share."""
 
 import math
 from collections import Counter
@@ -31,7 +31,7 @@ def _stem(token: str) -> str:
 
 
 class Wording:
-    """A text's stems and quantities, with their places in it. The text must be narrowed."""
+    """A text's stems and quantities, with their positions. The text must have been normalised by `narrow`."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -40,7 +40,7 @@ class Wording:
 
     @cached_property
     def runs(self) -> frozenset[tuple[str, ...]]:
-        """Of one, two and three stems."""
+        """The text's n-grams of one, two and three stems."""
         return frozenset(run for length in (1, 2, 3) for run in self.runs_of(length))
 
     @cached_property
@@ -49,7 +49,7 @@ class Wording:
 
     @cached_property
     def without_quantities(self) -> str:
-        """The other characters keep their places."""
+        """The text with its quantities blanked out, so that the other characters keep their positions."""
         rest = list(self.text)
         for quantity in self.quantities:
             rest[quantity.start : quantity.end] = "\0" * (quantity.end - quantity.start)
@@ -63,12 +63,12 @@ class Wording:
 
     @property
     def negates(self) -> bool:
-        """Two negations cancel."""
+        """Whether the text is negated. Two negations cancel."""
         return len(NEGATING.findall(NOT_NEGATING.sub("_", fold(self.text)))) % 2 == 1
 
     @property
     def stance(self) -> bool | None:
-        """The yes or no that the text opens with."""
+        """True if the text opens with a yes, False if with a no, and otherwise None."""
         return not match["no"] if (match := YES_OR_NO.match(self.text)) else None
 
     @property
@@ -79,7 +79,7 @@ class Wording:
         return [self.stems[at : at + length] for at in range(len(self.stems) - length + 1)]
 
     def share_in(self, other: "Wording", length: int = 1) -> float:
-        """The share of this text's runs of that length, or of its own if it is shorter, that the other has."""
+        """Return the share of this text's n-grams that the other has. n is `length`, or the text's own if less."""
         runs = self.runs_of(max(min(length, len(self.stems)), 1))
         return sum(run in other.runs for run in runs) / len(runs) if runs else 0.0
 
@@ -96,7 +96,7 @@ def wording(text: str) -> Wording:
 
 
 def in_the_units_of(source: Wording, text: str) -> str:
-    """The text with each measure that the source writes otherwise in the source's words: 一年 becomes 12个月."""
+    """Rewrite a text's measures as the source writes the equal ones, so that 一年 becomes 12个月."""
 
     def measures(own: Wording) -> list[Quantity]:
         starts = Counter(it.start for it in own.quantities)
@@ -117,7 +117,7 @@ def in_the_units_of(source: Wording, text: str) -> str:
 
 
 def is_derived(quantity: Quantity, sources: Iterable[Wording], earlier: Sequence[Quantity] = ()) -> bool:
-    """Whether one step of arithmetic gives it, on the sources' first numbers and the results of earlier steps."""
+    """Whether one step of arithmetic on the sources' first numbers and on `earlier` results gives the quantity."""
     given = [*earlier, *(it for source in sources for it in source.quantities)]
     numbers = tuple(it.number for it in given if it.number and not it.weak)
     return quantity.number is not None and round(quantity.number, 2) in _results(numbers[:_MOST_OPERANDS])

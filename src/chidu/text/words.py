@@ -76,23 +76,23 @@ _QUOTE_UNIT = re.compile(r"[^\W_]|(?<=\d)[.．:：/](?=\d)|(?<![\w%])[-−](?=\d
 
 
 def narrow(text: str) -> str:
-    """The text with one form for each character: no full-width letters, ligatures or invisible marks."""
+    """Normalise text to one form for each character, with no full-width letters, ligatures or invisible marks."""
     return unicodedata.normalize("NFKC", text.translate(_BEFORE_NFKC))
 
 
 def fold(text: str) -> str:
-    """Narrowed, in lower case and without accents."""
+    """Normalise text as `narrow` does, and also put it in lower case and remove accents."""
     text = narrow(text).casefold()
     return text if text.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
 
 
 def tokens(text: str) -> list[str]:
-    """Normalised words and numbers; each Chinese character is a token."""
+    """Split text into normalised words and numbers. Each Chinese character is a token."""
     return [token.replace(",", "") for token in TOKEN.findall(fold(text))]
 
 
 def stem(word: str) -> str:
-    """Enough of an English word to match its inflections."""
+    """Cut an English word down to a stem that its inflections share."""
     root = _SUFFIX.sub("", word.removesuffix("'s"))
     if len(root) > 3 and root.isalpha():
         root = root.rstrip("ey") if len(root.rstrip("ey")) > 2 else root
@@ -133,9 +133,9 @@ _LETTER_OR_HAN = re.compile(r"[^\W\d_]")
 
 
 def find_quote(chunk: str, quote: str) -> tuple[int, int] | None:
-    """Where the quote stands in the chunk, whitespace, case, width and punctuation aside."""
+    """Return a quote's start and end in the chunk, or None, ignoring whitespace, case, width and punctuation."""
     if (bare := quote.strip(" .,。，"))[:1].isalnum() and bare[-1].isalnum():
-        start = chunk.find(bare)  # Most quotes are exact, and a skeleton is slow to make.
+        start = chunk.find(bare)  # Most quotes are exact, and `_skeleton` is slow.
         if start >= 0 and not _inside_number(chunk, start) and not _inside_number(chunk, start + len(bare)):
             return start, start + len(bare)
     needle, _ = _skeleton(quote)

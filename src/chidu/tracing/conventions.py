@@ -1,4 +1,4 @@
-"""OpenInference, GenAI, OpenLLMetry and Vercel AI attributes, read into one span."""
+"""Read OpenInference, GenAI, OpenLLMetry and Vercel AI attributes into the fields of a span."""
 
 import contextlib
 import re
@@ -48,7 +48,7 @@ _MESSAGE_PART = re.compile(r"contents\.\d+\.message_content\.text")
 
 
 def read_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
-    """A `Span`'s fields. What no convention claims is kept as metadata. This empties `attributes`."""
+    """Convert attributes to a `Span`'s fields, keeping unknown ones as metadata. This empties `attributes`."""
     lists = _take_lists(attributes)
     kind = _kind(attributes, lists)
     fields: dict[str, Any] = {
@@ -72,7 +72,10 @@ def read_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unwrapped(given: Any, returned: Any) -> tuple[Any, Any]:
-    """Out of OpenLLMetry's wrappers. A stream's input is known only at its end, so it comes with the output."""
+    """Take a span's input and output out of OpenLLMetry's wrappers.
+
+    A stream's input is known only at its end, so it comes with the output.
+    """
     if isinstance(given, dict) and given.keys() >= {"inputs", "tags", "kwargs"}:
         given = given["inputs"]
     if isinstance(returned, dict) and returned.keys() == {"outputs", "kwargs"}:
@@ -106,7 +109,7 @@ def _take(attributes: dict[str, Any], keys: tuple[str, ...]) -> Any:
 
 
 def _take_lists(attributes: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    """Attributes such as retrieval.documents.0.document.id, put back together."""
+    """Remove flattened attributes such as retrieval.documents.0.document.id, and return them as lists."""
     found: dict[str, dict[int, dict[str, Any]]] = {}
     for match in filter(None, map(_LISTED.fullmatch, list(attributes))):
         found.setdefault(match[1], {}).setdefault(int(match[2]), {})[match[3]] = attributes.pop(match[0])
@@ -133,7 +136,7 @@ def _flat_message(message: dict[str, Any], role: str) -> dict[str, Any]:
 
 
 def _without_parts(message: Any, usual_role: str) -> Any:
-    """A GenAI message as others write theirs."""
+    """Convert a GenAI message made of parts to the usual form, with a role and content."""
     if not isinstance(message, dict) or not isinstance(parts := message.get("parts"), list):
         return message
     texts = [part for part in parts if isinstance(part, dict) and part.get("type") == "text"]
@@ -166,7 +169,7 @@ def _as_text(value: Any) -> str | None:
 
 
 def _decoded(value: Any) -> Any:
-    """Attributes hold structures as JSON text. One that is cut short, or too deep, stays text."""
+    """Decode an attribute that holds JSON text. One that is cut short, or too deep, stays text."""
     if isinstance(value, str) and value[:1] in '{["':
         with contextlib.suppress(ValueError, TooDeepError):
             return tidied(parse_json(value))

@@ -29,7 +29,7 @@ _REPLY_SECONDS = 30
 _NEVER_ACCEPTED = (400, 413, 415, 422)
 
 MOST_QUEUED = 64_000_000
-"""Roughly, in characters."""
+"""The most that may be queued, roughly in characters."""
 _LARGEST_BATCH = 4_000_000
 _LINGER_SECONDS, _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 0.1, 5
 
@@ -76,7 +76,7 @@ drops = DropCounter()
 
 
 class RefusedError(Exception):
-    """Sending this batch again would not help."""
+    """Raised when the destination refuses a batch, so that sending it again would not help."""
 
 
 class ServerStatusError(Exception):
@@ -89,7 +89,7 @@ class ServerStatusError(Exception):
 
 class Destination(Protocol):
     def deliver(self, batch: Batch) -> None:
-        """Raises `RefusedError`, or anything else if it is worth trying again."""
+        """Send a batch. Raise `RefusedError` if it is refused, or any other error if it is worth trying again."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class RemoteServer:
             raise
 
     def post(self, path: str, content: bytes, timeout: float) -> None:
-        """Raises `ServerStatusError`, or `OSError` if no answer comes."""
+        """Post a body, gzipped, to the server. Raise `ServerStatusError`, or `OSError` if no answer comes."""
         from chidu.utils.http import post_and_wait
 
         headers = {"Content-Encoding": "gzip"} | ({"Authorization": f"Bearer {self.key}"} if self.key else {})
@@ -169,7 +169,7 @@ def server_at(server: str) -> RemoteServer:
 
 class PendingBatch(NamedTuple):
     unpack: Callable[[], Batch]
-    """Run on the outbox's thread, since checking and masking take time."""
+    """Builds the batch. It is called on the outbox's thread, since checking and masking take time."""
     size: int
     spans: int = 0
     scores: int = 0
@@ -185,7 +185,7 @@ class BatchExporter:
         self.reset()
 
     def reset(self) -> None:
-        """Also for a forked child, which has the parent's queue but not its thread."""
+        """Start with an empty queue. A forked child needs this too, as it has the parent's queue but not its thread."""
         self._changed = threading.Condition()
         self._hurry = threading.Event()
         self._batches: deque[PendingBatch] = deque()
@@ -206,7 +206,10 @@ class BatchExporter:
             pending.count_as_lost("the queue is full")
 
     def flush(self, timeout: float | None, *, patient: bool = True) -> bool:
-        """Whether all that was put so far has left. Unless `patient`, a second failure ends the wait."""
+        """Wait until all that is queued so far has left the queue, and return whether it has.
+
+        Unless `patient`, a second failure ends the wait.
+        """
         with self._changed:
             due, hopeless = self._taken_in, self._failures + 2
             self._hurry.set()
@@ -236,7 +239,10 @@ class BatchExporter:
                     self._changed.notify_all()
 
     def _next_batches(self) -> list[PendingBatch]:
-        """They stay in the queue, and count against its bound, until they have left."""
+        """Choose the batches to send next.
+
+        They stay in the queue, and count against its limit, until they have left.
+        """
         batches, size = list[PendingBatch](), 0
         with self._changed:
             for pending in self._batches:

@@ -1,4 +1,4 @@
-"""Spans as OpenTelemetry's own, with OpenInference attributes, for any exporter."""
+"""Convert spans to OpenTelemetry's, with OpenInference attributes, and pass them to any exporter."""
 
 import json
 from typing import Any

@@ -34,11 +34,11 @@ class SpanTracer(BaseTracer):
         return self._open[run_id][0] if run_id in self._open else None
 
     def _new_recording(self, run: Run) -> Recording | None:
-        """For a root run that is inside no chidu span."""
+        """Return the recording for a root run that is inside no chidu span, or None to leave it unrecorded."""
         return None
 
     def _root_ended(self, run: Run, recording: Recording, span: RawSpan) -> None:
-        """Called before the span is added to its recording."""
+        """Let a subclass act on a root run that has ended, before its span is added to its recording."""
 
     def _persist_run(self, run: Run) -> None:
         pass
@@ -83,7 +83,7 @@ class SpanTracer(BaseTracer):
         place.recording.add(span, inputs.size + outputs.size + extra.size)
 
     def _forget(self, run: Run) -> None:
-        """The base class never empties this map."""
+        """Remove a run and its descendants from `order_map`, which the base class never empties."""
         waiting = [run]
         while waiting:
             self.order_map.pop((ended := waiting.pop()).id, None)
@@ -91,7 +91,7 @@ class SpanTracer(BaseTracer):
 
 
 class _InsideASpan:
-    """LangChain asks a hook's variable for a handler. This one has ours whenever a chidu span is open."""
+    """Stands in for the context variable of a LangChain hook, and gives our tracer whenever a chidu span is open."""
 
     def __init__(self) -> None:
         self._tracer = SpanTracer()

@@ -56,7 +56,10 @@ class Pipeline:
             scope.follow(recorded.spans[-1]["trace_id"], self.add_scores)
 
     def evaluate(self, spans: list[RawSpan], size: int, run: object = None, into: "Pipeline | None" = None) -> None:
-        """The last span is the one to score, with those under it. `into` is the pipeline that has its trace."""
+        """Queue the last span, with those under it, for scoring if it is sampled.
+
+        `into` is the pipeline that has its trace.
+        """
         if not self.evaluations or (self.skip_unfinished and spans[-1].get("error")):
             return
         if self._random.random() < self.sample_rate:
@@ -91,7 +94,7 @@ class Pipeline:
 
 
 def evaluations_for(specs: Any, judge: Any, base_url: str | None, concurrency: int | None) -> "OnlineScorer":
-    """Bad settings raise now, at start-up, so that nothing can raise in a request."""
+    """Create the online scorer. Bad settings raise now, at start-up, so that nothing can raise in a request."""
     from chidu.config import JudgeConfig
     from chidu.judges.factory import create_judge
     from chidu.metrics.registry import check_supported, choose, load_metrics
@@ -108,7 +111,7 @@ def evaluations_for(specs: Any, judge: Any, base_url: str | None, concurrency: i
 
 
 def check_options(project: object, mask: object, sample_rate: object, tags: Iterable[str] | str) -> tuple[str, ...]:
-    """Gives the tags."""
+    """Validate the tracing options, and return the tags as a tuple."""
     if not isinstance(project, str) or not project.strip() or not project.isprintable():
         raise ChiduError("A project's name is one line of text.")
     if mask is not None and not callable(mask):

@@ -29,7 +29,7 @@ from chidu.utils.system import storable
 from chidu.utils.trace_scope import ActiveScope
 
 LARGEST = 4_000_000
-"""Characters in one input or output."""
+"""The most characters in one input or output."""
 _DEEPEST, _LONGEST_LIST, _COST_OF_AN_ITEM = 20, 1000, 40
 _CUT = "…"
 _AS_TEXT = (datetime.date, datetime.time, datetime.timedelta, Decimal, UUID, PurePath)
@@ -117,7 +117,10 @@ if hasattr(os, "register_at_fork"):
 
 
 class _OwnIds(id_generator.IdGenerator):
-    """The default draws on the global generator: an app that seeds it would repeat its ids, and find it disturbed."""
+    """Generates trace and span ids from a random generator of its own.
+
+    The default uses the global one, so an app that seeds it would repeat its ids and have its sequence disturbed.
+    """
 
     def generate_trace_id(self) -> int:
         return _random.getrandbits(128)
@@ -135,7 +138,7 @@ tracer = TracerProvider(sampling.ALWAYS_ON, Resource({}), shutdown_on_exit=False
 class RecordedSpans:
     spans: list[RawSpan]
     size: int
-    """Roughly, in characters."""
+    """The approximate size, in characters."""
     is_whole: bool
     """False for a step that outlived its root."""
     dropped: int = 0
@@ -145,7 +148,7 @@ Sink = Callable[[RecordedSpans], None]
 
 
 class Recording:
-    """Hands its spans to the sink together, when the root ends."""
+    """Collects the spans of one trace, and hands them to the sink together when the root ends."""
 
     def __init__(self, trace_id: str, sink: Sink, *, is_trial: bool = False) -> None:
         self.trace_id, self.is_trial, self.sink = trace_id, is_trial, sink
@@ -195,7 +198,7 @@ other_places: list[Callable[[], SpanPosition | None]] = []
 
 
 class DefaultParent:
-    """A span that takes in the steps of every thread and task, as while one test runs."""
+    """Holds the span that is the default parent in every thread and task, as while one test runs."""
 
     place: SpanPosition | None = None
 
@@ -223,13 +226,16 @@ def judging() -> Iterator[None]:
 
 
 class Masking:
-    """The process's hook. It lives here so that experiments' traces pass through it too."""
+    """Holds the process's masking hook. It lives here so that the traces of runs pass through it too."""
 
     hook: Mask | None = None
 
 
 def masked(value: Any, mask: Mask | None) -> Any:
-    """Raises if the hook does, or returns no text: what cannot be masked must not be kept."""
+    """Apply the mask to every text in a value.
+
+    Raise if the mask does, or if it returns no text, since what cannot be masked must not be kept.
+    """
     if isinstance(value, str):
         if mask and not isinstance(value := mask(value), str):
             raise TypeError(f"the mask returned a {type(value).__name__}, not text")

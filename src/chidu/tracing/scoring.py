@@ -29,9 +29,9 @@ _TIMEOUT_SECONDS = 300
 
 MOST_WAITING, _LARGEST_BACKLOG = 1000, 64_000_000
 _LINGER_SECONDS = 0.2
-"""So that scoring does not take the interpreter from the request that is just returning."""
+"""The wait before scoring, so that it does not take the interpreter from the request that is just returning."""
 _REST_SECONDS = 60
-"""Before a judge that has stopped is tried again."""
+"""The wait before a judge that has stopped is tried again."""
 
 
 async def score_trace(
@@ -41,7 +41,10 @@ async def score_trace(
     *,
     on_stop: Callable[[ChiduError], JudgeFailure] | None = None,
 ) -> list[TraceScore]:
-    """A score's id comes from its place, so storing it twice leaves one. `on_stop` handles a dead judge."""
+    """Score a trace with each metric. `on_stop` handles a judge that can no longer be used.
+
+    A score's id is derived from what it scores, so storing it twice leaves one.
+    """
 
     async def find(name: str, request: JudgeRequest) -> Verdict | JudgeFailure:
         if too_long := _too_long(request):
@@ -77,7 +80,10 @@ def _too_long(request: JudgeRequest) -> JudgeFailure | None:
 
 
 async def run_evaluator(evaluator: Any, run: object, root: Span, mask: Mask | None) -> list[TraceScore]:
-    """It sees LangChain's own run, so what it says is masked before it is kept."""
+    """Run a LangSmith-style evaluator and convert its results to scores.
+
+    It sees LangChain's own run, so what it says is masked before it is kept.
+    """
     outcome = await call_user_code(lambda: evaluator.evaluate_run(run, example=None), _TIMEOUT_SECONDS)
     own_name = getattr(evaluator, "_name", None) or type(evaluator).__name__
 
@@ -118,7 +124,7 @@ class ScoringTask(NamedTuple):
     mask: Mask | None
     deliver: Callable[[list[TraceScore]], None]
     run: object = None
-    """LangChain's, for evaluators that take one."""
+    """LangChain's run object, for evaluators that take one."""
 
 
 class OnlineScorer:
@@ -134,7 +140,7 @@ class OnlineScorer:
         self.reset()
 
     def reset(self) -> None:
-        """Also for a forked child."""
+        """Start with no tasks and no judge. A forked child needs this too."""
         self._changed = threading.Condition()
         self._waiting = self._size = 0
         self._slots = asyncio.Semaphore(self._concurrency)

@@ -42,7 +42,10 @@ def check_kind(kind: object) -> None:
 
 
 class LiveSpan:
-    """A context manager, sync or async. Where tracing is off it does nothing, and `trace_id` is None."""
+    """A span being recorded, used as a sync or async context manager.
+
+    Where tracing is off it does nothing, and `trace_id` is None.
+    """
 
     __slots__ = ("_fields", "_find_sink", "_is_trial", "_otel", "_size", "_token", "place")
 
@@ -124,7 +127,7 @@ class LiveSpan:
 
 
 def _described(error: BaseException) -> str:
-    """The message first, then the frames. Reading source lines would be too slow here."""
+    """Format an error as its message and then its frames, without source lines, which are too slow to read here."""
     frames = [
         f'  File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_name}'
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -207,7 +210,7 @@ def traced(function: Callable[..., Any], new_span: NewSpan) -> Callable[..., Any
 
 
 class _GeneratorStep:
-    """A generator's span is current only while the generator runs, never while its consumer does."""
+    """Makes a generator's span current only while the generator runs, never while its consumer does."""
 
     def __init__(self, span: LiveSpan) -> None:
         self._inside = span.place
@@ -243,7 +246,7 @@ class _TracedStream:
 
 
 def _joined(pieces: list[Any]) -> object:
-    """Text, messages or {"answer": ...} dicts as one. Other pieces stay a list."""
+    """Join streamed texts, messages or {"answer": ...} dicts into one output. Other pieces stay a list."""
     texts = [it if isinstance(it, str) else getattr(it, "__dict__", {}).get("content") for it in pieces]
     if texts and all(isinstance(text, str) for text in texts):
         return "".join(map(str, texts))

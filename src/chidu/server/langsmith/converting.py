@@ -53,7 +53,10 @@ def run_as_span(run: dict[str, Any], *, is_patch: bool, project: str | None = No
 
 
 def dotted_orders(tree: TraceTree) -> dict[str, str]:
-    """Each run's start and id after those of its ancestors, from which the SDKs rebuild a tree."""
+    """Return each span's `dotted_order`, from which the SDKs rebuild a tree.
+
+    It is the span's start and id, after those of its ancestors.
+    """
     orders: dict[str, str] = {}
     for span in tree.spans:
         own = f"{datetime.fromtimestamp(span.start or 0, UTC):%Y%m%dT%H%M%S%fZ}{as_uuid(span.id)}"
@@ -113,7 +116,10 @@ def score_as_feedback(score: TraceScore) -> dict[str, Any]:
 
 
 def example_as_case(example: dict[str, Any]) -> Case:
-    """The example is kept whole in the metadata, so that the SDK gets back just what it sent."""
+    """Convert a LangSmith example to a case.
+
+    The example is kept whole in the metadata, so that the SDK gets back just what it sent.
+    """
     inputs, outputs = example.get("inputs") or {}, example.get("outputs")
     question, history = read_input(inputs) or (json.dumps(inputs, ensure_ascii=False), ())
     split = example.get("split") or ()
@@ -159,7 +165,10 @@ def as_uuid(text: str, scope: str = "") -> str:
 
 
 def seconds(moment: Any) -> float | None:
-    """ISO text, in UTC unless it says otherwise, or the milliseconds that the npm package sends."""
+    """Convert a LangSmith time to Unix seconds.
+
+    It is ISO text, in UTC unless it says otherwise, or the milliseconds that the npm package sends.
+    """
     if not isinstance(moment, str):
         return None if moment is None else moment / 1000
     parsed = datetime.fromisoformat(moment)
@@ -179,7 +188,10 @@ def _optional_id(written: Any) -> str | None:
 
 
 def objects_in(body: bytes, content_type: str, words_in_a_key: int) -> dict[tuple[str, ...], dict[str, Any]]:
-    """Each object with its separately sent fields put back, by the first words of its parts' names."""
+    """Parse a multipart body into objects, putting back the fields that were sent as separate parts.
+
+    Each object's key is the first words of its parts' names.
+    """
     boundary, parts = parse_options_header(content_type)[1].get(b"boundary"), list[Any]()
     if not boundary:
         raise HTTPException(415, "This route takes multipart/form-data with a boundary.")

@@ -30,7 +30,10 @@ def find_dataset(store: Store, wanted_id: str) -> DatasetVersion:
 
 @functools.lru_cache(maxsize=8)
 def examples_of(store: Store, version: DatasetVersion) -> dict[str, tuple[Case, Example]]:
-    """The SDK reads a hundred at a time, and a version never changes."""
+    """Return a dataset version's cases and examples by example id.
+
+    The result is cached, since the SDK reads a hundred at a time and a version never changes.
+    """
     examples = (
         (case, case_as_example(case, version.name, version.created_at))
         for case in store.datasets.cases(version).with_references()
@@ -55,7 +58,7 @@ def version_as_of(store: Store, latest: DatasetVersion, moment: str | None) -> D
 
 
 class Editor:
-    """Each change is a new version, signed by `author`."""
+    """Edits the examples of datasets. Each change makes a new version, credited to `author`."""
 
     def __init__(self, store: Store, author: str | None) -> None:
         self._store, self._author = store, author
@@ -88,7 +91,7 @@ class Editor:
         self._revise(name, lambda cases: [it for it in cases if as_uuid(it.id, name) != as_uuid(example_id)])
 
     def _put(self, name: str, new: Sequence[Case]) -> list[Example]:
-        """By id, so that a request sent twice adds nothing."""
+        """Add or replace cases by id, so that a request sent twice adds nothing."""
         version = self._revise(name, lambda cases: list({case.id: case for case in (*cases, *new)}.values()))
         return [case_as_example(case, name, version.created_at) for case in new]
 

@@ -1,4 +1,4 @@
-"""Runs and feedback."""
+"""LangSmith's routes for runs, which are chidu's spans, and for feedback."""
 
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any

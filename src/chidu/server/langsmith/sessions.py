@@ -1,4 +1,4 @@
-"""Projects, which LangSmith calls sessions. One with a dataset is an experiment."""
+"""LangSmith's routes for projects, which it calls sessions. One with a dataset is an experiment."""
 
 import uuid
 from typing import Any

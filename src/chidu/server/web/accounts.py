@@ -1,4 +1,4 @@
-"""Logging in and out, and the team's users and keys."""
+"""The pages for logging in and out, and for managing the team's users and keys."""
 
 import re
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The OpenAPI description as a page. The usual viewers load their scripts from a CDN."""
+"""Show the OpenAPI description as a page, since the usual viewers load their scripts from a CDN."""
 
 from collections.abc import Iterator
 from typing import Any

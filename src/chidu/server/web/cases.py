@@ -1,4 +1,4 @@
-"""One trial: its answer claim by claim, and the chunks behind it."""
+"""The page of one trial, with its answer claim by claim and the chunks behind it."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ class Piece(NamedTuple):
 
 
 def marked(text: str, quotes: Iterable[tuple[int, str]]) -> list[Piece]:
-    """The whole text, cut where numbered quotes start and end."""
+    """Split a text into pieces where the numbered quotes start and end, so that they can be highlighted."""
     searched = text[:_LONGEST_SEARCHED]
     spans = [(*place, number) for number, quote in quotes if (place := find_quote(searched, quote))]
     cuts = sorted({0, len(text), *(it for start, end, _ in spans for it in (start, end))})

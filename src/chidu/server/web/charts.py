@@ -1,4 +1,4 @@
-"""Values over time, placed on a chart. Places are percentages, so a chart takes any width without a script."""
+"""Lay out charts of values over time. Positions are percentages, so a chart takes any width without a script."""
 
 import itertools
 import math
@@ -35,7 +35,7 @@ class Chart:
 
 
 def chart(readings: Sequence[ChartPoint], label: Callable[[float], str], most: float | None = None) -> Chart:
-    """The axis holds zero, and reaches `most` or a round number above every value."""
+    """Lay out readings on a chart whose axis includes zero and reaches `most`, or a round number above every value."""
     values = [it for reading in readings for it in (reading.value, reading.high) if it is not None]
     top, bottom = (
         most or _rounded_up(max(values, default=0)),

@@ -171,7 +171,10 @@ class Upload:
 
     @contextlib.contextmanager
     def saved(self) -> Iterator[Path]:
-        """Of the sender's file name, only a plain suffix reaches the disk."""
+        """Save the upload in a temporary file and yield its path.
+
+        Of the sender's file name, only a plain suffix is used.
+        """
         suffix = PurePosixPath(sent_as := self.file.filename or "").suffix
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"upload{suffix if _A_SUFFIX.fullmatch(suffix) else ''}")

@@ -1,4 +1,4 @@
-"""The experiments, and each metric's trend on a dataset."""
+"""The home page, which lists the runs and charts each metric's trend on a dataset."""
 
 import importlib
 from collections.abc import Iterator, Sequence
@@ -67,7 +67,10 @@ def _listed(store: Store, info: RunInfo) -> RunListItem:
 
 
 def _trends(oldest_first: Sequence[RunListItem]) -> Iterator[tuple[str, Chart]]:
-    """Of finished runs. A line breaks where the cases or the way of scoring changed, since that moves a score too."""
+    """Yield a chart of each metric over the finished runs.
+
+    A line breaks where the cases or the way of scoring changed, since that moves a score too.
+    """
     finished = [
         (it.info, it.summary) for it in oldest_first if it.summary and it.state == "finished" and not it.info.left_out
     ]

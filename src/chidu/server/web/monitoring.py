@@ -1,4 +1,4 @@
-"""Production over time, and the rules that score it."""
+"""The pages that chart production traces over time and show the rules that score them."""
 
 import math
 import statistics
@@ -24,7 +24,7 @@ from chidu.store.traces import SAMPLE, Period
 router = APIRouter()
 
 _RANGES = {"1h": (150, 24), "24h": (3600, 24), "7d": (6 * 3600, 28), "30d": (86_400, 30)}
-"""The seconds in a period, and the number of periods."""
+"""For each time range, the seconds in a period and the number of periods."""
 _MOST_SCORES = 12
 
 
@@ -118,7 +118,7 @@ def _latency(period: Period, link: str) -> ChartPoint:
 
 
 def _scores(periods: Sequence[Period], link: Callable[[Period], str]) -> Iterator[tuple[str, Chart]]:
-    """Feedback may be on any scale, and then has no interval."""
+    """Yield a chart of each score over time. Feedback may be on any scale, and then has no interval."""
     for name in sorted({name for it in periods for name in it.scores})[:_MOST_SCORES]:
         series = [list(it.scores.get(name, {}).values()) for it in periods]
         on_scale, readings = all(0 <= value <= 1 for values in series for value in values), []

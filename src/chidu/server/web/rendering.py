@@ -44,7 +44,7 @@ async def asset(name: str) -> Response:
 
 @functools.cache
 def address_of(name: str) -> str:
-    """It changes with the content, so browsers may keep it for good."""
+    """Return a static file's URL, which changes with the content so that browsers may cache it forever."""
     return f"/static/{name}?{hashlib.sha256(_content(name)).hexdigest()[:10]}"
 
 
@@ -102,7 +102,7 @@ def language_of(request: Request) -> Language:
 
 
 def url(path: str, /, **parameters: object) -> str:
-    """Names are free text, so they go in the query and never in the path."""
+    """Build a URL from the parameters that have a value. Names are free text, so they never go in the path."""
     query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
     return f"{path}?{query}" if query else path
 

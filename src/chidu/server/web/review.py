@@ -1,4 +1,4 @@
-"""People label cases, and only then see what the judge said."""
+"""The review pages, on which people label trials and only then see the judge's verdict."""
 
 from collections.abc import Sequence
 from typing import Literal

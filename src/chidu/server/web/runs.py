@@ -20,12 +20,15 @@ from chidu.server.web.rendering import PageNumber, Pager, language_of, render
 router = APIRouter()
 
 _MOST_SHOWN_LIVE = 500
-"""Trials. Figures for more would take seconds to work out again at each refresh."""
+"""The most trials for which figures are shown live. More would take seconds to work out again at each refresh."""
 _MOST_TAGS = 200
 
 
 class RecentRun(StoredRun):
-    """Its labels, which are no part of the stamp, are still read afresh."""
+    """A stored run whose results are cached between requests.
+
+    Its labels are not part of the cache key, and are always read afresh.
+    """
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RecentRun) and self.cache.key == other.cache.key
@@ -50,7 +53,7 @@ changes_between = functools.lru_cache(maxsize=2)(RunComparison)
 class RunStatus:
     done: int
     planned: int
-    """Scores."""
+    """The number of scores planned."""
     trials: int
 
 
@@ -100,7 +103,7 @@ def run_page(
 
 
 def _matching(run: StoredRun, diagnosis: str, tag: str, score: str, text: str) -> Sequence[ResultRow]:
-    """Failures first."""
+    """Return the run's rows that match every filter, failures first."""
     rows = run.rows
     if words := text.casefold().split():
         rows = [row for row, its in zip(rows, run.cache.texts(), strict=True) if all(it in its for it in words)]

@@ -1,4 +1,4 @@
-"""Searching traces, reading one, and making a case of it."""
+"""The pages for searching traces, reading one, and making a case of it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ def steps_of(tree: TraceTree, walk: Sequence[tuple[int, Span]]) -> list[Waterfal
 
 
 def _slowest(spans: Sequence[Span]) -> Span | None:
-    """By the time that it spent outside its own steps, or the root would always win."""
+    """Find the span that spent the most time outside its children. By total time, the root would always win."""
     children: defaultdict[str | None, list[tuple[float, float]]] = defaultdict(list)
     for span in spans:
         if span.start is not None and span.end is not None:

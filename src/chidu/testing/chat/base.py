@@ -58,7 +58,7 @@ def text_of(reply: object) -> str:
 
 
 def joined(chunks: Iterable[BaseMessage]) -> AIMessage:
-    """Added up as callers do. A model that cannot stream yields its one whole message."""
+    """Add up a stream's chunks into one message, as callers do. A model that cannot stream yields it whole."""
     pieces = list(chunks)
     expect(pieces, "the stream has no chunks")
     strangers = {type(piece).__name__ for piece in pieces if not isinstance(piece, AIMessage)}
@@ -68,7 +68,10 @@ def joined(chunks: Iterable[BaseMessage]) -> AIMessage:
 
 
 def expect_said(reply: object, *wanted: str, but_not: Iterable[str] = ()) -> None:
-    """Case and extra words are a real model's harmless variation."""
+    """Check that a reply has every `wanted` word and none of `but_not`.
+
+    Letter case and extra words are ignored, since a real model varies in them harmlessly.
+    """
     text = text_of(reply)
     for word in wanted:
         expect(word.lower() in text.lower(), f"{word!r} is missing from the reply {text!r}")
@@ -99,7 +102,7 @@ def takes_tool_choice(model_class: ModelClass) -> bool:
 
 
 def field_name(model_class: ModelClass, argument: str) -> str:
-    """The field that a constructor argument fills, which may be its alias."""
+    """Return the name of the field that a constructor argument fills. The argument may be the field's alias."""
     fields = getattr(model_class, "model_fields", {})
     return next((name for name, field in fields.items() if field.alias == argument), argument)
 
@@ -110,7 +113,10 @@ def standard_params(model_class: ModelClass) -> dict[str, Any]:
 
 
 def secret_params(model_class: ModelClass) -> list[str]:
-    """By name as well as by type: a key declared as a plain `str` is the one that leaks."""
+    """List the constructor arguments that hold secrets.
+
+    They are found by name as well as by type, since a key declared as a plain `str` is the one that leaks.
+    """
     return [
         field.alias or name
         for name, field in model_class.model_fields.items()
@@ -119,12 +125,12 @@ def secret_params(model_class: ModelClass) -> list[str]:
 
 
 def detected(detect: Callable[[ModelClass], object]) -> Any:
-    """A setting whose default is read from the model's class."""
+    """Declare a setting whose default is read from the model's class."""
     return property(lambda suite: detect(suite.setting("chat_model_class")))
 
 
 def _has_async_streaming(suite: BaseStandardTests) -> bool:
-    """LangChain runs `_stream` in a thread unless the class has `_astream`."""
+    """Whether the model streams asynchronously. LangChain runs `_stream` in a thread if there is no `_astream`."""
     return bool(suite.setting("has_streaming")) or streams_async(suite.setting("chat_model_class"))
 
 
@@ -133,7 +139,7 @@ def _has_tool_choice(suite: BaseStandardTests) -> bool:
 
 
 def _has_structured_output(suite: BaseStandardTests) -> bool:
-    """LangChain builds it on `bind_tools` unless the class has its own."""
+    """Whether the model has structured output, either its own or the one that LangChain builds on `bind_tools`."""
     has_its_own = overrides(suite.setting("chat_model_class"), "with_structured_output")
     return has_its_own or bool(suite.setting("has_tool_calling"))
 

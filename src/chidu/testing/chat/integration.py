@@ -23,7 +23,10 @@ _RISING_CHUNKS = 4
 
 
 def _answers_questions(suite: ChatModelTests) -> bool:
-    """A fake that echoes its prompt cannot show what it read in earlier messages. One call tells them apart."""
+    """Find out, with one call, whether the model answers questions or only echoes them.
+
+    A fake that echoes its prompt cannot show what it read in earlier messages.
+    """
     question = "What is the capital of France?"
     reply = suite.new_model().invoke(question).text.lower()
     return "paris" in reply or question.lower() not in reply
@@ -192,4 +195,7 @@ class ChatModelIntegrationTests(
     ConversationTests,
     CallingTests,
 ):
-    """Give `chat_model_class`, and `chat_model_params` if it takes arguments. These tests call the model."""
+    """The standard tests that call a chat model.
+
+    Give `chat_model_class`, and `chat_model_params` if it takes arguments.
+    """

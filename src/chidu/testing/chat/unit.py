@@ -226,4 +226,7 @@ class SecretTests(ChatModelTests):
 
 
 class ChatModelUnitTests(BindingTests, SecretTests, ConstructionTests):
-    """Give `chat_model_class`, and `chat_model_params` if it takes arguments. These tests never call the model."""
+    """The standard tests of a chat model that never call it.
+
+    Give `chat_model_class`, and `chat_model_params` if it takes arguments.
+    """

@@ -40,7 +40,10 @@ _SECONDS_TO_DELIVER = 30
 
 
 class PluginSession:
-    """Under pytest-xdist each worker writes its own trials into the run `run_id`, and the controller reads it back."""
+    """The plugin's hooks and state for one pytest session.
+
+    Under pytest-xdist each worker writes its own trials into the run `run_id`, and the controller reads it back.
+    """
 
     def __init__(self, config: pytest.Config, run_id: str, workers: int) -> None:
         self._config, self._run_id, self._workers = config, run_id, workers
@@ -109,7 +112,7 @@ class PluginSession:
     def pytest_fixture_setup(
         self, fixturedef: pytest.FixtureDef[object], request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
-        """A fixture that takes the case may be what calls the app."""
+        """Start the trial before a fixture that takes the case, since that fixture may be what calls the app."""
         if CASE in fixturedef.argnames and (evaluation := self._evaluating(request.node)):
             with _as_failure():
                 evaluation.start(request.node)
@@ -171,7 +174,7 @@ class PluginSession:
 
 @contextlib.contextmanager
 def _as_failure() -> Iterator[None]:
-    """The message alone: chidu's own frames would only hide it."""
+    """Turn a `ChiduError` into a test failure with only its message, which a traceback would hide."""
     try:
         yield
     except ChiduError as error:

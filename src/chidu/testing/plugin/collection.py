@@ -34,7 +34,10 @@ _SELECTION = Phrase(
 
 
 def config_of(pytest_config: pytest.Config, workers: int, marker: Mapping[str, Any] | None = None) -> RunConfig:
-    """The command line outranks the marker, and the marker outranks chidu.toml, which counts as for `chidu run`."""
+    """Build the run's settings from the command line, the marker and chidu.toml, in that order of precedence.
+
+    chidu.toml is read as for `chidu run`.
+    """
     flags = {name: pytest_config.getoption(f"chidu_{name}") for name in _FLAGS}
     flags = {name: value for name, value in flags.items() if value is not None}
     marker = {name: value for name, value in (marker or {}).items() if value is not None and name not in flags}
@@ -54,7 +57,7 @@ class Marker:
 
     source: DataSource
     cases: list[Case]
-    """As tests get them."""
+    """The cases, in the form in which tests get them."""
     metrics: tuple[Metric, ...]
     config: RunConfig
 
@@ -92,10 +95,13 @@ class MarkedTest:
 
 
 class RunLayout:
-    """The same in every worker, and in whatever order the tests run."""
+    """The cases and metrics of the run that the marked tests make up.
+
+    It is the same in every worker, and in whatever order the tests run.
+    """
 
     def __init__(self, chosen: Sequence[MarkedTest], collected: Sequence[MarkedTest], total: int) -> None:
-        """`total` also counts the tests that --lf or a node id kept from being collected."""
+        """Lay out the chosen tests. `total` also counts those that --lf or a node id kept from being collected."""
         tests = sorted(chosen, key=lambda test: (test.node_id.partition("[")[0], test.row, test.node_id))
         self.positions = {test.node_id: position for position, test in enumerate(tests)}
         self.markers = list({id(test.marked): test.marked for test in tests}.values())
@@ -123,6 +129,9 @@ class RunLayout:
 
 
 def _told_apart(test: MarkedTest) -> Case:
-    """Tests that ask the same question stand or fall together, so they share a group."""
+    """Return a test's case with the test's node id as its id.
+
+    Tests that ask the same question tend to pass or fail together, so they share a group.
+    """
     case = test.case
     return case.model_copy(update={"id": test.node_id, "group": case.group or question_id(case.question, case.history)})

@@ -64,7 +64,10 @@ _TRY = Phrase("Try", "建议")
 
 
 class SharedRun:
-    """Every selected case is planned from the start, so a run that is cut short reads as unfinished."""
+    """The run in which all the marked tests store their trials.
+
+    Every selected case is planned from the start, so a run that is cut short reads as unfinished.
+    """
 
     def __init__(self, run_id: str, layout: RunLayout, config: RunConfig, ci: CiEnvironment) -> None:
         judges = {judge.fingerprint: judge for judge in (create_judge(it.config) for it in layout.markers)}
@@ -115,7 +118,7 @@ class SharedRun:
     async def score(
         self, record: TrialRecord, trial: Trial, trace: Sequence[Span], metrics: Sequence[Metric]
     ) -> Result:
-        """The experiment's other metrics are skipped."""
+        """Store a trial and score it with these metrics. The run's other metrics are marked as skipped."""
         self._writer.trial(record, trial, trace)
         asked = {metric.name for metric in metrics} | {OUTCOME}
         why = "This test does not ask for it." if metrics else "The test was skipped."
@@ -136,7 +139,10 @@ class SharedRun:
 
 
 class EvalTestContext:
-    """Entered around the test's body. All that the process does from `begin` to the assertion is the trial."""
+    """Records and scores one test's trial. It is entered around the test's body.
+
+    All that the process does from `begin` to the assertion is the trial.
+    """
 
     running: ClassVar["EvalTestContext | None"] = None
 
@@ -170,7 +176,10 @@ class EvalTestContext:
         return self._result
 
     def finish(self, outcome: Score, error: BaseException | None) -> None:
-        """A test that broke before its assertion is the app's error. Left out, it would raise the means."""
+        """Store the test's outcome.
+
+        A test that raised before its assertion counts as the app's error, since leaving it out would raise the means.
+        """
         DefaultParent.place = None
         if self._stopped:
             return
@@ -235,7 +244,10 @@ class PytestEvaluation:
         return item in self._tests
 
     def start(self, item: pytest.Item) -> EvalTestContext:
-        """The judge is opened first, so that the app is not paid for an answer that nothing could score."""
+        """Begin a test's trial, if it has not begun, and return its context.
+
+        The judge is opened first, so that the app is not paid for an answer that nothing could score.
+        """
         if self._context:
             return self._context
         context = self._new_context(item)
@@ -255,7 +267,7 @@ class PytestEvaluation:
     def record(
         self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None, test: RunningTest
     ) -> str | None:
-        """Called after each phase. Gives the run's name, once it is stored."""
+        """Record the report of one phase of a test, and return the run's name once the run is stored."""
         if report.when == "setup" and not report.passed:
             self._context = self._context or self._new_context(item)
         if self._context and (report.when == "call" or not report.passed):
@@ -268,7 +280,7 @@ class PytestEvaluation:
                 blocking(self._run.close)()
 
     def settle(self, stored_as: str) -> str:
-        """Once every worker has ended, a run made with --chidu-replace takes its name. Gives the name that it has."""
+        """Return the run's final name. A run made with --chidu-replace takes it only once every worker has ended."""
         if (name := self._config.name) is None or stored_as == name:
             return stored_as
         with Store(self._config.db) as store:
@@ -281,7 +293,10 @@ class PytestEvaluation:
         return terminal.as_text(Document(name, language, [*blocks, hint]))
 
     def _total(self) -> int:
-        """A function that is parametrised further has more tests than cases."""
+        """Count all the marked tests, collected or not.
+
+        A function with further parameters has more tests than cases.
+        """
         collected = Counter(test.node_id.partition("[")[0] for test in self._tests.values())
         return (collected | Counter(self._expected)).total()
 

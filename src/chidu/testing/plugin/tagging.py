@@ -30,7 +30,7 @@ _CI_RUN_IDS = (
 
 
 class CiEnvironment:
-    """The environment is read at once, before any test has changed it."""
+    """The details of the CI job and commit. The environment is read at once, before any test has changed it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -44,7 +44,7 @@ class CiEnvironment:
 
 
 class RunningTest:
-    """An `Occasion`."""
+    """The `Occasion` of one test, which tags the test's traces and gives them its outcome."""
 
     def __init__(self, node_id: str, ci: CiEnvironment) -> None:
         self._node_id, self._ci = node_id, ci
@@ -61,14 +61,17 @@ class RunningTest:
         self._traces.append((trace_id, add_scores))
 
     def see(self, report: pytest.TestReport) -> None:
-        """The first phase to fail decides; otherwise the skip, or the call."""
+        """Keep the report that decides the outcome: the first phase to fail, or else the skip or the call."""
         if self._decisive is None:
             self._decisive = None if report.when == "setup" and report.passed else report
         elif report.failed and not self._decisive.failed:
             self._decisive, self._told = report, 0
 
     def tell_traces(self) -> None:
-        """Called before teardown too, which may remove the store that a trace went to."""
+        """Add the test's outcome as a score to each trace that lacks it.
+
+        This is called before teardown too, which may remove the store that a trace went to.
+        """
         untold = self._traces[self._told :]
         if untold and self._decisive:
             from chidu.models.trace import TraceScore
@@ -86,7 +89,10 @@ class RunningTest:
 
     @property
     def outcome(self) -> "Score":
-        """Names the outcome and no more: a failure's text could hold what the app's mask keeps out of the store."""
+        """The test's outcome as a score.
+
+        It leaves out a failure's text, which could hold what the app's mask keeps out of the store.
+        """
         from chidu.models.score import Score, given_score
 
         assert self._decisive
