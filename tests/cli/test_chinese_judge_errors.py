@@ -12,6 +12,8 @@ from support import answered_cases, chidu_cli, write, write_rows
 RUN = "run cases.jsonl --judge rules"
 JUDGED_BY = "run cases.jsonl --judge"
 MISTAKES = [
+    ("export a 报告.pdf", "扩展名"),
+    ("export a cases.jsonl/a.md", "不是文件夹"),
     (f"{JUDGED_BY} rulez", "没有名为 'rulez' 的评判器"),
     (f"{JUDGED_BY} acme/m", "没有名为 'acme' 的服务商"),
     (f"{JUDGED_BY} 'a{{b}}/m'", "没有名为 'a{b}' 的服务商"),

@@ -1,6 +1,8 @@
 import pytest
 from support import answered_cases, chidu_cli, chidu_json, write, write_rows
 
+import chidu
+
 SETTINGS = """
 dataset = "cases.jsonl"
 target = "bot.py:answer"
@@ -45,3 +47,21 @@ def test_a_bad_file_is_explained(text, message):
     errors = chidu_cli("run", expect=2).stderr
     assert message in errors
     assert "sk-secret" not in errors
+
+
+@pytest.mark.parametrize("text", ["no", "false", ""])
+def test_text_is_not_taken_for_a_switch(text):
+    first = chidu.evaluate(answered_cases(1), judge="rules", name="a")
+    with pytest.raises(chidu.ChiduError, match="replace must be True or False"):
+        chidu.evaluate(answered_cases(2), judge="rules", name="a", replace=text)
+    assert len(chidu.load_report("a").cases) == len(first.cases) == 1
+
+
+def test_an_unknown_argument_names_the_function():
+    with pytest.raises(TypeError, match=r"evaluate\(\): got an unexpected keyword argument 'repeat'"):
+        chidu.evaluate(answered_cases(1), repeat=2)
+
+
+def test_metrics_may_stand_between_chinese_commas():
+    run = chidu.evaluate(answered_cases(1), judge="rules", metrics="correctness，contains、exact_match")
+    assert list(run.metrics) == ["correctness", "contains", "exact_match"]

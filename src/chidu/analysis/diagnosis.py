@@ -34,8 +34,8 @@ class Diagnosis:
 
 
 _REPORT_CONTEXTS = Phrase(
-    "Return the retrieved contexts with the answer, and score context_recall.",
-    "让应用连同回答一起返回检索到的上下文，并评估 context_recall。",
+    "To find the stage at fault, score context_recall, which needs the retrieved contexts with the answer.",
+    "要判断是哪个环节出错，请评估 context_recall；它需要应用连同回答一起返回检索到的上下文。",
 )
 _RAISE_RECALL = Phrase(
     "Raise recall with hybrid search, other chunking or a larger k.", "用混合检索、调整分块或增大 k 来提高召回。"

@@ -21,6 +21,7 @@ from chidu.config.option import (
     NUMBERS,
     PAIRS,
     PRICES,
+    SWITCH,
     TEMPLATE,
     TEXTS,
     WHOLE,
@@ -73,6 +74,14 @@ class Config:
         for name, option in options_of(type(self)).items():
             if option.variable and not getattr(self, name):
                 object.__setattr__(self, name, os.environ.get(option.variable) or None)
+            # Any text is true, so replace="no" would replace a run.
+            if option.type is SWITCH and (value := getattr(self, name)) not in (True, False, None):
+                raise ChiduError(
+                    Phrase(
+                        f"{name} must be True or False, not {value!r}.",
+                        f"{name} 必须是 True 或 False，不能是 {value!r}。",
+                    )
+                )
             if option.limits and (value := getattr(self, name)) is not None:
                 check_range(name, value, *option.limits, whole=option.type is WHOLE)
         choose_language(self.lang)
@@ -369,6 +378,10 @@ def with_options(config: Callable[P, C], function: Callable[[C], T], name: str) 
     """The public form of a function that takes a configuration: it takes that configuration's fields as arguments."""
 
     def call(*args: P.args, **kwargs: P.kwargs) -> Any:
+        try:
+            inspect.signature(config).bind(*args, **kwargs)
+        except TypeError as error:  # Python's own message would name the configuration's class.
+            raise TypeError(f"{name}(): {error}") from None
         return function(config(*args, **kwargs))
 
     async def call_async(*args: P.args, **kwargs: P.kwargs) -> Any:

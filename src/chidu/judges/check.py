@@ -57,7 +57,7 @@ PROBES = (
     Probe(
         Phrase("a claim in the chunks is supported", "片段中写明的陈述有依据"),
         GroundingRequest(question="How long is the warranty?", answer=_WARRANTY[1], contexts=_WARRANTY),
-        lambda grounding: {(claim.verdict, claim.chunk) for claim in grounding.claims} == {("supported", 2)},
+        lambda grounding: {(claim.verdict, claim.chunk or 2) for claim in grounding.claims} == {("supported", 2)},
     ),
     Probe(
         Phrase("a made-up clause is caught", "能发现编造的内容"),

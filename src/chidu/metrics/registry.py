@@ -89,7 +89,7 @@ def default_metrics(cases: Iterable[Case], live_target: bool, judge: Judge | Non
 def load_metrics(specs: Iterable[MetricSpec] | MetricSpec) -> list[object]:
     """Take a list, one metric, or names between commas, and import each FILE.py:NAME."""
     if isinstance(specs, str):
-        specs = [spec for spec in map(str.strip, specs.split(",")) if spec]
+        specs = [spec for spec in map(str.strip, re.split("[,，、]", specs)) if spec]
     elif not isinstance(specs, Iterable):
         specs = [specs]
     return [load(spec)[0] if isinstance(spec, str) and ":" in spec else spec for spec in specs]

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 from chidu.datasets.agent_columns import agent_columns_of
 from chidu.datasets.reading import read_case_rows, read_cases
 from chidu.datasets.writing import Cell, is_a_baseline, replacing, write_table
-from chidu.errors import ChiduError
-from chidu.i18n import Language
+from chidu.errors import ChiduError, os_reason
+from chidu.i18n import Language, Phrase
 from chidu.models.case import Case
 from chidu.report import figures, html, markdown, terminal
 from chidu.report.document import Document
@@ -89,10 +89,16 @@ def check_destination(path: str | os.PathLike[str]) -> None:
     """Check that a report can be saved at this path, so that a mistake is found before a run and not after it."""
     file = expanded(path)
     if file.suffix.lower() not in SUFFIXES:
-        raise ChiduError(f"{file}: a report's extension gives its format, one of {', '.join(SUFFIXES)}.")
+        known = ", ".join(SUFFIXES)
+        raise ChiduError(
+            Phrase(
+                f"{file}: a report's extension gives its format, one of {known}.",
+                f"{file}：报告的格式由扩展名决定，可用的有 {known}。",
+            )
+        )
     nearest = next((it for it in file.parents if os.path.lexists(it)), file.parent)
     if not nearest.is_dir():
-        raise ChiduError(f"{file}: {nearest} is not a folder.")
+        raise ChiduError(Phrase(f"{file}: {nearest} is not a folder.", f"{file}：{nearest} 不是文件夹。"))
     _check_it_holds_no_cases(file)
 
 
@@ -126,7 +132,8 @@ class Presentable(ABC):
         try:
             expanded(path).parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise ChiduError(f"{os.fspath(path)}: its folder cannot be made: {error.strerror or error}.") from None
+            problem = Phrase("{file}: its folder cannot be made: {reason}.", "{file}：无法创建所在的文件夹：{reason}。")
+            raise ChiduError(problem.fill(file=os.fspath(path), reason=os_reason(error))) from None
         match Path(path).suffix.lower():
             case ".html" | ".htm":
                 write_text(path, html.as_page(self._document("page")))
@@ -177,7 +184,12 @@ def _check_it_holds_no_cases(file: Path) -> None:
     except (ChiduError, StopIteration):
         return
     if not any(it <= columns for it in _ONLY_IN_REPORTS):
-        raise ChiduError(f"{file} holds cases, which this report would overwrite. Name another file.")
+        raise ChiduError(
+            Phrase(
+                f"{file} holds cases, which this report would overwrite. Name another file.",
+                f"{file} 中有用例，会被这份报告覆盖。请换一个文件名。",
+            )
+        )
 
 
 def _cell(value: Any) -> Cell:

@@ -14,7 +14,7 @@ from chidu.analysis.run import Run, StoredRun
 from chidu.analysis.summary import MetricSummary
 from chidu.datasets.agent_columns import agent_columns_of
 from chidu.errors import ChiduError
-from chidu.i18n import Language
+from chidu.i18n import Language, Phrase
 from chidu.models.run import RunInfo, Spend
 from chidu.models.score import Score
 from chidu.report import figures
@@ -180,16 +180,29 @@ class Report(Presentable):
         run = self._run
         with run.store:
             if missing := run.store.runs.progress(run.info).missing_scores:
-                raise ChiduError(f"The run {self.name!r} lacks {missing} score(s), so it is no baseline. Finish it.")
+                raise ChiduError(
+                    Phrase(
+                        f"The run {self.name!r} lacks {missing} score(s), so it is no baseline. Finish it.",
+                        f"运行 {self.name!r} 还缺 {missing} 个评分，不能作为基线。请先把它跑完。",
+                    )
+                )
         failed = sum(it.failed for it in self.metrics.values())
         errors = self.diagnoses.get("app_error", 0)
         old = archive_at(path) if failed or errors else None
         if old and 2 * errors > run.summary.trials and 2 * sum(bool(it.error) for it in old.trials) <= len(old.trials):
             raise ChiduError(
-                f"Most calls to the app failed in {self.name!r}, so the baseline {os.fspath(path)} is kept."
+                Phrase(
+                    f"Most calls to the app failed in {self.name!r}, so the baseline {os.fspath(path)} is kept.",
+                    f"{self.name!r} 中对应用的调用多数失败，因此基线 {os.fspath(path)} 保持原样。",
+                )
             )
         if old and failed > sum(it.status == "failed" for trial in old.trials for it in trial.scores.values()):
-            raise ChiduError(f"{failed} score(s) of {self.name!r} failed, so the baseline {os.fspath(path)} is kept.")
+            raise ChiduError(
+                Phrase(
+                    f"{failed} score(s) of {self.name!r} failed, so the baseline {os.fspath(path)} is kept.",
+                    f"{self.name!r} 有 {failed} 个评分失败，因此基线 {os.fspath(path)} 保持原样。",
+                )
+            )
         trials = (ArchivedTrial.of(record, record.trial) for record in run.trial_records() if record.trial)
         write_archive(path, run.info, describe_run(run, self._language)["metrics"], run.spend, trials)
 

@@ -318,7 +318,8 @@ class HttpApp:
             output = self._cleaned(reader.output(post.started))
         except (CallError, TimeoutError, *MALFORMED) as error:
             known = isinstance(error, CallError | TimeoutError)
-            failure = error if known else ReplyError(f"The reply cannot be read: {error}")
+            cause = f"it has no field {error}" if isinstance(error, KeyError) else error
+            failure = error if known else ReplyError(f"The reply cannot be read: {cause}")
             output = self._cleaned(reader.calls_so_far())
         seconds = time.perf_counter() - post.started
         self._has_accepted_a_call |= not self._advice_on(failure)
