@@ -69,6 +69,21 @@ def test_a_function_may_take_a_built_in_name_but_is_never_taken_for_that_metric(
         chidu.evaluate(rows, metrics=[correctness, "correctness"], judge="rules")
 
 
+def test_a_function_with_a_built_in_name_is_diagnosed_and_compared_as_the_users_own():
+    def tool_recall(trial):
+        return trial.answer == "good"
+
+    def mrr(trial):
+        return trial.answer == "good"
+
+    def run(answer, relevant, metric):
+        rows = [{"id": "1", "question": "Why?", "response": answer, "relevant_ids": [relevant]}]
+        return chidu.evaluate(rows, metrics=[metric], judge="rules")
+
+    assert [it.diagnosis for it in run("bad", "a", tool_recall)] == ["failed_metric"]
+    assert chidu.compare(run("good", "a", mrr), run("bad", "b", mrr)).metrics["mrr"].regressed == ["1"]
+
+
 def test_a_version_stands_in_for_the_source():
     def run(version, limit):
         @chidu.metric(version=version, pass_mark=0.5)

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from chidu.i18n import Phrase
-from chidu.metrics.registry import find_builtin
+from chidu.metrics.registry import builtins_among
 from chidu.models.case import loop_in
-from chidu.models.run import JudgeFailure, TrialVerdicts
+from chidu.models.run import JudgeFailure, RunInfo, TrialVerdicts
 from chidu.models.score import Score, is_doubtful
 from chidu.models.trial import Trial
 from chidu.models.verdict import Coverage, Grading, Grounding
@@ -121,7 +121,7 @@ DIAGNOSES = {
 
 
 def diagnose(
-    trial: Trial, verdicts: TrialVerdicts, scores: Mapping[str, Score] | None = None, *, fully_scored: bool = True
+    info: RunInfo, trial: Trial, verdicts: TrialVerdicts, scores: Mapping[str, Score], *, fully_scored: bool = True
 ) -> Diagnosis:
     """The first of `DIAGNOSES` that applies. A loop is no fault where all else is well, since an agent may poll."""
     if trial.error:
@@ -132,10 +132,11 @@ def diagnose(
         return Diagnosis("unknown")
     else:
         found = _of_the_answer(trial, verdicts)
-        if (name := _with_the_agents_scores(found.name, scores or {})) != found.name:
+        agents = [name for name, it in builtins_among(info.metrics).items() if it.diagnoses_agent and name in scores]
+        if (name := _with_the_agents_scores(found.name, {it: scores[it] for it in agents})) != found.name:
             # The tools decide it, though `ok` still takes the answer's claims to be backed.
             found = Diagnosis(name, (_grounding(verdicts),) if name == "ok" else ())
-        found = _with_the_other_scores(found, list((scores or {}).values()))
+        found = _with_the_other_scores(found, list(scores.values()))
     return Diagnosis("looping") if found.name not in ("ok", "unknown") and _loops(trial) else found
 
 
@@ -152,13 +153,9 @@ def _loops(trial: Trial) -> bool:
     return any(made.count(call.name) > expected.count(call.name) for call in loop)
 
 
-def _diagnoses_agent(name: str) -> bool:
-    return bool((metric := find_builtin(name)) and metric.diagnoses_agent)
-
-
-def _with_the_agents_scores(of_the_answer: str, scores: Mapping[str, Score]) -> str:
+def _with_the_agents_scores(of_the_answer: str, of_the_agent: Mapping[str, Score]) -> str:
     """Only a metric that fell short counts: an extra call is no fault in a run that asks only for a superset."""
-    if not (of_the_agent := {name: it for name, it in scores.items() if _diagnoses_agent(name)}):
+    if not of_the_agent:
         return of_the_answer
     faults = {item.verdict for score in of_the_agent.values() if score.passed is False for item in score.evidence}
     if faults:

@@ -2,13 +2,13 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
 from chidu.analysis.results import NO_LEAKED_SECRET, NO_WRONG_ANSWER, ResultRow, rows_by_case
 from chidu.analysis.run import Run
 from chidu.i18n import Phrase
-from chidu.metrics.registry import find_builtin
+from chidu.metrics.registry import builtins_among
 from chidu.models.run import MetricIdentity, RunInfo
 
 RATES_OF_ANSWERING = ("answer_rate", "no_wrong_abstention")
@@ -26,9 +26,10 @@ class Pair:
     """1 where a metric improved, -1 where it regressed: across the pass mark, or at all where there is none."""
 
     @classmethod
-    def of(cls, before: ResultRow, after: ResultRow) -> "Pair":
+    def of(cls, before: ResultRow, after: ResultRow, by_id: Collection[str]) -> "Pair":
+        """Pair two rows of a case. `by_id` names the metrics that are computed from its relevant ids."""
         if before.relevant_ids != after.relevant_ids:  # That would move these metrics by itself.
-            before, after = _without_metrics_by_id(before), _without_metrics_by_id(after)
+            before, after = _without(by_id, before), _without(by_id, after)
         same = before.values == after.values and before.passed == after.passed
         moves = {} if same else {name: move for name in after.values if (move := _move(before, after, name))}
         if moves.get(NO_WRONG_ANSWER) == -1:  # To answer wrongly where it had declined is no gain.
@@ -52,8 +53,7 @@ class Pair:
         ]
 
 
-def _without_metrics_by_id(row: ResultRow) -> ResultRow:
-    by_id = {name for name in row.values if (metric := find_builtin(name)) and metric.uses_ids}
+def _without(by_id: Collection[str], row: ResultRow) -> ResultRow:
     return row._replace(
         values={name: it for name, it in row.values.items() if name not in by_id},
         passed={name: it for name, it in row.passed.items() if name not in by_id},
@@ -81,10 +81,11 @@ class Pairing:
 def pair_up(baseline: Run, candidate: Run) -> Pairing:
     before, after = _standings(baseline), _standings(candidate)
     joined = [(before[case], row) for case, row in after.items() if case in before]
-    pairs = [Pair.of(old, new) for old, new in joined if old.is_same_case(new)]
+    by_id = {name for name, it in builtins_among(candidate.info.metrics).items() if it.uses_ids}
+    pairs = [Pair.of(old, new, by_id) for old, new in joined if old.is_same_case(new)]
     taken = {it.name for run in (baseline, candidate) for it in run.info.metrics}
     if implied := sorted({name for pair in pairs for name in _unseen_moves(pair)} - taken):
-        pairs = [Pair.of(_with(implied, it.before), _with(implied, it.after)) for it in pairs]
+        pairs = [Pair.of(_with(implied, it.before), _with(implied, it.after), by_id) for it in pairs]
     return Pairing(
         pairs=pairs,
         only_in_baseline=[case for case in before if case not in after],

@@ -32,7 +32,7 @@ def results_of(info: RunInfo, trial_records: Iterable[TrialRecord]) -> Iterator[
     for record in trial_records:
         if record.trial:
             is_whole = len(record.scores) == len(info.metrics)
-            found = diagnose(record.trial, record.verdicts, record.scores, fully_scored=is_whole)
+            found = diagnose(info, record.trial, record.verdicts, record.scores, fully_scored=is_whole)
             yield Result(record.trial, record.scores, found.name, record.verdicts, record.position, found.is_unsure)
 
 

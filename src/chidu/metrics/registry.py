@@ -69,6 +69,11 @@ def find_builtin(name: str) -> Metric | None:
     return dataclasses.replace(metric, name=metric.name + at + given, measure=measure)
 
 
+def builtins_among(metrics: Iterable[MetricIdentity]) -> dict[str, Metric]:
+    """A run's built-in metrics by name. A user's metric that has such a name is not among them."""
+    return {it.name: metric for it in metrics if it.builtin and (metric := find_builtin(it.name))}
+
+
 def default_metrics(cases: Iterable[Case], live_target: bool, judge: Judge | None = None) -> list[str]:
     """Name the built-in metrics that apply to at least one case, and that the judge can score."""
     in_order = sorted(BUILTIN_METRICS.values(), key=lambda it: (it.order, it.name))

@@ -122,7 +122,7 @@ class RunLayout:
         for metric in (metric for marked in self.markers for metric in marked.metrics):
             if by_name.setdefault(metric.name, metric).identity != metric.identity:
                 raise ChiduError(
-                    f"A pytest run is one experiment, but its markers give {metric.name} different code or pass marks. "
+                    f"The tests make one run, but their markers give {metric.name} different code or pass marks. "
                     f"To ask more or less of one test, write assert_metrics(output, {metric.name}=VALUE)."
                 )
         return list(by_name.values())

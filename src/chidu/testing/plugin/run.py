@@ -73,7 +73,7 @@ class SharedRun:
         judges = {judge.fingerprint: judge for judge in (create_judge(it.config) for it in layout.markers)}
         if len(judges) > 1:
             names = " and ".join(judge.name for judge in judges.values())
-            raise ChiduError(f"A pytest run is one experiment with one judge, not {names}. Choose with --chidu-judge.")
+            raise ChiduError(f"A pytest run has one judge, not {names}. Choose with --chidu-judge.")
         (judge,) = judges.values()
         plan = RunPlan(None, [*layout.metrics, carried_over(MetricIdentity(name=OUTCOME, pass_mark=None))], judge)
         known = baseline_verdicts(config.baseline, judge, config.db)
@@ -126,7 +126,7 @@ class SharedRun:
         await score_record(record, trial, metrics, self._judge, self._writer)
         await self._writer.saved()
         (stored,) = await asyncio.to_thread(list, self._store.runs.trial_records(self.info, [record.position]))
-        found = diagnose(trial, stored.verdicts, stored.scores)
+        found = diagnose(self.info, trial, stored.verdicts, stored.scores)
         return Result(trial, stored.scores, found.name, stored.verdicts, record.position, found.is_unsure)
 
     async def save(self, record: TrialRecord, scores: Mapping[str, Score]) -> None:
