@@ -376,10 +376,11 @@ class ServeConfig(JudgeConfig):
 
 def with_options(config: Callable[P, C], function: Callable[[C], T], name: str) -> Callable[P, T]:
     """The public form of a function that takes a configuration: it takes that configuration's fields as arguments."""
+    signature = inspect.signature(config)
 
     def call(*args: P.args, **kwargs: P.kwargs) -> Any:
         try:
-            inspect.signature(config).bind(*args, **kwargs)
+            signature.bind(*args, **kwargs)
         except TypeError as error:  # Python's own message would name the configuration's class.
             raise TypeError(f"{name}(): {error}") from None
         return function(config(*args, **kwargs))
@@ -390,7 +391,7 @@ def with_options(config: Callable[P, C], function: Callable[[C], T], name: str) 
     public: Any = call_async if inspect.iscoroutinefunction(function) else call
     parameters = [
         it.replace(annotation=getattr(it.annotation, "__origin__", it.annotation))
-        for it in inspect.signature(config).parameters.values()
+        for it in signature.parameters.values()
     ]
     public.__signature__ = inspect.signature(function).replace(parameters=parameters)
     public.__name__, public.__qualname__, public.__doc__, public.__module__ = name, name, function.__doc__, "chidu"
