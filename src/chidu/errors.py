@@ -87,7 +87,8 @@ def check_range(name: str | Phrase, value: float, lowest: float, highest: float,
 
 def os_reason(error: OSError) -> Phrase:
     """Say why a file operation failed. The system's own words stand in where there is no translation."""
-    return Phrase(str(error.strerror), _OS_ERRORS_IN_CHINESE.get(error.errno or 0, str(error.strerror)))
+    text = error.strerror or str(error)
+    return Phrase(text, _OS_ERRORS_IN_CHINESE.get(error.errno or 0, text))
 
 
 def missing_extra(what: str | Phrase, extra: str) -> Phrase:
