@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import chidu
 from chidu.targets.http import events
 from chidu.targets.http.events import CutShortError, Event, EventParser
 
@@ -69,9 +70,9 @@ def test_words_stay_words_and_a_whole_reply_stays_whole():
 )
 def test_an_answer_begins_with_its_first_visible_character(monkeypatch, pieces, text, began):
     monkeypatch.setattr(events, "time", type("Clock", (), {"perf_counter": itertools.count(1).__next__}))
-    said = events.StreamBuffer(drops_thinking=True)
+    said = events.StreamBuffer()
     for piece in pieces:
         said.add(piece)
-    assert (said.text, said.began) == (text, began)
+    assert (chidu.Output(answer=said.text).answer, said.began) == (text, began)
     said.replace("No")
     assert (said.text, said.began) == ("No", began or len(pieces) + 1)

@@ -153,7 +153,7 @@ FUNCTIONS = [{"function": {"name": "order", "arguments": '{"id": 7}'}}, {"functi
 def test_tool_calls(mock_app, reply, settings, has_results):
     output = mock_app.trial(reply, **settings).output
     assert [(str(it), it.parallel) for it in output.tool_calls] == [("order(id=7)", False), ("stock()", True)]
-    assert [it.content for it in output.transcript[:1]] == ["order(id=7) → sent"] * has_results
+    assert [it.content for it in output.transcript[:1] if "→" in it.content] == ["order(id=7) → sent"] * has_results
 
 
 def test_calls_made_before_an_error_are_kept(mock_app):
@@ -179,7 +179,7 @@ PARTIAL = {"event": "message", "answer": "整机"}
         ({"answer": "x"}, OPENAI, "ReplyError", "The reply has: answer. Is the preset right?"),
         (sse(delta(content="整"), delta("content_filter"), "[DONE]"), OPENAI, "ReportedError", "content filter"),
         (completion(None), OPENAI, "ReplyError", "The answer was null"),
-        ({"choices": "x"}, OPENAI, "ReplyError", "cannot be read"),
+        ({"choices": "x"}, OPENAI, "ReplyError", "No answer was found"),
         (
             sse(PARTIAL, {"event": "error", "code": "quota", "message": "额度不足"}),
             DIFY,

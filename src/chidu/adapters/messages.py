@@ -16,11 +16,14 @@ from chidu.utils.system import storable
 _LONGEST_RESULT = 4000
 
 _NAME_KEYS = ("name", "tool", "tool_name")
-_ARGUMENT_KEYS = ("arguments", "args", "kwargs", "input_parameters", "parameters", "input")
+_ARGUMENT_KEYS = ("arguments", "args", "kwargs", "input_parameters", "inputParameters", "parameters", "input")
 _QUESTION_KEYS = ("question", "query", "input", "user_input", "问题", "q", "message", "prompt", "text", "messages")
 _WRAPPER_KEYS = ("inputs", "args", "kwargs", "request", "body", "state")
 _HISTORY_KEYS = ("chat_history", "history")
 _NAMES_AN_ID = re.compile(r"(?:^|_)(?:uu)?ids?$|[a-z]I[dD]s?$")
+_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+_THOUGHT_KEYS = (*_REASONING_KEYS, "text", "content", "summary", "delta", "answer", "data")
+_REASONING_KIND = re.compile(r"(?:reasoning|think(?:ing)?|thought)(?:[_.-](?:delta|content|text|chunk))?", re.I)
 _DEEPEST = 5
 
 Asked = tuple[str, tuple[Message, ...]]
@@ -47,10 +50,40 @@ def text_of(value: Any) -> str:
     if role_of(value):
         content = field_of(value, "content", "refusal") or ""
         blocks = content if isinstance(content, list | tuple) else [text_of(content)]
-        return "".join(text_of(block if isinstance(block, str) else field_of(block, "text") or "") for block in blocks)
+        said = (it if isinstance(it, str) else field_of(it, "text", "refusal") for it in blocks if not is_reasoning(it))
+        return "".join(text_of(it or "") for it in said)
     if isinstance(value, str | numbers.Number):
         return storable(str(value))
     return json.dumps(to_jsonable_python(value), ensure_ascii=False)  # A structured answer.
+
+
+def names_reasoning(kind: object) -> bool:
+    return isinstance(kind, str) and bool(_REASONING_KIND.fullmatch(kind))
+
+
+def is_reasoning(part: Any) -> bool:
+    """Whether a content block, an item or a piece of a stream holds nothing but a model's thinking."""
+    return field_of(part, "thought") is True or any(names_reasoning(field_of(part, key)) for key in ("type", "event"))
+
+
+def reasoning_of(message: Any, separator: str = "\n\n") -> str:
+    """The thinking that a message gives apart from its text: in a field, or in blocks of its content."""
+    if is_reasoning(message):
+        return _thought_in(message)
+    blocks = content if isinstance(content := field_of(message, "content"), list | tuple) else ()
+    fields = (field_of(it, *_REASONING_KEYS) for it in (message, field_of(message, "additional_kwargs")))
+    thoughts = (*map(_thought_in, fields), *(_thought_in(it) for it in blocks if is_reasoning(it)))
+    return separator.join(dict.fromkeys(filter(None, thoughts)))
+
+
+def _thought_in(value: Any, depth: int = 0) -> str:
+    if isinstance(value, str):
+        return storable(value)
+    if value is None or depth > _DEEPEST:
+        return ""
+    if isinstance(value, list | tuple):
+        return "\n\n".join(filter(None, (_thought_in(it, depth + 1) for it in value)))
+    return next(filter(None, (_thought_in(field_of(value, key), depth + 1) for key in _THOUGHT_KEYS)), "")
 
 
 def calls_in(messages: Iterable[Any]) -> list[ToolCall]:

@@ -3,15 +3,39 @@
 import itertools
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from chidu.adapters.messages import calls_in, field_of, is_from_the_user, read_calls, role_of, text_of, transcript_of
+from chidu.adapters.messages import (
+    calls_in,
+    field_of,
+    is_from_the_user,
+    is_reasoning,
+    read_calls,
+    reasoning_of,
+    role_of,
+    text_of,
+    transcript_of,
+)
+from chidu.adapters.openai import as_messages, is_an_item, items_in, search_results
 from chidu.models.case import Context
+from chidu.models.reasoning import joined_reasoning
 from chidu.models.trial import Output, Usage
 from chidu.utils.system import storable
 
-ANSWER_KEYS = ("answer", "output", "result", "response", "generation", "output_text", "reply", "回答", "答案", "text")
+ANSWER_KEYS = (
+    "answer",
+    "output",
+    "result",
+    "response",
+    "generation",
+    "output_text",
+    "reply",
+    "final_output",
+    "回答",
+    "答案",
+    "text",
+)
 _CONTEXT_KEYS = (
     *("contexts", "context", "retrieved_contexts", "retrieval_context", "source_documents", "source_nodes"),
     *("documents", "docs", "chunks", "上下文"),
@@ -35,53 +59,47 @@ class OutputTooLargeError(UnreadableOutputError):
 def read_output(value: Any) -> Output:
     if isinstance(value, Output):
         return value
-    if isinstance(value, Iterator):
-        return join_stream(value)
     if isinstance(value, str | numbers.Number):
         return Output(answer=text_of(value))
     if isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], list | tuple):
-        return Output(answer=text_of(value[0]), contexts=read_contexts(value[1], None))
+        said = _from_reply(value[0]) or Output(answer=text_of(value[0]), reasoning=reasoning_of(value[0]))
+        return said.model_copy(update={"contexts": read_contexts(value[1], None)})
+    if reply := _from_reply(value):
+        return reply
     if isinstance(value, list):
-        return _from_messages(value) if value and role_of(value[-1]) else Output(contexts=read_contexts(value, None))
-    if choices := field_of(value, "choices"):  # An OpenAI completion.
-        return _from_messages([field_of(choices[0], "message")]).model_copy(update={"usage": read_usage([value])})
+        return Output(contexts=read_contexts(value, None))
     if role_of(value):
         return _from_messages([value])
     return _from_fields(value)
 
 
-class Stream:
-    """Collects the pieces of a streamed output."""
-
-    def __init__(self) -> None:
-        self._texts: list[str] = []
-        self._size = 0
-        self._contexts: tuple[Context, ...] | None = None
-
-    def add(self, piece: Any) -> None:
-        output = None if piece is None or isinstance(piece, str) else read_output(piece)
-        self._texts.append(text := (output.answer if output else piece) or "")
-        self._contexts = output.contexts if output and output.contexts is not None else self._contexts
-        self._size += len(text)
-        if max(self._size, len(self._texts)) > LONGEST_ANSWER:
-            raise OutputTooLargeError(f"The stream had not ended after {LONGEST_ANSWER:,} characters or pieces.")
-
-    @property
-    def output(self) -> Output:
-        return Output(answer=storable("".join(self._texts)), contexts=self._contexts)
+def read_piece(piece: Any) -> Output:
+    """Read one piece of a stream, which may hold chunks, tokens or thinking and no answer."""
+    if is_reasoning(piece):
+        return Output(reasoning=reasoning_of(piece))
+    try:
+        return read_output(piece)
+    except UnreadableOutputError:
+        if not isinstance(piece, dict):
+            raise
+        return read_output(piece | {"answer": ""}).model_copy(update={"answer": None})
 
 
-def join_stream(pieces: Iterable[Any]) -> Output:
-    stream = Stream()
-    for piece in pieces:
-        stream.add(piece)
-    return stream.output
+def _from_reply(value: Any) -> Output | None:
+    """Read a completion, a response, or a list of messages and items. Returns None for anything else."""
+    if isinstance(value, list):
+        return _from_messages(value) if value and (role_of(value[-1]) or is_an_item(value[-1])) else None
+    if (items := items_in(value)) is None:
+        return None
+    output = _from_messages(items)
+    answer = "" if output.answer is None and field_of(value, "status") else output.answer
+    return output.model_copy(update={"answer": answer, "usage": read_usage([value]) or output.usage})
 
 
 def check_size(output: Output) -> None:
     if (size := len(output.answer or "")) > LONGEST_ANSWER:
         raise OutputTooLargeError(f"The answer has {size:,} characters, and the limit is {LONGEST_ANSWER:,}.")
-    size += sum(len(it.text) + len(it.id or "") for it in output.contexts or ())
+    size += len(output.reasoning) + sum(len(it.text) + len(it.id or "") for it in output.contexts or ())
     size += sum(len(it.content) for it in output.transcript) + sum(len(str(it)) for it in output.tool_calls)
     if size > LARGEST_OUTPUT:
         raise OutputTooLargeError(f"The output has {size:,} characters, and the limit is {LARGEST_OUTPUT:,}.")
@@ -93,6 +111,8 @@ def _from_fields(value: Any) -> Output:
     if isinstance(whole := field_of(value, "transcript"), list | tuple) and whole and all(map(role_of, whole)):
         base = read_conversation(whole)
     answer = field_of(value, *ANSWER_KEYS, "content")
+    if reply := _from_reply(answer):
+        base, answer = reply, None
     contexts = contexts_in(value)
     if answer is None and base.answer is None:
         retrieval_only = isinstance(value, Mapping) and set(value) <= {*_CONTEXT_KEYS, *_CONTEXT_ID_KEYS}
@@ -108,6 +128,7 @@ def _from_fields(value: Any) -> Output:
         tool_calls=read_calls(field_of(value, "tool_calls") or ()) or base.tool_calls,
         transcript=base.transcript,
         usage=read_usage([value]) or read_usage([answer]) or base.usage,
+        reasoning=reasoning_of(value) or (role_of(answer) and reasoning_of(answer)) or base.reasoning,
     )
 
 
@@ -115,10 +136,11 @@ def contexts_in(value: Any) -> tuple[Context, ...] | None:
     return read_contexts(field_of(value, *_CONTEXT_KEYS), field_of(value, *_CONTEXT_ID_KEYS))
 
 
-def _from_messages(messages: Sequence[Any]) -> Output:
-    """Read the turn after the last user message. Documents attached to tool results are its retrieval."""
-    start = max((index + 1 for index, message in enumerate(messages) if is_from_the_user(message)), default=0)
-    turn = [(role_of(message), message) for message in messages[start:]]
+def _from_messages(items: Sequence[Any]) -> Output:
+    """Read the turn after the last user message. Its retrieval is what file searches and tools' artifacts hold."""
+    start = max((index + 1 for index, item in enumerate(items) if is_from_the_user(item)), default=0)
+    messages = as_messages(items[start:])
+    turn = [(role_of(message), message) for message in messages]
     replies = [message for role, message in turn if role == "assistant"]
     artifacts = [field_of(message, "artifact") for role, message in turn if role == "tool"]
     retrievals = [
@@ -126,23 +148,27 @@ def _from_messages(messages: Sequence[Any]) -> Output:
         for artifact in artifacts
         if isinstance(artifact, list) and all(field_of(item, "page_content") is not None for item in artifact)
     ]
+    found = [item for artifact in retrievals for item in artifact] if retrievals else search_results(items[start:])
     return Output(
         answer=text_of(replies[-1]) if replies else None,
-        contexts=read_contexts([item for artifact in retrievals for item in artifact], None) if retrievals else None,
+        contexts=read_contexts(found, None),
         tool_calls=(calls := calls_in(replies)),
         usage=read_usage(replies),
-        transcript=transcript_of(messages[start:]) if calls else (),
+        transcript=transcript_of(messages) if calls else (),
+        reasoning=joined_reasoning(*map(reasoning_of, replies)),
     )
 
 
-def read_conversation(messages: Sequence[Any]) -> Output:
+def read_conversation(items: Sequence[Any]) -> Output:
     """Read a whole conversation as one output. The answer is the last thing that the assistant said."""
+    messages = as_messages(items)
     replies = [message for message in messages if role_of(message) == "assistant"]
     return Output(
         answer=next(filter(None, map(text_of, reversed(replies))), "") if replies else None,
         tool_calls=calls_in(replies),
         usage=read_usage(replies),
         transcript=transcript_of(messages),
+        reasoning=joined_reasoning(*map(reasoning_of, replies)),
     )
 
 
@@ -207,6 +233,9 @@ def read_usage(messages: Iterable[Any]) -> Usage | None:
     written = [field_of(count, "output_tokens", "completion_tokens") or 0 for count in counts]
     if min(*read, *written) < 0:  # Some servers send -1 for "not counted".
         return None
+    # Some providers count thinking in the total alone.
+    totals = [field_of(count, "total_tokens") or 0 for count in counts]
+    written = [max(it, total - given) if it else 0 for it, given, total in zip(written, read, totals, strict=True)]
     costs = [field_of(count, "cost") for count in counts]
     return Usage(
         input_tokens=sum(read),

@@ -115,6 +115,7 @@ class Trace:
     spans: list[Span]
     """Each after its parent."""
     scores: list[TraceScore]
+    reasoning: str
 
 
 def search_traces(
@@ -170,7 +171,7 @@ def open_trace(store: Store, trace_id: str) -> Trace:
     summary = store.traces.summary(trace_id)
     tree = TraceTree(store.traces.spans_of(summary.id))
     said, scores = tree.output, store.traces.scores_of(summary.id)
-    return Trace(summary.id, summary, tree.asked[0], said.answer, said.contexts, tree.spans, scores)
+    return Trace(summary.id, summary, tree.asked[0], said.answer, said.contexts, tree.spans, scores, said.reasoning)
 
 
 def _opened(db: Db) -> Store:

@@ -104,7 +104,9 @@ class DataConfig(Config):
         Mapping[str, str] | None,
         _of_data("FIELD=COLUMN", "Read a field from your column, as in question=客户提问.", PAIRS, flag="--column"),
     ] = None
-    sheet: Annotated[str | None, _of_data("NAME", "The workbook's sheet to read.")] = None
+    sheet: Annotated[
+        str | Sequence[str] | None, _of_data("NAME", "A workbook's sheet to read. [default: all with cases]", TEXTS)
+    ] = None
     encoding: Annotated[str | None, _of_data("NAME", _ENCODING_HELP)] = None
 
 
@@ -182,6 +184,12 @@ class HttpConfig(Config):
     target_preset: Annotated[str | None, _of_target("NAME", "For a URL: a platform such as openai or dify.")] = None
     target_request: Annotated[
         Any, _of_target("JSON", 'The body, as in {"q": "{{question}}"}; with a preset, fields to add.', TEMPLATE)
+    ] = None
+    target_input: Annotated[
+        str | None, _of_target("VARIABLE", "The input variable of a Dify workflow that takes the question.")
+    ] = None
+    target_output: Annotated[
+        str | None, _of_target("VARIABLE", "The output variable of a Dify workflow that holds the answer.")
     ] = None
     target_answer: Annotated[str | None, _of_target("JMESPATH", "Picks the answer from the reply, or each event.")] = (
         None

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from chidu.i18n import Phrase
 from chidu.models.base import Record, digest
+from chidu.models.reasoning import split_reasoning
 
 Placeholder = Literal["refusal", "missing", "ambiguous"]
 
@@ -138,7 +139,7 @@ class Case(Record):
     """A conversation recorded in the data."""
 
     def answer_as_reference(self) -> "Case":
-        references = (self.answer,) if self.answer else ()
+        references = tuple(filter(None, split_reasoning(self.answer or "")[:1]))
         answerable = self.answerable and placeholder_kind(references) != "refusal"
         return self.model_copy(update={"references": references, "answer": None, "answerable": answerable})
 

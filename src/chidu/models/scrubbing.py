@@ -115,8 +115,10 @@ def _output(output: Output, expected: Sequence[ExpectedCall], scrubber: Scrubber
         usage=_usage(output.usage),
         transcript=_transcript(output.transcript, output.tool_calls, scrubber),
         first_token=output.first_token if 0 <= (output.first_token or 0) < _LARGEST_FIGURE else None,
+        reasoning=output.reasoning and scrubber.prose(output.reasoning),
     )
-    return safe.model_copy(update={"held_a_secret": True}) if held_a_secret else safe
+    flags = {"held_a_secret": held_a_secret, "cited_nothing": output.cited_nothing}
+    return safe.model_copy(update=flags) if any(flags.values()) else safe
 
 
 def _error(error: AppError, expected: Sequence[ExpectedCall], scrubber: Scrubber) -> AppError:

@@ -2,18 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from chidu.models.base import Record
 from chidu.models.case import Case, Context, Message, ToolCall
+from chidu.models.reasoning import joined_reasoning, split_reasoning
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
 
-_GENERATED_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{16,}", re.IGNORECASE)
+_GENERATED_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{16,}|file[-_][a-z0-9]{20,}", re.IGNORECASE)
 
 
 class Usage(Record):
@@ -37,6 +38,10 @@ class Output(Record):
     """Seconds until a streamed answer began."""
     held_a_secret: bool = False
     """Set by chidu where it has hidden one in the answer, which no metric can then find."""
+    reasoning: str = ""
+    """The model's thinking, which is kept to be read and is never judged."""
+    cited_nothing: bool = False
+    """Set by a preset for an empty list of chunks that the platform would also send with its citations off."""
 
     if TYPE_CHECKING:  # Validation takes more forms than the fields hold.
 
@@ -49,7 +54,25 @@ class Output(Record):
             usage: Usage | Mapping[str, float] | None = None,
             transcript: Iterable[Message | Mapping[str, str]] = (),
             first_token: float | None = None,
+            reasoning: str = "",
         ) -> None: ...
+
+    @model_validator(mode="after")
+    def _move_thinking_aside(self) -> Self:
+        """Every answer passes through here, whether a function, a URL, a file or a trace gave it."""
+        answer, thinking = split_reasoning(self.answer or "")
+        turns = [split_reasoning(it.content) if it.role == "assistant" else (it.content, "") for it in self.transcript]
+        if answer != (self.answer or "") or any(
+            it.content != text for it, (text, _) in zip(self.transcript, turns, strict=True)
+        ):
+            said = (Message(role=it.role, content=text) for it, (text, _) in zip(self.transcript, turns, strict=True))
+            thoughts = dict.fromkeys([self.reasoning, *(thought for _, thought in turns), thinking])
+            vars(self).update(
+                answer=self.answer and answer,
+                transcript=tuple(it for it in said if it.content or it.role != "assistant"),
+                reasoning=joined_reasoning(*thoughts),
+            )
+        return self
 
     def transcript_after(self, question: str) -> tuple[Message, ...]:
         """Return the transcript with the question and the answer, and with the tool calls if none was kept."""

@@ -25,6 +25,7 @@ _BRIEF = 300
 QUESTION = Phrase("Question", "问题")
 REFERENCE = Phrase("Reference", "参考答案")
 ANSWER = Phrase("Answer", "回答")
+REASONING = Phrase("Thinking", "思考过程")
 ERROR = Phrase("Error", "错误")
 CHUNK = Phrase("Chunk {number}", "片段 {number}")
 _CHUNK_NUMBERS = Phrase("chunk {numbers}", "片段 {numbers}")
@@ -137,6 +138,8 @@ def score_line(score: Score, language: Language, longest: int | None, any_confid
 def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple[str, Cell]]:
     trial, longest = result.trial, None if in_full else BRIEF
     yield from text_fields(texts_of(trial), language, longest)
+    if in_full and trial.output and trial.output.reasoning:
+        yield REASONING.say(language), Text(trial.output.reasoning, "quiet")
     yield from agent_fields(trial, language, in_full)
     if trial.error:
         detail = (in_full and trial.error.traceback) or figures.shortened(str(trial.error), longest)

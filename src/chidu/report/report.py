@@ -66,6 +66,7 @@ def describe_result(result: Result) -> dict[str, Any]:
         "question": trial.question,
         "reference": list(trial.references),
         "answer": output and output.answer,
+        "reasoning": output.reasoning if output else "",
         "contexts": [context.model_dump() for context in trial.contexts or ()],
         "contexts_reported": trial.contexts is not None,
         "error": trial.error and trial.error.model_dump(exclude={"tool_calls"}),

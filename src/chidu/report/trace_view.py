@@ -15,6 +15,7 @@ from chidu.report.case_view import (
     CHUNK,
     ERROR,
     QUESTION,
+    REASONING,
     chunk_fields,
     evidence_fields,
     score_line,
@@ -113,7 +114,7 @@ def span_tree(tree: TraceTree, language: Language) -> Iterator[Block]:
 
 
 def trace_document(tree: TraceTree, scores: Sequence[TraceScore], language: Language, in_full: bool) -> Document:
-    said = [(QUESTION, tree.asked[0]), (ANSWER, tree.output.answer)]
+    said = [(QUESTION, tree.asked[0]), (ANSWER, tree.output.answer), (REASONING, tree.output.reasoning)]
     fields = text_fields(said, language, None if in_full else _LONGEST_SAID)
     for it in scores:
         line = score_line(it.score, language, None)

@@ -10,7 +10,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from chidu.adapters.outputs import Stream, UnreadableOutputError, check_size, read_output
+from chidu.adapters.outputs import UnreadableOutputError, check_size
+from chidu.adapters.streams import Stream, read_result
 from chidu.adapters.traces import TraceTree
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
@@ -207,7 +208,7 @@ def _read(result: object) -> Output | Awaitable[Output]:
     Reading is part of the guarded call: a stream runs the app's code, and a wrong shape is the app's error.
     """
     return (
-        _read_later(result) if inspect.isawaitable(result) or isinstance(result, AsyncIterator) else read_output(result)
+        _read_later(result) if inspect.isawaitable(result) or isinstance(result, AsyncIterator) else read_result(result)
     )
 
 
@@ -219,4 +220,4 @@ async def _read_later(result: object) -> Output:
         async for piece in result:
             stream.add(piece)
         return stream.output
-    return read_output(result)
+    return read_result(result)

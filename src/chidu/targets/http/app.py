@@ -12,7 +12,8 @@ from typing import Any
 import aiohttp
 from pydantic_core import to_json
 
-from chidu.adapters.messages import read_calls, text_of
+from chidu.adapters.messages import is_reasoning, names_reasoning, read_calls, text_of
+from chidu.adapters.openai import FailedReplyError
 from chidu.adapters.outputs import ANSWER_KEYS, UnreadableOutputError, read_contexts
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
@@ -64,7 +65,7 @@ class ReplyReader:
 
     def __init__(self, preset: Preset, expressions: Mapping[str, Expression]) -> None:
         self._preset, self._expressions = preset, expressions
-        self._picked_answer = StreamBuffer(drops_thinking=bool(preset.name), may_repeat=True)
+        self._picked_answer = StreamBuffer(may_repeat=True)
         self._picked: dict[str, list[Any]] = {part: [] for part in expressions}
         self._keys: dict[str, None] = {}
         self._is_whole = False
@@ -78,10 +79,15 @@ class ReplyReader:
         if len(self._keys) < _MOST_KEYS:
             self._keys |= dict.fromkeys(keys_of(event.data))
         self._check_for_an_error(event)
-        self._preset.take(event)
+        try:
+            self._preset.take(event)
+        except FailedReplyError as error:
+            raise self._preset.reported(str(error)) from None
         for part, expression in self._expressions.items():
             if (found := expression.find(event)) is not None:
                 self._picked[part].append(found)
+                if part == "answer" and (names_reasoning(event.name) or is_reasoning(event.data)):
+                    continue
                 if part == "answer" and found != []:
                     self._picked_answer.add(_as_text(found))
                 elif part == "contexts" and found == []:
@@ -129,7 +135,8 @@ class ReplyReader:
             found |= {"tool_calls": tuple(call for it in lists for call in read_calls(it)), "transcript": ()}
         if "usage" in picked:
             found["usage"] = next(filter(None, map(usage_in, reversed(picked["usage"]))), None)
-        return self._preset.output().model_copy(update=found)
+        output = self._preset.output()
+        return Output.model_validate(dict(output) | found) if found else output
 
     def _only_retrieves(self, output: Output) -> bool:
         """Whether the app returns chunks alone.

@@ -5,11 +5,12 @@ import io
 import json
 import re
 import time
-from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from chidu.adapters.messages import field_of
+from chidu.adapters.streams import deltas
 from chidu.i18n import Phrase
+from chidu.models.reasoning import answer_start
 
 KEY_VARIABLE = "CHIDU_TARGET_API_KEY"
 KEY_ADVICE = Phrase(
@@ -26,8 +27,6 @@ _ALL_IS_WELL = re.compile(
 DONE = "[DONE]"
 _FIELD = re.compile(r"(?:data|event|id|retry|error)?:")
 _CITATION = re.compile(r"\s*\[[\d, ]+\]\s*")
-
-_THINKING, _THOUGHT = "<think>", "</think>"
 
 
 class CallError(Exception):
@@ -199,9 +198,9 @@ class EventParser:
 class StreamBuffer:
     """Joins the pieces of a streamed answer, and records when each arrived."""
 
-    def __init__(self, *, drops_thinking: bool, may_repeat: bool = False) -> None:
-        """`may_repeat` is for a stream of no known format, whose pieces may say again what came before."""
-        self._drops_thinking, self._may_repeat = drops_thinking, may_repeat
+    def __init__(self, *, may_repeat: bool = False) -> None:
+        """`may_repeat` is for a stream whose pieces may say again what came before."""
+        self._may_repeat = may_repeat
         self._pieces: list[tuple[float, str]] = []
 
     def add(self, piece: str) -> None:
@@ -216,42 +215,21 @@ class StreamBuffer:
 
     @property
     def text(self) -> str | None:
-        """The answer so far, or None if nothing came, not even an empty piece."""
-        said = self._said()
-        return said[self._start_in(said) :] if self._pieces else None
+        """The text so far, with any thinking in it, or None if nothing came, not even an empty piece."""
+        return self._said() if self._pieces else None
 
     @property
     def began(self) -> float | None:
-        """When the first visible character came, by `time.perf_counter`."""
-        said = self._said()
-        before = len(said) - len(said[self._start_in(said) :].lstrip())
-        for moment, piece in self._deltas():
+        """When the answer's first visible character came, by `time.perf_counter`."""
+        before = answer_start(self._said())
+        for (moment, _), piece in zip(self._pieces, self._deltas(), strict=True):
             if (before := before - len(piece)) < 0:
                 return moment
         return None
 
     def _said(self) -> str:
-        return "".join(piece for _, piece in self._deltas())
+        return "".join(self._deltas())
 
-    def _deltas(self) -> list[tuple[float, str]]:
-        """What each piece adds. Some streams send the whole answer so far each time, and some once more at the end."""
-        pieces = [it for it in self._pieces if it[1]]
-        texts = [text for _, text in pieces]
-        if not self._may_repeat or len(distinct := set(texts)) < 2:
-            return pieces
-        is_no_accident = not texts[-1].strip().isdigit() and len(set(texts[-1])) > 1  # 1 and 10 may well be 110.
-        if (is_no_accident or len(distinct) > 2) and all(now.startswith(before) for before, now in pairwise(texts)):
-            return [(at, text[len(before) :]) for (at, text), before in zip(pieces, ["", *texts], strict=False)]
-        return pieces[:-1] if is_no_accident and texts[-1] == "".join(texts[:-1]) else pieces
-
-    def _start_in(self, said: str) -> int:
-        """Find where the answer starts, after any <think> block.
-
-        Some models leave out the opening tag, and one that runs out of tokens leaves out the closing one.
-        """
-        if not self._drops_thinking:
-            return 0
-        _, closed, answer = said.rpartition(_THOUGHT)
-        if answer.lstrip().startswith(_THINKING):
-            return len(said)
-        return len(said) - len(answer.lstrip()) if closed else 0
+    def _deltas(self) -> list[str]:
+        texts = [text for _, text in self._pieces]
+        return deltas(texts) if self._may_repeat else texts

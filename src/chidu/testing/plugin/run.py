@@ -15,7 +15,7 @@ from typing import ClassVar, Self
 
 import pytest
 
-from chidu.adapters.outputs import read_output
+from chidu.adapters.streams import read_result
 from chidu.analysis.diagnosis import DIAGNOSES, diagnose
 from chidu.analysis.results import Result
 from chidu.analysis.run import StoredRun
@@ -323,7 +323,7 @@ def assert_metrics(output: object, /, *metrics: str, **at_least: float) -> Resul
     __tracebackhide__ = True
     if not (context := EvalTestContext.running):
         raise ChiduError("assert_metrics belongs in the body of a test that has @pytest.mark.chidu and takes `case`.")
-    result = context.score(read_output(output))
+    result = context.score(read_result(output))
     marks = {metric.name: metric.pass_mark for metric in context.metrics}
     named = [*metrics, *at_least]
     _check(named, at_least, marks)

@@ -9,7 +9,7 @@ from chidu.targets.http.presets.plain import Plain
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
 
-PRESETS = {it.name: it for it in Preset.__subclasses__() if it.name}
+PRESETS = {it.name: it for it in sorted(Preset.__subclasses__(), key=lambda it: it.name) if it.name}
 
 
 def preset_for(name: str | None, path: str) -> type[Preset]:

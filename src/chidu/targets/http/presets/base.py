@@ -42,6 +42,8 @@ class Preset(ABC):
     route: ClassVar[str] = ""
     streams: ClassVar[bool] = False
     """Unless the user says otherwise."""
+    may_repeat: ClassVar[bool] = False
+    """Many servers speak its format, and some of them send again what they have sent."""
     keeps_conversations: ClassVar[bool] = False
     history_fields: ClassVar[frozenset[str]] = frozenset()
     """Those by which earlier turns get through. They do not if there are none, or if the user sets one."""
@@ -57,7 +59,11 @@ class Preset(ABC):
 
     def __init__(self, given: PresetInput) -> None:
         self.given, self.turn = given, given.turn
-        self.buffer = StreamBuffer(drops_thinking=bool(self.name), may_repeat=not self.name)
+        self.buffer = StreamBuffer(may_repeat=self.may_repeat)
+        self.thoughts: list[str] = []
+        """Pieces of thinking that come apart from the answer's text."""
+        self.cited_nothing = False
+        """An empty list of chunks came, which may also mean that citations are off. The run decides which."""
         self.contexts: tuple[Context, ...] | None = None
         self.usage: Usage | None = None
         self.calls: dict[object, Call] = {}
@@ -105,7 +111,8 @@ class Preset(ABC):
             tool_calls=calls,
             usage=self.usage,
             transcript=steps if any(it.result for it in made) else (),
-        )
+            reasoning="".join(self.thoughts),
+        ).model_copy(update={"cited_nothing": self.cited_nothing and self.contexts is None})
 
     def conversation(self, field: str) -> str | None:
         """The platform's own id for this conversation, once it has given one."""

@@ -1,42 +1,55 @@
-"""The preset for OpenAI-compatible chat completions."""
+"""The preset for OpenAI-compatible chat completions and responses."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-from chidu.adapters.messages import text_of
+from chidu.adapters.openai import ReplyStream
+from chidu.adapters.outputs import read_output
+from chidu.models.trial import Output
 from chidu.targets.http.events import DONE, Event
-from chidu.targets.http.presets.base import Call, Preset, usage_in
+from chidu.targets.http.presets.base import Preset, PresetInput, usage_in
 
 
 class OpenAi(Preset):
     name = "openai"
-    route = "/v1/chat/completions"
-    history_fields = frozenset({"messages"})
+    route: ClassVar[str] = "/v1/chat/completions"
+    may_repeat = True
+    history_fields: ClassVar[frozenset[str]] = frozenset({"messages"})
+
+    @classmethod
+    def for_path(cls, path: str) -> type[Preset]:
+        return OpenAiResponses if path.rstrip("/").endswith("/responses") else cls
+
+    def __init__(self, given: PresetInput) -> None:
+        super().__init__(given)
+        self._reply = ReplyStream()
 
     def own_fields(self) -> dict[str, Any]:
         streaming = {"stream": True, "stream_options": {"include_usage": True}}
         return {"messages": self.turn.messages, **(streaming if self.given.stream else {})}
 
     def take(self, event: Event) -> None:
-        self.ended |= event.data == DONE
-        if not isinstance(event.data, dict):
-            return
-        self.usage = usage_in(event.data.get("usage")) or self.usage
-        for choice in event.data.get("choices") or ():
-            if not choice.get("index"):
-                self._take_message(choice.get("delta") or choice.get("message") or {})
-                self.ended |= bool(choice.get("finish_reason"))
-                if choice.get("finish_reason") == "content_filter":
-                    raise self.reported("its content filter stopped the answer (finish_reason content_filter)")
+        if isinstance(event.data, dict) and (piece := self._reply.take(event.data)) is not None:
+            self.buffer.add(piece)
+        self.ended |= event.data == DONE or self._reply.ended
 
-    def _take_message(self, message: dict[str, Any]) -> None:
-        content = message.get("content") or message.get("refusal") or message.get("content")
-        if content is not None:
-            self.buffer.add(content if isinstance(content, str) else text_of(message | {"role": "assistant"}))
-        for piece in message.get("tool_calls") or ():
-            function = piece.get("function") or {}
-            # Without an index, a name begins the next call.
-            place = piece.get("index", len(self.calls) - (not function.get("name")))
-            call = self.calls.setdefault(place, Call(parallel=bool(self.calls)))
-            call.name = call.name or function.get("name") or ""
-            arguments = function.get("arguments") or ""
-            call.arguments = call.arguments + arguments if isinstance(arguments, str) else arguments
+    @property
+    def has_opened(self) -> bool:
+        return self._reply.opened
+
+    def output(self) -> Output:
+        reply = self._reply.reply(self.buffer.text)
+        return read_output(reply).model_copy(update={"usage": usage_in(reply["usage"])})
+
+
+class OpenAiResponses(OpenAi):
+    route = "/v1/responses"
+    history_fields = frozenset({"input"})
+
+    def own_fields(self) -> dict[str, Any]:
+        tools = (self.given.request or {}).get("tools") or ()
+        searches = any(isinstance(it, dict) and it.get("type") == "file_search" for it in tools)
+        return {
+            "input": self.turn.messages,
+            "stream": self.given.stream or None,
+            "include": ["file_search_call.results"] if searches else None,  # It leaves them out unless asked.
+        }

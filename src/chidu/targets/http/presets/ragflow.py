@@ -26,7 +26,7 @@ class RagFlow(Preset):
     def __init__(self, given: PresetInput) -> None:
         super().__init__(given)
         # Only some event's `final` tells deltas from the whole answer so far, so it is read both ways.
-        self._deltas = StreamBuffer(drops_thinking=True)
+        self._deltas = StreamBuffer()
         self._is_thinking = False
 
     def own_fields(self) -> dict[str, Any]:
