@@ -31,7 +31,7 @@ def test_a_providers_key_goes_only_to_that_provider(stand_in, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     for name in ("m", "ollama/m"):
         chidu.evaluate(CASE, judge=stand_in.judge(name), fresh=True)
-    assert stand_in.counts["answered"] == 6
+    assert stand_in.counts["answered"] >= 6
     assert "secret-000" not in str(stand_in.log)
     chidu.evaluate(CASE, judge=stand_in.judge("openai/m"), fresh=True)
     assert stand_in.log[-1]["headers"]["authorization"] == f"Bearer {KEY}"

@@ -23,6 +23,7 @@ from chidu.judges.llm.messages import (
     count_tokens,
 )
 from chidu.judges.llm.settings import LLMJudge
+from chidu.judges.llm.usage import CostTracker
 from chidu.models.run import Spend
 from chidu.utils.secrets import hidden, remember_secrets
 from chidu.utils.system import storable
@@ -31,10 +32,12 @@ T = TypeVar("T")
 
 FIRST_WAIT_SECONDS = 0.25
 _LONGEST_WAIT_SECONDS = 8
+_RATE_LIMIT_WAITS = (2, 8, 32, 120, 120)
+"""In first waits, and the last repeats. Together they outlast a limit by the minute."""
 _LONGEST_PAUSE_SECONDS = 600
 _ATTEMPTS_AT_A_SILENT_ADDRESS = 3
-_FAILURES_THAT_STOP = {"never answered": 3, "has answered": 20}
-"""Requests in a row that fail for good."""
+_FAILURES_THAT_STOP = {"doubtful": 3, "working": 20}
+"""Requests in a row that fail for good. A doubtful endpoint has never answered, or its rate limit does not lift."""
 _SHORTEST_SECRET = 6
 _LONGEST_MESSAGE = 500
 _STOPPED = {
@@ -55,6 +58,13 @@ _KEEPS_FAILING = Phrase("keeps failing ({said}).", "持续出错（{said}）。"
 _TIMED_OUT = re.compile(r"^no reply within (\S+) s$")
 
 _ESTIMATE_MARGIN = 2
+
+
+def _backoff(error: RequestError, kind: ErrorKind, waits: int) -> float:
+    # An endpoint that names its delay is believed, until it has refused three more times.
+    if kind == "rate_limited" and (error.retry_after is None or waits >= 3):
+        return FIRST_WAIT_SECONDS * _RATE_LIMIT_WAITS[min(waits, len(_RATE_LIMIT_WAITS) - 1)] * random.uniform(1, 1.25)
+    return min(FIRST_WAIT_SECONDS * 2.0**waits, _LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1.5)
 
 
 class Retrier:
@@ -90,9 +100,9 @@ class Retrier:
 
     async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Retry while `attempt` raises `RequestError`. Raises `JudgeError` for this case, `ChiduError` for the run."""
-        at_start, failures, waits = self.replies, 0, 0
+        at_start = before = self.replies
+        failures = waits = 0
         while True:
-            before = self.replies
             try:
                 async with self._alone_until_answered():
                     reply = await attempt()
@@ -104,13 +114,13 @@ class Retrier:
                 if error.status == 403 and kind == "key" and self.replies:
                     kind = "rejected"  # The key has worked, so a gateway has blocked this case.
                 # A 429 while our other requests get through is no sign that this one cannot.
-                failures += kind != "rate_limited" or self.replies == before or waits >= 4 * self._attempts
+                queueing = kind == "rate_limited" and self.replies > before and waits < 4 * self._attempts
+                failures = 0 if queueing else failures + 1
+                before = self.replies
                 self._give_up_if_due(error, kind, failures, others_answered=self.replies > at_start)
                 if error.retry_after is not None:
                     self._limiter.pause(error.retry_after)
-                await asyncio.sleep(
-                    min(FIRST_WAIT_SECONDS * 2.0**waits, _LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1.5)
-                )
+                await asyncio.sleep(_backoff(error, kind, waits))
                 waits += 1
 
     @contextlib.asynccontextmanager
@@ -142,7 +152,8 @@ class Retrier:
         if not exhausted:
             return
         self._failures_in_a_row += 1
-        if self._failures_in_a_row >= _FAILURES_THAT_STOP["has answered" if self.replies else "never answered"]:
+        outlasted = kind == "rate_limited" and failures > len(_RATE_LIMIT_WAITS)
+        if self._failures_in_a_row >= _FAILURES_THAT_STOP["working" if self.replies and not outlasted else "doubtful"]:
             self.stop(_KEEPS_FAILING.fill(said=said))
         tries = "rejected the request" if kind == "rejected" else f"failed {failures} time(s)"
         raise JudgeError(kind, f"The endpoint {tries} ({en}).")
@@ -155,8 +166,12 @@ class QueueAwareTimeout:
         self._seconds = seconds
         self._in_flight = self._most_in_flight = self._answered = 0
 
-    async def wait_for(self, request: Coroutine[Any, Any, T]) -> T:
-        """Await a request, restarting the clock while the requests that may be ahead of it are being answered."""
+    async def wait_for(self, request: Coroutine[Any, Any, T], patience: int = 1) -> T:
+        """Await a request, restarting the clock while the requests that may be ahead of it are being answered.
+
+        `patience` multiplies the time limit.
+        """
+        seconds = self._seconds * patience
         self._in_flight += 1
         self._most_in_flight = max(self._most_in_flight, self._in_flight)
         loop, at_start = asyncio.get_running_loop(), self._answered
@@ -167,55 +182,17 @@ class QueueAwareTimeout:
             if self._answered == seen or self._answered - at_start > 2 * self._most_in_flight:
                 deadline.reschedule(0)
             else:
-                timer = loop.call_later(self._seconds, check, self._answered)
+                timer = loop.call_later(seconds, check, self._answered)
 
-        timer = loop.call_later(self._seconds, check, at_start)
+        timer = loop.call_later(seconds, check, at_start)
         try:
             async with asyncio.timeout(None) as deadline:
                 return await request
         except TimeoutError:
-            raise RequestError(None, f"no reply within {self._seconds:g} s", code="timeout") from None
+            raise RequestError(None, f"no reply within {seconds:g} s", code="timeout") from None
         finally:
             timer.cancel()
             self._in_flight, self._answered = self._in_flight - 1, self._answered + (not deadline.expired())
-
-
-class CostTracker:
-    """Adds up requests and tokens, and prices them."""
-
-    def __init__(self, settings: LLMJudge) -> None:
-        self._settings = settings
-        self._requests = self._input = self._cached = self._output = 0
-        self._estimated = False
-
-    @property
-    def spend(self) -> Spend:
-        return Spend(
-            requests=self._requests,
-            input_tokens=self._input,
-            cached_tokens=self._cached,
-            output_tokens=self._output,
-            estimated=self._estimated,
-            money=self.money if self._settings.currency else None,
-            currency=self._settings.currency,
-        )
-
-    def record(self, tokens: Tokens, *, estimated: bool) -> None:
-        self._requests += 1
-        self._input += tokens.input
-        self._cached += tokens.cached
-        self._output += tokens.output
-        self._estimated |= estimated
-
-    @property
-    def money(self) -> float:
-        return self.price(Tokens(self._input, self._output, self._cached))
-
-    def price(self, tokens: Tokens) -> float:
-        prices = self._settings
-        read, written = prices.input_price or 0, prices.output_price or 0
-        cached = read if prices.cached_price is None else prices.cached_price
-        return ((tokens.input - tokens.cached) * read + tokens.cached * cached + tokens.output * written) / 1e6
 
 
 class LLMClient:
@@ -225,6 +202,7 @@ class LLMClient:
         self._limiter = RateLimiter(settings.requests_per_minute, settings.tokens_per_minute)
         self._timeout = QueueAwareTimeout(settings.timeout)
         self._budget: Budget | None = None
+        self._most_output = 0
         remember_secrets([settings.api_key.get_secret_value()] if settings.api_key else [])
         self.retrier = Retrier("judge", place, key_advice, transport.secrets, settings.attempts, self._limiter)
         self.costs = CostTracker(settings)
@@ -240,14 +218,15 @@ class LLMClient:
         before = self.costs.price(tokens) if known is None else known
         self._budget = Budget(limit, lambda: before + self.costs.money, self._currency)
 
-    async def reply_to(self, prompt: Prompt, max_tokens: int, *, plain: bool = False) -> Reply:
+    async def reply_to(self, prompt: Prompt, max_tokens: int, *, plain: bool = False, patience: int = 1) -> Reply:
         """Send a prompt, with retries, and return the reply.
 
-        `plain` asks without structured output. Raises `JudgeError` for this prompt, `ChiduError` for the run.
+        `plain` asks without structured output, and `patience` multiplies the time limit.
+        Raises `JudgeError` for this prompt, `ChiduError` for the run.
         """
-        return await self.retrier.call(lambda: self._negotiate(prompt, max_tokens, plain))
+        return await self.retrier.call(lambda: self._negotiate(prompt, max_tokens, plain, patience))
 
-    async def _negotiate(self, prompt: Prompt, max_tokens: int, plain: bool) -> Reply:
+    async def _negotiate(self, prompt: Prompt, max_tokens: int, plain: bool, patience: int) -> Reply:
         """Send a prompt, trying other request formats if the endpoint rejects this one.
 
         A dialect is kept only once it has worked, so one odd case cannot spoil it for the rest.
@@ -256,7 +235,7 @@ class LLMClient:
         tried = [dialect]
         while True:
             try:
-                reply = await self._send(prompt, dialect, max_tokens)
+                reply = await self._send(prompt, dialect, max_tokens, patience)
             except RequestError as error:
                 kind = self.retrier.classify(error)
                 options = []
@@ -276,18 +255,21 @@ class LLMClient:
                     self.dialect = dialect
                 return reply
 
-    async def _send(self, prompt: Prompt, dialect: Dialect, max_tokens: int) -> Reply:
+    async def _send(self, prompt: Prompt, dialect: Dialect, max_tokens: int, patience: int) -> Reply:
         read, retrier = prompt.tokens, self.retrier
-        most = self.costs.price(Tokens(read * _ESTIMATE_MARGIN, max_tokens))
+        # Some providers let thinking run past the reply's limit.
+        most = self.costs.price(Tokens(read * _ESTIMATE_MARGIN, max(max_tokens, self._most_output)))
         try:
             async with self._budget.reserve(most) if self._budget else contextlib.nullcontext():
                 if not retrier.stopped:
                     await self._limiter.acquire(read + prompt.expected_tokens)
                 if retrier.stopped:
                     raise retrier.stopped
-                reply = await self._timeout.wait_for(self._transport.send(prompt, dialect, max_tokens))
+                reply = await self._timeout.wait_for(self._transport.send(prompt, dialect, max_tokens), patience)
                 tokens = reply.tokens or Tokens(read, count_tokens(reply.text))
                 self.costs.record(tokens, estimated=reply.tokens is None)
+                if tokens.output > max_tokens:
+                    self._most_output = max(self._most_output, tokens.output)
         except BudgetError as error:
             retrier.stopped = retrier.stopped or error
             raise retrier.stopped from None

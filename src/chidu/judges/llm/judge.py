@@ -1,6 +1,5 @@
 """The judge that sends each request to an LLM, and asks again until the reply is usable."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -10,12 +9,14 @@ from chidu.errors import ChiduError, JudgeError
 from chidu.i18n import Language, Phrase
 from chidu.judges.base import Judge
 from chidu.judges.llm import transports
-from chidu.judges.llm.client import CostTracker, LLMClient
-from chidu.judges.llm.messages import Prompt, Reply, Tokens, Transport
+from chidu.judges.llm.client import LLMClient
+from chidu.judges.llm.messages import Prompt, Tokens, Transport
 from chidu.judges.llm.prompting import SCHEMAS, Prompts, language_of_request
 from chidu.judges.llm.replies import DoubtfulReplyError, UnusableReplyError, read_reply
 from chidu.judges.llm.settings import LLMJudge, endpoint_of
 from chidu.judges.llm.transports import HttpTransport
+from chidu.judges.llm.truncation import TruncationCheck
+from chidu.judges.llm.usage import CostTracker
 from chidu.models.base import digest
 from chidu.models.run import JudgeIdentity, Spend
 from chidu.models.verdict import (
@@ -37,6 +38,8 @@ _ASK_AGAIN = Phrase(
     "Your last reply could not be used ({problem}). Reply again, with one JSON object in the form given.",
     "你上一次的输出无法使用（{problem}）。请按给定格式重新输出一个 JSON 对象。",
 )
+_NUMBERED = Phrase("This is try {number}.", "这是第 {number} 次尝试。")
+"""At temperature 0, the same request would only get the same reply."""
 _CHECK_THE_KEY = Phrase("Check the model's key.", "请检查该模型的密钥。")
 _NEEDS_PRICES = Phrase(
     "--budget is money, so it needs --input-price, --output-price and --currency.",
@@ -73,14 +76,15 @@ class ChatJudge(Judge):
             }
             self._route: object = [at.base_url, routing]
             self._transport, advice = HttpTransport(at, settings.extra_body), at.key_advice
-            self._cuts_prompts = at.provider == "ollama" or ":11434" in at.base_url
+            is_ollama = at.provider == "ollama" or ":11434" in at.base_url
         else:
             self.name = transports.chat_model_name(settings.model)
             self._model, self._route = transports.chat_model_settings(settings.model), None
             self._transport, advice = transports.LangChainTransport(settings.model), _CHECK_THE_KEY
-            self._cuts_prompts = "ollama" in type(settings.model).__name__.lower()
+            is_ollama = "ollama" in type(settings.model).__name__.lower()
         place = Phrase(f"{self.name} at {url}", f"{self.name}（{url}）") if (url := self.endpoint) else self.name
         self.client = LLMClient(self._transport, settings, place, advice)
+        self._truncation = TruncationCheck(self.client, is_ollama)
         self._least_max_tokens, self._failures_in_a_row = _LEAST_MAX_TOKENS, 0
 
     @cached_property
@@ -100,8 +104,8 @@ class ChatJudge(Judge):
 
     @property
     def spend(self) -> Spend:
-        warm = not self.client.dialect.temperature
-        return self.client.costs.spend.model_copy(update={"notes": (_NOT_AT_ZERO,) * warm})
+        spend, warm = self.client.costs.spend, not self.client.dialect.temperature
+        return spend.model_copy(update={"notes": spend.notes + (_NOT_AT_ZERO,) * warm})
 
     def with_budget(self, budget: float, spent_before: Spend) -> "ChatJudge":
         """Apply a budget to each HTTP request, since retries and repeated questions cost money too."""
@@ -155,7 +159,9 @@ class ChatJudge(Judge):
         for asking in range(min(self.settings.attempts, _MOST_ASKINGS)):
             reply = await self.client.reply_to(prompt, max_tokens, plain=asking >= _STRUCTURED_ASKINGS)
             text = self.client.retrier.redacted(reply.text)
-            self._check_whole(prompt, reply)
+            if reply.finish_reason == "content_filter":
+                raise JudgeError("moderated", "The provider's moderation blocked the reply for this case.")
+            await self._truncation.require_whole(prompt, reply, max_tokens)
             if reply.finish_reason == "length":
                 failure = JudgeError("truncated", f"The reply was truncated, with room for {max_tokens} tokens.", text)
                 if max_tokens == _MOST_MAX_TOKENS:
@@ -171,7 +177,7 @@ class ChatJudge(Judge):
                 said = text or self.client.retrier.redacted(str(reply.refusal or ""))
                 failure = JudgeError("bad_reply", f"No usable reply in {asking + 1} request(s): {problem}.", said)
                 note = _ASK_AGAIN.say(language, problem=problem)
-                prompt = replace(first, user=f"{first.user}\n\n{note}")
+                prompt = replace(first, user=f"{first.user}\n\n{note} {_NUMBERED.say(language, number=asking + 2)}")
             else:
                 self._failures_in_a_row = 0
                 return verdict
@@ -179,11 +185,3 @@ class ChatJudge(Judge):
         if self._failures_in_a_row >= _FAILURES_THAT_STOP:
             self.client.retrier.stop(_KEEPS_REPLYING_BADLY.fill(count=_FAILURES_THAT_STOP, failure=failure))
         raise JudgeError(failure.kind, str(failure), (failure.raw or "")[:_LONGEST_RAW])
-
-    def _check_whole(self, prompt: Prompt, reply: Reply) -> None:
-        if reply.finish_reason == "content_filter":
-            raise JudgeError("moderated", "The provider's moderation blocked the reply for this case.")
-        read = reply.tokens.input if reply.tokens and self._cuts_prompts else 0
-        # Ollama drops the start of a long prompt without a word. The only sign is a count that fills its window.
-        if read > 1000 and abs(read / 2 ** round(math.log2(read)) - 1) < 0.01 and prompt.tokens > 1.2 * read:
-            raise JudgeError("too_long", f"Ollama read only {read} tokens of this case. Raise OLLAMA_CONTEXT_LENGTH.")

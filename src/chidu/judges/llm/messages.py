@@ -1,15 +1,15 @@
 """Prompts, replies and errors of an LLM API, and the request options that an endpoint accepts."""
 
-import email.utils
 import math
 import re
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from pydantic import JsonValue
+
+from chidu.judges.llm.delays import requested_delay
 
 Mode = Literal["schema", "json", "text"]
 
@@ -28,7 +28,13 @@ _TOO_LONG = re.compile(
 )
 _BALANCE = re.compile(
     r"arrearage|freetieronly|billoverdue|insufficient.balance|credit balance|billing_\w|余额不足|欠费"
+    r"|exceeded_current_quota|spending limit|(?:insufficient|all available|out of) credits"
 )
+_GOOGLE_QUOTA = re.compile(r"quota_?[iI]d\W{1,8}([\w-]+)")
+_NEVER_LIFTS = re.compile(r"\wperday|\blimit: 0(?!\.?\d)")
+"""Google names a delay of seconds even when the day's quota is spent, or the plan has none."""
+_LONG_PERIOD = re.compile(r"per.(?:day|month)|\b(?:daily|monthly)\b|[每今当][日天月]")
+_SHORT_PERIOD = re.compile(r"per.?(?:min|sec)|\b[rt]pm\b|每分|每秒")
 _QUOTA = re.compile(r"insufficient_quota|allocationquota")
 _FROM_DASHSCOPE = re.compile(r"dashscope|aliyun|alibabacloud|allocat\w+.?quota")
 _NO_MODEL = re.compile(r"model_not_found|(?:invalid|unknown) model|model\b.{0,80}not (?:exist|found)|模型不存在")
@@ -108,6 +114,8 @@ class Tokens:
     input: int
     output: int
     cached: int = 0
+    cache_writes: int = 0
+    """Like `cached`, a part of the input."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +124,7 @@ class Reply:
     finish_reason: str | None
     tokens: Tokens | None
     refusal: str | None = None
+    from_ollama: bool = False
 
 
 @dataclass
@@ -135,8 +144,10 @@ class RequestError(Exception):
             error = error.get("error") or error
         details = error if isinstance(error, dict) else {}
         message = details.get("message") or details.get("detail") or error or ""
-        code = " ".join(dict.fromkeys(str(details[key]) for key in ("code", "type") if details.get(key)))
-        return cls(status, str(message), code, str(details.get("param") or ""), _retry_after(headers))
+        text = str(body)
+        codes = [str(details[key]) for key in ("code", "type") if details.get(key)] + _GOOGLE_QUOTA.findall(text)
+        delay = requested_delay(status, text, headers)
+        return cls(status, str(message), " ".join(dict.fromkeys(codes)), str(details.get("param") or ""), delay)
 
     def __str__(self) -> str:
         return " ".join(f"{f'HTTP {self.status} {self.code}:' if self.status else ''} {self.message}".split())
@@ -160,19 +171,6 @@ class Transport(Protocol):
         """Send a prompt once, and return a reply of at most `max_tokens` tokens. Raises `RequestError`."""
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if value := headers.get(name):
-            try:
-                seconds = float(value) * unit
-            except ValueError:
-                date = email.utils.parsedate_tz(value)
-                seconds = email.utils.mktime_tz(date) - time.time() if date else math.nan
-            if math.isfinite(seconds):
-                return max(seconds, 0)
-    return None
-
-
 def classify_error(error: RequestError, endpoint: str) -> ErrorKind:
     """Classify an API error, which decides whether to retry, fail the case or stop the run.
 
@@ -192,7 +190,8 @@ def classify_error(error: RequestError, endpoint: str) -> ErrorKind:
     if status == 413 or _TOO_LONG.search(said):
         return "too_long"
     if status == 429:
-        return "rate_limited"
+        for_long = error.retry_after is None and _LONG_PERIOD.search(said) and not _SHORT_PERIOD.search(said)
+        return "balance" if for_long or _NEVER_LIFTS.search(said) else "rate_limited"
     if status in (404, 405) or 300 <= status < 400 or _NO_MODEL.search(said):
         return "model"
     if status in (401, 403, 407) or _BAD_KEY.search(said):

@@ -1,12 +1,12 @@
 """Parse a model's reply into a verdict. Loose formatting is accepted; an ambiguous verdict is not."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from chidu.judges.llm.lenient_json import STRAY_QUOTE, Found, balanced_end, find_objects
 from chidu.judges.llm.prompting import PREFERENCES, fence, material, schema_for, unfence
 from chidu.models.base import first_error
 from chidu.models.verdict import (
@@ -29,38 +29,49 @@ from chidu.text.answers import claims
 from chidu.text.words import find_quote
 from chidu.utils.system import storable
 
-_OPENING = re.compile(r'\{\s*"')
 _THINKING_ENDS = re.compile(r"</think(?:ing)?>")
 _THINKING_BEGINS = re.compile(r"\s*<think(?:ing)?>")
-_MOST_FALSE_STARTS = 200
-_decoder = json.JSONDecoder(strict=False)  # Models put real line breaks inside strings.
+_VERDICT_KEYS = "declined|relevance|correct|claims?|verdict|statements?|chunks|choice|evasive"
+_VERDICT_FIELD = re.compile(rf"""["'“‘](?:{_VERDICT_KEYS})["'”’]\s*[:：]""")
+_BREAKOUT = re.compile(rf'"\s*+,\s*+"(?:{_VERDICT_KEYS})"\s*+:\s*+["\[]?\w*')
+"""Text that closes a string and goes on as a verdict, if a model copies it without escaping."""
+_LEAD_IN = 12
+_COPIES_FIELDS = "it seems to copy JSON fields from the material; give your own verdict, and quote none of them"
 
 
 def objects_in(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
     """Yield the outermost JSON objects in a text, each with its start and end."""
-    place, false_starts = 0, 0
-    while false_starts < _MOST_FALSE_STARTS and (opening := _OPENING.search(text, place)):
-        try:
-            value, place = _decoder.raw_decode(text, opening.start())
-            yield opening.start(), place, value
-        except (ValueError, RecursionError):
-            place, false_starts = opening.end(), false_starts + 1
+    return ((it.start, it.end, it.value) for it in find_objects(text) if not it.slip)
 
 
 def concluded_objects(reply: str) -> list[dict[str, Any]]:
-    """Return the JSON objects that follow the model's thinking, whose drafts are not verdicts.
+    """Return the JSON objects that follow the model's thinking. Raises `UnusableReplyError` if all are malformed."""
+    return [it.value for it in _whole_objects(_conclusion(reply))]
 
-    A closing tag inside an object is only a quotation.
-    """
+
+def _conclusion(reply: str) -> str:
+    """What follows the model's thinking, whose drafts are not verdicts. A closing tag in an object is a quotation."""
     found = list(objects_in(reply))
     ends = [
         tag.end()
         for tag in _THINKING_ENDS.finditer(reply)
         if not any(start < tag.start() < end for start, end, _ in found)
     ]
-    if not ends and _THINKING_BEGINS.match(reply):
-        return []
-    return [value for start, _, value in found if start >= max(ends, default=0)]
+    return "" if not ends and _THINKING_BEGINS.match(reply) else reply[max(ends, default=0) :]
+
+
+def _whole_objects(text: str) -> list[Found]:
+    """The readable objects, without those that are only a part of a malformed one."""
+    outermost: list[Found] = []
+    end = 0
+    for found in find_objects(text):
+        if found.start >= end:
+            outermost.append(found)
+            end = balanced_end(text, found.start) if found.slip else found.end
+    whole = [it for it in outermost if not it.slip]
+    if outermost and not whole:
+        raise UnusableReplyError(outermost[-1].slip)
+    return whole
 
 
 class UnusableReplyError(Exception):
@@ -137,9 +148,7 @@ def read_reply(text: str, request: JudgeRequest, *, challenged: bool = False) ->
 
     `challenged` says that a doubtful reply has been questioned already.
     """
-    keys = schema_for(request)["properties"].keys()
-    planted = [value for _, _, shown in material(request) for value in _objects_as_shown(shown)]
-    offered = [value for value in concluded_objects(text) if value not in planted and keys & value.keys()]
+    offered = _offered(_conclusion(text), request, challenged)
     verdicts, problem = [], UnusableReplyError("it holds no complete JSON object of the form asked for")
     for value in offered:
         try:
@@ -154,6 +163,33 @@ def read_reply(text: str, request: JudgeRequest, *, challenged: bool = False) ->
     if any(verdict != verdicts[0] for verdict in verdicts):
         raise UnusableReplyError("it holds several different verdicts")
     return verdicts[0]
+
+
+def _offered(text: str, request: JudgeRequest, challenged: bool) -> list[dict[str, Any]]:
+    """The objects that are the model's own verdict, and that no text quoted from the case can have shaped."""
+    keys, shown = schema_for(request)["properties"].keys(), [it for _, _, it in material(request)]
+    planted = [value for it in shown for value in _objects_as_shown(it)]
+    objects = [it for it in _whole_objects(text) if it.value in planted or keys & it.value.keys()]
+    offered = [it for it in objects if it.value not in planted]
+    if not offered:
+        return []
+    if any(it.repaired for it in offered) and any(map(_VERDICT_FIELD.search, shown)):
+        raise UnusableReplyError("it is not strict JSON; use double quotes, escape those inside strings, check commas")
+    for field in _VERDICT_FIELD.finditer(text, offered[0].end):
+        if not any(it.start < field.start() < it.end for it in objects):
+            raise UnusableReplyError(f"more fields follow the object's closing brace, or {STRAY_QUOTE}")
+    _require_no_breakout("".join(text[it.start : it.end] for it in offered), shown, challenged)
+    return [it.value for it in offered]
+
+
+def _require_no_breakout(written: str, shown: Iterable[str], challenged: bool) -> None:
+    """Refuse fields that follow the same words as in the material. The fields alone may agree by chance."""
+    for form in (form for it in shown for form in {it, fence(it)}):
+        for found in _BREAKOUT.finditer(form):
+            if found.start() and form[max(found.start() - _LEAD_IN, 0) : found.end()] in written:
+                raise UnusableReplyError(_COPIES_FIELDS)
+            if not challenged and found[0] in written:
+                raise DoubtfulReplyError(_COPIES_FIELDS)
 
 
 def _objects_as_shown(text: str) -> Iterable[dict[str, Any]]:

@@ -12,8 +12,9 @@ from pydantic_core import to_json
 
 from chidu.errors import JudgeUnavailableError
 from chidu.i18n import Phrase
-from chidu.judges.llm.messages import Dialect, Prompt, Reply, RequestError, Tokens
+from chidu.judges.llm.messages import Dialect, Prompt, Reply, RequestError
 from chidu.judges.llm.settings import JudgeEndpoint
+from chidu.judges.llm.usage import completion_tokens, langchain_tokens
 from chidu.utils.http import json_session
 from chidu.utils.secrets import SOUNDS_SECRET
 from chidu.utils.threads import DaemonThreads
@@ -31,6 +32,7 @@ _NOT_A_COMPLETION = 502
 _OPERATIONAL = re.compile("timeout|retries|verbose|callbacks|cache|tags|metadata|profile|stream|client|proxy")
 _MAX_TOKENS_FIELDS = ("max_tokens", "max_output_tokens", "num_predict")
 _CUT_SHORT = ("length", "max_tokens")
+_RATE_LIMITED = re.compile(r"\b429\b|RESOURCE_EXHAUSTED|ThrottlingException")
 _DEEPEST_WRAPPER = 6
 _threads = DaemonThreads()
 
@@ -107,7 +109,7 @@ def _parsed(content: bytes) -> Any:
 def _read(content: bytes, streamed: bool) -> Reply:
     """Parse a chat completion. One that was not streamed is read as a stream of one event."""
     events = [line[5:].strip() for line in content.splitlines() if line.startswith(b"data:")] if streamed else [content]
-    text, finish_reason, tokens, refusal = "", None, None, None
+    text, finish_reason, tokens, refusal, from_ollama = "", None, None, None, False
     for event in (_parsed(it) for it in events if it != b"[DONE]"):
         try:
             choices = event["choices"][:1] if streamed else [event["choices"][0]]
@@ -115,27 +117,19 @@ def _read(content: bytes, streamed: bool) -> Reply:
                 said = choice.get("delta", {}) if streamed else choice["message"]
                 text, refusal = text + _text(said.get("content")), said.get("refusal") or refusal
                 finish_reason = choice.get("finish_reason") or finish_reason
-            tokens = _tokens(event) or tokens
+            tokens = completion_tokens(event.get("usage")) or tokens
+            from_ollama |= event.get("system_fingerprint") == "fp_ollama"
         except (LookupError, TypeError, AttributeError):
             error = RequestError.from_http(_NOT_A_COMPLETION, event, {})  # Gateways send their errors under a 200.
             error.message = f"the reply is no chat completion: {error.message}"
             raise error from None
-    return Reply(text, finish_reason, tokens, refusal)
+    return Reply(text, finish_reason, tokens, refusal, from_ollama)
 
 
 def _text(content: Any) -> str:
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == "text")
     return content if isinstance(content, str) else ""
-
-
-def _tokens(body: dict[str, Any]) -> Tokens | None:
-    usage = body.get("usage") or {}
-    read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
-    if not isinstance(read, int) or not isinstance(written, int) or read <= 0:
-        return None
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
-    return Tokens(read, written, min(cached, read) if isinstance(cached, int) else 0)
 
 
 class LangChainTransport:
@@ -163,9 +157,8 @@ class LangChainTransport:
             raise _as_request_error(error) from None
         details, usage = getattr(message, "response_metadata", {}), getattr(message, "usage_metadata", None)
         finish = str(details.get("finish_reason") or details.get("stop_reason") or details.get("done_reason")).lower()
-        cached = usage and usage.get("input_token_details", {}).get("cache_read")
-        tokens = Tokens(usage["input_tokens"], usage["output_tokens"], cached or 0) if usage else None
-        return Reply(str(getattr(message, "text", message)), "length" if finish in _CUT_SHORT else finish, tokens)
+        text, finish = str(getattr(message, "text", message)), "length" if finish in _CUT_SHORT else finish
+        return Reply(text, finish, langchain_tokens(usage), None, details.get("system_fingerprint") == "fp_ollama")
 
     def _tuned(self, dialect: Dialect, max_tokens: int) -> Any:
         """Copy the model with temperature 0 and a token limit for the reply, unless the user has set those."""
@@ -217,8 +210,10 @@ def _secrets(model: Any, depth: int = 0) -> Iterator[str]:
 def _as_request_error(error: Exception) -> RequestError:
     response = getattr(error, "response", None)
     status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
+    if status is None and _RATE_LIMITED.search(str(error)):  # Google's and Amazon's clients give only text.
+        status = 429
     if isinstance(status, int):
         body = getattr(error, "body", None) or str(error)
-        return RequestError.from_http(status, body, getattr(response, "headers", {}))
+        return RequestError.from_http(status, body, getattr(response, "headers", None) or {})
     unreached = any(re.search("Connect|Timeout", kind.__name__) for kind in type(error).__mro__)
     return RequestError(None if unreached else 500, f"{type(error).__name__}: {error}")
