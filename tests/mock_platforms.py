@@ -62,6 +62,11 @@ class _Handler(BaseHTTPRequestHandler):
             with contextlib.suppress(ConnectionError):
                 self._send(reply if isinstance(reply, Reply) else Reply(reply))
 
+    def do_GET(self):
+        self.server.lookups.append(Request(self.path, {k.lower(): v for k, v in self.headers.items()}, None))
+        reply, self.close_connection = self.server.pages.get(self.path, Reply({}, 404)), True
+        self._send(reply if isinstance(reply, Reply) else Reply(reply))
+
     def _send(self, reply):
         content = reply.content if isinstance(reply.content, bytes) else _json(reply.content).encode()
         self.send_response(reply.status)
@@ -79,7 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class MockApp(ThreadingHTTPServer):
-    """`reply` is a reply, or a function from the request to one."""
+    """`reply` is a reply, or a function from the request to one. `pages` has the reply to a GET, by its path."""
 
     request_queue_size = 64
     tls = None
@@ -87,6 +92,7 @@ class MockApp(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.requests, self.reply = f"http://127.0.0.1:{self.server_port}", [], {"answer": ANSWER}
+        self.pages, self.lookups = {}, []
 
     def get_request(self):
         connection, address = super().get_request()
@@ -133,6 +139,8 @@ def openai(request):
 
 
 def dify(request):
+    if request.path.endswith("/workflows/run"):
+        return Reply({"code": "not_workflow_app", "message": "Wrong route.", "status": 400}, 400)
     if missing := {"query", "inputs", "user"} - request.body.keys():
         return Reply({"code": "invalid_param", "message": f"{missing} is required", "status": 400}, 400)
     ids = {"conversation_id": request.body.get("conversation_id") or "dify-1", "message_id": "m"}
@@ -145,6 +153,40 @@ def dify(request):
     return sse(("ping", None), *pieces, {"event": "ping"}, {"event": "message_end"} | ids | metadata)
 
 
+KNOWLEDGE = [{"content": CHUNK, "metadata": {"_source": "knowledge", "segment_id": "c1", "score": 0.9}}]
+
+
+def dify_event(kind, **data):
+    return {"event": kind, "data": data}
+
+
+def dify_node(node_type, **data):
+    return dify_event("node_finished", **{"node_type": node_type, "status": "succeeded"} | data)
+
+
+def dify_workflow(request, outputs=None, required=True):
+    """A workflow whose input variable is `question`. It rewrites that, searches, and answers."""
+    if not request.path.endswith("/run"):
+        return Reply({"code": "not_chat_app", "message": "Wrong route.", "status": 400}, 400)
+    if (question := request.body["inputs"].get("question")) is None and required:
+        return Reply({"code": "invalid_param", "message": "question is required in input form", "status": 400}, 400)
+    run = {"status": "succeeded", "outputs": outputs or {"text": ANSWER}, "error": None, "total_tokens": 35}
+    if request.body["response_mode"] != "streaming":
+        return {"workflow_run_id": "r", "data": run}
+    first = {"prompt_tokens": 10, "completion_tokens": 1, "total_price": "0.001"}
+    second = {"prompt_tokens": 20, "completion_tokens": 4, "total_price": "0.001"}
+    return sse(
+        dify_event("workflow_started", inputs={"question": question, "sys.user_id": "chidu"}),
+        dify_node("llm", node_id="1", outputs={"text": "保修期", "usage": first}, process_data={"usage": first}),
+        dify_node("knowledge-retrieval", node_id="2", outputs={"result": KNOWLEDGE}),
+        dify_event("reasoning_chunk", node_id="3", reasoning="嗯"),
+        *(dify_event("text_chunk", text=it) for it in PIECES),
+        dify_node("llm", node_id="3", outputs={"text": ANSWER, "reasoning_content": "嗯", "usage": second}),
+        dify_node("end", node_id="4", outputs=run["outputs"]),
+        dify_event("workflow_finished", **run),
+    )
+
+
 REFERENCE = {"total": 1, "chunks": [{"id": "c1", "content": CHUNK, "document_id": "d1", "similarity": 0.9}]}
 
 
@@ -154,7 +196,7 @@ def ragflow_events(*said):
 
 def ragflow(request):
     base = {"session_id": request.body.get("session_id") or "ragflow-1", "id": "m", "reference": {"chunks": []}}
-    last = base | {"answer": f"{ANSWER} [ID:0]", "reference": REFERENCE, "final": True}
+    last = base | {"answer": f"<think>嗯</think>{ANSWER} [ID:0]", "reference": REFERENCE, "final": True}
     if not request.body.get("stream", True):
         return {"code": 0, "data": last}
     base["final"] = False
@@ -183,7 +225,8 @@ def fastgpt(request, details_come_last=True):
         content = [{"type": "reasoning", "reasoning": {"content": "嗯"}}, {"type": "text", "text": {"content": ANSWER}}]
         usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 1}
         return completion(content) | {"responseData": nodes, "usage": usage}
-    pieces = [("answer", delta(content=it)) for it in PIECES[:-1]] + [("fastAnswer", delta(content=PIECES[-1]))]
+    pieces = [("answer", delta(reasoning_content="嗯")), *(("answer", delta(content=it)) for it in PIECES[:-1])]
+    pieces.append(("fastAnswer", delta(content=PIECES[-1])))
     end = [("answer", "[DONE]"), ("flowResponses", nodes)]
     status = ("flowNodeStatus", {"status": "running", "name": "知识库搜索"})
     return sse(status, *pieces, ("answer", delta("stop")), *(end if details_come_last else reversed(end)))

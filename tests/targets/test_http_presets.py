@@ -33,6 +33,7 @@ ASKED = {"role": "user", "content": "保修多久？"}
 def test_each_preset(mock_app, reply, settings, route, contexts, usage, stream):
     trial = mock_app.trial(reply, stream=stream, api_key="app-key", **settings)
     assert (trial.error, trial.answer, trial.contexts, trial.output.usage) == (None, ANSWER, contexts, usage)
+    assert trial.output.reasoning == ("嗯" if reply is not platforms.dify else "")
     assert 0 < trial.output.first_token <= trial.latency if stream else trial.output.first_token is None
     assert [(it.path, it.headers["authorization"]) for it in mock_app.requests] == [(route, "Bearer app-key")]
 
@@ -292,4 +293,6 @@ def test_or_else_refused(mock_app, settings):
 def test_the_request_adds_and_removes_a_presets_fields(mock_app):
     request = {"inputs": {"earlier": "{{history}}"}, "response_mode": None}
     mock_app.trial(platforms.dify, {"history": HISTORY}, request=request, **DIFY)
-    assert mock_app.bodies == [{"query": "保修多久？", "inputs": {"earlier": HISTORY}, "user": "chidu"}]
+    assert mock_app.bodies == [
+        {"query": "保修多久？", "inputs": {"earlier": HISTORY}, "user": "chidu", "auto_generate_name": False}
+    ]

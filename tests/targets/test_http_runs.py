@@ -238,7 +238,16 @@ def test_the_command_line_and_the_file(mock_app, monkeypatch):
     assert chidu_json("run", "--target", mock_app.url, *flags)["cases"][0]["answer"] == ANSWER
     assert [(it.headers.get("x-team"), it.body) for it in mock_app.requests] == [
         ("blue", {"q": "保修多久？", "k": 3}),
-        (None, {"query": "保修多久？", "inputs": {}, "user": "qa", "response_mode": "blocking"}),
+        (
+            None,
+            {
+                "query": "保修多久？",
+                "inputs": {},
+                "user": "qa",
+                "response_mode": "blocking",
+                "auto_generate_name": False,
+            },
+        ),
     ]
     assert "Add --target URL" in chidu_cli("run", "--target", "bot.py:answer", *flags, expect=2).stderr
 

@@ -7,14 +7,10 @@ import errno
 import socket
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any
 
 import aiohttp
 from pydantic_core import to_json
 
-from chidu.adapters.messages import is_reasoning, names_reasoning, read_calls, text_of
-from chidu.adapters.openai import FailedReplyError
-from chidu.adapters.outputs import ANSWER_KEYS, UnreadableOutputError, read_contexts
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.trial import AppError, Output
@@ -29,21 +25,17 @@ from chidu.targets.http.events import (
     EventParser,
     ReplyError,
     StatusError,
-    StreamBuffer,
     cause_in,
-    keys_of,
-    null_keys,
     parsed,
 )
-from chidu.targets.http.presets.base import Preset, PresetInput, joined, usage_in
+from chidu.targets.http.lookups import Lookups
+from chidu.targets.http.presets.base import Preset, PresetInput
+from chidu.targets.http.reading import MALFORMED, ReplyReader
 from chidu.targets.http.remote_spans import RemoteSpans
-from chidu.targets.http.settings import Expression, HttpTarget, filled
+from chidu.targets.http.settings import HttpTarget, filled
 from chidu.user_code.calling import CallResult
 from chidu.utils.http import json_session
 from chidu.utils.threads import BackgroundLoop
-
-MALFORMED = (UnreadableOutputError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
-_MOST_KEYS = 60
 
 LARGEST_REPLY = 64 * 2**20
 _LARGEST_ERROR = 2**20
@@ -58,110 +50,6 @@ _LONGEST_MESSAGE = 1000
 _loop = BackgroundLoop("chidu-http")
 
 _Attempt = tuple[CallResult, Exception | None]
-
-
-class ReplyReader:
-    """Builds an `Output` from a reply's events, with the preset and the user's expressions."""
-
-    def __init__(self, preset: Preset, expressions: Mapping[str, Expression]) -> None:
-        self._preset, self._expressions = preset, expressions
-        self._picked_answer = StreamBuffer(may_repeat=True)
-        self._picked: dict[str, list[Any]] = {part: [] for part in expressions}
-        self._keys: dict[str, None] = {}
-        self._is_whole = False
-        self._last_data: Any = None
-        self._unread_chunks: list[Any] = []
-
-    def take(self, event: Event) -> None:
-        if isinstance(event.data, str) and event.data.startswith('{"') and ":" in event.data:
-            raise ReplyError(f"The reply is broken JSON: {event.data}")
-        self._is_whole, self._last_data = event.is_whole, event.data
-        if len(self._keys) < _MOST_KEYS:
-            self._keys |= dict.fromkeys(keys_of(event.data))
-        self._check_for_an_error(event)
-        try:
-            self._preset.take(event)
-        except FailedReplyError as error:
-            raise self._preset.reported(str(error)) from None
-        for part, expression in self._expressions.items():
-            if (found := expression.find(event)) is not None:
-                self._picked[part].append(found)
-                if part == "answer" and (names_reasoning(event.name) or is_reasoning(event.data)):
-                    continue
-                if part == "answer" and found != []:
-                    self._picked_answer.add(_as_text(found))
-                elif part == "contexts" and found == []:
-                    self._unread_chunks += expression.dropped(event)
-
-    def output(self, asked_at: float) -> Output:
-        ended = any(self._picked["done"]) if "done" in self._picked else self._preset.ended
-        if not (ended or self._is_whole):
-            raise CutShortError("The stream stopped before its last event.")
-        output = self._so_far()
-        if self._unread_chunks and not output.contexts:
-            raise ReplyError(
-                f"{self._expressions['contexts'].label} found nothing in any of {len(self._unread_chunks)} item(s). "
-                f"The first has: {', '.join(keys_of(self._unread_chunks[0])) or 'nothing'}."
-            )
-        is_a_retriever = not self._preset.name and "answer" not in self._picked and self._only_retrieves(output)
-        if output.answer is None and not is_a_retriever:
-            raise ReplyError(self._no_answer())
-        began = (self._picked_answer if "answer" in self._picked else self._preset.buffer).began
-        return output.model_copy(update={"first_token": None if self._is_whole or not began else began - asked_at})
-
-    def calls_so_far(self) -> Output:
-        """The tool calls that a failed reply reported, which were made all the same."""
-        with contextlib.suppress(*MALFORMED):
-            return Output(tool_calls=self._so_far().tool_calls)
-        return Output()
-
-    def _check_for_an_error(self, event: Event) -> None:
-        if expression := self._expressions.get("error"):
-            if found := expression.find(event):
-                raise self._preset.reported(event.data if found is True else found)
-            if not self._preset.name:
-                return
-        if self._preset.is_error(event):
-            raise self._preset.reported(event.data)
-
-    def _so_far(self) -> Output:
-        picked, found = self._picked, dict[str, object]()
-        if "answer" in picked:
-            found["answer"] = self._picked_answer.text
-        if "contexts" in picked:
-            found["contexts"] = joined([read_contexts(it, None) or () for it in picked["contexts"]])
-        if "tool_calls" in picked:
-            lists = (it if isinstance(it, list) else [it] for it in picked["tool_calls"])
-            found |= {"tool_calls": tuple(call for it in lists for call in read_calls(it)), "transcript": ()}
-        if "usage" in picked:
-            found["usage"] = next(filter(None, map(usage_in, reversed(picked["usage"]))), None)
-        output = self._preset.output()
-        return Output.model_validate(dict(output) | found) if found else output
-
-    def _only_retrieves(self, output: Output) -> bool:
-        """Whether the app returns chunks alone.
-
-        Beside any other key, a missing answer is more likely one that chidu failed to find.
-        """
-        is_alone = len(self._keys.keys() - {"context_ids"}) <= 1
-        return output.contexts is not None and (is_alone or "contexts" in self._picked)
-
-    def _no_answer(self) -> str:
-        has = f"The reply has: {', '.join(self._keys) or 'nothing'}."
-        expression = self._expressions.get("answer")
-        names = {expression.last_key} if expression else {*ANSWER_KEYS, "content"}
-        if self._is_whole and (null := names & null_keys(self._last_data)):
-            return f"The answer was null, under {min(null)!r}. {has}"
-        if expression:
-            return f"{expression.label} found nothing. {has}"
-        advice = "Is the preset right?" if self._preset.name else "Pick it with --target-answer, or name a preset."
-        return f"No answer was found. {has} {advice}"
-
-
-def _as_text(found: Any) -> str:
-    """Convert an expression's result to text, joining the list of pieces that a projection gives."""
-    pieces = found if isinstance(found, list) and all(isinstance(it, str) for it in found) else [found]
-    return "".join(it if isinstance(it, str) else text_of(it) for it in pieces)
 
 
 class HttpPost:
@@ -278,7 +166,8 @@ class HttpApp:
         """In an earlier attempt at this run."""
         self._endpoint, self._expressions = TargetEndpoint(settings), settings.expressions()
         self._format, self._stream, self._request = settings.format, settings.streams, settings.request
-        self._timeout = timeout
+        self._variables, self._timeout = settings.variables, timeout
+        self._lookups = Lookups(self._endpoint, self._format.own_route, timeout)
         self._in_flight: set[asyncio.Future[_Attempt]] = set()
         self._has_accepted_a_call = False
 
@@ -313,22 +202,27 @@ class HttpApp:
 
     async def _attempt(self, turn: Turn, traceparent: str | None) -> _Attempt:
         request = filled(self._request, turn, self._endpoint.expand)
-        preset = self._format(PresetInput(turn, self._stream, request, frozenset(self._expressions)))
+        preset = self._format(PresetInput(turn, self._stream, request, frozenset(self._expressions), self._variables))
         post = HttpPost(self._endpoint, preset, {"traceparent": traceparent} if traceparent else {})
         reader, clean = ReplyReader(preset, self._expressions), self._endpoint.cleaned
         failure: Exception | None = None
+        ended = None
         try:
+            if not self._has_accepted_a_call:
+                await preset.check_settings(self._lookups.get)
             # Cleaned here too, since an error may quote a part of the data, and so a part of a secret.
             await post.send(lambda event: reader.take(event._replace(data=clean(event.data))), self._timeout)
             if preset.only_greeted:
                 return await self._attempt(turn, traceparent)
+            ended = time.perf_counter()  # What is looked up afterwards is no part of the app's time.
+            await preset.finish(self._lookups.get)
             output = self._cleaned(reader.output(post.started))
         except (CallError, TimeoutError, *MALFORMED) as error:
             known = isinstance(error, CallError | TimeoutError)
             cause = f"it has no field {error}" if isinstance(error, KeyError) else error
             failure = error if known else ReplyError(f"The reply cannot be read: {cause}")
             output = self._cleaned(reader.calls_so_far())
-        seconds = time.perf_counter() - post.started
+        seconds = (ended or time.perf_counter()) - post.started
         self._has_accepted_a_call |= not self._advice_on(failure)
         return CallResult(output, self._described(failure) if failure else None, seconds), failure
 

@@ -120,6 +120,7 @@ def fingerprint(settings: HttpTarget) -> str:
         sorted((name.lower(), value) for name, value in sent if not _may_be_a_key(name)),
         settings.streams,
         bool(settings.wait_for_spans),
+        *filter(None, [settings.variables]),  # Left out when unset, so that stored runs still resume.
     )
 
 

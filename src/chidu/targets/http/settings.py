@@ -6,10 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote, urlsplit
 
-import jmespath
-from jmespath.exceptions import JMESPathError
-from jmespath.functions import Functions
-from jmespath.visitor import TreeInterpreter
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, SecretStr, ValidationError, model_validator
 
 from chidu.config import HttpConfig
@@ -18,7 +14,7 @@ from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.base import first_error
 from chidu.targets.conversation import Turn
-from chidu.targets.http.events import Event, ReplyError
+from chidu.targets.http.expressions import Expression
 from chidu.targets.http.presets import PRESETS, preset_for
 from chidu.targets.http.presets.base import Preset
 from chidu.utils.http import has_credentials, is_http_url
@@ -27,6 +23,7 @@ from chidu.utils.secrets import VARIABLE
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 METADATA = "metadata."
 CARRY_HISTORY = frozenset({"history", "messages"})
+_CARRY_QUESTION = frozenset({"question", "messages"})
 _VALUES: Mapping[str, Callable[[Turn], object]] = {
     "question": lambda turn: turn.case.question,
     "history": lambda turn: turn.history,
@@ -38,13 +35,26 @@ _VALUES: Mapping[str, Callable[[Turn], object]] = {
 
 PARTS = ("answer", "contexts", "tool_calls", "usage", "error", "done")
 
-_QUOTE_THE_KEY = Phrase(
-    ' A key outside ASCII goes in double quotes, as in data."回答".',
-    '含中文等非 ASCII 字符的键名要加英文双引号，如 data."回答"。',
-)
 _NOT_A_URL = Phrase(
     "The setting target_{name} is for an app behind HTTP. Add --target URL.",
     "target_{name} 只用于通过 HTTP 调用的应用。请加上 --target URL。",
+)
+_NOT_A_WORKFLOW = Phrase(
+    "The setting target_{name} is for a Dify workflow. Remove it, or pass --target-preset dify "
+    "and a URL that ends in /v1/workflows/run.",
+    "target_{name} 只用于 Dify 工作流。请去掉它，或加上 --target-preset dify，并让 URL 以 /v1/workflows/run 结尾。",
+)
+_ANSWER_TWICE = Phrase(
+    "--target-output and --target-answer both pick the answer. Keep one of them.",
+    "--target-output 和 --target-answer 都用于指定回答，请只保留一个。",
+)
+_INPUTS_ARE_AN_OBJECT = Phrase(
+    "The request's inputs must be a JSON object, with a key for each variable.",
+    "请求中的 inputs 应是一个 JSON 对象，每个变量一个键。",
+)
+_NO_INPUT = Phrase(
+    "This Dify app takes the question in an input variable. Name it with --target-input VARIABLE.",
+    "这类 Dify 应用通过输入变量接收问题。请用 --target-input 变量名 指定。",
 )
 
 
@@ -183,87 +193,6 @@ def _name_of(value: object) -> str | None:
     return found[1] if found else None
 
 
-class Expression:
-    """A JMESPath expression that picks one part of a reply."""
-
-    def __init__(self, part: str, text: str) -> None:
-        self.label = f"The {part} expression {text!r}"
-        self.last_key = text.rpartition(".")[2].strip(' "')
-        try:
-            self._compiled = jmespath.compile(text)
-            _check_functions(self._compiled.parsed)
-        except (ValueError, RecursionError) as error:
-            hint = Phrase("", "") if text.isascii() else _QUOTE_THE_KEY
-            reason = str(error).partition("\n")[0].removesuffix(", for expression:").rstrip(":. ")
-            raise ChiduError(
-                Phrase(
-                    f"{self.label} is not JMESPath: {reason}.{hint.en}",
-                    f"{part} 表达式 {text!r} 不是有效的 JMESPath（{reason}）。{hint.zh}",
-                )
-            ) from None
-
-    def find(self, event: Event) -> Any:
-        """Apply the expression to an event.
-
-        Returns None if it finds nothing or `false`, which is a condition that did not hold.
-        """
-        try:
-            found = self._compiled.search(_with_its_name(event))
-        except JMESPathError as error:
-            if event.is_whole:
-                raise ReplyError(f"{self.label} failed: {error}") from None
-            return None  # It was written for another kind of event.
-        return None if found is False else found
-
-    def dropped(self, event: Event) -> list[Any]:
-        """Explain an empty result, by returning the items in which the last projection found nothing."""
-        interpreter = _ProjectionWatcher()
-        interpreter.visit(self._compiled.parsed, _with_its_name(event))
-        return interpreter.dropped
-
-
-class _ProjectionWatcher(TreeInterpreter):
-    """Records the items that a projection dropped.
-
-    A projection leaves out nulls, so a misspelt key gives the same as an empty list.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.dropped: list[Any] = []
-
-    def visit(self, node: Any, *values: Any, **options: Any) -> Any:
-        found = super().visit(node, *values, **options)
-        if node["type"].endswith("projection"):
-            source, _, *condition = node["children"]
-            unpicked = node | {"children": [source, {"type": "identity", "children": []}, *condition]}
-            self.dropped = super().visit(unpicked, *values, **options) if found == [] else []
-        return found
-
-
-def _with_its_name(event: Event) -> Any:
-    if event.name is None:
-        return event.data
-    return {"event": event.name, **(event.data if isinstance(event.data, dict) else {"data": event.data})}
-
-
-def _check_functions(node: Any) -> None:
-    """Reject unknown functions and wrong numbers of arguments.
-
-    The library looks a function up only when it is called, which would be after the app was.
-    """
-    if not isinstance(node, Mapping):
-        return
-    if node["type"] == "function_expression":
-        if not (function := Functions.FUNCTION_TABLE.get(node["value"])):
-            raise ValueError(f"there is no function {node['value']}()")
-        takes, given = function["signature"], len(node["children"])
-        if given < len(takes) or (given > len(takes) and not takes[-1].get("variadic")):
-            raise ValueError(f"{node['value']}() takes {len(takes)} argument(s), not {given}")
-    for child in node["children"]:
-        _check_functions(child)
-
-
 class HttpTarget(BaseModel):
     """An app that is asked by a POST. `${VARIABLE}` in the URL, a header or the request reads the environment."""
 
@@ -274,6 +203,10 @@ class HttpTarget(BaseModel):
     """openai, dify, ragflow or fastgpt."""
     request: dict[str, JsonValue] | list[JsonValue] | None = Field(default=None, repr=False)
     """The body, also as JSON text, with placeholders such as "{{question}}". With a preset: fields to add."""
+    input: str | None = Field(default=None, min_length=1)
+    """The input variable of a Dify workflow that takes the question."""
+    output: str | None = Field(default=None, min_length=1)
+    """The output variable that holds the answer, if the workflow has more than one text."""
     answer: str | None = None
     """This and the next five are JMESPath expressions, put to the reply or to each event of a stream."""
     contexts: str | None = None
@@ -322,7 +255,7 @@ class HttpTarget(BaseModel):
                 )
             )
         self.expressions()
-        needed, asks = self.format.needs, {"question", "messages"} & placeholders_in(self.request)
+        needed, asks = self.format.needs, _CARRY_QUESTION & placeholders_in(self.request)
         if self.preset and isinstance(self.request, list):
             raise ChiduError(
                 Phrase(
@@ -344,11 +277,29 @@ class HttpTarget(BaseModel):
                     f"""预设 {self.preset} 需要 --target-request '{{"{needed}": "..."}}'。""",
                 )
             )
+        self._check_variables()
         return self
+
+    def _check_variables(self) -> None:
+        for name in self.variables:
+            if name not in self.format.variables:
+                raise ChiduError(_NOT_A_WORKFLOW.fill(name=name))
+        if self.output and self.answer:
+            raise ChiduError(_ANSWER_TWICE)
+        if "input" in self.format.variables:
+            inputs = self.request.get("inputs", {}) if isinstance(self.request, dict) else {}
+            if not isinstance(inputs, dict):
+                raise ChiduError(_INPUTS_ARE_AN_OBJECT)
+            if not (self.input or _CARRY_QUESTION & placeholders_in(inputs)):
+                raise ChiduError(_NO_INPUT)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: given for name in ("input", "output") if (given := getattr(self, name))}
 
     @property
     def format(self) -> type[Preset]:
-        return preset_for(self.preset, Address.of(self.url).path)
+        return preset_for(self.preset, Address.of(self.url).path, names_variables=bool(self.variables))
 
     @property
     def address(self) -> Address:

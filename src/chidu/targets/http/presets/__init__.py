@@ -1,4 +1,4 @@
-"""What each platform's apps are sent, and how their replies are read. Each module here is one preset."""
+"""What each platform's apps are sent, and how their replies are read."""
 
 import importlib
 import pkgutil
@@ -12,5 +12,5 @@ for _module in pkgutil.iter_modules(__path__):
 PRESETS = {it.name: it for it in sorted(Preset.__subclasses__(), key=lambda it: it.name) if it.name}
 
 
-def preset_for(name: str | None, path: str) -> type[Preset]:
-    return PRESETS[name].for_path(path) if name else Plain
+def preset_for(name: str | None, path: str, *, names_variables: bool) -> type[Preset]:
+    return PRESETS[name].for_path(path, names_variables=names_variables) if name else Plain

@@ -2,17 +2,20 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from chidu.adapters.messages import read_calls, step
+from chidu.adapters.messages import is_reasoning, names_reasoning, read_calls, step
 from chidu.adapters.outputs import distinct_contexts, read_contexts, read_usage
 from chidu.i18n import Phrase
 from chidu.models.case import Context
 from chidu.models.trial import Output, Usage
 from chidu.targets.conversation import Turn
 from chidu.targets.http.events import Event, ReplyError, ReportedError, StreamBuffer, cause_in, tells_of_a_failure
+
+LookUp = Callable[[str], Awaitable[Any]]
+"""Gets the JSON at another route of the platform, or None if the platform does not give it."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class PresetInput:
     """The user's template, filled in; None without one."""
     picked: frozenset[str]
     """The parts that the user's expressions pick."""
+    variables: Mapping[str, str]
+    """The names that the user gave for the app's `input` and `output`."""
 
 
 @dataclass
@@ -49,11 +54,13 @@ class Preset(ABC):
     """Those by which earlier turns get through. They do not if there are none, or if the user sets one."""
     needs: ClassVar[str | None] = None
     """A field that the user has to give."""
-    citation: ClassVar[re.Pattern[str] | None] = None
-    """The platform's marks in an answer, which its own pages turn into links."""
+    variables: ClassVar[frozenset[str]] = frozenset()
+    """Which of the settings `input` and `output` it takes."""
+    own_route: ClassVar[re.Pattern[str] | None] = None
+    """The end of the URL's path that a look-up replaces with its own route."""
 
     @classmethod
-    def for_path(cls, path: str) -> type["Preset"]:
+    def for_path(cls, path: str, *, names_variables: bool) -> type["Preset"]:
         """The class that serves this URL, for a platform that has several routes."""
         return cls
 
@@ -87,6 +94,22 @@ class Preset(ABC):
         blank_ids = {name for name, it in own.items() if it is None and fields[name] == ""}
         return {name: it for name, it in fields.items() if it is not None and name not in blank_ids}
 
+    async def check_settings(self, look_up: LookUp) -> None:
+        """Before the first calls, raise a `CallError` if the platform would silently ignore a setting."""
+        return
+
+    async def finish(self, look_up: LookUp) -> None:
+        """After the reply, read what needs all of it, and get what it only referred to."""
+        return
+
+    def may_hold_the_answer(self, event: Event) -> bool:
+        """Whether the user's answer expression is put to this event."""
+        return not (names_reasoning(event.name) or is_reasoning(event.data))
+
+    def without_citations(self, answer: str) -> str:
+        """Remove the platform's marks, which its own pages turn into links."""
+        return answer
+
     def is_error(self, event: Event) -> bool:
         fields = event.data if isinstance(event.data, dict) else {}
         kinds = (event.name, *map(fields.get, ("event", "type", "object")))
@@ -106,12 +129,12 @@ class Preset(ABC):
         steps = [step(call, it.result) for call, it in zip(calls, made, strict=True)]
         answer = "" if self.buffer.text is None and calls else self.buffer.text
         return Output(
-            answer=self.citation.sub("", answer) if answer and self.citation else answer,
+            answer=answer and self.without_citations(answer),
             contexts=self.contexts,
             tool_calls=calls,
             usage=self.usage,
             transcript=steps if any(it.result for it in made) else (),
-            reasoning="".join(self.thoughts),
+            reasoning="".join(self.thoughts).strip(),
         ).model_copy(update={"cited_nothing": self.cited_nothing and self.contexts is None})
 
     def conversation(self, field: str) -> str | None:
@@ -123,6 +146,14 @@ class Preset(ABC):
     def keep_conversation(self, field: str, data: dict[str, Any]) -> None:
         if data.get(field):
             self.turn.memory[field] = data[field]
+
+
+def unfinished(english: str, chinese: str) -> ReportedError:
+    return ReportedError(Phrase(f"The app did not finish its answer: {english}", f"应用没有完成回答：{chinese}"))
+
+
+def waits_for_a_person() -> ReportedError:
+    return unfinished("its workflow paused for a person's input.", "工作流已暂停，等待人工输入。")
 
 
 def chunks(found: Iterable[tuple[object, object, object]]) -> tuple[Context, ...]:

@@ -16,21 +16,25 @@ class OpenAi(Preset):
     history_fields: ClassVar[frozenset[str]] = frozenset({"messages"})
 
     @classmethod
-    def for_path(cls, path: str) -> type[Preset]:
+    def for_path(cls, path: str, *, names_variables: bool) -> type[Preset]:
         return OpenAiResponses if path.rstrip("/").endswith("/responses") else cls
 
     def __init__(self, given: PresetInput) -> None:
         super().__init__(given)
         self._reply = ReplyStream()
+        self._is_a_response = False
 
     def own_fields(self) -> dict[str, Any]:
         streaming = {"stream": True, "stream_options": {"include_usage": True}}
         return {"messages": self.turn.messages, **(streaming if self.given.stream else {})}
 
     def take(self, event: Event) -> None:
-        if isinstance(event.data, dict) and (piece := self._reply.take(event.data)) is not None:
-            self.buffer.add(piece)
-        self.ended |= event.data == DONE or self._reply.ended
+        if isinstance(event.data, dict):
+            self._is_a_response |= str(event.data.get("type")).startswith("response.")
+            if (piece := self._reply.take(event.data)) is not None:
+                self.buffer.add(piece)
+        # A response has a last event of its own. A gateway also sends [DONE] when that never came.
+        self.ended |= self._reply.ended or (event.data == DONE and not self._is_a_response)
 
     @property
     def has_opened(self) -> bool:

@@ -36,7 +36,7 @@ class Plain(Preset):
         if names_reasoning(event.name):
             self.thoughts.append(event.data if isinstance(event.data, str) else reasoning_of({"thinking": event.data}))
             return
-        if is_an_event(event.data) or (self._passed_on and event.data == DONE):
+        if (is_an_event(event.data) and not event.is_whole) or (self._passed_on and event.data == DONE):
             self._passed_on = self._passed_on or OpenAi(self.given)
             self._passed_on.take(event)
             self.buffer, self.ended = self._passed_on.buffer, self._passed_on.ended or not self._passed_on.has_opened
