@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from chidu.errors import missing_extra
@@ -40,6 +40,7 @@ class EvaluatorCallbackHandler(SpanTracer):
         metrics: Any = None,
         judge: Any = "local",
         judge_base_url: str | None = None,
+        fallback: str | Sequence[str] | None = None,
         max_concurrency: int | None = None,
         sample_rate: float = 1,
         skip_unfinished: bool = True,
@@ -61,7 +62,9 @@ class EvaluatorCallbackHandler(SpanTracer):
             project=project or base.project,
             mask=mask or Masking.hook,
             tags=(*base.tags, *pipeline.check_options(project or base.project, mask, sample_rate, tags)),
-            evaluations=pipeline.evaluations_for(specs, judge, judge_base_url, max_concurrency) if specs else None,
+            evaluations=pipeline.evaluations_for(specs, judge, judge_base_url, fallback, max_concurrency)
+            if specs
+            else None,
             sample_rate=sample_rate,
             skip_unfinished=skip_unfinished,
         )

@@ -10,7 +10,7 @@ from chidu.models.trace import DEEPEST
 from chidu.utils.system import storable
 
 MOST_VALUES = 1_000_000
-PLACEHOLDER = re.compile(r"<\w+>")
+PLACEHOLDER = re.compile(r"<[\w.]+(?:\(.*\)| object(?:(?: \S+)? at 0x\w+)?)?>")
 """What stands for an object that could not be copied."""
 _ROLES = {"HumanMessage": "human", "AIMessage": "ai", "SystemMessage": "system", "ToolMessage": "tool"}
 

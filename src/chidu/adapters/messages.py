@@ -17,7 +17,24 @@ _LONGEST_RESULT = 4000
 
 _NAME_KEYS = ("name", "tool", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "args", "kwargs", "input_parameters", "inputParameters", "parameters", "input")
-_QUESTION_KEYS = ("question", "query", "input", "user_input", "问题", "q", "message", "prompt", "text", "messages")
+_QUESTION_KEYS = (
+    *(
+        "question",
+        "user_question",
+        "user_query",
+        "user_message",
+        "sys.query",
+        "query",
+        "query_str",
+        "input",
+        "user_input",
+        "问题",
+    ),
+    *("user_prompt", "q", "message", "msg", "utterance", "prompt", "text", "messages"),
+)
+_NOT_THE_QUESTION = re.compile(r"system|instruction|context|template|history|document|persona", re.IGNORECASE)
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_A_SENTENCE = re.compile(r"[?？]\s*$|\S\s+\S+\s+\S|[\u4e00-\u9fff]{5}")
 _WRAPPER_KEYS = ("inputs", "args", "kwargs", "request", "body", "state")
 _HISTORY_KEYS = ("chat_history", "history")
 _NAMES_AN_ID = re.compile(r"(?:^|_)(?:uu)?ids?$|[a-z]I[dD]s?$")
@@ -70,7 +87,7 @@ def reasoning_of(message: Any, separator: str = "\n\n") -> str:
     """The thinking that a message gives apart from its text: in a field, or in blocks of its content."""
     if is_reasoning(message):
         return _thought_in(message)
-    blocks = content if isinstance(content := field_of(message, "content"), list | tuple) else ()
+    blocks = content if isinstance(content := field_of(message, "parts", "content"), list | tuple) else ()
     fields = (field_of(it, *_REASONING_KEYS) for it in (message, field_of(message, "additional_kwargs")))
     thoughts = (*map(_thought_in, fields), *(_thought_in(it) for it in blocks if is_reasoning(it)))
     return separator.join(dict.fromkeys(filter(None, thoughts)))
@@ -211,20 +228,37 @@ def read_input(value: Any, depth: int = 0) -> Asked | None:
         turns = _turns(value)
         last = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=None)
         if last is None:
-            return read_input(value[0], depth + 1)
+            sentences = [it for it in value if isinstance(it, str) and is_a_sentence(it)]
+            return read_input(sentences[0] if len(sentences) == 1 else value[0], depth + 1)
         return turns[last].content, tuple(turn for turn in turns[:last] if turn.role in ("user", "assistant"))
     if not isinstance(value, dict):
         return None
     if role_of(value):
         return read_input([value], depth + 1) if role_of(value) == "user" else None
     earlier = next((_turns(value[key]) for key in _HISTORY_KEYS if isinstance(value.get(key), list)), [])
-    named = [value[key] for key in (*_QUESTION_KEYS, *_WRAPPER_KEYS) if key in value]
+    by_name = {_CAMEL.sub("_", key).lower(): item for key, item in value.items()} | value
+    named = [by_name[key] for key in (*_QUESTION_KEYS, *_WRAPPER_KEYS) if key in by_name]
     others = [item for key, item in value.items() if not _NAMES_AN_ID.search(key)]
     texts = [item for item in others if isinstance(item, str)]
     for candidate in named or (texts if len(texts) == 1 else others if len(value) == 1 else []):
         if asked := read_input(candidate, depth + 1):
             return asked[0], (*earlier, *asked[1])
     return None
+
+
+def texts_given(value: Any) -> list[str]:
+    """The texts among an app's arguments that could be the question."""
+    items = value.items() if isinstance(value, dict) else ()
+    return [
+        it
+        for key, it in items
+        if isinstance(it, str) and not _NAMES_AN_ID.search(key) and not _NOT_THE_QUESTION.search(key)
+    ]
+
+
+def is_a_sentence(text: str) -> bool:
+    """Whether a text reads like something that a person typed, and not like a name or a setting."""
+    return bool(_A_SENTENCE.search(text[-1000:]))
 
 
 def _turns(messages: list[Any]) -> list[Message]:

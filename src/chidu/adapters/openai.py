@@ -30,7 +30,7 @@ def is_an_event(value: Any) -> bool:
     """Whether this is a piece of a streamed completion or response."""
     kind, choices = field_of(value, "type"), field_of(value, "choices")
     if isinstance(choices, list):
-        return not choices or field_of(choices[0], "delta") is not None
+        return field_of(choices[0], "delta") is not None if choices else field_of(value, "answer", "content") is None
     return isinstance(kind, str) and kind.startswith("response.")
 
 

@@ -42,7 +42,7 @@ _CONTEXT_KEYS = (
 )
 _CONTEXT_ID_KEYS = ("context_ids", "retrieved_context_ids")
 _CHUNK_TEXT_KEYS = ("page_content", "text", "content")
-_CHUNK_ID_KEYS = ("id", "chunk_id", "doc_id", "node_id")
+_CHUNK_ID_KEYS = ("id", "chunk_id", "doc_id", "node_id", "segment_id", "id_")
 LONGEST_ANSWER, LARGEST_OUTPUT = 1_000_000, 20_000_000
 """In characters. The second also counts the chunks, the calls and the transcript."""
 MOST_CHUNKS = 100_000
@@ -205,6 +205,8 @@ def _context(chunk: Any) -> Context:
         return Context(text=storable(chunk))
     if isinstance(chunk, tuple | list) and len(chunk) == 2 and isinstance(chunk[1], numbers.Real):  # (document, score)
         return _context(chunk[0]).model_copy(update={"score": _score(chunk[1])})
+    if isinstance(chunk, Mapping) and isinstance(node := chunk.get("node"), Mapping):  # LlamaIndex's, as JSON.
+        return _context(node).model_copy(update={"score": _score(chunk.get("score"))})
     metadata = field_of(chunk, "metadata") or {}
     text = field_of(chunk, *_CHUNK_TEXT_KEYS)
     # A vector store often makes up a Document's own id, so the one that the user put in its metadata comes first.

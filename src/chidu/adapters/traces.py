@@ -5,18 +5,11 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
-from chidu.adapters.json_values import PLACEHOLDER
-from chidu.adapters.messages import Asked, read_input, step, text_of
-from chidu.adapters.outputs import (
-    UnreadableOutputError,
-    contexts_in,
-    distinct_contexts,
-    read_contexts,
-    read_output,
-    read_usage,
-)
+from chidu.adapters.messages import Asked, field_of, is_a_sentence, read_input, step, texts_given
+from chidu.adapters.openai import FailedReplyError
+from chidu.adapters.outputs import distinct_contexts
+from chidu.adapters.spans import call_of, documents_of, kind_of_span, output_of, result_of, returned_a_stream, usage_of
 from chidu.models.case import Case, Context, Message, ToolCall
 from chidu.models.trace import CUT_SHORT, Kind, Span
 from chidu.models.trial import AppError, Output, Trial, Usage
@@ -24,9 +17,6 @@ from chidu.models.trial import AppError, Output, Trial, Usage
 _KINDS: dict[str, Kind] = {"llm": "llm", "retriever": "retriever", "tool": "tool"}
 _SESSION_KEYS = ("session_id", "thread_id", "conversation_id")
 _BOOKKEEPING = ("seq:", "map:", "graph:", "branch:", "langsmith:")
-
-_MALFORMED = (UnreadableOutputError, ValueError, TypeError, LookupError, AttributeError, OverflowError)
-_WRAPPERS = ("output", "outputs")
 
 
 def kind_of(run_type: str) -> Kind:
@@ -55,23 +45,11 @@ def calls_of(tools: Sequence[Span], model_call_times: Sequence[float]) -> tuple[
                 return turn == turn_before
         return (span.start or 0) < (before.end or 0)
 
-    return tuple(_call(span, index > 0 and is_parallel(tools[index - 1], span)) for index, span in enumerate(tools))
+    return tuple(call_of(span, index > 0 and is_parallel(tools[index - 1], span)) for index, span in enumerate(tools))
 
 
 def steps_of(tools: Sequence[Span]) -> tuple[Message, ...]:
-    return tuple(step(_call(span, False), _result(span)) for span in tools)
-
-
-def _call(span: Span, parallel: bool) -> ToolCall:
-    arguments = span.input if isinstance(span.input, dict) else {} if span.input is None else {"input": span.input}
-    return ToolCall.model_construct(name=span.name or "tool", arguments=arguments, parallel=parallel)
-
-
-def _result(span: Span) -> str | None:
-    if span.error:
-        return span.error.partition("\n")[0]
-    output = span.output["output"] if isinstance(span.output, dict) and set(span.output) == {"output"} else span.output
-    return None if output is None else text_of(output)
+    return tuple(step(call_of(span, False), result_of(span)) for span in tools)
 
 
 class TraceTree:
@@ -102,11 +80,20 @@ class TraceTree:
 
     @cached_property
     def asked(self) -> Asked:
-        """The question and its history. A model's own input is tried last, since its prompt may hold the chunks too."""
-        readers = (
-            read_input(span.input) for kinds in ((None, "chain"), ("retriever",), ("llm",)) for span in self._of(kinds)
-        )
-        return next(filter(None, readers), ("", ()))
+        """The question and its history. A model's own input is tried last, since its prompt may hold the chunks too.
+
+        A later step may have a rewritten question, so it only helps to choose among the texts that the root was given.
+        """
+        spans = (span for kinds in ((None, "chain"), ("retriever",), ("llm",)) for span in self._of(kinds))
+        readings = ((span, asked) for span in spans if (asked := read_input(span.input)))
+        span, asked = next(readings, (None, ("", ())))
+        given = texts_given(self.root.input)
+        if span is self.root or asked[0] in given or not (sentences := list(filter(is_a_sentence, given))):
+            return asked
+        used = [asked[0], *(it[0] for _, it in readings)] if len(sentences) > 1 else []
+        questions = [it for it in sentences if it.rstrip()[-1] in "?？"]
+        choices = (sentences, [it for it in sentences if it in used], questions)
+        return next((its[0] for its in choices if len(its) == 1), ""), ()
 
     @cached_property
     def output(self) -> Output:
@@ -115,20 +102,43 @@ class TraceTree:
     @property
     def returned(self) -> Output:
         """The root span's output. A root that recorded nothing is only a wrapper, so its last step's output is used."""
-        said = Output()
-        if self.root.output is not None or self.root.input is not None:
-            said = _output_of(self.root) or said
-        elif self.root.kind != "retriever":
-            steps = [(depth, span) for depth, span in self.walk if span.kind in (None, "chain", "llm")]
+        with contextlib.suppress(FailedReplyError):
+            return self._returned()
+        return Output()
+
+    def _returned(self) -> Output:
+        root, models = self.root, [span for span in self.spans if span.kind == "llm"]
+        if root.output is None and root.input is None and root.kind != "retriever":
+            steps = [(depth, span) for depth, span in self.walk if kind_of_span(span) in (None, "chain", "llm")]
             steps.sort(key=lambda step: (step[0], -(step[1].end or 0)))
-            said = next((it for _, span in steps if (it := _output_of(span)) and it.answer is not None), said)
+            root = next((span for _, span in steps if returned_a_stream(span) or _answer_of(span)), root)
+        said = output_of(root, may_be_chunks=not models) or Output()
+        if returned_a_stream(root):  # An earlier call may only have rewritten the question.
+            streamed = [it for it in models if (it.end or 0) > (root.end or 0) or "stream" in (it.name or "").lower()]
+            last = next(filter(None, map(_answer_of, reversed(streamed))), said)
+            return said.model_copy(update={"answer": last.answer, "reasoning": last.reasoning})
+        if isinstance(field_of(root.output, "output", "outputs") or root.output, list) and not models:
+            found = self._retrieved()
+            if found and said.answer == "".join(it.text for it in found):  # It returned the chunks themselves.
+                return Output(contexts=found)
         return said
+
+    @property
+    def error(self) -> str | None:
+        """The root's error, or the failure that its reply tells of."""
+        try:
+            self._returned()
+        except FailedReplyError as failure:
+            return self.root.error or f"The app reported an error: {failure}"
+        return self.root.error
 
     def completed(self, output: Output) -> Output:
         """Fill in from the spans whatever the app did not report."""
         found: dict[str, object] = {"usage": output.usage or self.usage}
         if output.contexts is None:
             found["contexts"] = self._retrieved()
+        elif not all(it.text for it in output.contexts):
+            found["contexts"] = self._with_texts(output.contexts)
         if not output.tool_calls and (tools := self._outermost(("tool",))):
             found |= {"tool_calls": calls_of(tools, self._model_call_times()), "transcript": steps_of(tools)}
         return output.model_copy(update=found)
@@ -156,7 +166,7 @@ class TraceTree:
         root = self.root
         case = case or Case(id=root.trace_id, question=self.asked[0], history=self.asked[1], tags=root.tags or ())
         error = (
-            AppError(kind="Error", message=root.error.partition("\n")[0], traceback=root.error) if root.error else None
+            AppError(kind="Error", message=said.partition("\n")[0], traceback=said) if (said := self.error) else None
         )
         output = self.output
         if CUT_SHORT in (root.metadata or ()):  # Its reader left, so what there is says nothing about the app.
@@ -165,14 +175,14 @@ class TraceTree:
 
     def _of(self, kinds: Sequence[str | None]) -> Iterator[Span]:
         shallowest_first = sorted(self.walk, key=lambda step: step[0])
-        return (span for _, span in shallowest_first if span.kind in kinds)
+        return (span for _, span in shallowest_first if kind_of_span(span) in kinds)
 
     def _outermost(self, kinds: Sequence[str]) -> list[Span]:
         found, inside = [], None
         for depth, span in self.walk:
             if inside is None or depth <= inside:
                 inside = None
-                if span.kind in kinds and (span.kind == "tool" or documents_of(span) is not None):
+                if (kind := kind_of_span(span)) in kinds and (kind == "tool" or documents_of(span) is not None):
                     found.append(span)
                     inside = depth
         return sorted(found, key=lambda span: span.start or 0)
@@ -181,69 +191,44 @@ class TraceTree:
         """When the agent's model was called. A model inside a tool does not begin a new turn."""
         within_tools, inside = set(), None
         for depth, span in self.walk:
-            inside = inside if inside is not None and depth > inside else depth if span.kind == "tool" else None
+            inside = (
+                inside if inside is not None and depth > inside else depth if kind_of_span(span) == "tool" else None
+            )
             if inside is not None:
                 within_tools.add(span.id)
         return sorted(span.start or 0 for span in self.spans if span.kind == "llm" and span.id not in within_tools)
 
     def _retrieved(self) -> tuple[Context, ...] | None:
         """The retrieved chunks. Searches add up, in order. A reranker replaces what was found since the last one."""
-        steps = self._outermost(("retriever", "reranker"))
+        steps = self._outermost(("retriever", "reranker", "llm"))
         settled: list[Context] = []
         found: list[Context] = []
         for span in steps:
-            if span.kind == "reranker":
-                settled, found = [*settled, *(documents_of(span) or ())], []
+            if kind_of_span(span) == "reranker":
+                settled, found = [*settled, *self._kept_by(span)], []
             else:
                 found += documents_of(span) or ()
-        return distinct_contexts([*settled, *found]) if steps else None
+        return distinct_contexts(self._with_texts([*settled, *found])) if steps else None
+
+    def _kept_by(self, reranker: Span) -> Sequence[Context]:
+        """LlamaIndex's filters may also rewrite chunks, and their new texts show only in a later step's input."""
+        kept = documents_of(reranker) or ()
+        if all(it.text for it in kept):
+            return kept
+        later = (field_of(span.input, "text_chunks") for span in self.spans[self.spans.index(reranker) :])
+        texts = next(filter(None, later), None)
+        if not (isinstance(texts, list) and len(texts) == len(kept) and all(isinstance(it, str) for it in texts)):
+            return kept
+        return [it.model_copy(update={"text": text}) for it, text in zip(kept, texts, strict=True)]
+
+    def _with_texts(self, chunks: Sequence[Context]) -> tuple[Context, ...]:
+        """Give the chunks that are known by id alone the texts that another step has for them."""
+        if all(it.text for it in chunks):
+            return tuple(chunks)
+        texts = {it.id: it.text for span in self.spans for it in documents_of(span) or () if it.id and it.text}
+        return tuple(it if it.text else it.model_copy(update={"text": texts.get(it.id or "", "")}) for it in chunks)
 
 
-def documents_of(span: Span) -> tuple[Context, ...] | None:
-    if span.documents is not None or span.kind not in ("retriever", "reranker"):
-        return span.documents
-    found = _unwrapped(span.output)
-    with contextlib.suppress(*_MALFORMED):
-        return contexts_in(found) if isinstance(found, dict) else read_contexts(found, None)
-    return None
-
-
-def usage_of(span: Span) -> Usage | None:
-    if span.usage or span.kind != "llm":
-        return span.usage
-    with contextlib.suppress(*_MALFORMED):
-        return read_usage([_reply_in(span.output)]) or read_usage([span.output]) or read_usage([span.metadata])
-    return None
-
-
-def _output_of(span: Span) -> Output | None:
-    output = _read_output(span)
-    unknown = output and output.answer and PLACEHOLDER.fullmatch(output.answer)
-    return output.model_copy(update={"answer": None}) if output and unknown else output
-
-
-def _read_output(span: Span) -> Output | None:
-    if span.output is None or span.kind in ("retriever", "reranker"):
-        return None
-    value = _reply_in(span.output)
-    with contextlib.suppress(*_MALFORMED):
-        if isinstance(value, list) and len(value) == 2 and isinstance(value[1], list):
-            value = tuple(value)  # An (answer, contexts) pair, as JSON keeps it.
-        return read_output(value)
-    texts = list(value.values()) if isinstance(value, dict) else []
-    return Output(answer=texts[0]) if len(texts) == 1 and isinstance(texts[0], str) else None
-
-
-def _reply_in(output: Any) -> Any:
-    value = _unwrapped(output)
-    if isinstance(value, dict) and (generations := value.get("generations")):  # LangChain's.
-        while isinstance(generations, list) and generations:
-            generations = generations[0]
-        return generations.get("message") or generations if isinstance(generations, dict) else None
-    return value
-
-
-def _unwrapped(value: Any) -> Any:
-    while isinstance(value, dict) and len(value) == 1 and (key := next(iter(value))) in _WRAPPERS:
-        value = value[key]
-    return value
+def _answer_of(span: Span) -> Output | None:
+    """The step's output, if it has an answer."""
+    return output if (output := output_of(span)) and output.answer is not None else None

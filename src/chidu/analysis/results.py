@@ -85,7 +85,13 @@ class ResultRow(NamedTuple):
             case.id,
             case.group,
             list(case.tags),
-            digest(case.question, turns, sorted(set(case.references)), case.answerable, *case.script),
+            digest(
+                case.question,
+                turns,
+                sorted(set(case.references)) + [True] * case.needs_all_references,
+                case.answerable,
+                *case.script,
+            ),
             digest([it.canonical_json() for it in case.expected_tools or ()], sorted(case.forbidden_tools), case.goal)
             if says
             else None,

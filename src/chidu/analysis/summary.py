@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from chidu.analysis.results import Result, by_case, is_failure
 from chidu.datasets.columns import case_name
 from chidu.i18n import MOST_NAMED, Phrase, first_few
+from chidu.metrics.base import ids_only
 from chidu.metrics.registry import find_builtin
 from chidu.models.case import Case
 from chidu.models.run import RunInfo
@@ -23,6 +24,16 @@ _IDS_NEVER_MATCH = Phrase(
     "No retrieved id ever matched a relevant id (retrieved {retrieved!r}, expected {relevant!r}). Check that the "
     "cases use the ids that the app returns.",
     "检索到的 id 与相关 id 无一相同（检索到 {retrieved!r}，期望 {relevant!r}）。请确认两者是同一种 id。",
+)
+_NO_CHUNK_TEXT = Phrase(
+    "The chunks of {count} trial(s) have ids but no text, so those answers were not checked for faithfulness. "
+    "Have the app return the text. For FastGPT, use a key that may read the dataset.",
+    "有 {count} 次作答的片段只有 id，没有正文，因此没有检查这些回答的忠实度。"
+    "请让应用返回正文；FastGPT 请使用有权读取知识库的密钥。",
+)
+_NEVER_CITED = Phrase(
+    "No reply had any chunks, so retrieval was not scored. Either the app's citations are off, or it found nothing.",
+    "所有回复都没有片段，因此没有评估检索。可能是应用关闭了引用，也可能是它什么都没检索到。",
 )
 _EXPECTED_EVIDENCE = Phrase(
     "No retrieval was reported for {count} trial(s), so faithfulness was judged against the data's own contexts. "
@@ -155,7 +166,8 @@ class _Retrieval:
     def __init__(self) -> None:
         self.was_reported = self.found_something = self._ids_matched = False
         self._unmatched_ids: tuple[str, str] | None = None
-        self._judged_on_expected_evidence = 0
+        self._judged_on_expected_evidence = self._without_text = 0
+        self._cited_nothing = False
 
     def see(self, result: Result) -> None:
         trial = result.trial
@@ -165,12 +177,18 @@ class _Retrieval:
         self.was_reported |= trial.contexts is not None
         self.found_something |= bool(trial.contexts)
         self._judged_on_expected_evidence += trial.contexts is None and result.verdicts.grounding is not None
+        self._without_text += "faithfulness" in result.scores and bool(trial.answer) and ids_only(trial.contexts or ())
+        self._cited_nothing |= bool(trial.output and trial.output.cited_nothing)
 
     def notes(self) -> Iterator[Phrase]:
         if self._unmatched_ids and not self._ids_matched:
             yield _IDS_NEVER_MATCH.fill(retrieved=self._unmatched_ids[0], relevant=self._unmatched_ids[1])
         if self._judged_on_expected_evidence:
             yield _EXPECTED_EVIDENCE.fill(count=self._judged_on_expected_evidence)
+        if self._without_text:
+            yield _NO_CHUNK_TEXT.fill(count=self._without_text)
+        if self._cited_nothing and not self.was_reported:
+            yield _NEVER_CITED
 
 
 class _Tools:

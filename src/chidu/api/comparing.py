@@ -230,8 +230,14 @@ def _with_a_way_out(problem: Phrase, baseline: tuple[RunName, Run], candidate: t
     if not judges_differ(stale, model):
         said = _UNUSABLE_BASELINE.fill(problem=problem)
     else:
-        is_one_keyless_judge = judge.name in KEYLESS and judge.name == model.info.judge.name
-        if is_one_keyless_judge and judge.fingerprint == create_judge(JudgeConfig(judge=judge.name)).fingerprint:
+        is_one_keyless_judge = judge.name in KEYLESS and (judge.name, judge.fallbacks) == (
+            model.info.judge.name,
+            model.info.judge.fallbacks,
+        )
+        if (
+            is_one_keyless_judge
+            and judge.fingerprint == create_judge(JudgeConfig(judge=judge.name, fallback=judge.fallbacks)).fingerprint
+        ):
             subject = Phrase(f"The run {model.info.name!r}", f"运行 {model.info.name!r} ")
             (named, stale), model = candidate, stale
         other = other_judge(stale.info.judge, model.info.judge)

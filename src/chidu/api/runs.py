@@ -1,5 +1,6 @@
 """Open a run by name, report or file, and explain how to rescore one that cannot be compared."""
 
+import dataclasses
 import os
 import shlex
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,8 @@ def other_judge(theirs: JudgeIdentity, ours: JudgeIdentity) -> Phrase:
     """Describe how another run's judge differs from ours, in words that follow "was scored by" and "用的是"."""
     if theirs.name != ours.name:
         return Phrase(f"the judge {theirs.name}, not {ours.name}", f"评判器 {theirs.name}（不是 {ours.name}）")
+    if theirs.fallbacks != ours.fallbacks:
+        return Phrase(f"the judge {ours.name} with another --fallback", f"--fallback 不同的评判器 {ours.name}")
     en, zh = {"rules": ("", ""), "local": (" (or with another model)", "（或模型不同）")}.get(
         ours.name, (" (or with other settings)", "（或设置不同）")
     )
@@ -64,7 +67,8 @@ def rescoring_advice(named: object, run: Run, judge: JudgeIdentity, db: Db, opti
         in_python = f", name={name!r}{''.join(f', db={it!r}' for it in store)})"
     if judge.name not in KEYLESS and judge.endpoint is None:  # An object, which no flag can name.
         return _RESCORE.fill(outcome=outcome, more="", command=f"chidu.rescore({source!r}, judge=judge{in_python}")
-    command = shlex.join(["chidu", "rescore", source, *_flags_of(judge), *options, *ending])
+    cleared = ["--fallback", ""] if run.info.judge.fallbacks and not judge.fallbacks else []
+    command = shlex.join(["chidu", "rescore", source, *_flags_of(judge), *cleared, *options, *ending])
     return _RESCORE.fill(outcome=outcome, more="" if judge.name == "rules" else _USUAL_OPTIONS, command=command)
 
 
@@ -75,6 +79,7 @@ def _flags_of(judge: JudgeIdentity) -> Iterator[str]:
         yield from ("--judge-base-url", judge.endpoint)
     if judge.cascade:
         yield from ("--judge-cascade", str(judge.cascade))
+    yield from (f"--fallback={sentence}" for sentence in judge.fallbacks)
 
 
 def _usual_address(model: str) -> str | None:
@@ -135,7 +140,7 @@ def in_a_store(run: Run, db: Db) -> StoredRun:
 
 
 def judge_like(stored: RunInfo, config: JudgeConfig) -> Judge:
-    """The judge that the configuration names, or else the stored run's, if that is keyless."""
+    """The judge that the configuration names, else the stored run's if that is keyless. Fallbacks carry over."""
     if config.judge is None and stored.judge.name not in KEYLESS:
         raise ChiduError(
             Phrase(
@@ -143,4 +148,6 @@ def judge_like(stored: RunInfo, config: JudgeConfig) -> Judge:
                 f"请用 --judge 指定评判器。运行 {stored.name!r} 的评判器是 {stored.judge.name}。",
             )
         )
+    if config.fallback is None:
+        config = dataclasses.replace(config, fallback=stored.judge.fallbacks)
     return create_judge(config, default=stored.judge.name)

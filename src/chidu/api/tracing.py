@@ -3,7 +3,7 @@
 import functools
 import os
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ParamSpec, TypeVar, overload
 
 from chidu.errors import ChiduError
@@ -35,6 +35,7 @@ def configure_tracing(
     metrics: Any = None,
     judge: Any = "local",
     judge_base_url: str | None = None,
+    fallback: str | Sequence[str] | None = None,
     sample_rate: float = 1,
     max_concurrency: int | None = None,
     skip_unfinished: bool = True,
@@ -51,7 +52,9 @@ def configure_tracing(
         raise ChiduError(
             "An evaluate_run evaluator needs a LangChain run: use chidu.langchain.EvaluatorCallbackHandler."
         )
-    evaluations = pipeline.evaluations_for(metrics, judge, judge_base_url, max_concurrency) if metrics else None
+    evaluations = (
+        pipeline.evaluations_for(metrics, judge, judge_base_url, fallback, max_concurrency) if metrics else None
+    )
     destinations = [destination_for(db, server), *([OtelExporter(exporter)] if exporter else [])]
     _TracingState.pipeline = Pipeline(destinations, project, mask, tags, evaluations, sample_rate, skip_unfinished)
     by_environment = os.environ.get("CHIDU_TRACING", "").lower() not in ("0", "false", "off", "no")

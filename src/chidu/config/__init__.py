@@ -108,6 +108,9 @@ class DataConfig(Config):
         str | Sequence[str] | None, _of_data("NAME", "A workbook's sheet to read. [default: all with cases]", TEXTS)
     ] = None
     encoding: Annotated[str | None, _of_data("NAME", _ENCODING_HELP)] = None
+    reference_match: Annotated[
+        str | None, _of_data("any|all", "Whether an answer needs any of a case's references, or all. [default: any]")
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -133,6 +136,10 @@ class JudgeConfig(Config):
     judge_cascade: Annotated[
         float | None,
         _of_judge("RATE", "Ask the LLM only where `local` may be wrong more often than this: 0.01 to 0.5."),
+    ] = None
+    fallback: Annotated[
+        str | Sequence[str] | None,
+        Option("TEXT", "What your app says when it has no answer; it counts as a refusal.", TEXTS),
     ] = None
     judge_attempts: Annotated[int | None, _of_judge("N", "Tries for one request. [default: 8]")] = None
     judge_timeout: Annotated[float | None, _of_judge("SECONDS", "For one request. [default: 120]")] = None

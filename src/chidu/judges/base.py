@@ -6,6 +6,7 @@ import inspect
 import time
 from collections.abc import AsyncIterator, Callable
 from functools import cached_property
+from typing import cast
 
 from pydantic import ValidationError
 
@@ -13,7 +14,16 @@ from chidu.errors import BudgetError, JudgeError
 from chidu.i18n import Phrase
 from chidu.models.base import digest, first_error
 from chidu.models.run import JudgeIdentity, Spend
-from chidu.models.verdict import VERDICT_TYPES, Choice, Coverage, Grading, Grounding, JudgeRequest, Verdict
+from chidu.models.verdict import (
+    VERDICT_TYPES,
+    Choice,
+    Coverage,
+    Grading,
+    GradingRequest,
+    Grounding,
+    JudgeRequest,
+    Verdict,
+)
 from chidu.user_code.loading import instance_digest
 
 _OVER_BUDGET = Phrase(
@@ -88,6 +98,7 @@ class Judge:
     """Change it whenever verdicts could change. Without one, any edit to the class makes it another judge."""
     is_remote: bool = False
     """True if it only waits on the network, so that it can work while the app is being timed."""
+    _grades_parts_together = False
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.name or cls.__name__
@@ -119,6 +130,9 @@ class Judge:
         """Pass the request to the method for its kind, and check what that returns."""
         if (method := getattr(self, request.kind, None)) is None:
             raise JudgeError("unsupported", f"The judge {self.name} has no {request.kind} method.")
+        if isinstance(request, GradingRequest) and request.needs_all and not self._grades_parts_together:
+            parts = (request.model_copy(update={"references": (it,), "needs_all": False}) for it in request.references)
+            return Grading.of_parts([cast(Grading, await self.ask(part)) for part in parts])
         reply = await (method(request) if inspect.iscoroutinefunction(method) else asyncio.to_thread(method, request))
         try:
             verdict = VERDICT_TYPES[request.kind].model_validate(reply)

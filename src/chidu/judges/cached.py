@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from chidu.errors import ChiduError, JudgeError
 from chidu.i18n import Phrase
 from chidu.judges.base import Judge, JudgeWrapper
+from chidu.judges.fallback import without_fallbacks
 from chidu.models.base import Record, digest
 from chidu.models.run import JudgeFailure, Spend, verdict_or_error
 from chidu.models.verdict import (
@@ -28,7 +29,7 @@ from chidu.user_code.calling import describe_error
 _NOTHING_RETRIEVED = Phrase("Nothing was retrieved.", "没有检索到任何内容。")
 
 
-def obvious_verdict(request: Record) -> Grounding | Coverage | None:
+def _obvious_verdict(request: Record) -> Grounding | Coverage | None:
     """Return the verdict for a request that needs no judge, or None. An empty retrieval supports nothing."""
     if not isinstance(request, GroundingRequest | CoverageRequest) or any(map(str.strip, request.contexts)):
         return None
@@ -80,6 +81,7 @@ class CachedJudge(JudgeWrapper):
         self._opening = asyncio.Lock()
         self._is_open = False
         self._reused = 0
+        self._fallbacks = inner.identity.fallbacks
 
     @property
     def spend(self) -> Spend:
@@ -95,6 +97,11 @@ class CachedJudge(JudgeWrapper):
         if self._is_open:
             self._is_open = False
             await self.inner.close()
+
+    def screened(self, request: JudgeRequest) -> JudgeRequest | Verdict:
+        """The verdict if it needs no judge, else the request as the judge should see it."""
+        found = without_fallbacks(request, self._fallbacks)
+        return _obvious_verdict(found) or found
 
     def keys_of(self, request: JudgeRequest) -> tuple[str, str]:
         """The request's `Found.key`, and its key in the cache, which also tells one endpoint from another."""
@@ -112,8 +119,9 @@ class CachedJudge(JudgeWrapper):
 
     async def find(self, request: JudgeRequest) -> Found:
         """Like `ask`, but it also gives the key, and a failure is returned so that it can be stored."""
-        if obvious := obvious_verdict(request):
-            return Found(obvious, None)
+        if isinstance(screened := self.screened(request), Verdict):
+            return Found(screened, None)
+        request = screened
         key, cache_key = self.keys_of(request)
         while duplicate := self._in_flight.get(key):
             await duplicate.wait()

@@ -10,6 +10,7 @@ from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.judges.base import Judge, RateLimitedJudge, RateLimiter
 from chidu.judges.cascade import CascadeJudge
+from chidu.judges.fallback import with_fallbacks
 from chidu.judges.keyless.judge import LocalJudge, RulesJudge
 from chidu.judges.llm.judge import ChatJudge
 from chidu.judges.llm.settings import LLMJudge
@@ -39,7 +40,11 @@ _MISSPELT = Phrase(
 
 
 def create_judge(config: JudgeConfig, default: str = "local") -> Judge:
-    """Create the configured judge, with its cascade and rate limits. `default` is used if none is named."""
+    """Create the configured judge, with its cascade, rate limits and fallbacks. `default` is used if none is named."""
+    return with_fallbacks(_create(config, default), config.fallback)
+
+
+def _create(config: JudgeConfig, default: str) -> Judge:
     named = _named(config)
     if named is None and (settings := _llm_settings(config)):
         raise ChiduError(_NONE_NAMED.fill(setting=next(iter(settings))))

@@ -172,7 +172,7 @@ def from_rubric(name: str, spec: Rubric) -> Metric:
             answer=trial.answer,
             question=trial.question if "question" in spec.sees else "",
             history=trial.history if "question" in spec.sees else (),
-            references=trial.references if "reference" in spec.sees else (),
+            references=trial.case.right_answers if "reference" in spec.sees else (),
             contexts=tuple(context.text for context in trial.contexts or ()) if "contexts" in spec.sees else (),
         )
         choice = await judge.rubric(name, request)

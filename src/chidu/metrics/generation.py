@@ -135,7 +135,13 @@ async def _grade(trial: Trial, judge: TrialJudge) -> Grading:
     # An unanswerable case's reference, if it has one, is a model refusal and not something to match.
     references = trial.references if trial.case.answerable else ()
     return await judge.grading(
-        GradingRequest(question=trial.question, history=trial.history, answer=trial.answer, references=references)
+        GradingRequest(
+            question=trial.question,
+            history=trial.history,
+            answer=trial.answer,
+            references=references,
+            needs_all=bool(references) and trial.case.needs_all_references,
+        )
     )
 
 

@@ -50,7 +50,7 @@ async def goal_reached(trial: Trial, judge: TrialJudge) -> Score:
         choices=_CHOICES,
         question=goal,
         history=case.history,
-        references=case.references,
+        references=case.right_answers,
         answer="\n".join(f"{number}. {entry}" for number, entry in enumerate(entries, 1)),
     )
     choice = await judge.rubric(NAME, request)

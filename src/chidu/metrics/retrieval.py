@@ -146,7 +146,9 @@ async def _cover(trial: Trial, judge: TrialJudge) -> Coverage:
     contexts = texts_of(_retrieval(trial))
     require(trial.references, NO_REFERENCE)
     return await judge.coverage(
-        CoverageRequest(contexts=contexts, question=trial.question, history=trial.history, references=trial.references)
+        CoverageRequest(
+            contexts=contexts, question=trial.question, history=trial.history, references=trial.case.right_answers
+        )
     )
 
 

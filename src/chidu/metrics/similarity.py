@@ -31,7 +31,7 @@ async def semantic_similarity(trial: Trial, judge: TrialJudge, embedder: Embedde
     if silent := zero_for_silence(trial):
         return silent
     cosine, reference = max(
-        zip(await _cosines(embedder, trial.answer, trial.references), trial.references, strict=True)
+        zip(await _cosines(embedder, trial.answer, trial.case.right_answers), trial.case.right_answers, strict=True)
     )
     return scored(trial, _in_range(cosine), _NEAREST, reference=f"{reference:.200}", cosine=cosine)
 

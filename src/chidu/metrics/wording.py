@@ -83,19 +83,24 @@ def _f1(answer: _Words, reference: _Words) -> float:
     return 2 * shared / (len(answer.tokens) + len(reference.tokens) or 1)
 
 
-def _best_of_references(likeness: Callable[[_Words, _Words], float], yes: Phrase, no: Phrase) -> Measure:
+def _best_of_references(
+    likeness: Callable[[_Words, _Words], float], yes: Phrase, no: Phrase, *, by_part: bool = False
+) -> Measure:
+    """`by_part` says that references which are all needed are looked for one by one, and not as one text."""
+
     async def measure(trial: Trial, judge: TrialJudge) -> Score:
         require_a_reference(trial)
         if silent := zero_for_silence(trial):
             return silent
         said = _Words.of(trial.answer)
-        values = {reference: likeness(said, _Words.of(reference)) for reference in trial.references}
-        reference = max(values, key=values.__getitem__)
+        each = by_part and trial.case.needs_all_references
+        values = {it: likeness(said, _Words.of(it)) for it in (trial.references if each else trial.case.right_answers)}
+        reference = (min if each else max)(values, key=values.__getitem__)
         return scored(trial, values[reference], yes if values[reference] else no, reference=f"{reference:.200}")
 
     return measure
 
 
 register("exact_match")(_best_of_references(_is_exact, _MATCHES, _DIFFERS))
-register("contains")(_best_of_references(_holds, _HAS, _LACKS))
+register("contains")(_best_of_references(_holds, _HAS, _LACKS, by_part=True))
 register("token_f1", pass_mark=None)(_best_of_references(_f1, _NEAREST, _DIFFERS))

@@ -112,7 +112,8 @@ class Case(Record):
     id: str
     question: str = ""
     references: tuple[str, ...] = ()
-    """Right answers; matching any one is enough."""
+    reference_match: Literal["any", "all"] = "any"
+    """Whether the references are right answers of which any one is enough, or parts that are all needed."""
     answer: str | None = None
     """An answer recorded in the data. None when the data has no such column, "" when the cell is blank."""
     contexts: tuple[Context, ...] | None = None
@@ -142,6 +143,15 @@ class Case(Record):
         references = tuple(filter(None, split_reasoning(self.answer or "")[:1]))
         answerable = self.answerable and placeholder_kind(references) != "refusal"
         return self.model_copy(update={"references": references, "answer": None, "answerable": answerable})
+
+    @property
+    def needs_all_references(self) -> bool:
+        return self.reference_match == "all" and len(self.references) > 1
+
+    @property
+    def right_answers(self) -> tuple[str, ...]:
+        """Each whole right answer. Parts that are all needed make one, a line each."""
+        return ("\n".join(self.references),) if self.needs_all_references else self.references
 
     @property
     def placeholder(self) -> Placeholder | None:

@@ -90,6 +90,8 @@ class JudgeIdentity(Record):
     """Not part of the fingerprint: a model stays the same judge when its server moves."""
     cascade: float | None = None
     """The error rate up to which the local judge settles verdicts in this one's place."""
+    fallbacks: tuple[str, ...] = ()
+    """The app's fixed sentences, which count as refusals."""
 
 
 class MetricIdentity(Record):

@@ -44,6 +44,8 @@ class GradingRequest(JudgeRequest):
     kind = "grading"
     answer: str
     references: tuple[str, ...]
+    needs_all: bool = False
+    """The references are parts of one answer. A user's own `grading` method is asked about each alone."""
 
 
 class RubricRequest(JudgeRequest):
@@ -145,6 +147,20 @@ class Grading(Verdict):
     reason: str = ""
     confidence: float | None = None
     """The chance that `correct` is right."""
+
+    @classmethod
+    def of_parts(cls, parts: Sequence["Grading"]) -> "Grading":
+        """Combine an answer's gradings against each part of the right answer."""
+        wrong = [it for it in parts if not it.correct]
+        best = min(parts, key=lambda it: ("full", "partial", "none").index(it.relevance))
+        return cls(
+            declined=all(it.declined for it in parts),
+            relevance=best.relevance,
+            relevance_reason=best.relevance_reason,
+            correct=not wrong,
+            reason=" ".join(dict.fromkeys(it.reason for it in wrong or parts)),
+            confidence=_confidence_in_all([(bool(it.correct), it.confidence) for it in parts]),
+        )
 
 
 class Choice(Verdict):

@@ -201,7 +201,9 @@ def _texts(trial: Trial, metric: str, language: Language) -> dict[str, str]:
     return {
         "history": "\n".join(f"{turn.role}: {turn.content}" for turn in case.history),
         "question": trial.question,
-        "reference": "\n".join(trial.references) if case.answerable else _UNANSWERABLE.say(language),
+        "reference": ("\n+ " if case.needs_all_references else "\n").join(trial.references)
+        if case.answerable
+        else _UNANSWERABLE.say(language),
         "contexts": "" if metric in NO_CHUNKS else "\n\n".join(f"({n}) {text}" for n, text in enumerate(chunks, 1)),
         "answer": said(trial),
     }

@@ -24,6 +24,7 @@ _BRIEF = 300
 
 QUESTION = Phrase("Question", "问题")
 REFERENCE = Phrase("Reference", "参考答案")
+REFERENCE_PART = Phrase("Must say", "必答要点")
 ANSWER = Phrase("Answer", "回答")
 REASONING = Phrase("Thinking", "思考过程")
 ERROR = Phrase("Error", "错误")
@@ -105,7 +106,8 @@ def texts_of(trial: Trial) -> list[tuple[Phrase, str]]:
 
 
 def asked_in(trial: Trial) -> list[tuple[Phrase, str]]:
-    return [(QUESTION, trial.question), *((REFERENCE, text) for text in trial.references)]
+    label = REFERENCE_PART if trial.case.needs_all_references else REFERENCE
+    return [(QUESTION, trial.question), *((label, text) for text in trial.references)]
 
 
 def text_fields(

@@ -65,6 +65,7 @@ def describe_result(result: Result) -> dict[str, Any]:
         "repeat": trial.repeat,
         "question": trial.question,
         "reference": list(trial.references),
+        "reference_match": trial.case.reference_match,
         "answer": output and output.answer,
         "reasoning": output.reasoning if output else "",
         "contexts": [context.model_dump() for context in trial.contexts or ()],

@@ -5,7 +5,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from chidu.adapters.traces import TraceTree, documents_of, usage_of
+from chidu.adapters.spans import documents_of, usage_of
+from chidu.adapters.traces import TraceTree
 from chidu.i18n import Language, Phrase, first_few
 from chidu.models.trace import EXPERIMENTS_PROJECT, NEVER_SCORED, OF_FEEDBACK, Rule, Span, TraceScore, read_condition
 from chidu.report import figures

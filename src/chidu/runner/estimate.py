@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from chidu.i18n import Phrase
-from chidu.judges.cached import CachedJudge, obvious_verdict
+from chidu.judges.cached import CachedJudge
 from chidu.metrics.base import Metric, TrialJudge, score_trial
 from chidu.models.case import Case, Context
 from chidu.models.run import JudgeFailure, Spend
@@ -36,7 +36,7 @@ async def estimate_recorded(trials: Iterable[Trial], metrics: Sequence[Metric], 
     """
     seen, reused, total = set[str](), 0, judge.spend
     for trial in trials:
-        for request in await _requests(trial, metrics):
+        for request in await _requests(trial, metrics, judge):
             key, cache_key = judge.keys_of(request)
             if key in seen or await judge.recall(request.kind, key, cache_key):
                 reused += 1
@@ -58,20 +58,20 @@ async def estimate_live(
     name, outputs = _latest_outputs(store, source.name, target) if store else (None, [])
     samples, calls, total = itertools.cycle(outputs), 0, judge.spend
     for case in source.cases.with_references():
-        requests = await _requests(Trial(case, 0, next(samples) if outputs else _typical_output(case)), metrics)
+        requests = await _requests(Trial(case, 0, next(samples) if outputs else _typical_output(case)), metrics, judge)
         total = sum(list(map(judge.estimate, requests)) * repeats, total)
         calls += repeats
     assumed = _ASSUMED.fill(answer=_ANSWER_LENGTH, chunks=_CHUNKS, length=_CHUNK_LENGTH)
     return calls, total.model_copy(update={"notes": (_FROM_A_RUN.fill(name=name) if name else assumed,)})
 
 
-async def _requests(trial: Trial, metrics: Sequence[Metric]) -> list[JudgeRequest]:
+async def _requests(trial: Trial, metrics: Sequence[Metric], cached: CachedJudge) -> list[JudgeRequest]:
     """What the metrics would ask the judge."""
     made = []
 
     async def note_down(name: str, request: JudgeRequest) -> JudgeFailure:
-        if not obvious_verdict(request):
-            made.append(request)
+        if isinstance(screened := cached.screened(request), JudgeRequest):
+            made.append(screened)
         return _NOT_ASKED
 
     judge = TrialJudge(note_down)

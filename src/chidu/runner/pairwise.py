@@ -51,7 +51,11 @@ async def _preference(pair: Pair, before: Trial, after: Trial, judge: CachedJudg
     winners, reason = set(), ""
     for first, second, meaning in ((new, old, _WITH_CANDIDATE_FIRST), (old, new, _WITH_BASELINE_FIRST)):
         request = PreferenceRequest(
-            question=after.question, history=after.history, references=after.references, first=first, second=second
+            question=after.question,
+            history=after.history,
+            references=after.case.right_answers,
+            first=first,
+            second=second,
         )
         choice = (await judge.find(request)).verdict
         if isinstance(choice, JudgeFailure):

@@ -127,19 +127,39 @@ class _TrialLoop:
         self._app_slots = asyncio.Semaphore(self.config.concurrency)
         self._backlog, self._done = asyncio.Lock(), itertools.count(1)
         self.summary = RunningSummary(self.info)
+        self._app_cites = False
+        self._uncited: list[tuple[TrialRecord, Trial, float]] = []
 
     async def run(self) -> None:
         records = self.store.runs.trial_records(self.info)
         if self.judge.is_remote or self.try_case is None:
             await self._workers.do(self._complete, _read_ahead(records))
-            return
-        # A judge that works on this machine would slow the app down, so the two take turns.
-        while turn := await _read(records, _CALLS_A_TURN * self.config.concurrency):
-            await self._call_then_judge(turn)
+        else:  # A judge that works on this machine would slow the app down, so the two take turns.
+            while turn := await _read(records, _CALLS_A_TURN * self.config.concurrency):
+                await self._call_then_judge(turn)
+        await self._workers.do(lambda waiting: self._score_uncited(*waiting), self._uncited)
 
     async def _complete(self, record: TrialRecord, share: float = 1) -> None:
         if not (trial := record.trial or await self._make_trial(record)):
             return
+        self._app_cites |= bool(trial.contexts)
+        if not (trial.output and trial.output.cited_nothing and trial.contexts is None):
+            await self._score(record, trial, share)
+        elif self._app_cites:
+            await self._score_uncited(record, trial, share)
+        else:
+            self._uncited.append((record, trial, share))
+
+    async def _score_uncited(self, record: TrialRecord, trial: Trial, share: float) -> None:
+        """An empty list of chunks is a miss if any trial has chunks. Otherwise citations may be off."""
+        if self._app_cites and trial.output:
+            trial = dataclasses.replace(trial, output=trial.output.model_copy(update={"contexts": ()}))
+            self.writer.trial(record, trial)
+            kept = record.verdicts.model_copy(update={"grounding": None, "coverage": None})
+            record = dataclasses.replace(record, verdicts=kept, scores={})  # It may have been scored before a retry.
+        await self._score(record, trial, share)
+
+    async def _score(self, record: TrialRecord, trial: Trial, share: float) -> None:
         self.summary.add(await score_record(record, trial, self.metrics, self.judge, self.writer))
         self.advance(share)
         async with self._backlog:  # Every worker passes here, so one that waits holds up the rest.

@@ -5,6 +5,8 @@ import re
 from typing import Any
 
 from chidu.adapters.json_values import TooDeepError, parse_json, tidied
+from chidu.adapters.messages import names_reasoning
+from chidu.adapters.openai import is_a_response
 from chidu.adapters.outputs import UnreadableOutputError, read_contexts
 from chidu.models.case import Context
 from chidu.models.trace import Kind
@@ -124,15 +126,19 @@ def _content(
     value = _take(attributes, keys)
     role = "assistant" if names is _OUTPUT_LISTS else "user"
     messages = next((lists[name] for name in names if name in lists), None)
-    if messages and (kind == "llm" or value is None):  # On a chain, OpenInference lists only the first message.
-        return [_flat_message(message, role) for message in messages]
     value = value if is_text else _decoded(value)
+    # On a chain, OpenInference lists only the first message. Its list of a response's items lacks their results.
+    if messages and (kind == "llm" or value is None) and not is_a_response(value):
+        return [_flat_message(message, role) for message in messages]
     return [_without_parts(it, role) for it in value] if isinstance(value, list) else value
 
 
 def _flat_message(message: dict[str, Any], role: str) -> dict[str, Any]:
-    parts = [str(message.pop(key)) for key in sorted(filter(_MESSAGE_PART.fullmatch, message))]
-    return {"role": role, "content": "".join(parts)} | message
+    texts, thoughts = list[str](), list[str]()
+    for key in sorted(filter(_MESSAGE_PART.fullmatch, message), key=lambda it: (len(it), it)):
+        is_thinking = names_reasoning(message.get(key.removesuffix("text") + "type"))
+        (thoughts if is_thinking else texts).append(str(message.pop(key)))
+    return {"role": role, "content": "".join(texts)} | ({"reasoning": "".join(thoughts)} if thoughts else {}) | message
 
 
 def _without_parts(message: Any, usual_role: str) -> Any:

@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 
-from chidu.adapters.traces import documents_of, usage_of
+from chidu.adapters.spans import documents_of, usage_of
 from chidu.models.trace import DEFAULT_PROJECT, Span
 
 _SCOPE = InstrumentationScope("chidu")

@@ -93,7 +93,9 @@ class Pipeline:
                 pending.count_as_lost(error)
 
 
-def evaluations_for(specs: Any, judge: Any, base_url: str | None, concurrency: int | None) -> "OnlineScorer":
+def evaluations_for(
+    specs: Any, judge: Any, base_url: str | None, fallback: Any, concurrency: int | None
+) -> "OnlineScorer":
     """Create the online scorer. Bad settings raise now, at start-up, so that nothing can raise in a request."""
     from chidu.config import JudgeConfig
     from chidu.judges.factory import create_judge
@@ -104,7 +106,7 @@ def evaluations_for(specs: Any, judge: Any, base_url: str | None, concurrency: i
     given = load_metrics(specs)
     evaluators = [it for it in given if hasattr(it, "evaluate_run")]
     own = [it for it in given if not hasattr(it, "evaluate_run")]
-    new_judge = functools.partial(create_judge, JudgeConfig(judge=judge, judge_base_url=base_url))
+    new_judge = functools.partial(create_judge, JudgeConfig(judge=judge, judge_base_url=base_url, fallback=fallback))
     check_supported(metrics := choose(own) if own or not evaluators else (), new_judge())
     _pools.add(pool := OnlineScorer(metrics, evaluators, new_judge, concurrency or 4))
     return pool

@@ -12,6 +12,9 @@ from typing import Any, Self, get_args
 
 from opentelemetry.context import Context
 
+from chidu.adapters.messages import reasoning_of
+from chidu.adapters.openai import FailedReplyError, is_an_event
+from chidu.adapters.streams import deltas, join_stream
 from chidu.errors import ChiduError
 from chidu.models.trace import CUT_SHORT, Kind
 from chidu.tracing.recording import (
@@ -246,10 +249,17 @@ class _TracedStream:
 
 
 def _joined(pieces: list[Any]) -> object:
-    """Join streamed texts, messages or {"answer": ...} dicts into one output. Other pieces stay a list."""
+    """Join streamed texts, messages, events or {"answer": ...} dicts into one output. Other pieces stay a list."""
+    if any(not isinstance(it, str) and (is_an_event(it) or reasoning_of(it)) for it in pieces):
+        try:
+            return join_stream(pieces).model_dump(exclude_defaults=True)
+        except FailedReplyError as error:
+            return {"object": "response", "status": "failed", "error": {"message": str(error)}}
+        except Exception:  # Tracing must never break the app.
+            return pieces
     texts = [it if isinstance(it, str) else getattr(it, "__dict__", {}).get("content") for it in pieces]
     if texts and all(isinstance(text, str) for text in texts):
-        return "".join(map(str, texts))
+        return "".join(deltas(list(map(str, texts))))
     if all(isinstance(it, dict) for it in pieces):
         answers = [it["answer"] for it in pieces if "answer" in it]
         if answers and all(isinstance(text, str) for text in answers):

@@ -1,5 +1,6 @@
 """Grading: whether an answer declines, is correct, and is on topic."""
 
+from collections.abc import Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -23,6 +24,8 @@ _PHRASE_MODELS_SAY = 3.0
 """What a refusal that the phrase model sees adds to the network's log odds of one."""
 _OFF_TOPIC = -0.5
 """Most answers are to the point, so it takes more than even odds to say otherwise."""
+_SURELY_MISSING = -2.0
+"""The network takes an answer's other parts for hedging, so mild doubt about one part proves nothing."""
 _A_NAME = 4
 """In words. So short an answer can be to the point without a word of the question."""
 
@@ -54,7 +57,9 @@ def grade(request: GradingRequest, network: "Network | None") -> Grading:
     references = [reference for reference in request.references if reference.strip()]
     language = language_of(question, *references, answer)
     # A reference can itself look like a refusal or a courtesy ("Unknown", "Thank You").
-    if twin := next((it for it in references if _plain(it) == _plain(answer)), None):
+    if request.needs_all and answer.strip():
+        best = _compare_with_all(request, references, network)
+    elif twin := next((it for it in references if _plain(it) == _plain(answer)), None):
         best = ReferenceMatch(twin, rules.RuleResult(_PLAINLY), -_PLAINLY, "full")
     elif not answer.strip():
         best = ReferenceMatch("", rules.RuleResult(-_PLAINLY), -_PLAINLY, "none")
@@ -74,12 +79,23 @@ def grade(request: GradingRequest, network: "Network | None") -> Grading:
     )
 
 
-def compare(request: GradingRequest, reference: str, network: "Network | None") -> ReferenceMatch:
+def _compare_with_all(request: GradingRequest, parts: list[str], network: "Network | None") -> ReferenceMatch:
+    """Match the parts as one reference, unless one of them is missing, which a long list would hide."""
+    whole = compare(request, "; ".join(parts), network)
+    each = (compare(request, it, network, beside=[other for other in parts if other != it]) for it in parts)
+    missing = (it for it in each if it.log_odds < (_SURELY_MISSING if network else 0))
+    return min((whole, *missing), key=lambda it: it.log_odds)
+
+
+def compare(
+    request: GradingRequest, reference: str, network: "Network | None", beside: Sequence[str] = ()
+) -> ReferenceMatch:
+    """`beside` has the right answer's other parts, whose figures are no rivals to this one's."""
     question, refuses = excerpts.asked(request), declines(request.answer)
     stated = [part for part in parts(request.answer) if part.role != "gap"]
     said = wording(" ".join(excerpts.spoken(stated)) if stated else request.answer)
     expected, asked = wording(reference), wording(question)
-    by_rules = rules.correctness(said, expected, asked)
+    by_rules = rules.correctness(said, expected, wording("; ".join([question, *beside])) if beside else asked)
     if network is None:
         declined = rules.PROVED if refuses else -rules.PROVED
         return ReferenceMatch(reference, by_rules, declined, _by_wording(request, reference) if stated else "none")

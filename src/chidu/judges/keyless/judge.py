@@ -34,6 +34,7 @@ class RulesJudge(Judge):
     version = "2"
     """Raise it, and the local judge's, with any change to a verdict. tests/compatibility/test_versions.py checks."""
     model_dir: Path | None = None
+    _grades_parts_together = True
     _weights: tuple[Path, ...] = (answers.WEIGHTS, calibration.WEIGHTS)
 
     def __init__(self) -> None:

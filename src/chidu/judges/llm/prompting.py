@@ -20,6 +20,11 @@ NAMES = [f"{part}.{language}.md" for part in ("system", *VERDICT_TYPES) for lang
 # Not only our own tags: a self-hosted server reads <|im_end|> and its kin as control tokens.
 _TAG_START = re.compile(r"<(?=[A-Za-z]|\s*[/|｜])")
 _RUBRIC = Phrase("Criteria: {criteria}\nChoices: {choices}", "标准：{criteria}\n选项：{choices}")
+_ALL_PARTS = Phrase(
+    "Here the references are not alternatives. Each is a required part of the one right answer, "
+    "so correct is true only if the answer gives every one of them.",
+    "这里的各条参考答案不是任选其一，而是同一个正确答案的必答要点：只有每一条都答对，correct 才为 true。",
+)
 _TOKENS_OF_REASONS = 80
 
 
@@ -83,6 +88,8 @@ class Prompts:
         if isinstance(request, RubricRequest):
             choices = json.dumps(request.choices, ensure_ascii=False)
             task += "\n\n" + _RUBRIC.say(language, criteria=request.criteria, choices=choices)
+        if isinstance(request, GradingRequest) and request.needs_all:
+            task += "\n\n" + _ALL_PARTS.say(language)
         fenced = in_tags(material(request))
         system = self._texts[f"system.{language}.md"]
         return Prompt(request.kind, system, f"{fenced}\n\n{task}", schema_for(request), _reply_tokens(request))

@@ -7,7 +7,8 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from chidu.adapters.traces import TraceTree, documents_of, usage_of
+from chidu.adapters.spans import documents_of, usage_of
+from chidu.adapters.traces import TraceTree
 from chidu.api.traces import add_trace, trace_query
 from chidu.models.base import Record
 from chidu.models.case import Context

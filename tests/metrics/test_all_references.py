@@ -1,0 +1,38 @@
+"""References that are all needed, as the parts of one answer."""
+
+import pytest
+
+import chidu
+from chidu.judges.llm.prompting import Prompts
+
+CASE = chidu.Case(id="c", question="Which days is the shop closed?", references=("Monday", "Thursday"))
+METRICS = "correctness,contains,context_recall"
+
+
+class Literal(chidu.Judge):
+    def grading(self, request):
+        return {"correct": any(it in request.answer for it in request.references)}
+
+
+def values(answer, match, judge="rules", metrics=METRICS):
+    case = CASE.model_copy(update={"reference_match": match})
+    contexts = ["The shop is closed on Monday."]
+    report = chidu.evaluate([case], lambda question: (answer, contexts), judge=judge, metrics=metrics)
+    return [it.value for it in report.cases[0].scores.values()]
+
+
+def test_half_of_the_parts_is_wrong():
+    assert values("It is closed on Monday.", "any") == [1, 1, 1]
+    assert values("It is closed on Monday.", "all") == [0, 0, 0.5]
+    assert values("It is closed on Thursday and on Monday.", "all") == [1, 1, 0.5]
+
+
+@pytest.mark.parametrize(("answer", "value"), [("Monday", 0), ("Monday, Thursday", 1)])
+def test_a_judge_of_the_users_own_is_asked_about_each_part(answer, value):
+    assert values(answer, "all", Literal(), "correctness") == [value]
+
+
+def test_an_llm_is_told_that_every_part_is_needed():
+    request = chidu.GradingRequest(question=CASE.question, answer="Monday", references=CASE.references)
+    prompts = [str(Prompts(None).of(request.model_copy(update={"needs_all": it}))) for it in (False, True)]
+    assert ["required part" in it for it in prompts] == [False, True]
