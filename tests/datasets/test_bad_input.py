@@ -19,7 +19,7 @@ def test_what_is_not_a_dataset(refusal, save):
     assert "no such file" in refusal("missing.csv")
     assert "folder" in refusal(Path("folder.csv"))
     assert ".jsonl" in refusal(save("a.pdf", "text"))
-    assert "Save it as .xlsx" in refusal(save("a.xls", "text"))
+    assert "Save it as .xlsx" in refusal(save("a.ods", "text"))
     assert "password" in refusal(save("a.xlsx", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)))
     assert "no sheets" in refusal(save("a.csv", "question\nWhy?"), sheet="One")
     assert "not int" in refusal(7)

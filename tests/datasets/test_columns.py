@@ -135,7 +135,7 @@ def test_a_column_of_categories_gets_a_hint_and_stays_metadata(read, notes, head
 def test_rows_that_hold_only_their_number_are_skipped(read, notes, refusal, save, heading):
     path = save("a.csv", f"{heading},question,reference\n1,Why?,So.\n2,,\n3,How?,Thus.\n4, ,\n")
     assert [case.question for case in read(path)] == ["Why?", "How?"]
-    assert "2 row(s) with nothing but a number or an id were skipped, starting at row 3" in notes(path)
+    assert "(2), as a row with nothing but a number or an id: row 3 '2'; row 5 '4'" in notes(path)
     assert "row 3: there is no question" in refusal(
         save("a.csv", f"{heading},question,reference\n1,Why?,So.\n2,,Thus.\n")
     )

@@ -2,52 +2,16 @@ import datetime
 import zipfile
 
 import openpyxl
-import pandas as pd
 import pytest
 import xlsxwriter
 
 
-def with_reference(value, number_format="General"):
+def with_reference(value):
     book = openpyxl.Workbook()
     book.active.append(["问题", "标准答案"])
     book.active.append(["多少？", value])
-    book.active["B2"].number_format = number_format
     book.save("a.xlsx")
     return "a.xlsx"
-
-
-@pytest.mark.parametrize(
-    ("value", "number_format", "text"),
-    [
-        (15.0, "General", "15"),
-        (0.1 + 0.2, "General", "0.3"),
-        (0.00001, "General", "0.00001"),
-        (123456789012345, "General", "123456789012345"),
-        (3.14159, "0.00", "3.14159"),
-        (0.07, "0%", "7%"),
-        (0.1255, "0.0%", "12.55%"),
-        (1, "0.00%", "100%"),
-        (15, '0"%"', "15"),
-        (7, "000", "007"),
-        ("202601010000000123", "@", "202601010000000123"),
-        (True, "General", "TRUE"),
-        (datetime.datetime(2024, 3, 5), "m/d/yy", "2024-03-05"),
-        (datetime.datetime(2024, 3, 5), 'yyyy"年"m"月"d"日"', "2024-03-05"),
-        (datetime.datetime(2024, 3, 5, 9, 30), "m/d/yy h:mm", "2024-03-05 9:30"),
-        (datetime.time(9, 30), "h:mm", "9:30"),
-        (datetime.time(9, 30), "hh:mm;@", "09:30"),
-        (datetime.time(9, 30), "h:mm:ss", "9:30:00"),
-        (datetime.time(9, 30, 15), "h:mm", "9:30:15"),
-        (datetime.time(0, 5), "h:mm AM/PM", "12:05 AM"),
-        (datetime.time(18, 30), "[$-409]h:mm AM/PM", "6:30 PM"),
-        (datetime.time(9, 30), 'h"时"mm"分"', "9:30"),
-        (datetime.time(0, 4, 30), "mm:ss", "04:30"),
-        (datetime.timedelta(hours=36), "[h]:mm", "36:00"),
-        (datetime.timedelta(hours=36), "[h]:mm:ss", "36:00:00"),
-    ],
-)
-def test_cells_read_as_what_they_mean(read, value, number_format, text):
-    assert read(with_reference(value, number_format))[0].references == (text,)
 
 
 @pytest.mark.parametrize(
@@ -57,16 +21,6 @@ def test_lost_values_are_refused(refusal, value, cause):
     message = refusal(with_reference(value))
     assert "row 2, column '标准答案'" in message
     assert cause in message
-
-
-@pytest.mark.parametrize("from_1904", [False, True])
-def test_chinese_built_in_date_formats(read, from_1904):
-    with xlsxwriter.Workbook("a.xlsx", {"date_1904": from_1904}) as book:
-        sheet = book.add_worksheet()
-        sheet.write_column(0, 0, ["问题", "哪天？"])
-        sheet.write(0, 1, "标准答案")
-        sheet.write_datetime(1, 1, datetime.date(2024, 3, 5), book.add_format({"num_format": 31}))
-    assert read("a.xlsx")[0].references == ("2024-03-05",)
 
 
 def test_formulas_give_their_stored_result(read, refusal):
@@ -99,22 +53,6 @@ def test_a_title_a_two_level_header_and_merged_and_hidden_rows(read, notes):
     found = [(case.question, *case.references, case.answer, *case.tags) for case in read("a.xlsx")]
     assert found == [("甲？", "一", "二", "售后"), ("乙？", "三", "四", "售后")]
     assert all(word in notes("a.xlsx") for word in ("merged", "Hidden", "above the header"))
-
-
-def test_choosing_a_sheet(read, refusal):
-    def save(**sheets):
-        with pd.ExcelWriter("a.xlsx") as book:
-            for name, columns in sheets.items():
-                pd.DataFrame(columns).to_excel(book, sheet_name=name)
-        return "a.xlsx"
-
-    (case,) = read(save(Empty={}, About={"Author": ["me"]}, Cases={"问题": ["甲？"]}))
-    assert (case.question, case.metadata) == ("甲？", {})
-    path = save(One={"问题": ["甲？"]}, Two={"问题": ["乙？"]})
-    assert "'One', 'Two'. Choose one with --sheet" in refusal(path)
-    assert read(path, sheet="two")[0].question == "乙？"
-    assert "'One', 'Two'" in refusal(path, sheet="Three")
-    assert "empty" in refusal(save(Empty={}))
 
 
 def test_strict_open_xml_reads_like_the_usual_format(read):

@@ -9,7 +9,7 @@ from chidu.analysis.run import StoredRun
 from chidu.api.evaluation import run_evaluation
 from chidu.config import Config, RunConfig
 from chidu.datasets.labels import read_labels
-from chidu.datasets.reading import read_cases
+from chidu.datasets.reading import Sheets, read_cases
 from chidu.errors import ChiduError, check_range
 from chidu.i18n import Language, Phrase
 from chidu.models.score import Label, given_score
@@ -34,9 +34,7 @@ def draw(run: StoredRun, metric: str, size: int, path: str, language: Language) 
     return len(sample)
 
 
-def take_labels(
-    run: StoredRun, path: str, metric: str | None, column: str | None, sheet: str | None, replace: bool
-) -> str:
+def take_labels(run: StoredRun, path: str, metric: str | None, column: str | None, sheet: Sheets, replace: bool) -> str:
     """Store a file's labels, all or none, and return the metric that they are for."""
     given = read_labels(path, column, sheet)
     metric = metric_to_label(run, metric or next((row.item.rpartition("#")[0] for row in given if row.item), None))

@@ -79,7 +79,9 @@ def calibrate(
     label_columns: Annotated[
         list[str] | None, typer.Option("--column", metavar="FIELD=COLUMN", help="As for `chidu run`.")
     ] = None,
-    label_sheet: Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="As for `chidu run`.")] = None,
+    label_sheet: Annotated[
+        list[str] | None, typer.Option("--sheet", metavar="NAME", help="As for `chidu run`.")
+    ] = None,
     config: JobConfig,
     as_json: AsJson = False,
 ) -> None:

@@ -1,16 +1,16 @@
 """Build a valid case from each row, and turn a case back into a row."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from chidu.datasets import fields
 from chidu.datasets.agent_columns import OWN_FIELDS, AgentColumns, agent_columns_of
 from chidu.datasets.aliases import UNANSWERABLE_NAMES, fold
-from chidu.datasets.columns import ColumnLayout
+from chidu.datasets.columns import ColumnLayout, unnest
 from chidu.datasets.errors import BadInputError, Notes, RowFaults, column_place, excerpt
 from chidu.datasets.fields import to_history
-from chidu.datasets.values import parse_object, to_json_value, to_text
+from chidu.datasets.values import SourceRow, parse_object, to_json_value, to_text
 from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import ID_LENGTH, Case, Context, Message, placeholder_kind, question_id
@@ -90,20 +90,25 @@ class NoQuestionError(BadInputError):
 
 
 class CaseBuilder:
-    """Builds a case from each row of one file, and keeps the ids unique."""
+    """Builds a case from each row of one file, and keeps the ids unique. Each sheet has its own layout."""
 
-    def __init__(self, layout: ColumnLayout, notes: Notes, faults: RowFaults | None = None) -> None:
+    def __init__(self, layouts: Mapping[str, ColumnLayout], notes: Notes, faults: RowFaults | None = None) -> None:
         self._faults = faults
-        self._layout = layout
+        self._layouts = layouts
         self._notes = notes
-        self._agent_columns = AgentColumns(layout.chosen_for_agents)
+        self._agent_columns = AgentColumns(
+            {field: column for it in layouts.values() for field, column in it.chosen_for_agents.items()}
+        )
         self._uses_of_id: dict[str, int] = {}
         self._renamed = 0
         self._first_renamed = ""
         self._contexts_seen: set[bool] = set()
 
-    def build(self, values: dict[str, object]) -> Case:
-        found, metadata = self._convert(values)
+    def build(self, row: SourceRow) -> Case:
+        values = unnest(row.values) or row.values
+        found, metadata = self._convert(values, self._layouts[row.sheet])
+        tags = found.get("tags", ())
+        from_layout = dict.fromkeys(map(to_text, (row.sheet, *row.tags))) if row.sheet or row.tags else ()
         contexts = found.get("contexts")
         if "context_ids" in found:
             contexts = fields.with_ids(contexts, found["context_ids"])
@@ -134,7 +139,7 @@ class CaseBuilder:
             relevant_ids=found.get("relevant_ids", ()),
             history=history,
             answerable=_is_answerable(found),
-            tags=found.get("tags", ()),
+            tags=(*(it for it in from_layout if it and it not in tags), *tags),
             group=found.get("group") or None,
             metadata=metadata,
             **{name: more[name] for name in OWN_FIELDS if name in more},
@@ -153,18 +158,18 @@ class CaseBuilder:
         if self._contexts_seen == {False}:
             self._notes.add(_NO_CONTEXTS)
 
-    def _convert(self, values: dict[str, object]) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _convert(self, values: dict[str, object], layout: ColumnLayout) -> tuple[dict[str, Any], dict[str, Any]]:
         """The fields that the row has, and its metadata."""
         found: dict[str, Any] = {}
         metadata: dict[str, Any] = {}
         for column, value in values.items():
-            field = self._layout.fields.get(column)
+            field = layout.fields.get(column)
             try:
                 if field is None:
                     if (kept := to_json_value(value)) != "":
                         metadata[column] = kept
                 elif value is not None:
-                    found[field] = self._field_value(field, column, value)
+                    found[field] = self._field_value(field, column, value, layout)
             except BadInputError as error:
                 raise error.at(column_place(column)) from None
         for field in found.get("not_recorded", ()):
@@ -177,13 +182,13 @@ class CaseBuilder:
                 metadata[key] = value
         return found, dict(sorted(metadata.items()))
 
-    def _field_value(self, field: str, column: str, value: object) -> object:
+    def _field_value(self, field: str, column: str, value: object, layout: ColumnLayout) -> object:
         if isinstance(value, str):
             if field == "reference" and _NUMBERS_IN_BRACKETS.fullmatch(value):
                 self._notes.add(_BRACKETED_NUMBERS, example=excerpt(value))
             if _EXCEL_EXPONENT.fullmatch(value):
                 self._notes.add(_SHORTENED_NUMBER, example=value, column=excerpt(column))
-            if column in self._layout.joined_by_bars and field in ("contexts", "reference_contexts"):
+            if column in layout.joined_by_bars and field in ("contexts", "reference_contexts"):
                 if fields.holds_markdown_table(value) and not value.startswith("["):
                     self._notes.add(_TABLE_KEPT_WHOLE, column=excerpt(column))
                 value = fields.split_on_bars(value)

@@ -152,6 +152,9 @@ class ColumnNames:
         chosen = self._chosen_fields.get(fold(column)) if len(column) < 1000 else None
         return chosen or field_named(column) or main_field(column)
 
+    def is_chosen(self, column: str) -> bool:
+        return len(column) < 1000 and fold(column) in self._chosen_fields
+
     def count_known(self, columns: Iterable[object]) -> int:
         """How many of these name a field; 0 unless one of them is a main field."""
         fields = [field for column in columns if isinstance(column, str) and (field := self.field_of(column))]
@@ -177,7 +180,7 @@ def no_question_column(columns: Iterable[str]) -> BadInputError:
 def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: Notes, *, nested: bool) -> ColumnLayout:
     """Assign columns to fields, once for the whole file. `shapes` are the distinct sets of columns in its rows."""
     columns = list(dict.fromkeys(column for shape in shapes for column in shape))
-    chosen = {_find(column, field, columns): field for field, column in names.chosen.items()}
+    chosen = {find_column(column, field, columns): field for field, column in names.chosen.items()}
     assigned = {column: field for column in columns if (field := field_named(column))}
     assigned |= dotted_fields(columns, nested=nested)
     results = holds_results(columns)
@@ -239,7 +242,7 @@ def _is_deepeval(columns: Iterable[str]) -> bool:
     return "input" in folded and bool(folded & {"actualoutput", "expectedoutput", "sourcefile", "additionalmetadata"})
 
 
-def _find(wanted: str, field: str, columns: list[str]) -> str:
+def find_column(wanted: str, field: str, columns: list[str]) -> str:
     matches = [wanted] if wanted in columns else [column for column in columns if fold(column) == fold(wanted)]
     if len(matches) != 1:
         raise BadInputError(_NO_SUCH_COLUMN.fill(field=field, wanted=wanted, columns=listing(columns)))
@@ -261,7 +264,7 @@ def _resolve_conflicts(
             column for column in rivals if fold(column.rpartition(".")[2]) == fold(field)
         ]
         if len(winners) != 1:
-            raise BadInputError(_RIVALS.fill(columns=listing(rivals), field=field, first=rivals[0]))
+            raise BadInputError(_RIVALS.fill(columns=listing(rivals), field=field, first=shlex.quote(rivals[0])))
         for loser in rivals:
             if loser != winners[0]:
                 del assigned[loser]
@@ -272,7 +275,7 @@ def _resolve_conflicts(
 def running_number(case: Case) -> tuple[str, str] | None:
     """The column's heading and the row's number, unless the sheet gave the case an id to go by."""
     for column, value in case.metadata.items() if _DIGEST.fullmatch(case.id) else ():
-        if _is_numbering(column) and _NUMBER.fullmatch(str(value)):
+        if is_numbering(column) and _NUMBER.fullmatch(str(value)):
             return column, str(value)
     return None
 
@@ -288,10 +291,10 @@ def is_only_numbered(values: Mapping[str, object], names: ColumnNames) -> bool:
     for column, value in values.items():
         if not is_blank(value):
             field = names.field_of(column)
-            if not (numbered := field == "id" or (field is None and _is_numbering(column))):
+            if not (numbered := field == "id" or (field is None and is_numbering(column))):
                 break
     return numbered
 
 
-def _is_numbering(column: str) -> bool:
+def is_numbering(column: str) -> bool:
     return len(column) < 200 and fold(column) in _FOLDED_NAMES

@@ -2,15 +2,17 @@
 
 import errno
 import json
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
-from chidu.i18n import Phrase
+from chidu.i18n import MOST_NAMED, Phrase
 from chidu.models.case import Case
 
 _LISTED_NAMES = 30
+_LEFT_OUT_KEPT, _EXCERPT_CHARACTERS = 1000, 60
+_LEFT_OUT = Phrase("Left out ({count}), as {reason}: {places}.", "已略去 {count} 处（{reason}）：{places}。")
 _AT = Phrase("{place}: {cause}", "{place}：{cause}")
 _OS_CAUSES: dict[int | None, str] = {
     errno.EACCES: "没有权限，或文件正被其他程序占用",
@@ -114,27 +116,72 @@ def json_cause_in_chinese(error: json.JSONDecodeError) -> str:
     return next((zh for start, zh in _JSON_CAUSES.items() if error.msg.startswith(start)), error.msg)
 
 
+class LeftOutRow(NamedTuple):
+    """A row or a whole sheet that was not read as cases."""
+
+    place: Phrase
+    excerpt: str
+    """The start of the row's text. A sheet has none."""
+    reason: Phrase
+
+
+class LeftOut:
+    """Collects the rows and sheets that are left out of a set."""
+
+    def __init__(self) -> None:
+        self.rows: list[LeftOutRow] = []
+        """The first thousand for each reason."""
+        self.counts = Counter[Phrase]()
+        """How many there are in all, by reason."""
+
+    def add(self, place: str, text: str, reason: Phrase) -> None:
+        self.counts[reason] += 1
+        if self.counts[reason] <= _LEFT_OUT_KEPT:
+            self.rows.append(LeftOutRow(in_both(place), _shortened(text), reason))
+
+    def clear(self) -> None:
+        self.rows.clear()
+        self.counts.clear()
+
+    def phrases(self) -> Iterator[Phrase]:
+        """One note for each reason."""
+        for reason, count in self.counts.items():
+            first = [row for row in self.rows if row.reason == reason][:MOST_NAMED]
+            en, zh = (
+                [row.place.say(language) + (f" {row.excerpt!r}" if row.excerpt else "") for row in first]
+                + ["…"] * (count > len(first))
+                for language in ("en", "zh")
+            )
+            yield _LEFT_OUT.fill(count=count, reason=reason, places=Phrase("; ".join(en), "；".join(zh)))
+
+
 class Notes:
     """Collects warnings. Only the first of each kind is kept, so that a big file gives a handful."""
 
-    def __init__(self) -> None:
+    def __init__(self, left_out: LeftOut | None = None) -> None:
+        self.left_out = left_out or LeftOut()
         self._first: dict[Phrase, Phrase] = {}
 
     def add(self, kind: Phrase, **values: object) -> None:
         if kind not in self._first:
             self._first[kind] = kind.fill(**values)
 
-    def extend(self, other: "Notes") -> None:
-        self._first = other._first | self._first
+    def extend(self, other: "Notes", place: str = "") -> None:
+        """Take over another's notes. With a place, they start with it, and are kept beside those of other places."""
+        placed = (_AT.fill(place=in_both(place), cause=note) for note in other._first.values())
+        self._first = self._first | {it: it for it in placed} if place else other._first | self._first
 
     def phrases(self) -> tuple[Phrase, ...]:
-        return tuple(self._first.values())
+        return (*self._first.values(), *self.left_out.phrases())
 
 
 def excerpt(value: object) -> str:
     """Quote the start of a value, enough to find it by."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:60] + "…")
+    return repr(_shortened(str(value)))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _EXCERPT_CHARACTERS else text[:_EXCERPT_CHARACTERS] + "…"
 
 
 def listing(names: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Read CSV and TSV files, and find the header and the rows in any grid of cells."""
+"""Read CSV and TSV files, and the rows under the header of any grid of cells."""
 
 import codecs
 import csv
@@ -6,22 +6,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import NamedTuple
 
 from chidu.datasets import limits
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.decoding import TextFile
 from chidu.datasets.errors import BadInputError, Location, Notes, excerpt, row_place
-from chidu.datasets.values import SourceRow, is_blank, to_json_value, to_text
+from chidu.datasets.headers import HEADER_SEARCH_ROWS, find_header, read_header
+from chidu.datasets.sections import Sections
+from chidu.datasets.values import GridRow, SourceRow, is_blank, to_json_value, to_text
 from chidu.i18n import Phrase
 
-HEADER_SEARCH_ROWS = 30
-
-_TITLE = Phrase(
-    "{count} row(s) above the header were skipped, starting with {example}.",
-    "已跳过表头上方的 {count} 行，第一行是 {example}。",
-)
-_REPEATED_HEADER = Phrase("Rows that repeat the header were skipped.", "已跳过与表头重复的行。")
+_TITLE = Phrase("a title above the header", "表头上方的标题")
+_LOWER_HEADER = Phrase("a further row of the header", "多行表头中的一行")
+_REPEATED_HEADER = Phrase("a repeat of the header", "重复的表头")
 _SHORT_ROWS = Phrase(
     "Some rows have fewer cells than the header, such as the one starting {example}. The rest are read as blank.",
     "有些行的单元格比表头少，如以 {example} 开头的那一行；缺少的按空白处理。",
@@ -55,38 +52,9 @@ _OPEN_QUOTE = Phrase(
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 
 
-class GridRow(NamedTuple):
-    place: str
-    cells: Sequence[object]
-
-
 def filled(grid: Iterable[GridRow]) -> Iterator[GridRow]:
     """Skip the blank rows."""
     return (row for row in grid if not all(map(is_blank, row.cells)))
-
-
-def find_header(head: Sequence[GridRow], names: ColumnNames) -> tuple[int, int]:
-    """The header's index among the first filled rows, and how many of its columns are known: (0, 0) if none is."""
-    best = known = widest_above = 0
-    for index, row in enumerate(head):
-        count = names.count_known(row.cells)
-        width = sum(not is_blank(cell) for cell in row.cells)
-        if not known:
-            # One known word below rows that are as wide is a value, in a table with a header we do not know.
-            better = count > 1 or (count == 1 and widest_above < max(width, 2))
-        else:
-            better = count > known and _only_heads(head[best], row, names)
-        if better:
-            best, known = index, count
-        widest_above = max(widest_above, width)
-    return best, known
-
-
-def _only_heads(upper: GridRow, lower: GridRow, names: ColumnNames) -> bool:
-    """Whether a row is a title that is one known word, or the upper level of a header with merged cells."""
-    return sum(not is_blank(cell) for cell in upper.cells) == 1 or any(
-        names.count_known([above]) and above == below for above, below in zip(upper.cells, lower.cells, strict=False)
-    )
 
 
 def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes) -> Iterator[SourceRow]:
@@ -94,30 +62,39 @@ def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes)
     head = list(islice(rows, HEADER_SEARCH_ROWS))
     if not head:
         return
-    start, known = find_header(head, names)
-    if not known:  # The error will list this row's cells as the columns found.
-        start = max(range(len(head)), key=lambda index: min(2, sum(not is_blank(c) for c in head[index].cells)))
-    if start:
-        notes.add(_TITLE, count=start, example=_opening(head[0]))
-    header = head[start]
-    columns = column_names(header, names)
-    if len(head) == start + 1:
-        raise BadInputError(_ONLY_A_HEADER, header.place)
-    usual_width = len(head[start + 1].cells)
-    for row in chain(head[start + 1 :], rows):
-        cells = row.cells
-        if cells == header.cells:
-            notes.add(_REPEATED_HEADER)
-            continue
+    start, end, headings = read_header(head, names)
+    for row in head[:start]:
+        notes.left_out.add(row.place, row.text, _TITLE)
+    for row in head[start + 1 : end]:
+        notes.left_out.add(row.place, row.text, _LOWER_HEADER)
+    columns = column_names(GridRow(head[start].place, headings), names)
+    if len(head) == end:
+        raise BadInputError(_ONLY_A_HEADER, head[start].place)
+    sections = Sections(columns, names, notes)
+    if start and any(columns):
+        sections.open_under(head[start - 1])
+    levels = [row.cells for row in head[:end][max(start - 1, 0) :] if row is head[start] or row.width > 1]
+    first = None
+    for row, tags in sections.cases(_without_repeats(chain(head[end:], rows), levels, notes)):
+        first = first or row
+        cells, usual_width = row.cells, len(first.cells)
         # Blank extra cells are harmless only when every row has them. In one row, they show that cells shifted.
         uneven = len(cells) != usual_width and max(len(cells), usual_width) > len(columns)
         if uneven or not all(map(is_blank, cells[len(columns) :])):
-            wide = row if len(cells) > len(columns) else head[start + 1]
+            wide = row if len(cells) > len(columns) else first
             raise BadInputError(_TOO_WIDE.fill(cells=len(wide.cells), columns=len(columns)), wide.place)
         if len(cells) < len(columns):
             notes.add(_SHORT_ROWS, example=_opening(row))
             cells = [*cells, *[""] * (len(columns) - len(cells))]
-        yield SourceRow(row.place, named_cells(columns, cells, notes))
+        yield SourceRow(row.place, named_cells(columns, cells, notes), tags)
+
+
+def _without_repeats(rows: Iterable[GridRow], header: list[Sequence[object]], notes: Notes) -> Iterator[GridRow]:
+    for row in rows:
+        if row.cells in header:
+            notes.left_out.add(row.place, row.text, _REPEATED_HEADER)
+        else:
+            yield row
 
 
 def column_names(header: GridRow, names: ColumnNames) -> list[str]:

@@ -19,8 +19,8 @@ from chidu.datasets.errors import (
     line_place,
     listing,
 )
-from chidu.datasets.grid import GridRow, Rows, rows_under_header
-from chidu.datasets.values import DECODER, SourceRow, row_from_object
+from chidu.datasets.grid import Rows, rows_under_header
+from chidu.datasets.values import DECODER, GridRow, SourceRow, row_from_object
 from chidu.i18n import Phrase
 
 _SPACE = re.compile(r"\s*")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from chidu.datasets.aliases import field_named, fold
 from chidu.datasets.errors import BadInputError, excerpt, listing, within
-from chidu.datasets.reading import read_case_rows
+from chidu.datasets.reading import Sheets, read_case_rows
 from chidu.datasets.values import to_text
 from chidu.errors import DatasetError
 from chidu.i18n import Phrase
@@ -38,7 +38,7 @@ class GivenLabel:
 
 
 def read_labels(
-    path: str | os.PathLike[str], column: str | None, sheet: str | None, columns: Mapping[str, str] | None = None
+    path: str | os.PathLike[str], column: str | None, sheet: Sheets, columns: Mapping[str, str] | None = None
 ) -> list[GivenLabel]:
     """Read a file's labels, skipping blank ones. `column` names the label's column, if it has no usual name."""
     given, seen = [], dict[str, None]()

@@ -11,7 +11,7 @@ DOCUMENT_BYTES = 256 * MIB
 """JSON, YAML and workbooks, which are held in memory."""
 UNPACKED_BYTES = 512 * MIB
 SHEET_CELLS = 20_000_000
-"""From A1 to the last row and column that hold a value."""
+"""From A1 to the last row and column that hold a value, added up over the sheets that are read."""
 ROWS = 2_000_000
 COLUMNS = 16_384
 CELL_CHARACTERS = 10_000_000

@@ -5,7 +5,7 @@ import itertools
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -13,18 +13,21 @@ from typing import Any, Literal, NamedTuple
 
 from chidu.datasets import limits
 from chidu.datasets.builder import APP_ANSWER, CaseBuilder, NoQuestionError, case_record
-from chidu.datasets.columns import ColumnLayout, ColumnNames, is_only_numbered, plan_layout, unnest
-from chidu.datasets.errors import BadInputError, Notes, RowFaults, in_both, unreadable
-from chidu.datasets.grid import GridRow, Rows, column_names, named_cells
+from chidu.datasets.columns import ColumnNames, is_only_numbered, unnest
+from chidu.datasets.errors import BadInputError, LeftOut, Notes, RowFaults, unreadable
+from chidu.datasets.grid import Rows, column_names, named_cells
 from chidu.datasets.json_files import document_rows
+from chidu.datasets.layouts import detect_layouts
 from chidu.datasets.limits import MIB
-from chidu.datasets.values import SourceRow, Unreadable, is_blank
+from chidu.datasets.values import GridRow, SourceRow, Unreadable, is_blank
 from chidu.errors import DatasetError
 from chidu.i18n import Phrase
 from chidu.models.case import Case, CaseSet
 from chidu.utils.system import expanded
 
 Format = Literal["delimited", "workbook", "json", "yaml"]
+Sheets = str | Sequence[str] | None
+"""The sheets to read, by name. Without any, every sheet that holds cases is read."""
 
 _FORMATS: dict[str, Format] = {
     ".csv": "delimited",
@@ -32,13 +35,14 @@ _FORMATS: dict[str, Format] = {
     ".txt": "delimited",
     ".xlsx": "workbook",
     ".xlsm": "workbook",
+    ".xls": "workbook",
     ".json": "json",
     ".jsonl": "json",
     ".ndjson": "json",
     ".yaml": "yaml",
     ".yml": "yaml",
 }
-_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".et", ".numbers")
+_OTHER_SPREADSHEETS = (".xlsb", ".ods", ".et", ".numbers")
 _OTHER_SPREADSHEET = Phrase(
     "{suffix} workbooks are not supported. Save it as .xlsx or .csv", "不支持 {suffix} 工作簿，请另存为 .xlsx 或 .csv"
 )
@@ -48,20 +52,20 @@ _UNKNOWN_FORMAT = Phrase(
 
 SUFFIXES = frozenset(_FORMATS)
 
+_PlacedValues = tuple[str, dict[str, object]]
+
 _LARGEST_EXACT_FLOAT = 2**53
 
 _ROWS_SAMPLED, _COLUMNS_SAMPLED = 50, 200
-_ONLY_NUMBERED = Phrase(
-    "{count} row(s) with nothing but a number or an id were skipped, starting at {place}.",
-    "已跳过 {count} 个只有序号或编号的空行，第一个在{place}。",
-)
-_OF_ROWS = Phrase("rows", "行数")
+_ONLY_NUMBERED = Phrase("a row with nothing but a number or an id", "只有序号或编号的空行")
 _NO_QUESTIONS = Phrase("no row has a question", "没有任何一行填写了问题")
-_NO_CASES = Phrase("there are no cases in it", "其中没有用例")
 _NO_FILE = Phrase("there is no such file", "文件不存在")
 _A_FOLDER = Phrase("this is a folder, not a file", "这是文件夹，不是文件")
 _EMPTY = Phrase("the file is empty", "文件是空的")
-_NO_SHEETS = Phrase("--sheet is for workbooks, and this file has no sheets", "--sheet 只用于工作簿，这个文件没有工作表")
+_NO_SHEETS = Phrase(
+    "--sheet is for workbooks, and this file has no sheets. Leave it out",
+    "--sheet 只用于工作簿，这个文件没有工作表，请去掉该选项",
+)
 
 
 def format_of(path: Path) -> Format:
@@ -145,41 +149,45 @@ def read_cases(
     source: object,
     *,
     columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
+    sheet: Sheets = None,
     encoding: str | None = None,
     faults: RowFaults | None = None,
+    left_out: LeftOut | None = None,
 ) -> CaseSet:
     """Read and validate all of a file, a list of dicts or cases, a dict of columns or a DataFrame.
 
     `columns` maps a field to the column that holds it. Any bad input raises `DatasetError`, but with `faults`, rows
-    that have no question are put there.
+    that have no question are put there. `left_out` collects the rows and sheets that are no cases, such as headings.
     """
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
     label = path if path is not None else "DataFrame" if is_frame(source) else "data"
-    notes = Notes()
+    notes = Notes(left_out)
     with _as_dataset_errors(label):
         names = ColumnNames(columns)
         rows = memory_rows(source, names, notes) if path is None else _file_rows(path, names, notes, sheet, encoding)
-        layout = _detect_layout(rows, names, notes)
-        cases = SpooledCases(_cases(_in_use(rows(), names, notes), CaseBuilder(layout, notes, faults), faults))
+        layouts = detect_layouts(rows, names, notes)
+        notes.left_out.clear()  # The second pass meets them all again.
+        cases = SpooledCases(_cases(_in_use(rows(), names, notes), CaseBuilder(layouts, notes, faults), faults))
         if not len(cases):
             raise BadInputError(_NO_QUESTIONS)
-    return CaseSet(cases, layout.answers_may_be_references, notes.phrases())
+    return CaseSet(cases, any(it.answers_may_be_references for it in layouts.values()), notes.phrases())
 
 
-def read_rows(path: str | os.PathLike[str], sheet: str | None, encoding: str | None) -> Iterator[SourceRow]:
+def read_rows(path: str | os.PathLike[str], sheet: Sheets, encoding: str | None) -> Iterator[_PlacedValues]:
     """Read a file's rows without making cases of them, for columns that are no part of a case."""
     with _as_dataset_errors(os.fspath(path)):
-        yield from _file_rows(os.fspath(path), ColumnNames(), Notes(), sheet, encoding)()
+        for row in _file_rows(os.fspath(path), ColumnNames(), Notes(), sheet, encoding)():
+            yield row.place, row.values
 
 
 def read_case_rows(
-    path: str | os.PathLike[str], columns: Mapping[str, str] | None, sheet: str | None
-) -> Iterator[SourceRow]:
+    path: str | os.PathLike[str], columns: Mapping[str, str] | None, sheet: Sheets
+) -> Iterator[_PlacedValues]:
     """Read only the rows that `read_cases` takes, so that the two count alike."""
     with _as_dataset_errors(os.fspath(path)):
         names, notes = ColumnNames(columns), Notes()
-        yield from _in_use(_file_rows(os.fspath(path), names, notes, sheet, None)(), names, notes)
+        for row in _in_use(_file_rows(os.fspath(path), names, notes, sheet, None)(), names, notes):
+            yield row.place, row.values
 
 
 class ColumnReading(NamedTuple):
@@ -188,9 +196,7 @@ class ColumnReading(NamedTuple):
     examples: list[str]
 
 
-def read_columns(
-    path: Path, columns: Mapping[str, str], sheet: str | None, encoding: str | None
-) -> list[ColumnReading]:
+def read_columns(path: Path, columns: Mapping[str, str], sheet: Sheets, encoding: str | None) -> list[ColumnReading]:
     """List each column with its field and sample values.
 
     If the file's layout is ambiguous, the fields are guessed from the names alone.
@@ -199,11 +205,15 @@ def read_columns(
     with _as_dataset_errors(str(path)):
         names = ColumnNames(columns)
         rows = _file_rows(str(path), names, Notes(), sheet, encoding)
-        for _, values in itertools.islice(rows(), _ROWS_SAMPLED):
-            for column, value in (unnest(values) or values).items():
-                examples.setdefault(column, []).extend([] if is_blank(value) else [f"{value!s:.200}"])
+        for sheet_name, its_rows in itertools.groupby(rows(), lambda row: row.sheet):
+            for row in islice(its_rows, _ROWS_SAMPLED):
+                for column, value in (unnest(row.values) or row.values).items():
+                    examples.setdefault(column, []).extend([] if is_blank(value) else [f"{value!s:.200}"])
+            if not sheet_name:
+                break
         try:
-            field_of = _detect_layout(rows, names, Notes()).fields.get
+            layouts = detect_layouts(rows, names, Notes()).values()
+            field_of = {column: field for layout in layouts for column, field in layout.fields.items()}.get
         except BadInputError:
             field_of = names.field_of  # type: ignore[assignment]
         return [ColumnReading(name, field_of(name), its[:2]) for name, its in list(examples.items())[:_COLUMNS_SAMPLED]]
@@ -219,7 +229,7 @@ def _as_dataset_errors(label: str) -> Iterator[None]:
         raise DatasetError(unreadable(error).at(label).phrase) from error
 
 
-def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, encoding: str | None) -> Rows:
+def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: Sheets, encoding: str | None) -> Rows:
     path = expanded(name)
     if not path.is_file():
         raise BadInputError(_A_FOLDER if path.is_dir() else _NO_FILE)
@@ -230,11 +240,15 @@ def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, e
     most_bytes = limits.DOCUMENT_BYTES if kind in ("workbook", "yaml") else limits.FILE_BYTES
     limits.check(size, most_bytes, limits.OF_FILE_BYTES)
     # Each format's library is imported only when it is needed.
+    wanted = (
+        [] if sheet is None else list(sheet) if isinstance(sheet, Sequence) and not isinstance(sheet, str) else [sheet]
+    )
     if kind == "workbook":
-        from chidu.datasets.workbook import workbook_rows
+        from chidu.datasets.workbook import is_workbook, workbook_rows
 
-        return workbook_rows(path, sheet, names, notes)
-    if sheet is not None:
+        if is_workbook(path):
+            return workbook_rows(path, wanted, names, notes)
+    if wanted:
         raise BadInputError(_NO_SHEETS)
 
     from chidu.datasets.decoding import TextFile
@@ -251,47 +265,20 @@ def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: str | None, e
     return (json_rows if kind == "json" else delimited_rows)(file, names, notes)
 
 
-def _detect_layout(rows: Rows, names: ColumnNames, notes: Notes) -> ColumnLayout:
-    """Scan every row and assign columns to fields.
-
-    What a column means can depend on another that only a later row has.
-    """
-    shapes: dict[tuple[str, ...], None] = {}
-    columns: set[str] = set()
-    nested = False
-    for count, (place, values) in enumerate(rows(), 1):
-        try:
-            limits.check(count, limits.ROWS, _OF_ROWS)
-            flat = unnest(values)
-            nested = nested or flat is not None
-            if (shape := tuple(flat or values)) not in shapes:
-                shapes[shape] = None
-                columns.update(shape)
-                limits.check(len(columns), limits.COLUMNS, limits.OF_COLUMNS)
-        except BadInputError as error:
-            raise error.at(place) from None
-    if not shapes:
-        raise BadInputError(_NO_CASES)
-    return plan_layout(shapes, names, notes, nested=nested)
-
-
 def _in_use(rows: Iterable[SourceRow], names: ColumnNames, notes: Notes) -> Iterator[SourceRow]:
-    skipped, first = 0, ""
     for row in rows:
         if is_only_numbered(row.values, names):
-            skipped, first = skipped + 1, first or row.place
+            notes.left_out.add(row.place, GridRow(row.place, list(row.values.values())).text, _ONLY_NUMBERED)
         else:
             yield row
-    if skipped:
-        notes.add(_ONLY_NUMBERED, count=skipped, place=in_both(first))
 
 
 def _cases(rows: Iterable[SourceRow], builder: CaseBuilder, faults: RowFaults | None) -> Iterator[Case]:
-    for place, values in rows:
+    for row in rows:
         try:
-            yield builder.build(unnest(values) or values)
+            yield builder.build(row)
         except BadInputError as error:
             if not (faults and isinstance(error, NoQuestionError)):
-                raise error.at(place) from None
-            faults.without_question.append((place, error.rest))
+                raise error.at(row.place) from None
+            faults.without_question.append((row.place, error.rest))
     builder.finish()

@@ -8,7 +8,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
@@ -268,10 +268,36 @@ def _literal(node: ast.expr | None, source: bytes) -> object:
     raise ValueError("not a literal")
 
 
+class GridRow(NamedTuple):
+    """A table's row, before its columns have names. Only a workbook knows more than the cells."""
+
+    place: str
+    cells: Sequence[object]
+    merged: Sequence[range] = ()
+    """The columns that each merged cell lies across."""
+    from_above: Sequence[int] = ()
+    """The columns whose values are those of merged cells that start in an earlier row."""
+    is_bold: bool = False
+
+    @property
+    def width(self) -> int:
+        """How many cells are filled."""
+        return sum(not is_blank(cell) for cell in self.cells)
+
+    @property
+    def text(self) -> str:
+        values = (cell.shown if isinstance(cell, Unreadable) else cell for cell in self.cells)
+        return " | ".join(str(value).strip() for value in values if not is_blank(value))
+
+
 class SourceRow(NamedTuple):
     place: str
     """Where the user finds it, such as "row 7"."""
     values: dict[str, object]
+    tags: tuple[str, ...] = ()
+    """The headings of the sections that it stands in."""
+    sheet: str = ""
+    """Its sheet's name, if several sheets are read."""
 
 
 def row_from_object(place: str, item: object) -> SourceRow:

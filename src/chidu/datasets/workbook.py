@@ -1,62 +1,52 @@
-"""Read XLSX workbooks."""
+"""Open a workbook, and choose the sheets that hold cases."""
 
-import datetime
-import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
-from typing import IO, Any, BinaryIO
-from zipfile import ZipFile, is_zipfile
+from typing import NamedTuple
+from zipfile import is_zipfile
 
-from defusedxml.ElementTree import iterparse
-from openpyxl.reader.excel import ExcelReader
-from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
-from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
-from openpyxl.xml.constants import ARC_ROOT_RELS, REL_NS, SHARED_STRINGS, SHEET_MAIN_NS
-
-from chidu.datasets import limits
-from chidu.datasets.aliases import fold
+from chidu.datasets.aliases import agent_field_named, field_named, fold
 from chidu.datasets.columns import ColumnNames
-from chidu.datasets.errors import BadInputError, Location, Notes, excerpt, listing
-from chidu.datasets.grid import HEADER_SEARCH_ROWS, GridRow, Rows, find_header, rows_under_header
-from chidu.datasets.values import Unreadable, is_blank, to_text
+from chidu.datasets.errors import BadInputError, Notes, excerpt, listing
+from chidu.datasets.grid import Rows, rows_under_header
+from chidu.datasets.headers import HEADER_SEARCH_ROWS, question_column, read_header
+from chidu.datasets.sheets import Book, SheetCells, sheet_place
+from chidu.datasets.values import GridRow, SourceRow, is_blank
+from chidu.datasets.xls import XlsBook
+from chidu.datasets.xlsx import XlsxBook
 from chidu.i18n import Phrase
 
-# East Asian versions of Excel have more built-in dates and times, which files refer to by number alone.
-_BUILT_IN_FORMATS = dict.fromkeys((*range(27, 37), *range(50, 59)), "yyyy-mm-dd") | BUILTIN_FORMATS
-_FORMAT_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
-_USUAL_NAMESPACES = {b"spreadsheetml/main": SHEET_MAIN_NS.encode(), b"officeDocument/relationships": REL_NS.encode()}
-_STRICT_NAMESPACE = re.compile(
-    rb'((?:xmlns(?::\w+)?|Type)=")http://purl\.oclc\.org/ooxml/(%s)' % b"|".join(_USUAL_NAMESPACES)
-)
-_UNCALCULATED = Unreadable(
-    Phrase(
-        "this formula has never been calculated. Open the workbook in Excel or WPS and save it; "
-        "if the cell is meant as text, format it as text",
-        "这个公式从未计算过。请用 Excel 或 WPS 打开工作簿并保存；如果内容本来是文字，请把单元格设为文本格式",
-    ),
-    shown="",
-)
-_CELL_ERROR = Phrase("the cell holds the error {error}. Fix it or clear it", "单元格是错误值 {error}，请改正或清空")
+_XLS_STARTS = (b"\xd0\xcf\x11\xe0", b"\x09\x00", b"\x09\x02", b"\x09\x04", b"\x09\x08")
+_MARKUP = re.compile(rb"\s*(?:<[!?a-z]|mime-version:)", re.IGNORECASE)
+_ANSWERS = frozenset({"reference", "answer"})
+_OF_CASES = _ANSWERS | {"turns", "messages"}
+_COLUMNS_EXPLAINED = 5
+_HOW_TO_FILL = re.compile(r"填[写表寫](?:说明|說明|示例|样例|範例|须知|要求)|howtofill.*")
 
-_SHEET_CHOSEN = Phrase(
-    "Sheet {sheet} was read, as the only one with known columns. Use --sheet for another.",
-    "只有工作表 {sheet} 含可识别的列，已读取该表。如需其他工作表，请使用 --sheet。",
+_SHEETS_READ = Phrase(
+    "Sheets {sheets} were read, each with its name as a tag. Use --sheet to choose among them.",
+    "已读取工作表 {sheets}，并以表名作为标签。如只需其中一部分，请使用 --sheet。",
 )
-_MERGED = Phrase(
-    "A cell merged over several rows counts for each of them.", "跨行合并的单元格，其内容用于所跨的每一行。"
+_IDS_RESTART = Phrase(
+    "Sheets share ids, so each id starts with its sheet's name, as in {example}.",
+    "不同工作表有相同的 id，因此每个 id 前都加上了表名，如 {example}。",
 )
-_HIDDEN_ROWS = Phrase("Hidden and filtered rows were read too.", "隐藏或被筛选掉的行也已读取。")
-_NOT_A_WORKBOOK = Phrase(
-    "this is not a readable .xlsx workbook: it has a password, is damaged, or is another format renamed. "
-    "Save it again as .xlsx without a password",
-    "无法作为 .xlsx 工作簿读取：文件有密码、已损坏，或是由其他格式改名而来。请另存为不带密码的 .xlsx",
+_HIDDEN_SHEET = Phrase("a hidden sheet, which --sheet can name", "隐藏的工作表，可用 --sheet 指定")
+_BLANK_SHEET = Phrase("a sheet with no rows of cases", "没有用例行的工作表")
+_INSTRUCTIONS = Phrase("a sheet of instructions, which --sheet can name", "填写说明，如需读取可用 --sheet 指定")
+_NO_QUESTIONS = Phrase(
+    "a sheet with no question column, which --column question=NAME can name",
+    "没有问题列的工作表，可用 --column question=列名 指定",
 )
+_REALLY = Phrase(
+    "despite its extension, this is {kind}. Open it in Excel or WPS, and save it as .xlsx",
+    "这个文件其实是{kind}，与扩展名不符。请用 Excel 或 WPS 打开，另存为 .xlsx",
+)
+_WEB_PAGE, _XML = Phrase("a web page (HTML)", "网页（HTML）"), Phrase("an XML spreadsheet", " XML 表格")
 _DAMAGED = Phrase(
     "the workbook is damaged ({error}). Save it again from Excel or WPS",
     "工作簿已损坏（{error}）。请用 Excel 或 WPS 重新保存",
@@ -66,70 +56,69 @@ _EMPTY_SHEET = Phrase("sheet {sheet} is empty", "工作表 {sheet} 是空的")
 _NO_SUCH_SHEET = Phrase(
     "--sheet: there is no sheet {sheet}. The sheets are {sheets}", "--sheet：没有工作表 {sheet}。现有的是 {sheets}"
 )
-_SEVERAL_SHEETS = Phrase(
-    "several sheets hold cases: {sheets}. Choose one with --sheet",
-    "多个工作表都有用例：{sheets}。请用 --sheet 选择一个",
+_ONLY_HIDDEN = Phrase(
+    "no visible sheet has anything in it. To read a hidden one, name it with --sheet: {sheets}",
+    "可见的工作表都是空的。如需读取隐藏的工作表，请用 --sheet 指定：{sheets}",
 )
 _NO_KNOWN_SHEET = Phrase(
-    "no known column in sheets {sheets}. Choose one with --sheet, and use --column question=NAME",
-    "工作表 {sheets} 中都没有可识别的列。请用 --sheet 选择一个，并用 --column question=列名 指定问题列",
-)
-_OF_MERGED_CELLS = Phrase("merged cells", "合并的单元格数")
-_OF_CELLS = Phrase("cells from A1 to the last value", "从 A1 到最后一个值的单元格数")
-_OF_CHARACTERS = Phrase("characters in a sheet", "工作表的字符数")
-_ROUNDED = Phrase(
-    "Excel keeps only {digits} digits of a number, so {number:.0f} has been rounded. "
-    "Format the column as text and enter it again",
-    "Excel 只保留数字的前 {digits} 位，{number:.0f} 已被舍入。请把该列设为文本格式后重新输入",
+    "no question column in sheets {sheets}. Name it with --column question=NAME, or choose a sheet with --sheet",
+    "工作表 {sheets} 中都没有问题列。请用 --column question=列名 指定，或用 --sheet 选择工作表",
 )
 
 
-def duration_text(span: datetime.timedelta, number_format: str) -> str:
-    minutes, seconds = divmod(round(abs(span.total_seconds())), 60)
-    sign = "-" if span.days < 0 else ""
-    return f"{sign}{minutes // 60}:{minutes % 60:02}{_seconds(seconds, 0, number_format.lower())}"
-
-
-def time_text(time: datetime.time, number_format: str) -> str:
-    code = number_format.lower()
-    rest = f"{time.minute:02}{_seconds(time.second, time.microsecond, code)}"
-    if "am/pm" in code:
-        return f"{time.hour % 12 or 12}:{rest} {'AM' if time.hour < 12 else 'PM'}"
-    if code.startswith(("m:s", "mm:s")) and not time.hour:
-        return rest
-    return f"{time.hour:0{2 if 'hh' in code else 1}}:{rest}"
-
-
-def moment_text(moment: datetime.datetime, number_format: str) -> str:
-    """Format a date and time. The date is always year first, since 3/5 is another day in each country."""
-    day = moment.date().isoformat()
-    return f"{day} {time_text(moment.time(), number_format)}" if moment.time() != datetime.time() else day
-
-
-def _seconds(seconds: int, microseconds: int, code: str) -> str:
-    fraction = f".{microseconds:06}".rstrip("0") if microseconds else ""
-    return f":{seconds:02}{fraction}" if seconds or fraction or "s" in code else ""
-
-
-@dataclass
-class _Sheet:
+class _Sheet(NamedTuple):
     name: str
     grid: list[GridRow]
     notes: Notes
 
 
-def workbook_rows(path: Path, wanted: str | None, names: ColumnNames, notes: Notes) -> Rows:
+def is_workbook(path: Path) -> bool:
+    """Whether a file with a workbook's extension is one. Many systems export text or a web page as .xls."""
     with path.open("rb") as file:
-        if not is_zipfile(file):
-            raise BadInputError(_NOT_A_WORKBOOK)
-        with _damage_reported():
-            book = _Workbook(file)
-            sheets = [sheet for name in book.candidates(wanted) if (sheet := book.load(name)).grid]
-    if not sheets:
-        raise BadInputError(_EMPTY if wanted is None else _EMPTY_SHEET.fill(sheet=excerpt(wanted)))
-    sheet = sheets[0] if len(sheets) == 1 else _only_sheet_of_cases(sheets, names, notes)
-    notes.extend(sheet.notes)
-    return lambda: rows_under_header(sheet.grid, names, notes)
+        start = file.read(2048)
+    text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")  # Whether in UTF-8 or UTF-16
+    if _MARKUP.match(text):
+        is_xml = b"<?xml" in text and b"<html" not in text.lower()
+        raise BadInputError(_REALLY.fill(kind=_XML if is_xml else _WEB_PAGE))
+    is_text = start.startswith(b"\xff\xfe") or not re.search(rb"[\x01-\x08]", start)
+    return path.suffix.lower() != ".xls" or not is_text
+
+
+def workbook_rows(path: Path, wanted: Sequence[str], names: ColumnNames, notes: Notes) -> Rows:
+    with path.open("rb") as file, _damage_reported():
+        # An .xls file may have an archive inside it, such as its theme.
+        is_xlsx = not file.read(4).startswith(_XLS_STARTS) and is_zipfile(file)
+        file.seek(0)
+        book = XlsxBook(file) if is_xlsx else XlsBook(file)
+        every = list(book.visible)
+        chosen = {_sheet_named(name, every) for name in wanted}
+        sheets = list(_loaded(book, [it for it in every if (it in chosen if wanted else book.visible[it])]))
+    left_out: dict[str, Phrase] = {}
+    if not wanted:
+        hidden = {name: _HIDDEN_SHEET for name in every if not book.visible[name]}
+        if not any(sheet.grid for sheet in sheets):
+            raise BadInputError(_ONLY_HIDDEN.fill(sheets=listing(hidden)) if hidden else _EMPTY)
+        left_out = hidden | _without_cases(sheets, names)
+        sheets = [sheet for sheet in sheets if sheet.name not in left_out]
+    for sheet in sheets:
+        if not sheet.grid:
+            raise BadInputError(_EMPTY_SHEET.fill(sheet=excerpt(sheet.name)))
+        notes.extend(sheet.notes)
+    ids_restart = len(sheets) > 1 and _share_ids(sheets, names)
+    if len(sheets) > 1:
+        notes.add(_SHEETS_READ, sheets=listing(sheet.name for sheet in sheets))
+
+    def rows() -> Iterator[SourceRow]:
+        for name, reason in left_out.items():
+            notes.left_out.add(sheet_place(name), "", reason)
+        for sheet in sheets:
+            for row in rows_under_header(sheet.grid, names, notes):
+                if ids_restart and (column := _id_column(row, names)):
+                    row.values[column] = f"{sheet.name.strip()}/{str(row.values[column]).strip()}"
+                    notes.add(_IDS_RESTART, example=excerpt(row.values[column]))
+                yield row._replace(sheet=sheet.name) if len(sheets) > 1 else row
+
+    return rows
 
 
 @contextmanager
@@ -144,158 +133,69 @@ def _damage_reported() -> Iterator[None]:
         raise BadInputError(_DAMAGED.fill(error=error)) from error
 
 
-class _StrictArchive(ZipFile):
-    """A workbook saved as Strict Open XML, read with the usual namespaces, which are all that openpyxl knows."""
-
-    def open(self, *arguments: Any, **options: Any) -> IO[bytes]:
-        with super().open(*arguments, **options) as part:
-            return io.BytesIO(_STRICT_NAMESPACE.sub(lambda it: it[1] + _USUAL_NAMESPACES[it[2]], part.read()))
-
-
-class _SheetParser(WorkSheetParser):
-    """Gives a formula's stored result, and also says that the cell has a formula."""
-
-    def parse_cell(self, element: Any) -> Any:
-        cell = {**super().parse_cell(element), "is_formula": element.find(FORMULA_TAG) is not None}
-        return cell if (text := element.find("{*}is")) is None else cell | {"value": _text_of(text)}
+def _sheet_named(wanted: str, every: list[str]) -> str:
+    matches = [wanted] if wanted in every else [name for name in every if fold(name) == fold(str(wanted))]
+    if len(matches) != 1:
+        raise BadInputError(_NO_SUCH_SHEET.fill(sheet=excerpt(wanted), sheets=listing(every)))
+    return matches[0]
 
 
-def _text_of(element: Any) -> str:
-    """Join the runs of a string element.
-
-    Each run is unescaped by itself, as in Excel. openpyxl would leave a carriage return as _x000D_.
-    """
-    return "".join(unescape(it.text or "") for it in (*element.findall("{*}t"), *element.findall("{*}r/{*}t")))
-
-
-class _Workbook:
-    """Reads a workbook's sheets with openpyxl's streaming parser.
-
-    `load_workbook` would either drop merges and hidden rows, or build a cell for every merged position before any limit
-    could be checked. It also refuses the empty fill styles that some online spreadsheets export.
-    """
-
-    def __init__(self, file: BinaryIO) -> None:
-        reader: Any = ExcelReader(file, read_only=True, keep_links=False)
-        unpacked = sum(it.file_size for it in reader.archive.infolist())
-        limits.check(unpacked, limits.UNPACKED_BYTES, limits.OF_UNPACKED_BYTES)
-        if _STRICT_NAMESPACE.search(reader.archive.read(ARC_ROOT_RELS)):
-            reader.archive = _StrictArchive(file)
-        self._archive = reader.archive
-        reader.read_manifest()
-        reader.read_workbook()
-        self._epoch = reader.wb.epoch
-        self._sheets = {it.name: (it, part) for it, part in reader.parser.find_sheets() if "chart" not in part.Type}
-        if not self._sheets:
-            raise BadInputError(_NOT_A_WORKBOOK)
-        settings = self._elements(reader.parser.workbook_part_name, "calcPr")
-        self._never_calculated = any(it.get("fullCalcOnLoad") in ("1", "true") for it in settings)
-        strings = reader.package.find(SHARED_STRINGS)
-        self._strings = list(map(_text_of, self._elements(strings and strings.PartName[1:], "si")))
-        codes = _BUILT_IN_FORMATS | {
-            int(it.get("numFmtId")): it.get("formatCode")
-            for group in self._elements("xl/styles.xml", "numFmts")
-            for it in group
-        }
-        styles = (it for group in self._elements("xl/styles.xml", "cellXfs") for it in group)
-        self._formats = dict(enumerate(codes.get(int(it.get("numFmtId", 0)), "") for it in styles))
-
-    def candidates(self, wanted: str | None) -> list[str]:
-        every = list(self._sheets)
-        if wanted is None:
-            return [name for name, (sheet, _) in self._sheets.items() if sheet.state == "visible"]
-        matches = [wanted] if wanted in every else [name for name in every if fold(name) == fold(str(wanted))]
-        if len(matches) != 1:
-            raise BadInputError(_NO_SUCH_SHEET.fill(sheet=excerpt(wanted), sheets=listing(every)))
-        return matches
-
-    def load(self, name: str) -> _Sheet:
-        place, notes = Location(f"sheet {excerpt(name)}", f"工作表 {excerpt(name)}"), Notes()
-        dates, spans = (
-            {n for n, it in self._formats.items() if test(it)} for test in (is_date_format, is_timedelta_format)
-        )
-        with self._archive.open(self._sheets[name][1].target) as source:
-            parser = _SheetParser(source, self._strings, True, self._epoch, dates, spans)
-            try:
-                rows = self._filled_rows(parser)
-            except BadInputError as error:
-                raise error.at(place) from None
-        if any(parser.row_dimensions.get(str(number), {}).get("hidden") in ("1", "true") for number in rows):
-            notes.add(_HIDDEN_ROWS)
-        spanned, height = 0, max(rows, default=0)
-        for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
-            below = range(merged.min_row + 1, min(merged.max_row, height) + 1)
-            limits.check(spanned := spanned + len(below), limits.SHEET_CELLS, _OF_MERGED_CELLS)
-            if (value := rows.get(merged.min_row, {}).get(merged.min_col)) is not None:
-                for number in filter(rows.__contains__, below):
-                    rows[number][merged.min_col] = value
-                    notes.add(_MERGED)
-        columns = range(1, max(map(max, rows.values()), default=0) + 1)
-        grid = [
-            GridRow(Location(f"{place}, row {n}", f"{place.zh} 第 {n} 行"), [rows[n].get(it, "") for it in columns])
-            for n in sorted(rows)
-        ]
-        return _Sheet(name, grid, notes)
-
-    def _filled_rows(self, parser: _SheetParser) -> dict[int, dict[int, object]]:
-        """Values by row and column, both from 1."""
-        rows: dict[int, dict[int, object]] = {}
-        height = width = characters = 0
-        for _, cells in parser.parse():
-            for cell in cells:
-                if is_blank(value := self._value(cell)):
-                    continue
-                rows.setdefault(cell["row"], {})[cell["column"]] = value
-                height, width = max(height, cell["row"]), max(width, cell["column"])
-                characters += len(value) if isinstance(value, str) else 0
-            limits.check(height * width, limits.SHEET_CELLS, _OF_CELLS)
-            limits.check(characters, limits.UNPACKED_BYTES, _OF_CHARACTERS)
-        return rows
-
-    def _value(self, cell: dict[str, Any]) -> object:
-        value, kind = cell["value"], cell["data_type"]
-        if kind == "e":
-            return Unreadable(_CELL_ERROR.fill(error=value), shown=value or "")
-        # XlsxWriter stores 0 for every formula, and asks for a calculation on opening.
-        if cell["is_formula"] and kind == "n" and (value is None or (value == 0 and self._never_calculated)):
-            return _UNCALCULATED
-        if value is None or isinstance(value, str):
-            return value or ""
-        return _shown(value, _FORMAT_LITERALS.sub("", self._formats.get(cell["style_id"], "")).partition(";")[0])
-
-    def _elements(self, part: str | None, tag: str) -> Iterator[Any]:
-        if part in self._archive.namelist():
-            with self._archive.open(part) as source:
-                for _, element in iterparse(source):
-                    if element.tag == f"{{{SHEET_MAIN_NS}}}{tag}":
-                        yield element
-                        element.clear()
+def _loaded(book: Book, chosen: list[str]) -> Iterator[_Sheet]:
+    total = 0
+    for name in chosen:
+        cells, notes = SheetCells(cells_before=total), Notes()
+        try:
+            book.read(name, cells)
+            yield _Sheet(name, cells.grid(sheet_place(name), notes), notes)
+        except BadInputError as error:
+            raise error.at(sheet_place(name)) from None
+        total += cells.height * cells.width
 
 
-def _only_sheet_of_cases(sheets: list[_Sheet], names: ColumnNames, notes: Notes) -> _Sheet:
-    known = [sheet for sheet in sheets if find_header(sheet.grid[:HEADER_SEARCH_ROWS], names)[1]]
-    if len(known) == 1:
-        notes.add(_SHEET_CHOSEN, sheet=excerpt(known[0].name))
-        return known[0]
-    shown = listing(sheet.name for sheet in known or sheets)
-    raise BadInputError((_SEVERAL_SHEETS if known else _NO_KNOWN_SHEET).fill(sheets=shown))
+def _without_cases(sheets: list[_Sheet], names: ColumnNames) -> dict[str, Phrase]:
+    """The sheets to leave out, each with its reason. At least one is left in."""
+    reasons = {sheet.name: reason for sheet in sheets if (reason := _reason_to_skip(sheet, names))}
+    if len(reasons) == len(sheets):  # Labels and chunks need no question, and any other sheet gets its own error.
+        filled = [sheet for sheet in sheets if sheet.grid]
+        known = [it for it in filled if names.count_known(read_header(it.grid[:HEADER_SEARCH_ROWS], names).cells)]
+        if len(likely := known or filled) > 1:
+            raise BadInputError(_NO_KNOWN_SHEET.fill(sheets=listing(sheet.name for sheet in likely)))
+        del reasons[likely[0].name]
+    return reasons
 
 
-def _shown(value: object, number_format: str) -> object:
-    """A cell as text, as it would be in a CSV file, but never rounded for display."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime.timedelta):
-        return duration_text(value, number_format)
-    if isinstance(value, datetime.datetime):
-        return moment_text(value, number_format)
-    if isinstance(value, datetime.time):
-        return time_text(value, number_format)
-    if not isinstance(value, int | float):
-        return to_text(value)
-    if abs(value) >= 10**limits.EXCEL_DIGITS:
-        return Unreadable(_ROUNDED.fill(digits=limits.EXCEL_DIGITS, number=value))
-    number = Decimal(f"{value:.{limits.EXCEL_DIGITS}g}")
-    if "%" in number_format:
-        return f"{(number * 100).normalize():f}%"
-    return f"{number:f}".zfill(len(number_format) if re.fullmatch("00+", number_format) else 0)
+def _reason_to_skip(sheet: _Sheet, names: ColumnNames) -> Phrase | None:
+    if not (head := sheet.grid[:HEADER_SEARCH_ROWS]):
+        return _BLANK_SHEET
+    header = read_header(head, names)
+    headings = [cell for cell in header.cells if isinstance(cell, str)]
+    fields = {_field(it, names) for it in headings}
+    question = question_column(header.cells, names)
+    # A sheet with answers holds cases even if its question column is unknown, so it is refused and not passed over.
+    if question is None and not {_field(it, names) for it in headings if len(it) > 1} & _OF_CASES:
+        return _NO_QUESTIONS
+    if header.end == len(sheet.grid):
+        return _BLANK_SHEET
+    # Instructions list the columns' names downwards, with what to put in each beside it.
+    named = {field_named(str(row.cells[question or 0])) for row in head[header.end :][:_COLUMNS_EXPLAINED]}
+    lists_columns = bool(named & _ANSWERS) and not fields & _ANSWERS
+    return _INSTRUCTIONS if lists_columns or _HOW_TO_FILL.fullmatch(fold(sheet.name)) else None
+
+
+def _field(heading: str, names: ColumnNames) -> str | None:
+    return names.field_of(heading) or agent_field_named(heading)
+
+
+def _id_column(row: SourceRow, names: ColumnNames) -> str | None:
+    """The column that gives a row its id, by the precedence that `plan_layout` has."""
+    columns = [column for column in row.values if names.field_of(column) == "id"]
+    columns.sort(key=lambda it: (fold(it) != fold(names.chosen.get("id", "id")), fold(it) != "id"))
+    return next((it for it in columns[:1] if isinstance(row.values[it], str) and not is_blank(row.values[it])), None)
+
+
+def _share_ids(sheets: list[_Sheet], names: ColumnNames) -> bool:
+    uses = Counter[str]()
+    for sheet in sheets:
+        rows = rows_under_header(sheet.grid, names, Notes())
+        uses.update({str(row.values[column]).strip() for row in rows if (column := _id_column(row, names))})
+    return any(count > 1 for count in uses.values())
