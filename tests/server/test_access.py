@@ -20,10 +20,18 @@ from chidu.store import Store
 PUBLIC = {"GET /healthz", "GET /readyz", "GET /login", "POST /login", "GET /static/{name}"}
 FOR_SENDERS = {
     *("POST /v1/traces", "POST /api/v1/ingest", "POST /api/v1/traces/{trace_id}/feedback", "GET /langsmith/info"),
-    *(f"POST /langsmith/{path}" for path in ("runs", "runs/batch", "runs/multipart", "feedback")),
+    *(f"POST /langsmith/{path}" for path in ("runs", "runs/batch", "runs/multipart", "feedback", "otel/v1/traces")),
     "PATCH /langsmith/runs/{run_id}",
 }
-FOR_READERS = {"POST /langsmith/runs/query", "POST /logout", "POST /account"}
+FOR_READERS = {
+    *("POST /logout", "POST /account"),
+    *(f"POST /langsmith/{path}" for path in ("runs/query", "runs/stats", "datasets/{dataset_id:uuid}/runs")),
+    *(
+        f"POST /langsmith/api/v2/{it}"
+        for it in ("runs/query", "traces/query", "datasets/{dataset_id:uuid}/experiment-runs")
+    ),
+    *(f"{method} /langsmith/{{path:path}}" for method in ("POST", "PUT", "PATCH", "DELETE")),  # It only refuses.
+}
 EDITORS_PAGES = {"GET /dataset/case", "GET /datasets/upload"}
 post = functools.partial(httpx.post, verify=NO_TLS)
 """From a client that has no cookies."""

@@ -20,7 +20,7 @@ from chidu.errors import ChiduError, ConflictError, NotFoundError, StoreError
 from chidu.i18n import Phrase
 from chidu.server import api, otlp, web
 from chidu.server.access import Authentication, Guard, authorise, is_loopback, unavailable, wants_a_page
-from chidu.server.langsmith import datasets, runs, sessions
+from chidu.server.langsmith import datasets, examples, feedback, ingest, runs, runs_v2, sessions, strict
 from chidu.server.requests import BodyLimit, IngestQueue
 from chidu.server.rules import RuleWorker
 from chidu.server.web.rendering import language_of, render
@@ -86,8 +86,9 @@ def create_app(store: Store, config: ServeConfig) -> FastAPI:
     app.state.language, app.state.rules = config.language, rules
     for routes in (router, otlp.router, api.router):
         app.include_router(routes)
-    for routes in (runs.router, datasets.router, sessions.router):
-        app.include_router(routes, prefix="/langsmith", include_in_schema=False)
+    checked = [Depends(strict.check_parameters)]
+    for module in (ingest, runs, runs_v2, feedback, datasets, examples, sessions, strict):  # The last takes any path.
+        app.include_router(module.router, prefix="/langsmith", dependencies=checked, include_in_schema=False)
     for routes in web.ROUTERS:
         app.include_router(routes, include_in_schema=False)
     for kind in (ChiduError, HTTPException, RequestValidationError, ClientDisconnect):
@@ -103,7 +104,7 @@ async def _explained(request: Request, error: Exception) -> Response:
     status, message, headers = refusal.status_code, refusal.detail, refusal.headers
     message = message.say(language_of(request)) if isinstance(message, Phrase) else message
     message = message.encode(errors="replace").decode()
-    if request.url.path == otlp.PATH:
+    if request.url.path in (otlp.PATH, otlp.LANGSMITH_PATH):
         return otlp.refusal(request, status, message, headers)
     if wants_a_page(request):
         return render(request, "problem.html", status, problem=message, status_code=status)

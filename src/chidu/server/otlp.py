@@ -17,10 +17,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from chidu.adapters.json_values import TooDeepError, tidied
 from chidu.models.trace import DEEPEST, Batch, Span
 from chidu.server.access import needs
-from chidu.server.requests import json_of
+from chidu.server.langsmith.otel import RunReader, is_also_sent_as_a_run
+from chidu.server.requests import Stored, json_of
+from chidu.store.langsmith.otel_runs import RUN_TYPE
 from chidu.tracing.conventions import read_attributes
 
 PATH, PROTOBUF = "/v1/traces", "application/x-protobuf"
+LANGSMITH_PATH = f"/langsmith/otel{PATH}"
 _PROJECT_KEYS = ("chidu.project", "openinference.project.name", "service.name")
 _HEX = re.compile("0*[1-9a-f][0-9a-f]*")
 _HAS_REMOTE_PARENT = 0x200
@@ -51,13 +54,20 @@ class _Rejects:
 
 
 @router.post(PATH, include_in_schema=False)
+@router.post(LANGSMITH_PATH, include_in_schema=False)
 @needs("ingest")
-async def export(request: Request) -> Response:
+async def export(request: Request, store: Stored) -> Response:
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind not in (PROTOBUF, "application/json"):
         raise HTTPException(415, f"The Content-Type must be {PROTOBUF} or application/json.")
     read, rejects = _from_protobuf if kind == PROTOBUF else _from_json, _Rejects()
-    await request.app.state.ingest_queue.take(request, lambda body: Batch(list(_spans(read(body), rejects))))
+    project, is_langsmiths = request.headers.get("langsmith-project"), request.url.path == LANGSMITH_PATH
+
+    def parse(body: bytes) -> Batch:
+        received = (it for it in read(body) if not (is_langsmiths and is_also_sent_as_a_run(it.attributes)))
+        return Batch(list(_spans(received, rejects, RunReader(store), project)))
+
+    await request.app.state.ingest_queue.take(request, parse)
     count, why = rejects.count, " ".join(sorted(rejects.reasons))
     if kind != PROTOBUF:
         return JSONResponse({"partialSuccess": {"rejectedSpans": str(count), "errorMessage": why}} if count else {})
@@ -75,7 +85,7 @@ def refusal(request: Request, status: int, message: str, headers: Any) -> Respon
     return Response(text.SerializeToString(), status, headers, PROTOBUF)
 
 
-def _spans(received: Iterable[_Received], rejects: _Rejects) -> Iterator[Span]:
+def _spans(received: Iterable[_Received], rejects: _Rejects, runs: RunReader, given: str | None) -> Iterator[Span]:
     for it in received:
         if (len(it.trace_id), len(it.id)) != (32, 16) or not (_HEX.fullmatch(it.trace_id) and _HEX.fullmatch(it.id)):
             rejects.count += 1
@@ -84,20 +94,20 @@ def _spans(received: Iterable[_Received], rejects: _Rejects) -> Iterator[Span]:
         names = (
             str(source[key]) for key in _PROJECT_KEYS for source in (it.attributes, it.resource) if source.get(key)
         )
-        project = next((name for name in names if not name.startswith("unknown_service")), None)
+        project = given or next((name for name in names if not name.startswith("unknown_service")), None)
         has_parent = _HEX.fullmatch(it.parent_id)
-        fields: dict[str, Any] = {"name": it.name} | read_attributes(it.attributes)
-        yield Span(
-            trace_id=it.trace_id,
-            id=it.id,
-            parent_id=it.parent_id if has_parent else None,
-            called_remotely=bool(has_parent and it.flags & _HAS_REMOTE_PARENT) or None,
-            start=it.start / 1e9 or None,
-            end=it.end / 1e9 or None,
-            error=None if it.failure is None else _error(it),
-            project=project,
-            **fields,
-        )
+        fields: dict[str, Any] = {
+            "name": it.name,
+            "parent_id": it.parent_id if has_parent else None,
+            "called_remotely": bool(has_parent and it.flags & _HAS_REMOTE_PARENT) or None,
+            "error": None if it.failure is None else _error(it),
+            "project": project,
+        }
+        if RUN_TYPE in it.attributes:
+            fields |= runs.fields(it.attributes, {} if it.failure is None else it.exception, not has_parent)
+        else:
+            fields |= read_attributes(it.attributes)
+        yield Span(trace_id=it.trace_id, id=it.id, start=it.start / 1e9 or None, end=it.end / 1e9 or None, **fields)
 
 
 def _error(span: _Received) -> str:

@@ -22,6 +22,8 @@ from chidu.models.trace import (
     TraceScore,
 )
 from chidu.store.database import Database
+from chidu.store.langsmith.feedback import add_details
+from chidu.store.langsmith.otel_runs import corrections
 from chidu.store.search import indexed_words
 from chidu.store.tables import IS_A_RUN, langsmith_sessions, metric_names, spans, trace_scores, trace_tags, traces
 
@@ -36,7 +38,12 @@ _Traces = defaultdict[str, dict[str, Span]]
 
 
 def ingest(database: Database, connection: sa.Connection, batch: Batch) -> None:
-    batch = scrubbed_batch(batch)
+    _write(database, connection, batch := scrubbed_batch(batch))
+    if (corrected := corrections(database, connection, batch)).spans or corrected.scores:
+        _write(database, connection, corrected)
+
+
+def _write(database: Database, connection: sa.Connection, batch: Batch) -> None:
     now, arrived = time.time(), _placed(connection, batch.spans)
     whole = _stored_spans(connection, arrived)
     changed: dict[tuple[str, str], Span] = {}
@@ -192,6 +199,7 @@ def _add_scores(
         for it in placed.values()
     ]
     connection.execute(database.insert_or_replace(trace_scores), rows)
+    add_details(database, connection, scores)
     projects: set[str] = set()
     for ids in _in_parts({score.trace_id for score in placed.values() if score.source == "feedback"}):
         # A rule may be waiting for just this feedback, so it has to see the trace again.

@@ -11,7 +11,11 @@ from chidu.store.accounts import Accounts
 from chidu.store.database import Database, Db, locate
 from chidu.store.datasets import Datasets
 from chidu.store.labels import Labels
-from chidu.store.langsmith import LangSmithProjects, rebuild
+from chidu.store.langsmith.datasets import LangSmithDatasets
+from chidu.store.langsmith.feedback import LangSmithFeedback
+from chidu.store.langsmith.projects import LangSmithProjects
+from chidu.store.langsmith.scanning import TraceScanner
+from chidu.store.langsmith_experiments import rebuild
 from chidu.store.rules import Rules
 from chidu.store.runs import Runs, SummaryRows
 from chidu.store.sqlite import Sqlite
@@ -31,12 +35,15 @@ class Store:
         database.open(create)
         self._entered, self._lock = 0, threading.RLock()
         self.datasets = Datasets(database)
-        self.runs = Runs(database, self._rebuild_stale)
+        self.runs = Runs(database, self.rebuild_stale)
         self.summaries = SummaryRows(database)
         self.traces = Traces(database)
         self.activity = Activity(database)
         self.rules = Rules(database)
         self.sessions = LangSmithProjects(database)
+        self.langsmith_datasets = LangSmithDatasets(database)
+        self.feedback = LangSmithFeedback(database)
+        self.scanner = TraceScanner(database)
         self.labels = Labels(database)
         self.verdicts = VerdictCache(database)
         self.accounts = Accounts(database)
@@ -52,7 +59,8 @@ class Store:
     def verdict_writer(self) -> VerdictWriter:
         return VerdictWriter(self.database)
 
-    def _rebuild_stale(self) -> None:
+    def rebuild_stale(self) -> None:
+        """Bring the runs of LangSmith's `evaluate()` up to date with their traces."""
         for session in self.sessions.stale_experiments():
             rebuild(self.database, session)
 

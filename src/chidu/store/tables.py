@@ -192,6 +192,41 @@ langsmith_sessions = Table(
     Index("sessions_by_name", "name", unique=True),
 )
 
+langsmith_datasets = Table(
+    "langsmith_datasets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# In these two tables, starts are Unix microseconds.
+langsmith_feedback = Table(
+    "langsmith_feedback",
+    metadata,
+    Column("id", ForeignKey("trace_scores.id", ondelete="CASCADE"), primary_key=True),
+    Column("run_id", Text),
+    Column("run_start", BigInteger),
+    Column("project", Text),
+    Column("source", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("feedback_by_run", "run_id"),
+    Index("feedback_by_run_start", "run_start"),
+)
+
+langsmith_otel_runs = Table(
+    "langsmith_otel_runs",
+    metadata,
+    Column("seq", ForeignKey("traces.seq", ondelete="CASCADE"), primary_key=True),
+    Column("span_id", Text, primary_key=True),
+    Column("start", BigInteger, nullable=False),
+    Column("id_lead", Integer, nullable=False),
+    Column("is_root", Boolean, nullable=False),
+    Column("evaluated_run_id", Text),
+    Column("evaluated_example_id", Text),
+    Index("otel_runs_by_span", "span_id"),
+    Index("otel_runs_by_start", "start"),
+    Index("otel_runs_by_evaluated_run", "evaluated_run_id"),
+)
 
 users = Table(
     "users",

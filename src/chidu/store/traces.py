@@ -15,13 +15,25 @@ from chidu.models.trace import UNKNOWN_TRACE, Batch, Span, TraceFilter, TraceQue
 from chidu.store.database import Database
 from chidu.store.ingest import ingest
 from chidu.store.search import terms_of
-from chidu.store.tables import IS_A_RUN, linked_traces, spans, trace_scores, trace_tags, trace_text, traces, trials
+from chidu.store.tables import (
+    langsmith_feedback,
+    linked_traces,
+    spans,
+    trace_scores,
+    trace_tags,
+    trace_text,
+    traces,
+    trials,
+)
 
 Condition = sa.ColumnElement[bool]
 
 _SHORTEST_PREFIX, _PRUNED_AT_ONCE = 6, 500
 _MANY_MATCHES = 20_000
 """With this many, walking back from the newest trace fills a page sooner than sorting them all."""
+
+_OF_A_WHOLE_PROJECT = sa.select(langsmith_feedback.c.id).where(langsmith_feedback.c.run_id.is_(None))
+"""A summary evaluator's feedback, which never has a trace."""
 
 SAMPLE = 300
 """Traces of one period."""
@@ -133,8 +145,8 @@ class Traces:
     def spans_of(self, trace_id: str) -> list[Span]:
         return self._spans(spans.c.trace_id == trace_id)
 
-    def span(self, span_id: str) -> Span | None:
-        return next(iter(self._spans(sa.and_(IS_A_RUN, spans.c.id == span_id))), None)
+    def has(self, trace_id: str) -> bool:
+        return bool(self._database.scalar(sa.select(sa.exists().where(traces.c.id == trace_id))))
 
     def scores_of(self, trace_id: str) -> list[TraceScore]:
         query = sa.select(trace_scores.c.body).where(trace_scores.c.trace_id == trace_id)
@@ -159,6 +171,8 @@ class Traces:
                 )
                 for table in (spans, trace_scores):
                     never_placed = (table.c.trace_id == UNKNOWN_TRACE) & (table.c.received_at < before)
+                    if table is trace_scores:
+                        never_placed &= table.c.id.not_in(_OF_A_WHOLE_PROJECT)
                     connection.execute(table.delete().where(table.c.trace_id.in_(ids) if rows else never_placed))
                 connection.execute(trace_text.delete().where(trace_text.c.rowid.in_(seqs)))
                 connection.execute(traces.delete().where(traces.c.seq.in_(seqs)))

@@ -12,25 +12,32 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, parse_options_header
 
 from chidu.adapters.messages import read_input
-from chidu.adapters.traces import TraceTree, kind_of, session_in, users_tags
+from chidu.adapters.traces import kind_of, session_in, users_tags
 from chidu.datasets.agent_columns import agent_columns_of
 from chidu.models.case import Case, example_id
 from chidu.models.score import Score, given_score
-from chidu.models.trace import UNKNOWN_TRACE, Span, TraceScore, plain_id
+from chidu.models.trace import UNKNOWN_TRACE, Span, plain_id
 from chidu.server.requests import tidy_json_of
+from chidu.store.langsmith.feedback import Feedback, FeedbackDetails
+from chidu.store.langsmith.otel_runs import RUN_TYPE
 
 _REFERENCE_KEYS = ("reference", "answer", "expected", "expected_answer", "ground_truth", "output", "response")
 _UUID_LENGTH = 36
 TENANT = str(uuid.UUID(int=1))
+
+SPLITS, _NO_SPLIT = "dataset_split", "base"
+"""The key of an example's splits in its metadata, and the split of one that has no other."""
 
 _UNUSED = ("events", "serialized")
 
 
 def run_as_span(run: dict[str, Any], *, is_patch: bool, project: str | None = None) -> Span:
     order = [plain_id(step[-_UUID_LENGTH:]) for step in (run.get("dotted_order") or "").split(".") if step]
-    run_id, parent = _id(run["id"]), _optional_id(run.get("parent_run_id")) or next(iter(order[-2:-1]), None)
+    run_id, parent = hex_id(run["id"]), _optional_id(run.get("parent_run_id")) or next(iter(order[-2:-1]), None)
     is_root = not parent and not is_patch
     metadata = (run.get("extra") or {}).get("metadata") or {}
+    if (run_type := run.get("run_type")) and run_type != kind_of(run_type):
+        metadata = metadata | {RUN_TYPE: run_type}
     return Span(
         trace_id=_optional_id(run.get("trace_id")) or next(iter(order), run_id if is_root else UNKNOWN_TRACE),
         id=run_id,
@@ -52,66 +59,58 @@ def run_as_span(run: dict[str, Any], *, is_patch: bool, project: str | None = No
     )
 
 
-def dotted_orders(tree: TraceTree) -> dict[str, str]:
-    """Return each span's `dotted_order`, from which the SDKs rebuild a tree.
-
-    It is the span's start and id, after those of its ancestors.
-    """
-    orders: dict[str, str] = {}
-    for span in tree.spans:
-        own = f"{datetime.fromtimestamp(span.start or 0, UTC):%Y%m%dT%H%M%S%fZ}{as_uuid(span.id)}"
-        orders[span.id] = f"{orders[span.parent_id]}.{own}" if span.parent_id in orders else own
-    return orders
-
-
-def span_as_run(span: Span, session_id: str, dotted_order: str) -> dict[str, Any]:
-    return {
-        "dotted_order": dotted_order,
-        **{name: as_uuid(it) for name, it in (("id", span.id), ("trace_id", span.trace_id))},
-        **{
-            name: it and as_uuid(it)
-            for name, it in (("parent_run_id", span.parent_id), ("reference_example_id", span.example_id))
-        },
-        "session_id": session_id,
-        "name": span.name or "",
-        "run_type": span.kind or "chain",
-        "start_time": iso(span.start or 0),
-        "end_time": span.end and iso(span.end),
-        "inputs": span.input if isinstance(span.input, dict) else {"input": span.input},
-        "outputs": span.output if isinstance(span.output, dict | None) else {"output": span.output},
-        "error": span.error,
-        "tags": span.tags or [],
-        "extra": {"metadata": span.metadata or {}},
-    }
-
-
-def feedback_as_score(feedback: dict[str, Any]) -> TraceScore:
+def feedback_as_score(feedback: dict[str, Any], project: str | None) -> Feedback:
     value, comment = feedback.get("score"), str(feedback.get("comment") or "")
     score = given_score(value, comment)
     if value is None and (feedback.get("error") or (feedback.get("extra") or {}).get("error")):
         score = Score.failed("metric_error", comment)
-    label = feedback.get("value")
-    return TraceScore(
-        id=_id(feedback.get("id") or uuid.uuid4()),
-        trace_id=_optional_id(feedback.get("trace_id")) or UNKNOWN_TRACE,
-        span_id=_optional_id(feedback.get("run_id")),
+    label, source = feedback.get("value"), feedback.get("feedback_source") or {}
+    run_id, trace_id = _optional_id(feedback.get("run_id")), _optional_id(feedback.get("trace_id"))
+    return Feedback(
+        id=hex_id(feedback.get("id") or uuid.uuid4()),
+        trace_id=trace_id or UNKNOWN_TRACE,
+        span_id=run_id,
         name=feedback["key"],
         source="feedback",
         score=score,
         label={"value": label, "correction": feedback["correction"]} if feedback.get("correction") else label,
+        details=FeedbackDetails(
+            source=source.get("type") or "api",
+            source_metadata=source.get("metadata"),
+            run_id=run_id or trace_id,
+            trace_id=trace_id,
+            run_start=seconds(feedback.get("start_time")),
+            project=project,
+            comparison_id=_optional_id(feedback.get("comparative_experiment_id")),
+            group_id=_optional_id(feedback.get("feedback_group_id")),
+            extra=feedback.get("extra"),
+        ),
     )
 
 
-def score_as_feedback(score: TraceScore) -> dict[str, Any]:
-    return {
-        "id": as_uuid(score.id),
-        "run_id": score.span_id and as_uuid(score.span_id),
-        "trace_id": as_uuid(score.trace_id) if score.trace_id else None,
+def score_as_feedback(score: Feedback, project_id: str | None) -> dict[str, Any]:
+    details, label, correction = score.details, score.label, None
+    if isinstance(label, dict) and label.keys() == {"value", "correction"}:
+        label, correction = label["value"], label["correction"]
+    ids = {
+        "id": score.id,
+        "run_id": details.run_id or score.span_id or score.trace_id,
+        "trace_id": details.trace_id or score.trace_id,
+        "comparative_experiment_id": details.comparison_id,
+        "feedback_group_id": details.group_id,
+    }
+    return {name: as_uuid(it) if it else None for name, it in ids.items()} | {
+        "session_id": project_id,
         "key": score.name,
         "score": score.score.value,
-        "value": score.label if isinstance(score.label, str | int | float | dict) else None,
+        "value": label if isinstance(label, str | int | float | dict) else None,
+        "correction": correction,
         "comment": score.score.reason or None,
-        **dict.fromkeys(("created_at", "modified_at"), iso(score.created_at)),
+        "error": score.score.status == "failed",
+        "feedback_source": {"type": details.source, "metadata": details.source_metadata or {}},
+        "extra": details.extra,
+        "created_at": iso(score.created_at),
+        "modified_at": iso(details.modified_at or score.created_at),
     }
 
 
@@ -122,19 +121,23 @@ def example_as_case(example: dict[str, Any]) -> Case:
     """
     inputs, outputs = example.get("inputs") or {}, example.get("outputs")
     question, history = read_input(inputs) or (json.dumps(inputs, ensure_ascii=False), ())
-    split = example.get("split") or ()
+    metadata = dict(example.get("metadata") or {})
+    listed = metadata.pop(SPLITS, None)
+    split = example.get("split", listed) or ()
+    splits = [split] if isinstance(split, str) else list(split)
+    source = {"source_run_id": as_uuid(example["source_run_id"])} if example.get("source_run_id") else {}
     return Case(
-        id=as_uuid(_id(example.get("id") or uuid.uuid4())),
+        id=as_uuid(hex_id(example.get("id") or uuid.uuid4())),
         question=question,
         history=history,
         references=_references(outputs or {}),
-        tags=(split,) if isinstance(split, str) else split,
-        metadata={**(example.get("metadata") or {}), "langsmith": {"inputs": inputs, "outputs": outputs}},
+        tags=() if splits == [_NO_SPLIT] else tuple(splits),
+        metadata=metadata | {"langsmith": {"inputs": inputs, "outputs": outputs} | source},
     )
 
 
 def case_as_example(case: Case, dataset: str, created_at: datetime) -> dict[str, Any]:
-    metadata: dict[str, Any] = case.metadata | agent_columns_of(case)
+    metadata: dict[str, Any] = case.metadata | agent_columns_of(case) | {SPLITS: list(case.tags or [_NO_SPLIT])}
     reference = next(iter(case.references), None)
     ours = {"inputs": {"question": case.question}, "outputs": reference and {"answer": reference}}
     sent = metadata.pop("langsmith", None)
@@ -179,19 +182,16 @@ def iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat()
 
 
-def _id(written: Any) -> str:
+def hex_id(written: Any) -> str:
     return uuid.UUID(str(written)).hex
 
 
 def _optional_id(written: Any) -> str | None:
-    return _id(written) if written else None
+    return hex_id(written) if written else None
 
 
-def objects_in(body: bytes, content_type: str, words_in_a_key: int) -> dict[tuple[str, ...], dict[str, Any]]:
-    """Parse a multipart body into objects, putting back the fields that were sent as separate parts.
-
-    Each object's key is the first words of its parts' names.
-    """
+def parts_in(body: bytes, content_type: str) -> list[tuple[str, bytes, bytes | None]]:
+    """Parse a multipart body into each part's name, content and file name."""
     boundary, parts = parse_options_header(content_type)[1].get(b"boundary"), list[Any]()
     if not boundary:
         raise HTTPException(415, "This route takes multipart/form-data with a boundary.")
@@ -209,11 +209,26 @@ def objects_in(body: bytes, content_type: str, words_in_a_key: int) -> dict[tupl
         raise HTTPException(400, f"The multipart body is broken: {error}.") from None
     if not body.rstrip().endswith(b"--" + boundary + b"--"):
         raise HTTPException(400, "The multipart body is cut short.")
+    return [
+        ((it.field_name or b"").decode(), it.value or b"", None)
+        if isinstance(it, Field)
+        else (it.field_name.decode(), it.file_object.getvalue(), it.file_name)
+        for it in parts
+    ]
+
+
+def objects_in(body: bytes, content_type: str, words_in_a_key: int) -> dict[tuple[str, ...], dict[str, Any]]:
+    """Parse a multipart body into objects, putting back the fields that were sent as separate parts.
+
+    Each object's key is the first words of its parts' names. An attachment is only noted, as True.
+    """
     objects: defaultdict[tuple[str, ...], dict[str, Any]] = defaultdict(dict)
-    for part in parts:
-        words = part.field_name.decode().split(".")
+    for name, content, _ in parts_in(body, content_type):
+        words = name.split(".")
         key, rest = tuple(words[:words_in_a_key]), words[words_in_a_key:]
-        if not any(word.startswith("attachment") for word in words[:2]) and not set(rest) & set(_UNUSED):
-            value = tidy_json_of(part.value or b"" if isinstance(part, Field) else part.file_object.getvalue())
+        if "attachment" in words[:2]:
+            objects[key]["attachments"] = True
+        elif not set(rest) & set(_UNUSED):
+            value = tidy_json_of(content)
             objects[key] |= {rest[0]: value} if rest else {name: it for name, it in value.items() if it is not None}
     return objects

@@ -1,230 +1,239 @@
-"""LangSmith's routes for datasets and examples. They are chidu's own datasets, so each change is a new version."""
+"""LangSmith's routes for datasets and their versions. They are chidu's own datasets."""
 
-import functools
-import json
+import csv
+import io
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
+from uuid import UUID
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
+import jsonschema
+from fastapi import APIRouter, Query, Request
+from pydantic import AfterValidator, Field, Json
 
-from chidu.datasets.agent_columns import agent_columns_of
-from chidu.errors import NotFoundError
-from chidu.models.case import Case, CaseSet
+from chidu.errors import ChiduError
+from chidu.i18n import Phrase, first_few
 from chidu.models.run import DatasetVersion
-from chidu.server.langsmith.converting import as_uuid, case_as_example, dataset_id, example_as_case, objects_in, seconds
-from chidu.server.requests import Body, Calling, Stored, malformed_as_400, tidy_json_of, unpacked
-from chidu.store import Store
-
-Example = dict[str, Any]
+from chidu.server.langsmith.catalog import all_datasets, examples_of, find_dataset, version_as_of
+from chidu.server.langsmith.converting import SPLITS, as_uuid, example_as_case, parts_in
+from chidu.server.langsmith.converting import dataset_id as id_of
+from chidu.server.langsmith.examples import AsOf
+from chidu.server.langsmith.filters import holds
+from chidu.server.langsmith.strict import Id, Paged, Several, Strict, parsed, unsupported
+from chidu.server.requests import Body, Calling, Stored, malformed_as_400
+from chidu.store.langsmith.datasets import DatasetDetails, LangSmithDataset
 
 router = APIRouter()
 
+DataType = Literal["kv", "llm", "chat"]
 
-def find_dataset(store: Store, wanted_id: str) -> DatasetVersion:
-    for version in store.datasets.latest():
-        if dataset_id(version.name) == str(wanted_id).lower():
-            return version
-    raise NotFoundError(f"There is no dataset {wanted_id}.")
+_NO_COLUMN = Phrase("The file has no column {names}.", "文件中没有 {names} 列。")
+_BAD_CSV = Phrase("The file is not CSV in UTF-8: {error}.", "文件不是 UTF-8 编码的 CSV：{error}。")
 
 
-@functools.lru_cache(maxsize=8)
-def examples_of(store: Store, version: DatasetVersion) -> dict[str, tuple[Case, Example]]:
-    """Return a dataset version's cases and examples by example id.
-
-    The result is cached, since the SDK reads a hundred at a time and a version never changes.
-    """
-    examples = (
-        (case, case_as_example(case, version.name, version.created_at))
-        for case in store.datasets.cases(version).with_references()
-    )
-    return {example["id"]: (case, example) for case, example in examples}
+def _checked(schema: dict[str, Any]) -> dict[str, Any]:
+    try:
+        jsonschema.validators.validator_for(schema).check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise ValueError(error.message[:300]) from None
+    return schema
 
 
-def home_of(store: Store, example_id: str) -> DatasetVersion:
-    for version in store.datasets.last_changed_first():
-        if as_uuid(example_id) in examples_of(store, version):
-            return version
-    raise NotFoundError(f"There is no example {example_id}.")
+Schema = Annotated[dict[str, Any], AfterValidator(_checked)]
 
 
-def version_as_of(store: Store, latest: DatasetVersion, moment: str | None) -> DatasetVersion:
-    if moment in (None, "latest"):
-        return latest
-    earlier = [it for it in store.datasets.versions(latest.name) if it.created_at.timestamp() <= (seconds(moment) or 0)]
-    if not earlier:
-        raise NotFoundError(f"The dataset {latest.name} had no version at {moment}.")
-    return earlier[-1]
+class Listing(Paged):
+    """The filters that lists of datasets and of projects share."""
+
+    id: Several[Id] = None
+    name: str | None = None
+    name_contains: str = ""
+    metadata: Json[dict[str, Any]] | None = None
+
+    def admits(self, its_id: str, name: str, metadata: Any) -> bool:
+        return (
+            (self.id is None or its_id in map(as_uuid, self.id))
+            and self.name in (None, name)
+            and self.name_contains in name
+            and holds(metadata if isinstance(metadata, dict) else {}, self.metadata or {})
+        )
 
 
-class Editor:
-    """Edits the examples of datasets. Each change makes a new version, credited to `author`."""
-
-    def __init__(self, store: Store, author: str | None) -> None:
-        self._store, self._author = store, author
-
-    def add(self, examples: Sequence[Example]) -> list[Example]:
-        by_dataset = defaultdict(list)
-        for example in examples:
-            by_dataset[example["dataset_id"]].append(example_as_case(example))
-        named = {find_dataset(self._store, wanted_id).name: cases for wanted_id, cases in by_dataset.items()}
-        return [added for name, cases in named.items() for added in self._put(name, cases)]
-
-    def change(self, version: DatasetVersion, changes: Sequence[Example]) -> list[Example]:
-        known, cases = examples_of(self._store, version), []
-        for change in changes:
-            if (key := as_uuid(change["id"])) not in known:
-                raise NotFoundError(f"There is no example {change['id']}.")
-            case, example = known[key]
-            new = example_as_case(
-                {"split": case.tags} | example | {name: it for name, it in change.items() if it is not None}
-            )
-            shown = agent_columns_of(case)  # They are in the example's metadata, but are fields of the case.
-            new = new.model_copy(
-                update={"metadata": {k: it for k, it in new.metadata.items() if shown.get(k, ...) != it}}
-            )
-            cases.append(case.model_copy(update={name: getattr(new, name) for name in new.model_fields_set - {"id"}}))
-        return self._put(version.name, cases)
-
-    def remove(self, example_id: str) -> None:
-        name = home_of(self._store, example_id).name
-        self._revise(name, lambda cases: [it for it in cases if as_uuid(it.id, name) != as_uuid(example_id)])
-
-    def _put(self, name: str, new: Sequence[Case]) -> list[Example]:
-        """Add or replace cases by id, so that a request sent twice adds nothing."""
-        version = self._revise(name, lambda cases: list({case.id: case for case in (*cases, *new)}.values()))
-        return [case_as_example(case, name, version.created_at) for case in new]
-
-    def _revise(self, name: str, change: Callable[[list[Case]], list[Case]]) -> DatasetVersion:
-        def revised(current: CaseSet) -> list[Case]:
-            cases = change(list(current.with_references()))
-            if not current.answers_may_be_references:
-                return cases
-            return [it.model_copy(update={"answer": next(iter(it.references), None), "references": ()}) for it in cases]
-
-        return self._store.datasets.revise(name, revised, self._author)[0]
+class _DatasetQuery(Listing):
+    data_type: Several[DataType] = None
 
 
-async def _editor(store: Stored, caller: Calling) -> Editor:
-    return Editor(store, caller.name)
+class _NewDataset(Strict):
+    name: str
+    description: str | None = None
+    data_type: DataType = "kv"
+    extra: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+    inputs_schema_definition: Schema | None = None
+    outputs_schema_definition: Schema | None = None
+
+    def details(self) -> DatasetDetails:
+        return DatasetDetails(
+            description=self.description,
+            data_type=self.data_type,
+            metadata=self.metadata or (self.extra or {}).get("metadata") or {},
+            inputs_schema=self.inputs_schema_definition,
+            outputs_schema=self.outputs_schema_definition,
+        )
 
 
-Editing = Annotated[Editor, Depends(_editor)]
+class _Upload(_NewDataset):
+    input_keys: list[str]
+    output_keys: list[str]
+    id: Id | None = None
+    """The SDK suggests one, and then uses the one in the reply."""
+
+
+class _Changes(Strict):
+    name: str | None = None
+    description: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class _VersionQuery(AsOf):
+    tag: str | None = None
+
+
+class _VersionsQuery(Paged):
+    search: str | None = None
+
+
+class _Difference(Strict):
+    from_version: str
+    to_version: str
+
+
+class _Tag(Strict):
+    as_of: str
+    tag: str = Field(min_length=1, max_length=255)
 
 
 @router.get("/datasets")
-def list_datasets(
-    store: Stored, name: str | None = None, name_contains: str = "", offset: int = 0, limit: int = 100
-) -> Any:
-    found = [it for it in store.datasets.latest() if name in (None, it.name) and name_contains in it.name]
-    return list(map(_described, found[offset : offset + limit]))
+def list_datasets(store: Stored, query: Annotated[_DatasetQuery, Query()]) -> Any:
+    found = [
+        it
+        for it in all_datasets(store)
+        if query.admits(id_of(it.latest.name), it.latest.name, it.details.metadata)
+        if query.data_type is None or it.details.data_type in query.data_type
+    ]
+    return list(map(_described, query.page_of(found)))
 
 
 @router.post("/datasets")
 def create_dataset(store: Stored, caller: Calling, body: Body) -> Any:
-    def if_empty(current: CaseSet) -> list[Case]:
-        if any(True for _ in current.cases):
-            raise HTTPException(409, "A dataset of this name already exists.")
-        return []
-
+    given = parsed(_NewDataset, body)
     with malformed_as_400():
-        return _described(store.datasets.revise(tidy_json_of(body)["name"], if_empty, caller.name)[0])
+        return _described(store.langsmith_datasets.create(given.name, given.details(), [], caller.name))
 
 
-@router.get("/datasets/{wanted_id}")
-def get_dataset(store: Stored, wanted_id: str) -> Any:
-    return _described(find_dataset(store, wanted_id))
-
-
-@router.delete("/datasets/{wanted_id}")
-def empty_dataset(store: Stored, caller: Calling, wanted_id: str) -> Any:
-    """Versions are for ever, since runs pin them. An empty dataset can be created again."""
-    return _described(store.datasets.revise(find_dataset(store, wanted_id).name, lambda current: [], caller.name)[0])
-
-
-@router.post("/v1/platform/datasets/{wanted_id}/examples")
-def add_example_parts(request: Request, editor: Editing, wanted_id: str, body: Body) -> Any:
+@router.post("/datasets/upload")
+def upload_dataset(request: Request, store: Stored, caller: Calling, body: Body) -> Any:
     with malformed_as_400():
-        return _counted(editor.add([it | {"dataset_id": wanted_id} for it in _examples_in(request, body)]))
+        form, content = defaultdict[str, Any](list, input_keys=[], output_keys=[]), b""
+        for name, value, file_name in parts_in(body, request.headers.get("content-type", "")):
+            if name == "file":
+                content, form["name"] = value, form["name"] or (file_name or b"").decode()
+            else:
+                form[name] = [*form[name], value.decode()] if name.endswith("_keys") else value.decode()
+        given = _Upload.model_validate(form)
+        cases = [example_as_case(it) for it in _examples_in(content, given)]
+        return _described(store.langsmith_datasets.create(given.name, given.details(), cases, caller.name))
 
 
-@router.patch("/v1/platform/datasets/{wanted_id}/examples")
-def change_example_parts(request: Request, store: Stored, editor: Editing, wanted_id: str, body: Body) -> Any:
-    with malformed_as_400():
-        return _counted(editor.change(find_dataset(store, wanted_id), _examples_in(request, body)))
+@router.get("/datasets/{dataset_id:uuid}")
+def get_dataset(store: Stored, dataset_id: UUID, query: Annotated[Paged, Query()]) -> Any:
+    """The SDKs send `limit=1` even here."""
+    return _described(find_dataset(store, dataset_id))
 
 
-@router.post("/examples/bulk")
-def add_examples(editor: Editing, body: Body) -> Any:
-    with malformed_as_400():
-        return editor.add(tidy_json_of(body))
+@router.patch("/datasets/{dataset_id:uuid}")
+def change_dataset(store: Stored, dataset_id: UUID, body: Body) -> Any:
+    dataset, changes = find_dataset(store, dataset_id), parsed(_Changes, body).model_dump(exclude_none=True)
+    if changes.pop("name", name := dataset.latest.name) != name:
+        raise unsupported("'name'")
+    return _described(dataset._replace(details=store.langsmith_datasets.change(name, lambda details: changes)))
 
 
-@router.post("/examples")
-def add_example(editor: Editing, body: Body) -> Any:
-    with malformed_as_400():
-        return editor.add([tidy_json_of(body)])[0]
-
-
-@router.get("/examples")
-def list_examples(
-    store: Stored,
-    dataset: str | None = None,
-    ids: Annotated[list[str] | None, Query(alias="id")] = None,
-    splits: Annotated[list[str] | None, Query()] = None,
-    metadata: str = "{}",
-    as_of: str | None = None,
-    expression: Annotated[str | None, Query(alias="filter")] = None,
-    offset: int = 0,
-    limit: int = 100,
-) -> Any:
-    if expression:
-        raise HTTPException(400, "chidu does not take LangSmith's filter expressions. Use splits or metadata.")
-    with malformed_as_400():
-        versions = [version_as_of(store, find_dataset(store, dataset), as_of)] if dataset else store.datasets.latest()
-        wanted = json.loads(metadata).items()
-        found = [
-            example
-            for version in versions
-            for case, example in examples_of(store, version).values()
-            if (not ids or example["id"] in ids) and (not splits or set(splits) & set(case.tags or ["base"]))
-            if all(example["metadata"].get(key) == value for key, value in wanted)
-        ]
-    return found[offset : offset + limit]
-
-
-@router.get("/examples/{example_id}")
-def get_example(store: Stored, example_id: str) -> Any:
-    return examples_of(store, home_of(store, example_id))[as_uuid(example_id)][1]
-
-
-@router.patch("/examples/{example_id}")
-def change_example(store: Stored, editor: Editing, example_id: str, body: Body) -> Any:
-    with malformed_as_400():
-        return editor.change(home_of(store, example_id), [tidy_json_of(body) | {"id": example_id}])[0]
-
-
-@router.delete("/examples/{example_id}")
-def remove_example(editor: Editing, example_id: str) -> Any:
-    editor.remove(example_id)
+@router.delete("/datasets/{dataset_id:uuid}")
+def delete_dataset(store: Stored, caller: Calling, dataset_id: UUID) -> Any:
+    store.langsmith_datasets.delete(find_dataset(store, dataset_id).latest.name, caller.name)
     return {}
 
 
-def _described(version: DatasetVersion) -> dict[str, Any]:
-    times = dict.fromkeys(("created_at", "modified_at"), version.created_at.isoformat())
+@router.get("/datasets/{dataset_id:uuid}/splits")
+def list_splits(store: Stored, dataset_id: UUID, query: Annotated[AsOf, Query()]) -> Any:
+    examples = examples_of(store, version_as_of(find_dataset(store, dataset_id), query.as_of))
+    return sorted({split for _, example in examples.values() for split in example["metadata"][SPLITS]})
+
+
+@router.get("/datasets/{dataset_id:uuid}/versions")
+def list_versions(store: Stored, dataset_id: UUID, query: Annotated[_VersionsQuery, Query()]) -> Any:
+    dataset = find_dataset(store, dataset_id)
+    versions = [_version(dataset, it) for it in reversed(dataset.versions)]
+    return query.page_of([it for it in versions if not query.search or any(query.search in tag for tag in it["tags"])])
+
+
+@router.get("/datasets/{dataset_id:uuid}/version")
+def get_version(store: Stored, dataset_id: UUID, query: Annotated[_VersionQuery, Query()]) -> Any:
+    if query.tag and query.as_of:
+        raise unsupported("'tag' + 'as_of'")
+    dataset = find_dataset(store, dataset_id)
+    return _version(dataset, version_as_of(dataset, query.tag or query.as_of))
+
+
+@router.get("/datasets/{dataset_id:uuid}/versions/diff")
+def compare_versions(store: Stored, dataset_id: UUID, query: Annotated[_Difference, Query()]) -> Any:
+    dataset = find_dataset(store, dataset_id)
+    old, new = (examples_of(store, version_as_of(dataset, it)) for it in (query.from_version, query.to_version))
     return {
-        "id": dataset_id(version.name),
-        "name": version.name,
-        "data_type": "kv",
-        "example_count": version.size,
-    } | times
+        "examples_added": [key for key in new if key not in old],
+        "examples_removed": [key for key in old if key not in new],
+        "examples_modified": [key for key in new if key in old and new[key][0] != old[key][0]],
+    }
 
 
-def _counted(examples: Sequence[Example]) -> dict[str, Any]:
-    as_of = {"as_of": examples[0]["modified_at"]} if examples else {}
-    return {"count": len(examples), "example_ids": [example["id"] for example in examples]} | as_of
+@router.put("/datasets/{dataset_id:uuid}/tags")
+def tag_version(store: Stored, dataset_id: UUID, body: Body) -> Any:
+    dataset, given = find_dataset(store, dataset_id), parsed(_Tag, body)
+    if given.tag == "latest":
+        raise unsupported("tag='latest'")
+    version = version_as_of(dataset, given.as_of)
+    details = store.langsmith_datasets.change(version.name, lambda it: {"tags": it.tags | {given.tag: version.number}})
+    return _version(dataset._replace(details=details), version)
 
 
-def _examples_in(request: Request, body: bytes) -> list[Example]:
-    content = unpacked(body, request.headers.get("content-encoding"))
-    return [it | {"id": key[0]} for key, it in objects_in(content, request.headers.get("content-type", ""), 1).items()]
+def _described(dataset: LangSmithDataset) -> dict[str, Any]:
+    latest, details = dataset.latest, dataset.details
+    return {
+        "id": id_of(latest.name),
+        "name": latest.name,
+        "description": details.description,
+        "data_type": details.data_type,
+        "metadata": details.metadata,
+        "inputs_schema_definition": details.inputs_schema,
+        "outputs_schema_definition": details.outputs_schema,
+        "example_count": latest.size,
+        "created_at": dataset.versions[0].created_at.isoformat(),
+        "modified_at": latest.created_at.isoformat(),
+    }
+
+
+def _version(dataset: LangSmithDataset, version: DatasetVersion) -> dict[str, Any]:
+    tags = dataset.details.tags | {"latest": dataset.latest.number}
+    return {"as_of": version.created_at.isoformat(), "tags": [tag for tag, it in tags.items() if it == version.number]}
+
+
+def _examples_in(content: bytes, upload: _Upload) -> list[dict[str, Any]]:
+    try:
+        reader = csv.DictReader(io.StringIO(content.decode("utf-8-sig").replace("\0", ""), newline=""), strict=True)
+        rows = list(reader)
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise ChiduError(_BAD_CSV.fill(error=error)) from None
+    if missing := [it for it in (*upload.input_keys, *upload.output_keys) if it not in (reader.fieldnames or ())]:
+        raise ChiduError(_NO_COLUMN.fill(names=first_few(missing)))
+    parts = {"inputs": upload.input_keys, "outputs": upload.output_keys}
+    return [{part: {key: row[key] for key in keys} or None for part, keys in parts.items()} for row in rows]

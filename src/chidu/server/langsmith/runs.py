@@ -1,179 +1,124 @@
-"""LangSmith's routes for runs, which are chidu's spans, and for feedback."""
+"""LangSmith's routes that read runs: `read_run`, `list_runs`, their statistics and an experiment's results."""
 
-from collections.abc import Callable, Iterable
-from typing import Annotated, Any
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal
+from uuid import UUID
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter
+from pydantic import Field
 
-from chidu.adapters.json_values import tidied
-from chidu.adapters.traces import TraceTree
-from chidu.errors import NotFoundError
-from chidu.models.trace import DEFAULT_PROJECT, Batch, Span, TraceQuery, plain_id
+from chidu.models.trace import plain_id
 from chidu.server.access import needs
-from chidu.server.langsmith.converting import (
-    as_uuid,
-    dotted_orders,
-    feedback_as_score,
-    objects_in,
-    run_as_span,
-    score_as_feedback,
-    seconds,
-    span_as_run,
-)
-from chidu.server.requests import LARGEST_BODY, Stored, json_of, malformed_as_400, tidy_json_of
+from chidu.server.langsmith.catalog import Example, examples_of, find_dataset
+from chidu.server.langsmith.converting import as_uuid
+from chidu.server.langsmith.run_search import Run, RunSearch, described, find_run, project_names, run_stats
+from chidu.server.langsmith.strict import Id, Moment, Paged, Several, Strict, parsed
+from chidu.server.requests import Body, Stored
 from chidu.store import Store
+from chidu.store.langsmith.scanning import Scan
 
 router = APIRouter()
 
-_INFO = {
-    "version": "0.10.0",
-    # Without every one of these keys, the Python SDK's sender thread dies.
-    "batch_ingest_config": {
-        "use_multipart_endpoint": True,
-        "size_limit": 100,
-        "size_limit_bytes": LARGEST_BODY // 2,
-        "scale_up_nthreads_limit": 4,
-        "scale_up_qsize_trigger": 1000,
-        "scale_down_nempty_trigger": 4,
-    },
-    "instance_flags": dict.fromkeys(
-        ("zstd_compression_enabled", "gzip_body_enabled", "dataset_examples_multipart_enabled"), True
-    ),
-}
-_TRACES_A_PAGE = 100
-_UNSUPPORTED_FILTERS = ("filter", "trace_filter", "tree_filter", "query")
+_RUNS_A_PAGE = 100
 
 
-@router.get("/info")
-@needs("ingest")
-async def info() -> dict[str, Any]:
-    return _INFO
+class _RunFilter(Strict):
+    id: Several[Id] = None
+    session: Several[Id] = None
+    session_id: Id | None = None
+    """How the Python SDK names the project when it loads a run's children."""
+    trace: Id | None = None
+    parent_run: Id | None = None
+    reference_example: Several[Id] = None
+    run_type: str | None = None
+    is_root: bool | None = None
+    execution_order: Literal[1] | None = None
+    """The older way to ask for roots."""
+    error: bool | None = None
+    start_time: Moment | None = None
+    end_time: Moment | None = None
+    filter: str | None = None
+    trace_filter: str | None = None
+    tree_filter: str | None = None
+
+    def search(self, store: Store, oldest_first: bool = False) -> RunSearch:
+        equal = {
+            "is_root": self.is_root,
+            "run_type": self.run_type and self.run_type.lower(),
+            "parent_run_id": self.parent_run and as_uuid(self.parent_run),
+        }
+        sessions = self.session
+        if self.session_id:
+            sessions = [self.session_id] if sessions is None or self.session_id in sessions else []
+        return RunSearch(
+            Scan(project_names(store, sessions), example_ids=self.reference_example, oldest_first=oldest_first),
+            ids=[] if self.execution_order and self.is_root is False else self.id,
+            trace_ids=[self.trace] if self.trace else None,
+            equal=equal | ({"is_root": True} if self.execution_order else {}),
+            has_error=self.error,
+            since=self.start_time,
+            before=self.end_time,
+            filter=self.filter,
+            trace_filter=self.trace_filter,
+            tree_filter=self.tree_filter,
+        )
 
 
-@router.post("/runs/multipart", status_code=202)
-@needs("ingest")
-async def add_parts(request: Request, store: Stored) -> dict[str, Any]:
-    def parse(body: bytes) -> Batch:
-        objects = objects_in(body, request.headers.get("content-type", ""), 2).items()
-        runs = [(key[0], {"id": key[1]} | run) for key, run in objects if key[0] in ("post", "patch")]
-        return Batch(_spans(store, runs), [feedback_as_score(it) for key, it in objects if key[0] == "feedback"])
-
-    await request.app.state.ingest_queue.take(request, parse)
-    return {}
+class _RunQuery(_RunFilter):
+    order: Literal["asc", "desc"] | None = None
+    limit: int | None = Field(default=None, ge=0)
+    cursor: str | None = None
+    select: Several[str] = None
+    """Every field is sent, whichever are asked for."""
 
 
-@router.post("/runs/batch", status_code=202)
-@needs("ingest")
-async def add_batch(request: Request, store: Stored) -> dict[str, Any]:
-    def parse(body: bytes) -> Batch:
-        sent = json_of(body)
-        return Batch(_spans(store, ((how, tidied(run)) for how in ("post", "patch") for run in sent.get(how) or ())))
-
-    await request.app.state.ingest_queue.take(request, parse)
-    return {}
+class _ResultsQuery(Paged):
+    session_ids: list[Id] = Field(min_length=1)
+    preview: bool = False
+    """Inputs and outputs are sent whole either way."""
 
 
-@router.post("/runs", status_code=202)
-@needs("ingest")
-async def add_run(request: Request, store: Stored) -> dict[str, Any]:
-    await request.app.state.ingest_queue.take(
-        request, lambda body: Batch(_spans(store, [("post", tidy_json_of(body))]))
-    )
-    return {}
-
-
-@router.patch("/runs/{run_id}", status_code=202)
-@needs("ingest")
-async def patch_run(request: Request, store: Stored, run_id: str) -> dict[str, Any]:
-    def parse(body: bytes) -> Batch:
-        return Batch(_spans(store, [("patch", tidy_json_of(body) | {"id": run_id})]))
-
-    await request.app.state.ingest_queue.take(request, parse)
-    return {}
-
-
-@router.post("/feedback")
-@needs("ingest")
-async def add_feedback(request: Request) -> dict[str, Any]:
-    taken = Batch()
-
-    def parse(body: bytes) -> Batch:
-        taken.scores.append(feedback_as_score(tidy_json_of(body)))
-        return taken
-
-    await request.app.state.ingest_queue.take(request, parse)
-    return score_as_feedback(taken.scores[0])
-
-
-@router.get("/feedback")
-def list_feedback(
-    store: Stored,
-    run: Annotated[list[str], Query()],
-    key: Annotated[list[str] | None, Query()] = None,
-    offset: int = 0,
-    limit: int = 100,
-) -> list[dict[str, Any]]:
-    found = [
-        score_as_feedback(score)
-        for span in filter(None, (store.traces.span(plain_id(run_id)) for run_id in run))
-        for score in store.traces.scores_of(span.trace_id)
-        if (score.span_id or score.trace_id) == span.id and (not key or score.name in key)
-    ]
-    return found[offset : offset + limit]
-
-
-@router.get("/runs/{run_id}")
-def get_run(store: Stored, run_id: str) -> dict[str, Any]:
-    if span := store.traces.span(plain_id(run_id)):
-        return _as_runs(store, [span])[0]
-    raise NotFoundError(f"There is no run {run_id}.")
+@router.get("/runs/{run_id:uuid}")
+def get_run(store: Stored, run_id: UUID) -> Any:
+    return described(store, [find_run(store, run_id.hex)])[0]
 
 
 @router.post("/runs/query")
 @needs("view")
-def query_runs(store: Stored, wanted: dict[str, Any]) -> dict[str, Any]:
-    if any(wanted.get(name) for name in _UNSUPPORTED_FILTERS):
-        raise HTTPException(400, "chidu does not take LangSmith's filter expressions. Search with /api/v1/traces.")
-    with malformed_as_400():
-        spans, cursor = _candidates(store, wanted)
-        tests: dict[str, Callable[[Span], object]] = {
-            "is_root": lambda span: span.parent_id is None,
-            "error": lambda span: bool(span.error),
-            "run_type": lambda span: span.kind,
-            "parent_run": lambda span: span.parent_id and as_uuid(span.parent_id),
-        }
-        kept = [it for it in spans if all(wanted.get(name) in (None, test(it)) for name, test in tests.items())]
-    return {"runs": _as_runs(store, kept), "cursors": {"next": cursor}}
+def query_runs(store: Stored, body: Body) -> Any:
+    wanted = parsed(_RunQuery, body)
+    size = min(wanted.limit or _RUNS_A_PAGE, _RUNS_A_PAGE)
+    runs, cursor = wanted.search(store, wanted.order == "asc").page(store, size, wanted.cursor)
+    return {"runs": [] if wanted.limit == 0 else described(store, runs), "cursors": {"next": cursor}}
 
 
-def _candidates(store: Store, wanted: dict[str, Any]) -> tuple[list[Span], str | None]:
-    if wanted.get("id"):
-        return list(filter(None, (store.traces.span(plain_id(run_id)) for run_id in wanted["id"]))), None
-    if wanted.get("trace"):
-        return store.traces.spans_of(plain_id(wanted["trace"])), None
-    (session_id,) = wanted["session"]
-    offset, project = int(wanted.get("cursor") or 0), store.sessions.get(session_id).name
-    since = seconds(wanted.get("start_time"))
-    page = store.traces.search(TraceQuery(project=project, since=since, offset=offset, limit=_TRACES_A_PAGE))
-    spans = [span for trace in page.items for span in store.traces.spans_of(trace.id)]
-    return spans, str(offset + _TRACES_A_PAGE) if offset + _TRACES_A_PAGE < page.total else None
+@router.post("/runs/stats")
+@needs("view")
+def get_run_stats(store: Stored, body: Body) -> Any:
+    return run_stats(parsed(_RunFilter, body).search(store).all(store))
 
 
-def _as_runs(store: Store, spans: list[Span]) -> list[dict[str, Any]]:
-    traces = {it: store.traces.spans_of(it) for it in {span.trace_id for span in spans}}
-    orders = {it: dotted_orders(TraceTree(whole or spans)) for it, whole in traces.items()}
-    runs = []
-    for span in spans:
-        session = store.sessions.named(project := span.project or DEFAULT_PROJECT)
-        runs.append(span_as_run(span, session.id if session else as_uuid(project), orders[span.trace_id][span.id]))
-    return runs
+@router.post("/datasets/{dataset_id:uuid}/runs")
+@needs("view")
+def list_results(store: Stored, dataset_id: UUID, body: Body) -> Any:
+    wanted = parsed(_ResultsQuery, body)
+    results = results_of(store, dataset_id, wanted.session_ids, wanted)
+    return [example | {"runs": described(store, runs)} for example, runs in results]
 
 
-def _spans(store: Store, runs: Iterable[tuple[str, dict[str, Any]]]) -> list[Span]:
-    def project_of(run: dict[str, Any]) -> str | None:
-        session = (
-            None if run.get("session_name") or not run.get("session_id") else store.sessions.find(run["session_id"])
-        )
-        return session.name if session else None
-
-    return [run_as_span(run, is_patch=how == "patch", project=project_of(run)) for how, run in runs]
+def results_of(
+    store: Store, dataset_id: UUID, session_ids: Sequence[str], page: Paged, example_ids: Sequence[str] | None = None
+) -> list[tuple[Example, list[Run]]]:
+    """Return a page of the examples that these experiments tried, as they were then, each with its root runs."""
+    name = find_dataset(store, dataset_id).latest.name
+    projects = [store.sessions.get(as_uuid(it)) for it in session_ids]
+    versions = sorted((it.dataset for it in projects if it.dataset and it.dataset.name == name), key=lambda it: it.id)
+    names = [it.name for it in projects]
+    tried = store.scanner.examples_tried(names)
+    tried = tried if example_ids is None else tried & set(example_ids)
+    examples = {plain_id(key): it for version in versions for key, (_, it) in examples_of(store, version).items()}
+    chosen, runs = page.page_of([key for key in examples if key in tried]), defaultdict(list)
+    for run in RunSearch(Scan(names, example_ids=chosen, oldest_first=True), equal={"is_root": True}).all(store):
+        runs[run.span.example_id].append(run)
+    return [(examples[key], runs[key]) for key in chosen]

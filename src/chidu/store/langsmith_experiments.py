@@ -1,81 +1,34 @@
-"""LangSmith's projects, and the runs that are built from what its `evaluate()` sends."""
+"""Build a chidu run from what LangSmith's `evaluate()` sends."""
 
-import time
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
-from pydantic import Field
 
 from chidu.adapters.traces import TraceTree
-from chidu.errors import NotFoundError
 from chidu.i18n import Phrase
-from chidu.models.base import Record
 from chidu.models.case import Case, CaseSet, example_id
-from chidu.models.run import LANGSMITH, DatasetVersion, JudgeIdentity, MetricIdentity, RunInfo, TargetIdentity
+from chidu.models.run import LANGSMITH, JudgeIdentity, MetricIdentity, RunInfo, TargetIdentity
 from chidu.models.score import Score
-from chidu.models.trace import LATEST_TIME, Span, TraceScore
-from chidu.store.database import Database, check_name
+from chidu.models.trace import Span
+from chidu.store.database import Database
 from chidu.store.datasets import add_version, all_cases
+from chidu.store.langsmith.feedback import feedback_where
+from chidu.store.langsmith.projects import LangSmithProject
 from chidu.store.runs import run_row, run_where, take_over
-from chidu.store.tables import experiments, langsmith_sessions, scores, spans, trace_scores, traces, trials
-from chidu.store.tables import langsmith_sessions as sessions
+from chidu.store.tables import experiments, langsmith_sessions, scores, spans, traces, trials
 from chidu.store.writer import score_values, trial_values
+
+A_PART = " (a part)"
+"""Ends the name of the dataset that holds the cases of an experiment on some of the examples."""
 
 _OFF_SCALE = Phrase(
     "Feedback on {names} is not all numbers from 0 to 1, so it stays on the traces and is no metric here.",
     "{names} 的反馈不全是 0 到 1 之间的数值，因此只保留在链路上，不作为指标。",
 )
-
-
-class LangSmithProject(Record):
-    id: str
-    name: str
-    started_at: float = Field(default_factory=time.time)
-    ended_at: float | None = Field(default=None, ge=0, le=LATEST_TIME)
-    dataset: DatasetVersion | None = None
-    examples: int | None = None
-    repetitions: int | None = Field(default=None, ge=1, le=1000)
-    description: str | None = None
-    extra: dict[str, Any] | None = None
-
-
-class LangSmithProjects:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def put(self, session: LangSmithProject) -> None:
-        check_name(session.name)
-        row = {"id": session.id, "name": session.name, "dataset": session.dataset and session.dataset.name}
-        with self._database.writing() as connection:
-            connection.execute(
-                self._database.insert_or_replace(sessions), row | {"stale": True, "body": session.to_json()}
-            )
-
-    def all(self) -> list[LangSmithProject]:
-        return self._where(sa.true())
-
-    def named(self, name: str) -> LangSmithProject | None:
-        return next(iter(self._where(sessions.c.name == name)), None)
-
-    def find(self, session_id: str) -> LangSmithProject | None:
-        return next(iter(self._where(sessions.c.id == str(session_id).lower())), None)
-
-    def get(self, session_id: str) -> LangSmithProject:
-        if session := self.find(session_id):
-            return session
-        raise NotFoundError(f"There is no project {session_id}.")
-
-    def stale_experiments(self) -> list[LangSmithProject]:
-        return self._where(sa.and_(sessions.c.stale, sessions.c.dataset.is_not(None)))
-
-    def _where(self, condition: sa.ColumnElement[bool]) -> list[LangSmithProject]:
-        with self._database.reading() as connection:
-            bodies = connection.scalars(sa.select(sessions.c.body).where(condition).order_by(sessions.c.name))
-            return list(map(LangSmithProject.model_validate_json, bodies))
 
 
 class _ExampleRun(NamedTuple):
@@ -96,7 +49,7 @@ def rebuild(database: Database, session: LangSmithProject) -> None:
         name = version.name
         if len(tried) < len(cases) and len(tried) >= (session.examples or 0):  # It was meant to run only these.
             part = CaseSet(cases := tried, version.answers_may_be_references)
-            version = add_version(database, connection, f"{name:.240} (a part)", part)[0]
+            version = add_version(database, connection, f"{name:.240}{A_PART}", part)[0]
         by_position = [attempts.get(example_id(case.id, name).hex, []) for case in cases]
         info = _run_info(session.model_copy(update={"dataset": version}), by_position)
         heard = sa.select(sa.func.max(traces.c.ready_at)).where(traces.c.project == session.name)
@@ -119,9 +72,9 @@ def _attempts(connection: sa.Connection, session: LangSmithProject) -> dict[str,
     ):
         steps[(span := Span.model_validate_json(body)).trace_id].append(span)
     feedback: defaultdict[str, dict[str, Score]] = defaultdict(dict)
-    given = sa.select(trace_scores.c.body).join(traces, traces.c.id == trace_scores.c.trace_id).where(finished)
-    for it in map(TraceScore.model_validate_json, connection.scalars(given.order_by(trace_scores.c.received_at))):
-        feedback[it.trace_id][it.name] = it.score
+    for it in feedback_where(connection, finished):
+        if not it.details.comparison_id:  # A preference between two experiments is no measure of either.
+            feedback[it.trace_id][it.name] = it.score
     attempts = defaultdict(list)
     for tree in sorted(map(TraceTree, steps.values()), key=lambda tree: tree.root.start or 0):
         attempts[str(tree.root.example_id)].append(_ExampleRun(tree, feedback[tree.root.trace_id]))
