@@ -1,18 +1,17 @@
-"""Draw a sample for people to label, match their labels to the run, and measure the judge against them."""
+"""Measure a judge against people's labels, and correct a run's pass rate by them."""
 
-import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from chidu.analysis.labels import LabelIndex
 from chidu.analysis.results import Result, ResultRow, rows_by_case
 from chidu.analysis.summary import cluster_of
-from chidu.datasets.labels import GivenLabel
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
-from chidu.models.base import digest
-from chidu.models.run import RunInfo, TrialRecord
-from chidu.models.score import Label, Score, given_score
+from chidu.models.label import Label, SampledTrial
+from chidu.models.run import RunInfo
+from chidu.models.score import Score
 from chidu.models.trial import Trial
 from chidu.stats.agreement import FEWEST_LABELS, Confusion, Corrected, corrected_rate
 from chidu.stats.intervals import mean_interval
@@ -39,15 +38,24 @@ _NOT_RANDOM = Phrase(
     "for those cases only.",
     "{metric} 的标注不是这次运行的随机样本，不能用于校正，一致率也只适用于这些用例。",
 )
+_LEARNED = Phrase(
+    "The judge learned from {count} label(s) of {metric}, so they cannot vouch for it, and are left out.",
+    "评判器是用 {metric} 的 {count} 条标注对齐的，这些标注不能再用来检验它，未计入。",
+)
+_NEAR_CHANCE = Phrase(
+    "On {metric} the judge is near chance: it agreed with people on {agreed} of {count} labelled answers (kappa "
+    "{kappa:.2f}). Do not rely on its figure; go by labels, or use another judge.",
+    "评判器在 {metric} 上接近随机猜测：{count} 个已标注的回答中，只有 {agreed} 个与人工一致（kappa {kappa:.2f}）。"
+    "它给出的数字不可靠，请以人工标注为准，或更换评判器。",
+)
 
 
 @dataclass(frozen=True)
 class LabelledTrial:
     trial: Trial
     by_judge: Score
-    by_people: Score
+    by_people: Label
     at_random: bool
-    author: str | None
 
     @property
     def agreed(self) -> bool:
@@ -67,13 +75,13 @@ class Calibration:
     labelled: Sequence[LabelledTrial]
     """The random sample, if there is one."""
     unjudged: int
-    """Labels on trials that the judge skipped or failed."""
+    """Trials of the sample that this run's judge skipped or failed."""
     corrected: Corrected | None
     notes: Sequence[Phrase]
 
     @property
     def confusion(self) -> Confusion:
-        return Confusion.of((bool(it.by_people.passed), bool(it.by_judge.passed)) for it in self.labelled)
+        return Confusion.of((it.by_people.passed, bool(it.by_judge.passed)) for it in self.labelled)
 
     def agreement(self, where_people_pass: bool | None = None) -> Rate | None:
         """Return how often the judge agrees with people.
@@ -87,61 +95,83 @@ class Calibration:
 
 
 def calibrations(
-    info: RunInfo, labels: Sequence[Label], rows: Sequence[ResultRow], labelled: Iterable[Result]
+    info: RunInfo, sample: Sequence[SampledTrial], rows: Sequence[ResultRow], labelled: Mapping[tuple[int, int], Result]
 ) -> dict[str, Calibration]:
-    """Measure the judge against the labels, by metric. `labelled` holds at least the trials that have a label."""
-    results = {(it.position, it.trial.repeat): it for it in labelled}
-    by_metric = {it.name: [label for label in labels if label.metric == it.name] for it in info.metrics}
+    """Measure the judge against the labels, by metric. `rows` are the judge's own."""
+    metrics = {name for result in labelled.values() for name in result.labels}
     return {
-        metric: _calibration(metric, its, rows, results)
-        for metric, its in by_metric.items()
-        if any(label.score for label in its)
+        it.name: _calibration(info, it.name, [each for each in sample if each.metric == it.name], rows, labelled)
+        for it in info.metrics
+        if it.name in metrics
     }
 
 
 def _calibration(
-    metric: str, labels: Sequence[Label], rows: Sequence[ResultRow], results: Mapping[tuple[int, int], Result]
+    info: RunInfo,
+    metric: str,
+    drawn: Sequence[SampledTrial],
+    rows: Sequence[ResultRow],
+    results: Mapping[tuple[int, int], Result],
 ) -> Calibration:
-    judged = [row for row in rows if metric in row.passed]
-    given, reached = [label for label in labels if label.score], _reached(labels)
+    judged = {(row.position, row.repeat): row for row in rows if metric in row.passed}
+    given = {place: it for place, it in results.items() if metric in it.labels}
+    reached, learned = _reached(drawn, given), set(info.judge.learned_from)
+    in_sample = {(it.position, it.repeat) for it in reached}
     labelled = [
         LabelledTrial(
-            it.trial, it.scores[metric], label.score, label.draw is not None and label.draw <= reached, label.author
+            it.trial, it.judges_scores[metric], it.labels[metric], len(given) == len(judged) or place in in_sample
         )
-        for label in given
-        if label.score and (it := results.get((label.position, label.repeat)))
-        if metric in it.scores and it.scores[metric].passed is not None
+        for place, it in given.items()
+        if it.labels[metric].key not in learned
     ]
-    unjudged, whole_run = len(given) - len(labelled), len(labelled) == len(judged)
-    sample = [it for it in labelled if it.at_random or whole_run]
-    if not sample:
-        return Calibration(metric, labelled, unjudged, None, [_NOT_RANDOM.fill(metric=metric)])
+    unjudged = sum(it.answered and (it.position, it.repeat) not in judged for it in drawn)
+    notes = [_LEARNED.fill(metric=metric, count=len(given) - len(labelled))] * (len(labelled) < len(given))
+    if not (sample := [it for it in labelled if it.at_random]):
+        return Calibration(metric, labelled, unjudged, None, notes + [_NOT_RANDOM.fill(metric=metric)] * bool(labelled))
 
     sampled = {it.trial.case.id for it in sample}
-    rest = list(rows_by_case(row for row in judged if row.id not in sampled))
+    rest = list(rows_by_case(row for row in judged.values() if row.id not in sampled))
     corrected = corrected_rate(
-        [float(bool(it.by_people.passed)) for it in sample],
+        [float(it.by_people.passed) for it in sample],
         [float(bool(it.by_judge.passed)) for it in sample],
         [sum([row.passed[metric] for row in repeats]) / len(repeats) for repeats in rest],
         [*(cluster_of(it.trial.case) for it in sample), *(repeats[0].cluster for repeats in rest)],
     )
     # The sample is in random order, so stopping early does no harm. Skipping rows may.
-    skipped = sum(not it.score and it.draw is not None and it.draw < reached for it in labels)
+    skipped = len((in_sample & judged.keys()) - given.keys())
     cautions = [
         (corrected is None, _TOO_FEW.fill(metric=metric, count=len(sample), fewest=FEWEST_LABELS)),
         (skipped, _SKIPPED_ROWS.fill(metric=metric, count=skipped)),
         (outside := len(labelled) - len(sample), _LEFT_OUT.fill(metric=metric, count=outside)),
     ]
-    return Calibration(metric, sample, unjudged, corrected, [note for applies, note in cautions if applies])
+    return Calibration(metric, sample, unjudged, corrected, notes + [note for applies, note in cautions if applies])
 
 
-def _reached(labels: Sequence[Label]) -> int:
-    """The last draw that people have come to by going through the sample."""
-    drawn = {it.draw: it for it in labels if it.draw is not None and it.score}
-    reached = max((draw for draw, it in drawn.items() if not it.hand_picked), default=-1)
-    while reached + 1 in drawn:
-        reached += 1
-    return reached
+def _reached(drawn: Sequence[SampledTrial], labelled: Container[tuple[int, int]]) -> Sequence[SampledTrial]:
+    """The part of the sample that people have come to by going through it. A label that came another way waits."""
+    count = max((at + 1 for at, it in enumerate(drawn) if it.answered), default=0)
+    while count < len(drawn) and (drawn[count].position, drawn[count].repeat) in labelled:
+        count += 1
+    return drawn[:count]
+
+
+def near_chance(info: RunInfo, known: LabelIndex, labelled: Iterable[Result]) -> dict[str, Phrase]:
+    """Go by the drawn labels on this run's answers, and on others that the same judge gave for the same dataset."""
+    found, learned, labelled = {}, set(info.judge.learned_from), list(labelled)
+    for metric in (it.name for it in info.metrics if it.uses_judge and it.name in known):
+        by_judge = {
+            key: it.judged.passed
+            for key, it in known[metric].items()
+            if it.judged and (it.judged.judge, it.judged.dataset) == (info.judge.fingerprint, info.dataset.name)
+        }
+        by_judge |= {
+            it.labels[metric].key: bool(it.judges_scores[metric].passed) for it in labelled if metric in it.labels
+        }
+        drawn = (it for key in by_judge.keys() - learned if (it := known[metric][key]).origin != "chosen")
+        if (table := Confusion.of((it.passed, by_judge[it.key]) for it in drawn)).is_near_chance:
+            agreed = table.both_pass + table.both_fail
+            found[metric] = _NEAR_CHANCE.fill(metric=metric, agreed=agreed, count=table.total, kappa=table.kappa or 0)
+    return found
 
 
 def metric_to_label(run: "Run", named: str | None) -> str:
@@ -156,112 +186,3 @@ def metric_to_label(run: "Run", named: str | None) -> str:
             )
         )
     return named
-
-
-def draw_sample(
-    info: RunInfo, metric: str, rows: Sequence[ResultRow], existing: Sequence[Label], size: int
-) -> list[Label]:
-    """One trial from each of `size` random cases. An earlier sample is kept and, if it is smaller, extended."""
-    known = {(it.position, it.repeat): it for it in existing if it.metric == metric}
-    drawn = sorted((it for it in known.values() if it.draw is not None), key=lambda it: it.draw or 0)
-    taken, candidates = {it.position for it in drawn}, dict[int, list[int]]()
-    if sum(row.scores for row in rows) < info.planned_scores:
-        raise ChiduError(
-            Phrase(
-                f"The run {info.name!r} is unfinished, so no sample would stand for all of it.",
-                f"运行 {info.name!r} 尚未完成，抽出的样本无法代表整体。",
-            )
-        )
-    for row in rows:
-        if metric in row.passed and row.position not in taken:
-            candidates.setdefault(row.position, []).append(row.repeat)
-    if not candidates and not drawn:
-        raise ChiduError(
-            Phrase(
-                f"No case of {info.name!r} passed or failed {metric}, so there is nothing to label.",
-                f"{info.name!r} 中没有用例被 {metric} 判为通过或未通过，因此没有可标注的内容。",
-            )
-        )
-
-    # The run's id is random, so digests of it give a shuffle that is the same each time it is asked for.
-    first = (drawn[-1].draw or 0) + 1 if drawn else 0
-    shuffled = sorted(candidates, key=lambda position: digest(info.id, position))
-    for draw, position in enumerate(shuffled[: max(size - len(drawn), 0)], first):
-        repeat = min(candidates[position], key=lambda repeat: digest(info.id, position, repeat))
-        label = known.get((position, repeat), Label(position, repeat, metric, None))
-        drawn.append(dataclasses.replace(label, draw=draw, hand_picked=label.score is not None))
-    return drawn
-
-
-def item_code(metric: str, record: TrialRecord) -> str:
-    """Make a code that ties a sheet's row to the exact answer it shows, and that no spreadsheet takes for a number."""
-    shown = record.trial and record.trial.output and record.trial.output.canonical_json()
-    return f"{metric}#{digest(record.case.id, record.repeat, shown)[:10]}"
-
-
-def match_labels(
-    info: RunInfo,
-    metric: str,
-    trial_records: Iterable[TrialRecord],
-    existing: Sequence[Label],
-    given: Sequence[GivenLabel],
-    replace: bool,
-) -> list[Label]:
-    by_code, by_id = {}, {}
-    for record in trial_records:
-        if record.trial:
-            by_code[item_code(metric, record)] = by_id[record.case.id] = record.position, record.repeat
-    known = {(it.position, it.repeat): it for it in existing if it.metric == metric}
-    matched: dict[tuple[int, int], Label] = {}
-    for row in given:
-        if not row.item and info.repeats > 1:
-            raise ChiduError(
-                Phrase(
-                    "{place}: the run has repeats, so a label needs the item column of a drawn sample.",
-                    "{place}：这次运行有重复作答，因此人工标注需要带有抽样表中的 item 列。",
-                ).fill(place=row.place)
-            )
-        if (place := by_code.get(row.item) if row.item else by_id.get(row.id)) is None:
-            what = Phrase("answer", "回答") if row.item else Phrase("case", "用例")
-            raise ChiduError(
-                Phrase(
-                    "{place}: the run {name!r} has no such {what} ({id!r}). Was this file made for another run?",
-                    "{place}：运行 {name!r} 中没有这个{what}（{id!r}）。这个文件是否属于另一次运行？",
-                ).fill(place=row.place, name=info.name, what=what, id=row.item or row.id)
-            )
-        label = matched.setdefault(place, _merged(known.get(place) or Label(*place, metric, None), row, replace))
-        if label.score and label.score.passed != row.passed:
-            raise ChiduError(
-                Phrase(
-                    "{place}: an earlier row gives the same case the opposite label.",
-                    "{place}：前面有一行对同一用例给出了相反的标注。",
-                ).fill(place=row.place)
-            )
-    drawn = {place for place, it in known.items() if it.draw is not None}
-    if not all(row.item for row in given) and drawn & matched.keys() and not drawn <= matched.keys():
-        raise ChiduError(
-            Phrase(
-                "Some of these cases are in the run's random sample, which labels of your own choosing would bias. "
-                "Label them on the drawn sheet, with its item column.",
-                "其中一些用例属于这次运行的随机样本，自行挑选标注会使样本产生偏差。请在抽样表上标注，并保留 item 列。",
-            )
-        )
-    return list(matched.values())
-
-
-def _merged(known: Label, row: GivenLabel, replace: bool) -> Label:
-    """A sheet has not seen the labels that were given since it was drawn."""
-    if known.score is None or replace:
-        return Label(known.position, known.repeat, known.metric, known.draw, given_score(row.passed, row.note))
-    if known.score.passed != row.passed:
-        raise ChiduError(
-            Phrase(
-                "{place}: {author} has given this case the opposite label, so nothing was saved. "
-                "Clear this cell, or pass --replace.",
-                "{place}：这个用例已有相反的标注（标注者：{author}），因此没有保存任何内容。"
-                "请清空该单元格，或加 --replace。",
-            ).fill(place=row.place, author=known.author or Phrase("someone", "未署名"))
-        )
-    old = known.score.reason
-    note = old if row.note in old else row.note if old in row.note else f"{old} {row.note}"
-    return dataclasses.replace(known, score=given_score(row.passed, note), hand_picked=False)

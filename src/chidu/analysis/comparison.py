@@ -4,18 +4,20 @@ import dataclasses
 import math
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from chidu.analysis.labels import indexed
 from chidu.analysis.pairing import RATES_OF_ANSWERING, Pair, pair_up, shared_metrics
 from chidu.analysis.results import NO_APP_ERROR, NO_LEAKED_SECRET, NO_WRONG_ANSWER, Result, ResultRow, by_case
 from chidu.analysis.run import Run
+from chidu.analysis.settling import CorrectedChange, Settlement
 from chidu.analysis.summary import mean_of
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
-from chidu.models.run import Spend
+from chidu.stats.correction import Estimate
 from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, PRIMARY_SHARE, holm, paired_test, sign_flip_tails
 
 ChangeVerdict = Literal["better", "worse", "inconclusive"]
@@ -57,7 +59,14 @@ _FEW_GROUPS = Phrase(
     "这些用例只有 {count} 个分组，少于 {fewest} 个分组时无法得出任何结论。分组用于彼此相关的用例，类别请用标签。",
 )
 
-Winner = Literal["baseline", "candidate", "tie"]
+_BY_LABELS = Phrase(
+    "People overruled the judge on some answers. The lists of cases follow them; the judge's figures do not.",
+    "部分回答的人工标注与评判器不同。用例列表以人工标注为准，评判器的数字不受影响。",
+)
+_SKIPPED = Phrase(
+    "{count} drawn case(s) lack a label for {metric}. If those were the hard ones, the corrected change is biased.",
+    "有 {count} 个抽中的用例缺少 {metric} 的标注。如果跳过的都是难以判断的用例，校正结果会有偏差。",
+)
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,8 @@ class MetricChange:
     moved: int = 0
     p_adjusted: float | None = None
     """Allowing for what else was tested. The verdict rests on this one."""
+    corrected: CorrectedChange | None = None
+    """Once people have labelled enough of the answers that differ. It then decides, and the rest is the judge's."""
 
     def adjusted_to(self, p: float) -> "MetricChange":
         return dataclasses.replace(self, p_adjusted=p, verdict=verdict_of(self.delta, p))
@@ -169,9 +180,11 @@ class RunComparison:
     """Two runs, set side by side. The caller has checked that their scores mean the same."""
 
     def __init__(self, baseline: Run, candidate: Run, primary: str | None) -> None:
-        self.baseline, self.candidate = baseline, candidate
+        labels = indexed([*baseline.read_labels(), *candidate.read_labels()])  # Either may be a file with its own.
+        self.baseline, self.candidate = baseline, candidate = baseline.knowing(labels), candidate.knowing(labels)
+        self._settlements: dict[str, Settlement] = {}
         self.primary_was_named = primary is not None
-        self.pairing = pair_up(baseline, candidate)
+        self.pairing, self._by_judge = pair_up(baseline, candidate)
         names = [metric.name for _, metric in shared_metrics(baseline.info, candidate.info)]
         if not names:
             raise ChiduError(
@@ -192,15 +205,67 @@ class RunComparison:
         self.primary = primary or ("correctness" if "correctness" in scored else scored[0])
         self.incomplete = next((it for it in (candidate, baseline) if not it.is_complete), None)
         """A run that lacks some of its cases. The missing ones may be the hard ones, so nothing is called better."""
-        self.metrics = {name: self._without_a_false_gain(name, it) for name, it in self.tested(by_group=True).items()}
-        self.verdict: ChangeVerdict = overall_verdict(self.metrics, self.primary)
+        judged = {name: self._without_a_false_gain(name, it) for name, it in self.tested(by_group=True).items()}
+        self.deciding = self._with_labels(judged)
+        """The figure that decides each metric: the corrected one where it exists, else the judge's."""
+        self.metrics = {name: self._listed(name, it, self.deciding[name]) for name, it in judged.items()}
+        self.verdict: ChangeVerdict = overall_verdict(self.deciding, self.primary)
+
+    @property
+    def can_be_labelled(self) -> list[str]:
+        """The metrics that passed or failed cases in both runs."""
+        summaries = [run.plain_summary.metrics for run in (self.baseline, self.candidate)]
+        return [name for name in summaries[1] if all(name in it and it[name].pass_rate is not None for it in summaries)]
+
+    def settlement(self, metric: str) -> Settlement:
+        if metric not in self._settlements:
+            self._settlements[metric] = Settlement(self.baseline, self.candidate, self._by_judge.pairs, metric)
+        return self._settlements[metric]
+
+    @property
+    def labels_needed(self) -> int | None:
+        """About how many more labels would settle the primary metric, where labels can."""
+        change = self.deciding[self.primary]
+        return (
+            self.settlement(self.primary).labels_needed
+            if change.corrected and change.verdict == "inconclusive"
+            else None
+        )
+
+    @property
+    def unlabelled(self) -> int:
+        """How many of the answers that differ have no label on the primary metric, if a judge decides that."""
+        is_judged = any(it.name == self.primary and it.uses_judge for it in self.candidate.info.metrics)
+        can_tell = is_judged and self.candidate.plain_summary.judged and self.primary in self.can_be_labelled
+        return self.settlement(self.primary).unlabelled if can_tell and not self.incomplete else 0
+
+    def _with_labels(self, judged: Mapping[str, MetricChange]) -> dict[str, MetricChange]:
+        labelled = (self.settlement(name) for name in self.can_be_labelled if name in self.candidate.known_labels)
+        corrected = {it.metric: _corrected(judged[it.metric], it, it.estimate) for it in labelled if it.estimate}
+        if "correctness" in corrected and NO_WRONG_ANSWER in judged:
+            # Where correctness moved too, this would only repeat what people have now corrected.
+            others = [it for it in self._by_judge.pairs if not it.direction("correctness")]
+            corrected[NO_WRONG_ANSWER] = measure_change(others, NO_WRONG_ANSWER)
+        if corrected:
+            tested = allowing_for_several({**judged, **corrected}, self.primary)
+            judged = {name: self._without_a_false_gain(name, it) for name, it in tested.items()}
+        return {name: self._listed(name, it, it) for name, it in judged.items()}
+
+    def _listed(self, name: str, change: MetricChange, deciding: MetricChange) -> MetricChange:
+        """The change with the cases that moved as people have them, and with the verdict of any correction."""
+        if self.pairing is self._by_judge:
+            return change
+        corrected = deciding.corrected and dataclasses.replace(deciding.corrected, verdict=deciding.verdict)
+        improved, regressed = ([it.id for it in self.pairing.pairs if it.direction(name) == way] for way in (1, -1))
+        return dataclasses.replace(change, improved=improved, regressed=regressed, corrected=corrected)
 
     def tested(self, by_group: bool) -> dict[str, MetricChange]:
-        changes = {name: measure_change(self.pairing.pairs, name, by_group) for name in self._names}
+        """Each metric's change by the judge alone."""
+        changes = {name: measure_change(self._by_judge.pairs, name, by_group) for name in self._names}
         for name, it in changes.items():
             fell_in_every_group = it.p_of_drop is not None and math.isclose(it.p_of_drop, 0.5**it.groups)
             if name != self.primary and it.groups < min(it.cases, _FEW_TO_TELL) and fell_in_every_group:
-                changes[name] = measure_change(self.pairing.pairs, name, by_group=False)
+                changes[name] = measure_change(self._by_judge.pairs, name, by_group=False)
         return allowing_for_several(changes, self.primary)
 
     def _without_a_false_gain(self, name: str, change: MetricChange) -> MetricChange:
@@ -210,6 +275,8 @@ class RunComparison:
         summaries = (run.plain_summary.metrics.get(name) for run in (self.baseline, self.candidate))
         lost = min(sum(it.failed for it in summaries if it), len(change.scored_on_one_side))
         lost += max(len(self.pairing.only_in_baseline) - len(self.pairing.only_in_candidate), 0)
+        if change.corrected:
+            return change.without_a_gain() if lost and change.corrected.low * change.cases <= lost else change
         if lost or (NO_WRONG_ANSWER in self.pairing.implied and name in RATES_OF_ANSWERING):
             moves = [1.0] * len(change.improved) + [-1.0] * (len(change.regressed) + lost)
             if (p := min(2 * sign_flip_tails(moves)[1], 1) if moves else 1) >= ALPHA:
@@ -223,7 +290,7 @@ class RunComparison:
         Among many tags one would differ by chance, so p is adjusted by Holm's method.
         """
         tagged: defaultdict[str, list[Pair]] = defaultdict(list)
-        for pair in self.pairing.pairs:
+        for pair in self._by_judge.pairs:
             for tag in set(pair.after.tags or pair.before.tags) if pair.has(self.primary) else ():
                 tagged[tag].append(pair)
         changes = {tag: measure_change(tagged[tag], self.primary) for tag in sorted(tagged)}
@@ -296,6 +363,12 @@ class RunComparison:
                 yield _FAILED_SCORES.fill(name=run.info.name)
             if alone := [name for name in run.plain_summary.metrics if name not in self.metrics]:
                 yield _NOT_SHARED.fill(name=run.info.name, metrics=", ".join(alone))
+        yield from (self.baseline.near_chance | self.candidate.near_chance).values()
+        for name, change in self.metrics.items():
+            if change.corrected and (skipped := self.settlement(name).skipped):
+                yield _SKIPPED.fill(count=skipped, metric=name)
+        if any(it.is_overruled for run in (self.baseline, self.candidate) for it in run.labelled.values()):
+            yield _BY_LABELS
         yield from (_IMPLIED[name].fill(metric=name) for name in self.pairing.implied)
         before, after = self.baseline.info.judge.endpoint, self.candidate.info.judge.endpoint
         if before and after and before != after:
@@ -307,45 +380,23 @@ class RunComparison:
             yield _FEW_GROUPS.fill(count=primary.groups, fewest=FLIPS_TO_SETTLE)
 
 
+def _corrected(judged: MetricChange, settlement: Settlement, estimate: Estimate) -> MetricChange:
+    """People's change in the form of the judge's. Only the difference is estimated, so the two levels stay."""
+    delta, low, high, verdict = estimate.delta, estimate.low, estimate.high, verdict_of(estimate.delta, estimate.p)
+    return dataclasses.replace(
+        judged,
+        delta=delta,
+        low=low,
+        high=high,
+        p=estimate.p,
+        p_adjusted=estimate.p,
+        p_of_drop=estimate.p_of_drop,
+        cases_needed=estimate.cases_needed,
+        verdict=verdict,
+        moved=max(judged.moved, settlement.labels_used),
+        corrected=CorrectedChange(delta, low, high, verdict, settlement.labels_used),
+    )
+
+
 def _repeats_of(run: Run, rows: Iterable[ResultRow]) -> dict[str, list[Result]]:
     return {it[0].trial.case.id: it for it in by_case(run.results({row.position for row in rows}))}
-
-
-@dataclass(frozen=True)
-class Preference:
-    id: str
-    cluster: Hashable
-    winner: Winner | None
-    """None if the judge failed."""
-    reason: str
-    orders_agree: bool | None = None
-    """None unless the judge was asked in both orders."""
-
-
-@dataclass(frozen=True)
-class Preferences:
-    judge: str
-    cases: Sequence[Preference]
-    spend: Spend
-    of_whole_runs: bool = True
-
-    def won_by(self, winner: Winner | None) -> list[str]:
-        return [case.id for case in self.cases if case.winner == winner]
-
-    @property
-    def order_disagreement(self) -> float | None:
-        """The share of judged cases in which swapping the answers changed the choice."""
-        judged = [case.orders_agree for case in self.cases if case.orders_agree is not None]
-        return judged.count(False) / len(judged) if judged else None
-
-    @cached_property
-    def p(self) -> float | None:
-        """The p-value of the sign test."""
-        decided = [case for case in self.cases if case.winner]
-        signs = [(case.winner == "candidate") - (case.winner == "baseline") for case in decided]
-        return paired_test(signs, [case.cluster for case in decided]).p if decided else None
-
-    @property
-    def verdict(self) -> ChangeVerdict:
-        found = verdict_of(len(self.won_by("candidate")) - len(self.won_by("baseline")), self.p)
-        return found if self.of_whole_runs or found == "worse" else "inconclusive"

@@ -1,5 +1,6 @@
 """The checks that decide whether a run may ship."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -35,6 +36,15 @@ _STALE = Phrase(
 _CHANGE = Phrase("{before:.2f} → {after:.2f} on {count} case(s)", "{count} 个用例，{before:.2f} → {after:.2f}")
 _DROP = Phrase(_CHANGE.en + ", one-sided p = {p:.3g}", _CHANGE.zh + "，单侧 p = {p:.3g}")
 _DROP_AMONG_SEVERAL = Phrase(_CHANGE.en + ", adjusted p = {p:.3g}", _CHANGE.zh + "，校正后 p = {p:.3g}")
+_CORRECTED = Phrase(
+    "{delta:+.2f} ({low:+.2f} to {high:+.2f}) by {labels} labels; the judge has " + _CHANGE.en,
+    "按 {labels} 条人工标注为 {delta:+.2f}（{low:+.2f} 到 {high:+.2f}）；评判器：" + _CHANGE.zh,
+)
+_TOO_FEW_TO_CLEAR = Phrase(
+    _CORRECTED.en + ". They bear out its drop so far, and clearing it takes {fewest}",
+    _CORRECTED.zh + "。目前的标注与这一下降相符，要推翻它至少需要 {fewest} 条",
+)
+_FEWEST_TO_CLEAR = 50
 _REGRESSIONS = Phrase("{count} case(s) regressed; {most} allowed", "{count} 个用例退步，允许 {most} 个")
 
 
@@ -93,10 +103,10 @@ def check_whole(run: Run, changes: RunComparison | None) -> Iterator[GateCheck]:
 
 
 def check_changes(changes: RunComparison, max_regressions: int | None) -> Iterator[GateCheck]:
-    metrics, primary = changes.metrics, changes.metrics[changes.primary]
+    metrics, primary = changes.deciding, changes.metrics[changes.primary]
     if primary.groups < min(primary.cases, _FEWEST_TO_SHOW_A_DROP):  # So few groups could never show a drop.
-        metrics = changes.tested(by_group=False)
-    yield _no_drop(changes.primary, metrics[changes.primary], is_primary=True)
+        metrics = {name: metrics[name] if metrics[name].corrected else it for name, it in changes.tested(False).items()}
+    yield _no_drop(changes, changes.primary, metrics[changes.primary])
     scored = changes.baseline.summary.metrics.get(changes.primary)
     in_baseline = scored.scored / changes.baseline.info.repeats if scored else 0
     share_run = min(changes.candidate.info.dataset.size / changes.baseline.info.dataset.size, 1)
@@ -108,7 +118,7 @@ def check_changes(changes: RunComparison, max_regressions: int | None) -> Iterat
         yield GateCheck("max_regressions", None, count <= max_regressions, detail)
     for name, change in metrics.items():
         if name != changes.primary and change.cases:
-            yield _no_drop(name, change, is_primary=False)
+            yield _no_drop(changes, name, change)
     for name, before in changes.baseline.summary.metrics.items():
         # An app that stops reporting its contexts must not pass for having no retrieval scores.
         after = changes.candidate.summary.metrics.get(name)
@@ -117,10 +127,19 @@ def check_changes(changes: RunComparison, max_regressions: int | None) -> Iterat
             yield GateCheck("no_drop", name, False, _NOTHING_SCORED)
 
 
-def _no_drop(name: str, change: MetricChange, is_primary: bool) -> GateCheck:
+def _no_drop(changes: RunComparison, name: str, change: MetricChange) -> GateCheck:
+    is_primary = name == changes.primary
     if not change.cases:
         return GateCheck("no_drop", name, False, _NOTHING_PAIRED)
     figures = {"before": change.baseline, "after": change.candidate, "count": change.cases}
+    if corrected := change.corrected:
+        by_judge, fails = changes.metrics[name], fails_a_gate(change, is_primary)
+        # A few labels give a wide interval, which must not clear a drop that they bear out.
+        is_borne_out = fails_a_gate(by_judge, is_primary) and corrected.delta <= (by_judge.delta or 0) / 2
+        is_too_early = is_borne_out and corrected.labels < _FEWEST_TO_CLEAR and changes.settlement(name).unlabelled
+        said = _TOO_FEW_TO_CLEAR if is_too_early and not fails else _CORRECTED
+        detail = said.fill(**figures, **dataclasses.asdict(corrected), fewest=_FEWEST_TO_CLEAR)
+        return GateCheck("no_drop", name, not (fails or is_too_early), detail)
     if is_primary:
         detail = _DROP.fill(**figures, p=change.p_of_drop)
     else:

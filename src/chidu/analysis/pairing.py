@@ -78,13 +78,24 @@ class Pairing:
     """The metrics that the pairs have besides the runs' own."""
 
 
-def pair_up(baseline: Run, candidate: Run) -> Pairing:
-    before, after = _standings(baseline), _standings(candidate)
+def pair_up(baseline: Run, candidate: Run) -> tuple[Pairing, Pairing]:
+    """Pair the cases twice: with people's labels, for lists, and by the judge's verdicts alone, for estimates."""
+    by_judge = _pair_up(baseline, candidate, baseline.judges_rows, candidate.judges_rows, [])
+    if not (baseline.labelled or candidate.labelled):
+        return by_judge, by_judge
+    by_people = _pair_up(baseline, candidate, baseline.rows, candidate.rows, by_judge.implied)
+    return by_people, _pair_up(baseline, candidate, baseline.judges_rows, candidate.judges_rows, by_people.implied)
+
+
+def _pair_up(
+    baseline: Run, candidate: Run, old_rows: list[ResultRow], new_rows: list[ResultRow], also: list[str]
+) -> Pairing:
+    before, after = _standings(baseline.info, old_rows), _standings(candidate.info, new_rows)
     joined = [(before[case], row) for case, row in after.items() if case in before]
     by_id = {name for name, it in builtins_among(candidate.info.metrics).items() if it.uses_ids}
     pairs = [Pair.of(old, new, by_id) for old, new in joined if old.is_same_case(new)]
     taken = {it.name for run in (baseline, candidate) for it in run.info.metrics}
-    if implied := sorted({name for pair in pairs for name in _unseen_moves(pair)} - taken):
+    if implied := sorted({*also, *(name for pair in pairs for name in _unseen_moves(pair))} - taken):
         pairs = [Pair.of(_with(implied, it.before), _with(implied, it.after), by_id) for it in pairs]
     return Pairing(
         pairs=pairs,
@@ -110,9 +121,8 @@ def _with(names: list[str], row: ResultRow) -> ResultRow:
     )
 
 
-def _standings(run: Run) -> dict[str, ResultRow]:
-    rows = run.rows if run.info.repeats == 1 else map(_folded, rows_by_case(run.rows))
-    return {row.id: row for row in rows}
+def _standings(info: RunInfo, rows: list[ResultRow]) -> dict[str, ResultRow]:
+    return {row.id: row for row in (rows if info.repeats == 1 else map(_folded, rows_by_case(rows)))}
 
 
 def _folded(repeats: list[ResultRow]) -> ResultRow:

@@ -1,12 +1,13 @@
 """A trial with its scores and diagnosis, and a compact row of its numbers for large runs."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from chidu.analysis.diagnosis import NOT_FAILURES, diagnose
 from chidu.models.base import digest
+from chidu.models.label import Label, Subject
 from chidu.models.run import RunInfo, TrialRecord, TrialVerdicts
 from chidu.models.score import Score
 from chidu.models.trial import Trial
@@ -25,6 +26,18 @@ class Result:
     """The case's place in its dataset, from 0."""
     diagnosis_unsure: bool = False
     """Whether the diagnosis rests on a verdict that the judge doubts."""
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    """People's labels, by metric. `scores` and the diagnosis follow them."""
+    before_labels: dict[str, Score] | None = None
+
+    @property
+    def judges_scores(self) -> dict[str, Score]:
+        """The scores as the judge gave them, whatever people have said."""
+        return self.scores if self.before_labels is None else self.before_labels
+
+    @property
+    def is_overruled(self) -> bool:
+        return any(label.passed != self.judges_scores[name].passed for name, label in self.labels.items())
 
 
 def results_of(info: RunInfo, trial_records: Iterable[TrialRecord]) -> Iterator[Result]:
@@ -73,6 +86,9 @@ class ResultRow(NamedTuple):
     """A digest of what the app said and did."""
     implied: dict[str, bool]
     """Passes that a comparison counts as metrics where the run's own would miss a change."""
+    confidence: dict[str, float]
+    parts: list[str]
+    """The digests by which its labels are found."""
 
     @classmethod
     def of(cls, result: Result) -> "ResultRow":
@@ -105,6 +121,8 @@ class ResultRow(NamedTuple):
             {name: score.passed for name, score in scores if score.passed is not None},
             _digest_of_the_answer(result.trial),
             _implied(result),
+            {name: score.confidence for name, score in scores if score.confidence is not None},
+            list(Subject.of(result.trial).parts),
         )
 
     def is_same_case(self, other: "ResultRow") -> bool:

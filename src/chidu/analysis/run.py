@@ -1,6 +1,7 @@
 """A run opened for analysis, from the store or from a file, with its cached summary."""
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import hashlib
@@ -15,16 +16,22 @@ from typing import Any, Self
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from chidu.analysis.calibration import Calibration, calibrations
+from chidu.analysis.calibration import Calibration, calibrations, near_chance
+from chidu.analysis.labels import LabelIndex, indexed, labels_on, with_labels, with_peoples_diagnoses
 from chidu.analysis.results import Result, ResultRow, by_case, results_of
 from chidu.analysis.summary import Summary, SummaryBuilder, summarise
 from chidu.errors import StoreError
 from chidu.i18n import Phrase
+from chidu.models.label import ComparisonDraw, Label, Labelling, SampledTrial, label_key
 from chidu.models.run import RunInfo, RunState, Spend, TrialRecord
 from chidu.store import Store
 from chidu.store.baselines import Archive
 from chidu.store.runs import summary_key
 
+_OVERRULED = Phrase(
+    "People overruled the judge on {count} answer(s). The cases and diagnoses follow them; the means are the judge's.",
+    "有 {count} 个回答的人工标注与评判器不同。用例和诊断以人工标注为准，均值仍是评判器的。",
+)
 _MOST_WAITING = 3000
 _SUMMARY = TypeAdapter(Summary)
 
@@ -158,7 +165,47 @@ class Run(ABC):
 
     @property
     @abstractmethod
-    def rows(self) -> list[ResultRow]: ...
+    def judges_rows(self) -> list[ResultRow]:
+        """The rows by the judge's verdicts alone. Estimates use these, since chosen labels would bias them."""
+
+    @abstractmethod
+    def read_labels(self) -> Sequence[Label]:
+        """Every label for the run's metrics that its store or file has now, on its own answers or on others."""
+
+    @property
+    @abstractmethod
+    def sample(self) -> Sequence[SampledTrial]: ...
+
+    @abstractmethod
+    def find_draw(self, key: str) -> ComparisonDraw | None: ...
+
+    @cached_property
+    def known_labels(self) -> LabelIndex:
+        return indexed(self.read_labels())
+
+    def knowing(self, labels: LabelIndex) -> Self:
+        """A copy that goes by these labels."""
+        other = copy.copy(self)
+        for name in ("labelled", "rows", "calibrations", "near_chance", "summary"):
+            vars(other).pop(name, None)
+        other.known_labels = labels
+        return other
+
+    @cached_property
+    def labelled(self) -> dict[tuple[int, int], Result]:
+        """The trials that have a label, by position and repeat."""
+        rows = self.judges_rows if self.known_labels else ()
+        positions = {it.position for it in rows if labels_on(self.known_labels, it.parts, it.passed)}
+        return {(it.position, it.trial.repeat): it for it in self.results(positions) if it.labels} if positions else {}
+
+    @cached_property
+    def rows(self) -> list[ResultRow]:
+        """The rows with people's labels in place of the judge's verdicts."""
+        if not (labelled := self.labelled):
+            return self.judges_rows
+        return [
+            ResultRow.of(it) if (it := labelled.get((row.position, row.repeat))) else row for row in self.judges_rows
+        ]
 
     @property
     def missing_scores(self) -> int:
@@ -174,20 +221,28 @@ class Run(ABC):
     def state(self) -> RunState:
         return "finished" if self.plain_summary.finished else "failed_scores"
 
-    @property
+    @cached_property
     def calibrations(self) -> dict[str, Calibration]:
         """The judge's calibration for each metric on which people have labelled some cases."""
-        return {}
+        return calibrations(self.info, self.sample, self.judges_rows, self.labelled) if self.labelled else {}
+
+    @cached_property
+    def near_chance(self) -> dict[str, Phrase]:
+        """A warning for each metric on which labels show that the judge does little better than guessing."""
+        return near_chance(self.info, self.known_labels, self.labelled.values())
 
     @cached_property
     def summary(self) -> Summary:
-        metrics = dict(self.plain_summary.metrics)
+        summary, metrics = self.plain_summary, dict(self.plain_summary.metrics)
         for name, calibration in self.calibrations.items():
             metrics[name] = dataclasses.replace(metrics[name], corrected=calibration.corrected)
-        return dataclasses.replace(self.plain_summary, metrics=metrics)
+        metrics |= {name: dataclasses.replace(metrics[name], near_chance=True) for name in self.near_chance}
+        summary = with_peoples_diagnoses(summary, self.judges_rows, self.rows) if self.labelled else summary
+        return dataclasses.replace(summary, metrics=metrics)
 
     def results(self, positions: Collection[int] | None = None) -> Iterator[Result]:
-        return results_of(self.info, self.trial_records(positions))
+        results = results_of(self.info, self.trial_records(positions))
+        return (with_labels(self.info, it, self.known_labels) for it in results) if self.known_labels else results
 
     def results_at(self, places: Sequence[tuple[int, int]]) -> list[Result]:
         """Return the results at these (position, repeat) pairs, in the order given."""
@@ -196,7 +251,10 @@ class Run(ABC):
 
     @property
     def notes(self) -> tuple[Phrase, ...]:
-        of_labels = (note for calibration in self.calibrations.values() for note in calibration.notes)
+        sampled = (it for it in self.calibrations.values() if any(each.at_random for each in it.labelled))
+        of_labels = [*self.near_chance.values(), *(note for it in sampled for note in it.notes)]
+        if count := sum(it.is_overruled for it in self.labelled.values()):
+            of_labels.append(_OVERRULED.fill(count=count))
         return (*self.summary.notes, *self.spend.notes, *of_labels)
 
 
@@ -227,7 +285,7 @@ class StoredRun(Run):
         return SummaryCache(self.store, self.info)
 
     @cached_property
-    def rows(self) -> list[ResultRow]:
+    def judges_rows(self) -> list[ResultRow]:
         return self.cache.rows()
 
     @cached_property
@@ -239,12 +297,37 @@ class StoredRun(Run):
         with self.store:
             return self.store.runs.spend(self.info)
 
-    @cached_property
-    def calibrations(self) -> dict[str, Calibration]:
+    def read_labels(self) -> list[Label]:
         with self.store:
-            labels = self.store.labels.of(self.info)
-        labelled = {label.position for label in labels if label.score}
-        return calibrations(self.info, labels, self.rows, self.results(labelled)) if labelled else {}
+            return self.store.labels.of([it.name for it in self.info.metrics])
+
+    @property
+    def sample(self) -> list[SampledTrial]:
+        with self.store:
+            return self.store.labels.sample(self.info)
+
+    def find_draw(self, key: str) -> ComparisonDraw | None:
+        with self.store:
+            return self.store.labels.draw(key)
+
+    def labelling(self) -> Labelling:
+        """What people have said of its answers, with its comparisons' draws and the labels on their other side."""
+        labels = indexed(self.read_labels())
+        own = {metric: {label_key(metric, it.parts) for it in self.judges_rows} for metric in labels}
+        with self.store:
+            draws = [
+                draw
+                for draw in self.store.labels.draws(labels.keys())
+                if any(all(it.keys[side] in own[draw.metric] for it in draw.pairs) for side in (0, 1))
+            ]
+        questions = {(draw.metric, key.partition("-")[0]) for draw in draws for key in own[draw.metric]}
+        carried = [
+            label
+            for metric, its in sorted(labels.items())
+            for key, label in sorted(its.items())
+            if key in own[metric] or (metric, key.partition("-")[0]) in questions
+        ]
+        return Labelling(labels=tuple(carried), sample=tuple(self.sample), draws=tuple(draws))
 
 
 class ArchivedRun(Run):
@@ -255,13 +338,23 @@ class ArchivedRun(Run):
         return (record for record in self.archive.trial_records() if positions is None or record.position in positions)
 
     @cached_property
-    def rows(self) -> list[ResultRow]:
-        return list(map(ResultRow.of, self.results()))
+    def judges_rows(self) -> list[ResultRow]:
+        return list(map(ResultRow.of, results_of(self.info, self.trial_records())))
 
     @cached_property
     def plain_summary(self) -> Summary:
-        return summarise(self.info, self.results())
+        return summarise(self.info, results_of(self.info, self.trial_records()))
 
     @property
     def spend(self) -> Spend:
         return self.archive.spend
+
+    def read_labels(self) -> Sequence[Label]:
+        return self.archive.labelling.labels
+
+    @property
+    def sample(self) -> Sequence[SampledTrial]:
+        return self.archive.labelling.sample
+
+    def find_draw(self, key: str) -> ComparisonDraw | None:
+        return next((it for it in self.archive.labelling.draws if it.key == key), None)

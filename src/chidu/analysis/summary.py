@@ -239,6 +239,8 @@ class MetricSummary:
     """Of the scored, those that the judge doubts."""
     with_confidence: int = 0
     """Of the scored, those that have a confidence, as an LLM's do not."""
+    near_chance: bool = False
+    """People's labels show that the judge does little better than guessing."""
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ import os
 import shlex
 from typing import Any
 
-from chidu.analysis.comparison import Preferences, RunComparison
+from chidu.analysis.comparison import RunComparison
 from chidu.analysis.gate import check_changes, check_run, check_whole
 from chidu.analysis.pairing import judges_differ, shared_metrics, why_incomparable
+from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import ArchivedRun, Run, StoredRun
 from chidu.api.runs import RunName, in_a_store, judge_like, open_run, other_judge, rescoring_advice
 from chidu.config import CompareConfig, GateConfig, JudgeConfig, RunConfig, with_options
@@ -55,7 +56,7 @@ async def run_comparison(config: CompareConfig) -> Comparison:
     if problem and not config.rescore:
         if isinstance(runs[0], ArchivedRun):
             sides = (config.baseline, runs[0]), (config.candidate, runs[1])
-            advice = await asyncio.to_thread(_with_a_way_out, problem, *sides, config.db)
+            advice = await asyncio.to_thread(with_a_way_out, problem, *sides, config.db)
             raise ChiduError(advice).followed_by(_OR_RESCORE)
         raise ChiduError(
             Phrase(
@@ -204,7 +205,7 @@ def _fit_baseline(named: RunName, candidate_named: RunName, candidate: Run, db: 
     baseline = open_run(named, db)
     source = shlex.quote(baseline.info.name if not isinstance(named, str | os.PathLike) else os.fspath(named))
     if problem := why_incomparable(baseline, candidate):
-        raise ChiduError(_with_a_way_out(problem, (named, baseline), (candidate_named, candidate), db))
+        raise ChiduError(with_a_way_out(problem, (named, baseline), (candidate_named, candidate), db))
     if baseline.missing_scores or (baseline.info.left_out and not allow_partial):
         lack = (
             Phrase("is unfinished", "尚未完成")
@@ -220,7 +221,7 @@ def _fit_baseline(named: RunName, candidate_named: RunName, candidate: Run, db: 
     return baseline
 
 
-def _with_a_way_out(problem: Phrase, baseline: tuple[RunName, Run], candidate: tuple[RunName, Run], db: Db) -> Phrase:
+def with_a_way_out(problem: Phrase, baseline: tuple[RunName, Run], candidate: tuple[RunName, Run], db: Db) -> Phrase:
     """Say why two runs cannot be compared, and how to rescore one.
 
     Each run is paired with what it was opened by. The baseline is the one to rescore, unless it is up to date.

@@ -64,7 +64,15 @@ def _archive(run: StoredRun, name: str) -> Archive:
         if record.trial
     ]
     info = run.info.without_local_paths()
-    return Archive(format=FORMAT, version=VERSION, name=name, experiment=info, spend=run.spend, trials=tuple(trials))
+    return Archive(
+        format=FORMAT,
+        version=VERSION,
+        name=name,
+        experiment=info,
+        spend=run.spend,
+        labelling=run.labelling(),
+        trials=tuple(trials),
+    )
 
 
 def _traces(store: Store, archive: Archive) -> Iterator[Batch]:

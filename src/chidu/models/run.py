@@ -92,6 +92,8 @@ class JudgeIdentity(Record):
     """The error rate up to which the local judge settles verdicts in this one's place."""
     fallbacks: tuple[str, ...] = ()
     """The app's fixed sentences, which count as refusals."""
+    learned_from: tuple[str, ...] = ()
+    """The keys of the labels that it was aligned on, which therefore cannot vouch for it."""
 
 
 class MetricIdentity(Record):

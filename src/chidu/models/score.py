@@ -1,9 +1,8 @@
 """A metric's score for a trial, and a person's label on it."""
 
-from dataclasses import dataclass
 from typing import Literal, Self
 
-from chidu.models.base import Record, digest
+from chidu.models.base import Record
 
 SURE_ENOUGH = 0.7
 
@@ -61,22 +60,3 @@ class Score(Record):
 def given_score(value: float | bool | None, reason: str = "") -> Score:
     """Make a score from a value that a person or a user's code gave. A bool also passes or fails; a number does not."""
     return Score(status="scored", value=value, passed=value if isinstance(value, bool) else None, reason=reason)
-
-
-@dataclass(frozen=True)
-class Label:
-    position: int
-    repeat: int
-    metric: str
-    draw: int | None
-    """Its place in the run's random sample. None if a person chose the case, so it says nothing about the rest."""
-    score: Score | None = None
-    """None while the case waits for its label."""
-    author: str | None = None
-    hand_picked: bool = False
-    """It had its label before it was drawn, so it counts as random only once the labelling has reached it."""
-
-    @property
-    def stamp(self) -> str:
-        """A digest that a form sends back, so that a concurrent edit can be detected."""
-        return digest(self.score.to_json(), self.author) if self.score else ""

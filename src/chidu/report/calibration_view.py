@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from chidu.analysis.calibration import Calibration, LabelledTrial, Rate, item_code
+from chidu.analysis.calibration import Calibration, LabelledTrial, Rate
 from chidu.analysis.comparison import verdict_of
+from chidu.analysis.results import Result
 from chidu.analysis.run import Run
+from chidu.analysis.sampling import item_code
 from chidu.analysis.summary import cluster_of
 from chidu.datasets.writing import write_table
 from chidu.i18n import Language, Phrase
-from chidu.models.score import Label
 from chidu.models.trial import Trial
 from chidu.report import figures
 from chidu.report.case_view import BRIEF, score_line, text_fields, texts_of
@@ -89,8 +90,9 @@ def calibration_document(judged: Judged, language: Language, all_cases: bool) ->
         verdict, p = _versus(judged[0][1], calibration)
         said = {"verdict": VERDICTS[verdict][0].say(language), "p": figures.p_clause(p)}
         blocks.append(Text(_VERSUS.say(language, other=name, first=names[0], **said)))
-    for name, (_, calibration) in zip(names, judged, strict=True):
-        blocks += [Text(note.say(language), "warning") for note in calibration.notes]
+    for name, (run, calibration) in zip(names, judged, strict=True):
+        notes = [*filter(None, [run.near_chance.get(calibration.metric)]), *calibration.notes]
+        blocks += [Text(note.say(language), "warning") for note in notes]
         if calibration.unjudged:
             blocks.append(Text(_UNJUDGED.say(language, judge=name, count=calibration.unjudged), "warning"))
         blocks += _confusion_and_disagreements(name, calibration, language, all_cases)
@@ -109,12 +111,13 @@ def describe_calibration(run: Run, calibration: Calibration, language: Language)
         "confusion": dataclasses.asdict(calibration.confusion),
         **{name: rate and rate.value for name, rate in found.items()},
         "intervals": {name: rate and [rate.low, rate.high] for name, rate in found.items()},
+        "near_chance": calibration.metric in run.near_chance,
         "kappa": calibration.confusion.kappa,
         "pass_rate": run.summary.metrics[calibration.metric].pass_rate,
         "corrected": calibration.corrected and dataclasses.asdict(calibration.corrected),
         "disagreements": [
             {"id": it.trial.case.id, "people": it.by_people.passed, "judge": it.by_judge.passed}
-            | {"reason": it.by_judge.reason, "note": it.by_people.reason}
+            | {"reason": it.by_judge.reason, "note": it.by_people.note}
             for it in calibration.labelled
             if not it.agreed
         ],
@@ -135,11 +138,11 @@ def _figures(run: Run, calibration: Calibration) -> list[str]:
 
 
 def _versus(first: Calibration, other: Calibration) -> tuple[str, float | None]:
-    before = {(it.trial.case.id, it.trial.repeat): it.agreed for it in first.labelled}
-    shared = [it for it in other.labelled if (it.trial.case.id, it.trial.repeat) in before]
+    before = {it.by_people.key: it.agreed for it in first.labelled}
+    shared = [it for it in other.labelled if it.by_people.key in before]
     if not shared:
         return "inconclusive", None
-    differences = [it.agreed - before[it.trial.case.id, it.trial.repeat] for it in shared]
+    differences = [it.agreed - before[it.by_people.key] for it in shared]
     test = paired_test(differences, [cluster_of(it.trial.case) for it in shared])
     return verdict_of(test.delta, test.p), test.p
 
@@ -161,25 +164,21 @@ def _confusion_and_disagreements(judge: str, of: Calibration, language: Language
 
 def _card(it: LabelledTrial, language: Language) -> Card:
     trial = it.trial
-    fields = text_fields([*texts_of(trial), (_PEOPLE, it.by_people.reason)], language, BRIEF)
+    fields = text_fields([*texts_of(trial), (_PEOPLE, it.by_people.note)], language, BRIEF)
     fields.append((_JUDGE.say(language), score_line(it.by_judge, language, BRIEF)))
-    return Card(trial.case.id, Text(_WAYS[bool(it.by_people.passed)].say(language), "warning"), fields)
+    return Card(trial.case.id, Text(_WAYS[it.by_people.passed].say(language), "warning"), fields)
 
 
 def question_for(metric: str, language: Language) -> str:
     return _ASKS.get(metric, _PASSES).say(language, metric=metric)
 
 
-def write_label_sheet(
-    path: str | os.PathLike[str], run: Run, metric: str, sample: Sequence[Label], language: Language
-) -> None:
-    """Write the sheet on which people label a sample of trials.
+def write_label_sheet(path: str | os.PathLike[str], drawn: Sequence[Result], metric: str, language: Language) -> None:
+    """Write the sheet on which people label answers. It shows neither their runs nor the judge's verdicts.
 
     Rows are in the order drawn, so labelling only the first of them still gives a random sample.
     """
-    trial_records = {(it.position, it.repeat): it for it in run.trial_records({label.position for label in sample})}
-    chosen = [trial_records[label.position, label.repeat] for label in sample]
-    texts = [_texts(record.trial, metric, language) for record in chosen if record.trial]
+    texts = [_texts(it.trial, metric, language) for it in drawn]
     parts = [part for part in _HEADS if part in ("question", "answer") or any(row[part] for row in texts)]
     header = [
         "id",
@@ -188,10 +187,11 @@ def write_label_sheet(
         _NOTE.say(language),
     ]
     rows = []
-    for label, record, row in zip(sample, chosen, texts, strict=True):
-        given = [(_YES if label.score.passed else _NO).say(language), label.score.reason] if label.score else ["", ""]
+    for result, row in zip(drawn, texts, strict=True):
+        label = result.labels.get(metric)
+        given = [(_YES if label.passed else _NO).say(language), label.note] if label else ["", ""]
         shown = [figures.shortened(row[part], _LONGEST_CELL) for part in parts]
-        rows.append([record.case.id, *shown, *given, item_code(metric, record)])
+        rows.append([result.trial.case.id, *shown, *given, item_code(metric, result.trial)])
     write_table(path, [*header, "item"], rows, wrap=True)
 
 
@@ -199,7 +199,7 @@ def _texts(trial: Trial, metric: str, language: Language) -> dict[str, str]:
     case = trial.case
     chunks = [context.text for context in trial.evidence]
     return {
-        "history": "\n".join(f"{turn.role}: {turn.content}" for turn in case.history),
+        "history": "\n".join(f"{turn.role}: {turn.content}" for turn in trial.history),
         "question": trial.question,
         "reference": ("\n+ " if case.needs_all_references else "\n").join(trial.references)
         if case.answerable

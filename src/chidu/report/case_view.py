@@ -6,6 +6,7 @@ from chidu.analysis.results import Result, is_unsure
 from chidu.analysis.summary import Summary
 from chidu.i18n import Language, Phrase
 from chidu.models.case import Context
+from chidu.models.label import Label
 from chidu.models.run import RunInfo
 from chidu.models.score import Score
 from chidu.models.trial import Trial
@@ -36,6 +37,12 @@ _FAILED = Phrase("failed ({kind})", "失败（{kind}）")
 _UNSURE = Phrase("unsure", "存疑")
 _DOUBT = Phrase(" (unsure: confidence {confidence:.0%})", "（存疑，把握 {confidence:.0%}）")
 _CONFIDENCE = Phrase(" (confidence {confidence:.0%})", "（把握 {confidence:.0%}）")
+LABEL, _EARLIER, _JUDGE = Phrase("Label", "人工标注"), Phrase("Earlier", "此前的标注"), Phrase("Judge", "评判器")
+_A_PERSON = Phrase("a person", "未署名")
+_PASSES = {
+    True: Phrase("{metric} passes, says {name}.", "{metric} 通过（{name}）。"),
+    False: Phrase("{metric} fails, says {name}.", "{metric} 不通过（{name}）。"),
+}
 _RAW = Phrase("Raw", "原始内容")
 _MARKS: dict[str, tuple[str, Tone]] = {
     "supported": ("✓", "good"),
@@ -152,10 +159,24 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
         if in_full or (worth_a_look and (score.reason or name) not in said):
             said.add(score.reason or name)
             yield name, score_line(score, language, longest, any_confidence=in_full)
+        if (label := result.labels.get(name)) and (in_full or label.passed != result.judges_scores[name].passed):
+            yield from label_fields(name, label, result.judges_scores[name], language, longest)
         if in_full:
             yield from evidence_fields(score, language)
     if in_full:
         yield from chunk_fields(trial.contexts or (), language, None)
+
+
+def label_fields(
+    metric: str, label: Label, by_judge: Score, language: Language, longest: int | None
+) -> Iterator[tuple[str, Cell]]:
+    """Show what people said, the latest first, and what the judge did if they overruled it."""
+    for it in (label, *reversed(label.earlier)):
+        said = _PASSES[it.passed].say(language, metric=metric, name=it.author or _A_PERSON)
+        note = figures.shortened(it.note, longest)
+        yield (LABEL if it is label else _EARLIER).say(language), Text(f"{said}  {note}".strip(), "quiet")
+    if label.passed != by_judge.passed:
+        yield _JUDGE.say(language), Text(score_line(by_judge, language, longest).text, "quiet")
 
 
 def chunk_fields(contexts: Iterable[Context], language: Language, longest: int | None) -> Iterator[tuple[str, Cell]]:

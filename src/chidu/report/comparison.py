@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
-from chidu.analysis.comparison import MetricChange, Preferences, RunComparison
+from chidu.analysis.comparison import MetricChange, RunComparison
 from chidu.analysis.gate import GateCheck
+from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
 from chidu.i18n import Language, Phrase
 from chidu.models.run import RunInfo
@@ -44,7 +45,10 @@ class Comparison(PresentableDict):
         self.baseline: str = changes.baseline.info.name
         self.candidate: str = changes.candidate.info.name
         self.metrics: dict[str, MetricChange] = changes.metrics
-        """By name: `baseline`, `candidate`, `delta`, `low`, `high`, `p`, `verdict`, `improved`, `regressed`."""
+        """By name: `baseline`, `candidate`, `delta`, `low`, `high`, `p`, `verdict`, `improved`, `regressed`.
+
+        The figures are the judge's. `corrected` has people's, once they have labelled enough, and then decides.
+        """
         self.primary: str = changes.primary
         self._headline = headline.summarise_comparison(changes, preferences, language)
         self.verdict: str = self._headline.verdict
@@ -62,6 +66,7 @@ class Comparison(PresentableDict):
             "primary": self.primary,
             "verdict": self.verdict,
             "summary": self.summary,
+            "to_settle": _to_settle(changes) if self.verdict == "inconclusive" else None,
             "answers_changed": changes.answers_changed,
             "metrics": {name: dataclasses.asdict(change) for name, change in self.metrics.items()},
             "tags": {tag: dataclasses.asdict(change) for tag, change in changes.by_tag.items()},
@@ -85,6 +90,12 @@ class Comparison(PresentableDict):
             record |= {f"{side}_diagnosis_unsure": result.diagnosis_unsure for side, (result, _) in sides.items()}
             for name in self.metrics:
                 record |= {f"{name}_{side}": standing.values.get(name) for side, (_, standing) in sides.items()}
+                for side, (result, _) in sides.items() if name in self._changes.candidate.known_labels else ():
+                    label, by_judge = result.labels.get(name), result.judges_scores.get(name)
+                    record |= {
+                        f"{name}_{side}_label": label and label.passed,
+                        f"{name}_{side}_judge": by_judge and by_judge.value,
+                    }
                 record[f"{name}_reason"] = case.after.scores[name].reason if name in case.after.scores else None
             record |= {} if winners is None else {"preferred": winners.get(case.pair.id)}
             records.append(record | {"tags": list(trial.case.tags)})
@@ -105,13 +116,18 @@ class Comparison(PresentableDict):
             yield JUnitCase("comparison", "verdict", "failure" if self.verdict == "worse" else "error", self.summary)
         else:
             yield JUnitCase("comparison", "verdict", None, self.summary, is_shown=True)
-        for name, change in self.metrics.items():
+        for name, change in self._changes.deciding.items():
             said = headline.counts(name, change, self._language)
             yield JUnitCase("metrics", name, "failure" if change.verdict == "worse" else None, said)
         for pair in self._changes.in_order:
             fell = [name for name in self.metrics if pair.direction(name) < 0]
             said = "\n".join(f"{it}: {pair.before.values[it]:.2f} → {pair.after.values[it]:.2f}" for it in fell)
             yield JUnitCase("cases", pair.id, "failure" if self._changes.direction(pair) < 0 else None, said)
+
+
+def _to_settle(changes: RunComparison) -> dict[str, int | None]:
+    cases = changes.deciding[changes.primary].cases_needed
+    return {"cases": cases, "labels": changes.labels_needed, "unlabelled": changes.unlabelled}
 
 
 def _describe_side(run: Run) -> dict[str, Any]:

@@ -1,19 +1,31 @@
 """Two runs as a document: the verdict, each metric, and a card for each case that moved."""
 
+import dataclasses
 import difflib
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from chidu.analysis.comparison import CaseChange, MetricChange, Preference, Preferences, RunComparison
+from chidu.analysis.comparison import CaseChange, MetricChange, RunComparison
 from chidu.analysis.pairing import Pair
+from chidu.analysis.preferences import Preference, Preferences
 from chidu.analysis.results import Result
-from chidu.analysis.run import Run
+from chidu.analysis.run import Run, StoredRun
 from chidu.i18n import Language, Phrase
 from chidu.models.case import Context
 from chidu.models.trial import Trial
 from chidu.report import figures, headline
-from chidu.report.case_view import BRIEF, DIAGNOSIS_TONES, asked_in, chunk_text, diagnosis_of, score_line, text_fields
+from chidu.report.case_view import (
+    BRIEF,
+    DIAGNOSIS_TONES,
+    LABEL,
+    asked_in,
+    chunk_text,
+    diagnosis_of,
+    score_line,
+    text_fields,
+)
 from chidu.report.document import (
     Bar,
     Block,
@@ -45,12 +57,27 @@ BEFORE, AFTER = Phrase("Before", "之前"), Phrase("After", "之后")
 _PREFERRED = Phrase("Preferred", "更好的回答")
 _WINNERS = {"baseline": BEFORE, "candidate": AFTER, "tie": Phrase("Tie", "平局"), None: Phrase("Failed", "失败")}
 _GAINED, _LOST = Phrase("Chunk gained", "新增片段"), Phrase("Chunk lost", "丢失片段")
+_OVERRULED = {
+    True: Phrase(
+        "{side}: people pass {metric}, and the judge fails it. {note}",
+        "{side}：{metric} 人工判为通过，评判器判为不通过。{note}",
+    ),
+    False: Phrase(
+        "{side}: people fail {metric}, and the judge passes it. {note}",
+        "{side}：{metric} 人工判为不通过，评判器判为通过。{note}",
+    ),
+}
 _WAS = Phrase("Was: {reason}", "之前：{reason}")
 _TONES: dict[int, Tone] = {-1: "bad", 0: "quiet", 1: "good"}
 
 _FACTS = Phrase("{count} cases in both runs · judge {judge}", "两次运行共有 {count} 个用例 · 评判器 {judge}")
 _CHANGE, _VERDICT, _TAG = Phrase("Change", "变化"), Phrase("Verdict", "结论"), Phrase("Tag", "标签")
 _CASES, _MOVED = Phrase("Cases", "用例数"), Phrase("Up/down", "进步/退步")
+_BY_PEOPLE, _BY_THE_JUDGE = (
+    Phrase("{metric}, corrected", "{metric}（校正后）"),
+    Phrase("{metric}, judge", "{metric}（评判器）"),
+)
+_TO_LABEL = Phrase("To label what changed: {command}", "如需标注有变化的回答：{command}")
 _ADJUSTED = Phrase(
     "Except for {primary}, p allows for how many metrics were tested. The intervals do not.",
     "除 {primary} 外，p 值已按参与检验的指标数量校正，置信区间未校正。",
@@ -161,6 +188,13 @@ def _moves(
         reason = _WAS.say(language, reason=reason) if reason and old < new else reason
         line = f"{figures.fraction(old)} → {figures.fraction(new)}  {reason}".strip()
         yield name, Text(line, _TONES[pair.direction(name)])
+    for side, result in ((BEFORE, case.before), (AFTER, case.after)):
+        for name, label in result.labels.items():
+            if label.passed != result.judges_scores[name].passed:
+                said = _OVERRULED[label.passed].say(
+                    language, side=side, metric=name, note=figures.shortened(label.note, longest)
+                )
+                yield LABEL.say(language), Text(said.strip(), "quiet")
     for name, score in case.after.scores.items():
         if score.status == "failed":
             yield name, score_line(score, language, longest)
@@ -188,6 +222,7 @@ def comparison_document(
     said = headline.summarise_comparison(changes, preferences, language)
     blocks: list[Block] = [Text(facts, "quiet"), Heading(said.first_line, said.tone)]
     blocks += [*[Text(said.detail)] * bool(said.detail), *metric_blocks(changes, language)]
+    blocks += _how_to_label(changes, language) if said.verdict == "inconclusive" else ()
     if preferences:
         if (preferred := headline.preference_line(preferences, language)).text not in said.detail:
             blocks += [Heading(_PAIRWISE.say(language)), preferred]
@@ -215,13 +250,28 @@ def panels(changes: RunComparison, language: Language, in_full: bool, names: Map
 
 
 def metric_blocks(changes: RunComparison, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
-    named = [(names.get(name, name), change) for name, change in changes.metrics.items()]
-    glosses = ["" if name in names else metric_gloss(name, language) for name in changes.metrics]
+    named, glosses = [], list[str]()
+    for name, change in changes.metrics.items():
+        shown = names.get(name, name)
+        if change.corrected:
+            by_people = dataclasses.replace(changes.deciding[name], baseline=None, candidate=None)
+            named.append((_BY_PEOPLE.say(language, metric=shown), by_people))
+            shown, change = _BY_THE_JUDGE.say(language, metric=shown), dataclasses.replace(change, cases_needed=None)
+        named.append((shown, change))
+        glosses += ["" if name in names else metric_gloss(name, language)] * (len(named) - len(glosses))
     yield _change_table(METRIC, named, language, with_advice=True).glossed(glosses)
     if any(it.p is not None and it.p < ALPHA and it.p != it.p_adjusted for it in changes.metrics.values()):
         primary = names.get(changes.primary, changes.primary)
         yield Text(figures.tight(_ADJUSTED.say(language, primary=primary)), "quiet")
     yield from (Text(note.say(language), "warning") for note in changes.notes)
+
+
+def _how_to_label(changes: RunComparison, language: Language) -> Iterator[Block]:
+    if changes.unlabelled and all(isinstance(it, StoredRun) for it in (changes.baseline, changes.candidate)):
+        names = [changes.candidate.info.name, "--against", changes.baseline.info.name]
+        metric = ["--metric", changes.primary] if changes.primary_was_named else []
+        command = shlex.join(["chidu", "judge", "calibrate", *names, *metric, "--to", "labels.xlsx"])
+        yield Text(_TO_LABEL.say(language, command=command), "quiet")
 
 
 def left_out(changes: RunComparison, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:

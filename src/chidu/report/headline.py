@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from chidu.analysis.comparison import ChangeVerdict, MetricChange, Preferences, RunComparison
+from chidu.analysis.comparison import ChangeVerdict, MetricChange, RunComparison
 from chidu.analysis.pairing import Pair
+from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
 from chidu.i18n import Language, Phrase
 from chidu.report import figures
@@ -38,6 +39,23 @@ _MOVES = {
     0: Phrase("{metric} is {after} in both runs", "两次运行的 {metric} 都是 {after}"),
     1: Phrase("{metric} rose from {before} to {after}", "{metric} 从 {before} 升到 {after}"),
 }
+_MOVED_BY = {
+    -1: Phrase("by {labels} labels, {metric} fell by {size}", "按 {labels} 条人工标注，{metric} 下降 {size}"),
+    0: Phrase("by {labels} labels, {metric} did not change", "按 {labels} 条人工标注，{metric} 没有变化"),
+    1: Phrase("by {labels} labels, {metric} rose by {size}", "按 {labels} 条人工标注，{metric} 上升 {size}"),
+}
+_OR_CHANCE = Phrase("{what}, which could be chance", "{what}，可能只是偶然")
+_CORRECTED = Phrase(
+    "People's change in {metric} probably lies in {interval}; the judge alone has {before} → {after}. "
+    "Of {cases} cases, {improved} improved and {regressed} regressed.",
+    "按人工标注，{metric} 的变化大概在 {interval} 之内；仅按评判器是 {before} → {after}。"
+    "{cases} 个用例中，{improved} 个进步，{regressed} 个退步。",
+)
+_MORE_LABELS = Phrase("About {count} more labels would settle it.", "再标注大约 {count} 个回答即可判定。")
+_LABELS_MAY_TELL = Phrase(
+    "Labels on some of the {count} unlabelled answers that differ would show whether the judge hides a difference.",
+    "两次运行中有 {count} 个不同的回答尚未标注，标注其中一部分可以看出评判器是否掩盖了差异。",
+)
 _AND, _SPACE = Phrase(", and ", "，"), Phrase(" ", "")
 _OPENINGS = {
     "worse": Phrase("Worse: {what}.", "变差了：{what}。"),
@@ -100,6 +118,10 @@ _LEFT_OUT = Phrase(
 
 def counts(metric: str, change: MetricChange, language: Language) -> str:
     moved = {"improved": len(change.improved), "regressed": len(change.regressed)}
+    if it := change.corrected:
+        before, after = figures.told_apart(change.baseline, change.candidate)
+        found = {"interval": figures.interval(it.low, it.high), "before": before, "after": after}
+        return _CORRECTED.say(language, metric=metric, cases=change.cases, **found, **moved)
     return _COUNTS.say(language, metric=metric, cases=change.cases, p=figures.p_clause(change.p_adjusted), **moved)
 
 
@@ -109,7 +131,7 @@ def could_hide(change: MetricChange, language: Language) -> str:
 
 def verdict_cell(change: MetricChange, language: Language, with_advice: bool = True) -> Text:
     word, tone = VERDICTS[change.verdict]
-    if change.cases and not (change.moved or change.regressed):
+    if change.cases and not (change.moved or change.regressed or change.corrected):
         return Text(_NO_CHANGE.say(language), "quiet")
     if with_advice and change.cases_needed:
         return Text(
@@ -161,10 +183,10 @@ class _HeadlineWriter:
         self, changes: RunComparison, preferences: Preferences | None, language: Language, names: Mapping[str, str]
     ) -> None:
         self._changes, self._language, self._names = changes, language, names
-        self._primary = changes.metrics[changes.primary]
+        self._primary = changes.deciding[changes.primary]
         in_order = list(dict.fromkeys([changes.primary, *changes.metrics]))
         self._worse, self._better = (
-            [name for name in in_order if changes.metrics[name].verdict == it] for it in ("worse", "better")
+            [name for name in in_order if changes.deciding[name].verdict == it] for it in ("worse", "better")
         )
         lacks_references = changes.primary != "correctness" and not changes.primary_was_named
         decides = preferences and not self._worse and (lacks_references or preferences.verdict == "worse")
@@ -195,6 +217,8 @@ class _HeadlineWriter:
             yield from [_READ.say(language, count=len(lost))] if lost else read or [advice.say(language)]
             if self.verdict == "inconclusive" and not self._preferences and self._primary.cases_needed:
                 yield _to_settle(self._primary, self._primary.cases_needed, language)
+            elif self.verdict == "inconclusive" and not self._preferences and (labels := changes.labels_needed):
+                yield _MORE_LABELS.say(language, count=figures.roughly(labels))
 
     def _what_happened(self) -> str:
         language, primary = self._language, self._primary
@@ -216,14 +240,21 @@ class _HeadlineWriter:
             yield preference_line(self._preferences, language).text
         elif not self._is_unchanged:
             told = [*self._worse, *[changes.primary] * (changes.primary not in self._worse and primary.cases > 0)]
-            yield from (counts(self._name(it), changes.metrics[it], language) for it in told)
+            yield from (counts(self._name(it), changes.deciding[it], language) for it in told)
         if self._better and (self._preferences or self.verdict == "inconclusive"):
             yield _ALSO.say(language, what=self._moves(self._better))
-        if doubtful := [name for name, it in changes.metrics.items() if _fell_unless_by_chance(it)]:
+        if doubtful := [name for name, it in changes.deciding.items() if _fell_unless_by_chance(it)]:
             yield _ALSO.say(language, what=_PERHAPS.say(language, what=self._moves(doubtful)))
         if changes.incomplete and self.verdict == "worse":
             yield _why_incomplete(changes.incomplete, language)
-        if self.verdict == "inconclusive" and primary.cases and not (primary.delta or self._is_unchanged):
+        is_open = self.verdict == "inconclusive" and not (self._is_unchanged or self._preferences)
+        if is_open and not changes.labels_needed and (count := changes.unlabelled):
+            yield _LABELS_MAY_TELL.say(language, count=count)
+        if (
+            self.verdict == "inconclusive"
+            and primary.cases
+            and not (primary.delta or self._is_unchanged or primary.corrected)
+        ):
             interval, drop = figures.interval(primary.low, primary.high), figures.fraction(primary.detectable_drop)
             is_known = primary.low is not None
             yield (
@@ -241,12 +272,18 @@ class _HeadlineWriter:
         return self._names.get(metric, metric)
 
     def _said(self, phrase: Phrase, metric: str) -> str:
-        change = self._changes.metrics[metric]
+        change = self._changes.deciding[metric]
+        if it := change.corrected:
+            moved = _MOVED_BY[(it.delta > 0) - (it.delta < 0)]
+            what = moved.say(
+                self._language, metric=self._name(metric), size=figures.fraction(abs(it.delta)), labels=it.labels
+            )
+            return _OR_CHANCE.say(self._language, what=what) if phrase is _BY_CHANCE else what
         before, after = figures.told_apart(change.baseline, change.candidate)
         return phrase.say(self._language, metric=self._name(metric), before=before, after=after)
 
     def _moves(self, metrics: list[str]) -> str:
-        deltas = [self._changes.metrics[name].delta or 0 for name in metrics]
+        deltas = [self._changes.deciding[name].delta or 0 for name in metrics]
         said = (self._said(_MOVES[(it > 0) - (it < 0)], name) for name, it in zip(metrics, deltas, strict=True))
         return _AND.say(self._language).join(said)
 

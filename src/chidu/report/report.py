@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TextIO
 
@@ -83,8 +83,17 @@ def describe_result(result: Result) -> dict[str, Any]:
         "metadata": trial.case.metadata,
         "diagnosis": result.diagnosis,
         "diagnosis_unsure": result.diagnosis_unsure,
-        "scores": {name: _describe_score(score) for name, score in result.scores.items()},
+        "scores": {
+            name: _describe_score(score) | _both_verdicts(result, name) for name, score in result.scores.items()
+        },
     }
+
+
+def _both_verdicts(result: Result, metric: str) -> dict[str, Any]:
+    if not (label := result.labels.get(metric)):
+        return {}
+    said = label.model_dump(include={"passed", "note", "author", "origin"})
+    return {"label": said, "judge": _describe_score(result.judges_scores[metric])}
 
 
 def _describe_score(score: Score) -> dict[str, Any]:
@@ -106,8 +115,11 @@ def write_json(stream: TextIO, head: dict[str, Any], results: Iterable[Result]) 
     stream.write("\n]}\n")
 
 
-def flat_record(info: RunInfo, result: Result) -> dict[str, Any]:
-    """Flatten one trial and its scores into a dict. Every record of a run has the same keys."""
+def flat_record(info: RunInfo, result: Result, labelled: Collection[str]) -> dict[str, Any]:
+    """Flatten one trial and its scores into a dict. Every record of a run has the same keys.
+
+    `labelled` names the metrics on which any of its trials has a label.
+    """
     trial = result.trial
     record: dict[str, Any] = {
         "id": trial.case.id,
@@ -118,7 +130,7 @@ def flat_record(info: RunInfo, result: Result) -> dict[str, Any]:
         "diagnosis": result.diagnosis,
         "diagnosis_unsure": result.diagnosis_unsure,
     }
-    details = {
+    details: dict[str, Any] = {
         "contexts": None if trial.contexts is None else [context.text for context in trial.contexts],
         "context_ids": trial.retrieved_ids,
         "error": trial.error and str(trial.error),
@@ -132,6 +144,10 @@ def flat_record(info: RunInfo, result: Result) -> dict[str, Any]:
         record[f"{metric.name}_value" if metric.name in taken else metric.name] = score and score.value
         record[f"{metric.name}_status"] = score and score.status
         record[f"{metric.name}_reason"] = score and score.reason
+        if metric.name in labelled:
+            label, by_judge = result.labels.get(metric.name), result.judges_scores.get(metric.name)
+            details[f"{metric.name}_label"] = label and label.passed
+            details[f"{metric.name}_judge"] = by_judge and by_judge.value
     return record | details
 
 
@@ -165,7 +181,7 @@ class Report(Presentable):
 
     def to_records(self) -> list[dict[str, Any]]:
         """Return one flat dict for each trial, ready for `pandas.DataFrame`."""
-        return [flat_record(self._run.info, result) for result in self]
+        return [flat_record(self._run.info, result, self._run.calibrations) for result in self]
 
     def write_json(self, file: TextIO) -> None:
         """Write the object that `--json` prints."""
@@ -206,7 +222,7 @@ class Report(Presentable):
                 )
             )
         trials = (ArchivedTrial.of(record, record.trial) for record in run.trial_records() if record.trial)
-        write_archive(path, run.info, describe_run(run, self._language)["metrics"], run.spend, trials)
+        write_archive(path, run.info, describe_run(run, self._language)["metrics"], run.spend, run.labelling(), trials)
 
     def _outcomes(self) -> Iterator[JUnitCase]:
         info = self._run.info

@@ -84,6 +84,7 @@ _BY_LABELS = Phrase(
     "The corrected pass rate is what people would have given, estimated from {labels}.",
     "校正后的通过率是对人工评判结果的估计，依据是 {labels}。",
 )
+NEAR_CHANCE = Phrase("judge near chance", "评判器接近随机")
 _LABELS = Phrase("{count} labels of {metric}", "{metric} 的 {count} 条标注")
 MORE_CASES = Phrase("{count} more not shown.", "另有 {count} 个未显示。")
 _WORST_SHOWN = 5
@@ -203,6 +204,7 @@ def _metric_row(name: str, metric: MetricSummary, with_corrected: bool, language
     counts = zip(_STATUSES, (metric.scored, metric.skipped, metric.failed), strict=True)
     shown = [phrase.say(language, count=count) for phrase, count in counts if count or phrase is _STATUSES[0]]
     shown += [_UNSURE.say(language, count=metric.unsure)] if metric.unsure else []
+    shown += [NEAR_CHANCE.say(language)] if metric.near_chance else []
     chart: Cell = ""
     if metric.mean is not None and metric.low is not None and metric.high is not None:
         chart = Range(metric.mean, metric.low, metric.high)
@@ -213,7 +215,7 @@ def _metric_row(name: str, metric: MetricSummary, with_corrected: bool, language
         chart,
         figures.percent(metric.pass_rate),
         *[figures.rate(it.pass_rate, it.low, it.high) if (it := metric.corrected) else ""] * with_corrected,
-        Text(", ".join(shown), "bad" if metric.failed else "quiet"),
+        Text(", ".join(shown), "bad" if metric.failed or metric.near_chance else "quiet"),
     ]
 
 

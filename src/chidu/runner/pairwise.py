@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 
-from chidu.analysis.comparison import Preference, Preferences, Winner
 from chidu.analysis.pairing import Pair
+from chidu.analysis.preferences import Preference, Preferences, Winner
 from chidu.analysis.run import Run
 from chidu.i18n import Phrase
 from chidu.judges.cached import CachedJudge

@@ -10,6 +10,7 @@ from chidu.stats.intervals import Interval, mean_interval, variance, weigh
 
 FEWEST_LABELS = 10
 _IMAGINARY_DISAGREEMENTS = 2
+_FEWEST_OF_EACH, _LITTLE_SKILL, _SOME_SKILL, _Z_ONE_SIDED = 5, 0.25, 0.5, 1.645
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,19 @@ class Confusion:
         by_chance = people * judge + (self.total - people) * (self.total - judge)
         room = self.total**2 - by_chance
         return (self.total * (self.both_pass + self.both_fail) - by_chance) / room if room else None
+
+    @property
+    def is_near_chance(self) -> bool:
+        """Whether the labels show that the judge passes good answers hardly more often than bad ones (Youden's J)."""
+        good, bad = self.both_pass + self.only_people_pass, self.only_judge_passes + self.both_fail
+        if min(good, bad) < _FEWEST_OF_EACH:
+            return False
+        rates = [
+            ((passed + 0.5) / (size + 1), size)
+            for passed, size in ((self.both_pass, good), (self.only_judge_passes, bad))
+        ]
+        skill, error = rates[0][0] - rates[1][0], math.sqrt(sum(it * (1 - it) / size for it, size in rates))
+        return skill < _LITTLE_SKILL and skill + _Z_ONE_SIDED * error < _SOME_SKILL
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Final, Literal
 
@@ -13,6 +13,7 @@ from chidu.errors import DatasetError, os_reason
 from chidu.i18n import Phrase
 from chidu.models.base import InvalidValueError, Record, first_error
 from chidu.models.case import Case
+from chidu.models.label import Labelling
 from chidu.models.run import JudgeFailure, RunInfo, Spend, TrialRecord, TrialVerdicts
 from chidu.models.score import Score
 from chidu.models.trial import AppError, Output, Trial
@@ -65,6 +66,7 @@ class Archive(Record):
     """For people who read the file or its diff. Figures are always worked out from the trials."""
     experiment: RunInfo
     spend: Spend = Field(default_factory=Spend)
+    labelling: Labelling = Field(default_factory=Labelling)
     trials: tuple[ArchivedTrial, ...]
 
     @model_validator(mode="before")
@@ -91,6 +93,8 @@ class Archive(Record):
                 )
             )
         names = {metric.name for metric in self.experiment.metrics}
+        if not all(0 <= it.position < size and 0 <= it.repeat < repeats for it in self.labelling.sample):
+            raise InvalidValueError(Phrase("its sample names a trial that it lacks", "其中的样本指向了不存在的作答"))
         for trial in self.trials:
             if trial.scores.keys() != names or not all(map(_is_sound, trial.scores.values())):
                 raise InvalidValueError(
@@ -130,7 +134,12 @@ def verdicts_by_key(trial_records: Iterable[TrialRecord]) -> dict[str, Verdict]:
 
 
 def write_archive(
-    path: str | os.PathLike[str], info: RunInfo, metrics: Any, spend: Spend, trials: Iterable[ArchivedTrial]
+    path: str | os.PathLike[str],
+    info: RunInfo,
+    metrics: Any,
+    spend: Spend,
+    labelling: Labelling,
+    trials: Iterable[ArchivedTrial],
 ) -> None:
     """Write a run as a baseline file, with a line for each trial so that a diff shows which cases moved."""
     head = {
@@ -142,9 +151,18 @@ def write_archive(
         "spend": json.loads(spend.to_json()),
     }
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(json.dumps(head, ensure_ascii=False, indent=1).removesuffix("\n}") + ',\n "trials": [')
-        file.writelines(f"{',' if index else ''}\n{trial.to_json()}" for index, trial in enumerate(trials))
-        file.write("\n]}\n")
+        file.write(json.dumps(head, ensure_ascii=False, indent=1).removesuffix("\n}") + ',\n "labelling": {')
+        for index, (name, records) in enumerate(labelling):
+            file.writelines([", " * bool(index), *_lines(name, records)])
+        file.write("},\n ")
+        file.writelines(_lines("trials", trials))
+        file.write("}\n")
+
+
+def _lines(name: str, records: Iterable[Record]) -> Iterator[str]:
+    yield f'"{name}": ['
+    yield from (f"{',' if index else ''}\n{it.to_json()}" for index, it in enumerate(records))
+    yield "\n]"
 
 
 def read_archive(path: str | os.PathLike[str]) -> Archive:

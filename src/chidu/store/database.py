@@ -24,7 +24,7 @@ Db = str | os.PathLike[str] | None
 
 DEFAULT_PATH = Path(".chidu/chidu.db")
 
-REVISION = "6"
+REVISION = "7"
 """The newest migration. Alembic is slow to import, so it is loaded only when a store is behind."""
 
 _ROWS_A_STATEMENT = 100

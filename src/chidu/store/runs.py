@@ -1,7 +1,6 @@
 """Stored runs: adding, finding, replacing and reading them."""
 
 import contextlib
-import json
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -14,16 +13,17 @@ from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import Case
+from chidu.models.label import SampledTrial
 from chidu.models.run import LANGSMITH, JudgeFailure, RunInfo, RunProgress, RunState, Spend, TrialRecord, TrialVerdicts
 from chidu.models.score import Score
 from chidu.models.trial import AppError, Output, Trial
 from chidu.models.verdict import VERDICT_TYPES
 from chidu.store.database import Database, check_name, not_found
 from chidu.store.datasets import PAGE, all_cases, cases_at
-from chidu.store.tables import experiments, findings, labels, outlines, scores, spending, trials
+from chidu.store.tables import experiments, findings, outlines, samples, scores, spending, trials
 
 _KEPT = Phrase(
-    "The run that this one replaced has labels on other answers, so it is kept as {name!r}.",
+    "The run that this one replaced has a sample of other answers for people to label, so it is kept as {name!r}.",
     "被替换的运行带有针对其他回答的人工标注，因此保留为 {name!r}。",
 )
 _KEPT_WHOLE = Phrase(
@@ -92,8 +92,8 @@ def draft_name(name: str) -> str:
 
 
 def discard(connection: sa.Connection, old: RunInfo) -> str | None:
-    """Delete the run, unless it has labels or a sheet that waits for them. Then it gets another name, given back."""
-    if connection.scalar(sa.select(sa.exists().where(labels.c.experiment_id == old.id))):
+    """Delete the run, unless a sample was drawn from it for people. Then it gets another name, given back."""
+    if connection.scalar(sa.select(sa.exists().where(samples.c.experiment_id == old.id))):
         return _set_aside(connection, old)
     connection.execute(experiments.delete().where(experiments.c.id == old.id))
     return None
@@ -110,9 +110,9 @@ def rename(connection: sa.Connection, run: RunInfo, name: str) -> RunInfo:
 
 
 def take_over(connection: sa.Connection, new: RunInfo, old: RunInfo) -> RunInfo:
-    """Give the new run the old one's name, and its labels wherever the case and the answer are the same."""
-    if _carry_labels(connection, new, old) and new.left_out <= old.left_out:
-        connection.execute(labels.delete().where(labels.c.experiment_id == old.id))
+    """Give the new run the old one's name, and its random sample if that would be a sample of the new one too."""
+    if _carry_sample(connection, new, old) and new.left_out <= old.left_out:
+        connection.execute(samples.delete().where(samples.c.experiment_id == old.id))
     if new.left_out > old.left_out:
         new = new.model_copy(update={"notes": (*new.notes, _KEPT_WHOLE.fill(name=_set_aside(connection, old)))})
     elif kept := discard(connection, old):
@@ -120,46 +120,34 @@ def take_over(connection: sa.Connection, new: RunInfo, old: RunInfo) -> RunInfo:
     return rename(connection, new, old.name)
 
 
-def _parsed(bodies: Sequence[str | None] | None) -> list[object] | None:
-    """A migrated body has its keys in another order than a new one."""
-    return None if bodies is None else [it and json.loads(it) for it in bodies]
+def _parsed(output: str | None, error: str | None) -> tuple[object, object]:
+    """Bodies cannot be compared as text, since an older one lacks the fields that were added since."""
+    return output and Output.model_validate_json(output), error and AppError.model_validate_json(error)
 
 
-def _carry_labels(connection: sa.Connection, new: RunInfo, old: RunInfo) -> bool:
-    """Copy a run's labels to its replacement, and return whether that now has all of them."""
-    given = connection.execute(
-        sa.select(labels, trials.c.output, trials.c.error).join(trials).where(labels.c.experiment_id == old.id)
-    ).all()
-    if not given:
+def _carry_sample(connection: sa.Connection, new: RunInfo, old: RunInfo) -> bool:
+    """A part of a sample is no random sample, and nor is one that was drawn from other cases, so it is all or none."""
+    query = sa.select(samples, trials.c.output, trials.c.error).join(trials).where(samples.c.experiment_id == old.id)
+    if not (drawn := connection.execute(query).all()):
         return True
     before, after = ([it.as_scored(case) for case in all_cases(connection, it.dataset)] for it in (old, new))
     positions, metrics = {case.id: at for at, case in enumerate(after)}, {it.name for it in new.metrics}
-    own = {
-        (it.position, it.repeat, it.metric): it
-        for it in connection.execute(sa.select(labels).where(labels.c.experiment_id == new.id))
-    }
-    rows, is_whole = [], True
-    for label in given:
-        at = positions.get((case := before[label.position]).id)
+    has_its_own = connection.scalar(sa.select(sa.exists().where(samples.c.experiment_id == new.id)))
+    if has_its_own or positions.keys() != {case.id for case in before}:
+        return False
+    rows = []
+    for it in drawn:
+        at = positions[(case := before[it.position]).id]
         answer = sa.select(trials.c.output, trials.c.error).where(
-            trials.c.experiment_id == new.id, trials.c.position == at, trials.c.repeat == label.repeat
+            trials.c.experiment_id == new.id, trials.c.position == at, trials.c.repeat == it.repeat
         )
-        is_same = at is not None and after[at] == case and label.metric in metrics
-        if not is_same or _parsed(connection.execute(answer).first()) != _parsed((label.output, label.error)):
-            is_whole = False
-        elif there := own.get((at, label.repeat, label.metric)):
-            is_whole &= label.body is None or _parsed([label.body]) == _parsed([there.body])
-        else:
-            row = {name: getattr(label, name) for name in labels.columns.keys()}  # noqa: SIM118 - not a dict
-            rows.append(row | {"experiment_id": new.id, "position": at})
-    # A part of a sample is no random sample, and nor is one that was drawn from other cases.
-    same_cases = positions.keys() == {case.id for case in before}
-    if not (is_whole and same_cases) or any(it.draw is not None for it in own.values()):
-        is_whole &= all(row["draw"] is None for row in rows)
-        rows = [row | {"draw": None} for row in rows if row["body"]]
-    if rows:
-        connection.execute(labels.insert(), rows)
-    return is_whole
+        is_same = after[at] == case and it.metric in metrics
+        there = connection.execute(answer).first()
+        if not (is_same and there) or _parsed(*there) != _parsed(it.output, it.error):
+            return False
+        rows.append({name: getattr(it, name) for name in SampledTrial.model_fields} | {"position": at})
+    connection.execute(samples.insert().values(experiment_id=new.id), rows)
+    return True
 
 
 class Runs:
@@ -170,7 +158,7 @@ class Runs:
     def add(self, info: RunInfo, replace: bool = False) -> None:
         """Store a new run.
 
-        One that rescores another starts with its answers, their labels, and the scores that need no judge.
+        One that rescores another starts with its answers, its random sample, and the scores that need no judge.
         """
         with self._database.writing() as connection:
             _add(connection, info, replace)
@@ -321,7 +309,7 @@ def _copy_answers(connection: sa.Connection, info: RunInfo) -> None:
         raise ChiduError(Phrase("The run to rescore has just been replaced.", "要重新评分的运行刚刚被替换了。"))
     unchanged = [it.name for it in source.metrics if it in info.metrics]
     kept = [it.name for it in info.metrics if it.name in unchanged and not it.uses_judge]
-    for table, wanted in ((trials, sa.true()), (labels, sa.true()), (scores, scores.c.metric.in_(kept))):
+    for table, wanted in ((trials, sa.true()), (samples, sa.true()), (scores, scores.c.metric.in_(kept))):
         rest = [column for column in table.columns if column.name != "experiment_id"]
         rows = sa.select(sa.literal(info.id), *rest).where(table.c.experiment_id == info.answers_from, wanted)
         connection.execute(table.insert().from_select([table.c.experiment_id, *rest], rows))

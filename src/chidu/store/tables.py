@@ -310,15 +310,41 @@ verdicts = Table(
     Column("body", Text, nullable=False),
 )
 
+# A label is about an answer, so it is in no run, and outlives them all.
 labels = Table(
     "labels",
     metadata,
+    Column("metric", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("saved_at", Float, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("subject", Text),
+)
+
+samples = Table(
+    "samples",
+    metadata,
     *_of_a_trial(),
     Column("metric", Text, primary_key=True),
-    Column("draw", Integer),
-    Column("body", Text),
-    Column("author", Text),
-    Column("hand_picked", Boolean),
+    Column("draw", Integer, nullable=False),
+    Column("answered", Boolean, nullable=False),
+)
+
+comparison_draws = Table(
+    "comparison_draws",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("metric", Text, nullable=False),
+    Column("saved_at", Float, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+judges = Table(
+    "judges",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("body", Text, nullable=False),
 )
 
 outlines = Table(

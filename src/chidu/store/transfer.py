@@ -1,6 +1,7 @@
 """Import a run from a baseline file or from another store, and copy a whole store."""
 
 import contextlib
+import dataclasses
 import uuid
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,19 +12,21 @@ from chidu.errors import ChiduError, ConflictError, StoreError, os_reason
 from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import CaseSet
+from chidu.models.label import Subject, label_key
 from chidu.models.run import DatasetVersion, RunInfo
 from chidu.models.scrubbing import scrubbed_trial
 from chidu.store.baselines import Archive
 from chidu.store.database import Database, check_name
 from chidu.store.datasets import add_version, content_digest, versions_of
+from chidu.store.labels import merge_labels, sample_of, save_draw, save_sample
 from chidu.store.runs import discard, run_row, run_where
 from chidu.store.sqlite import Sqlite
 from chidu.store.tables import (
     dataset_versions,
     experiments,
     findings,
-    labels,
     metadata,
+    samples,
     scores,
     spending,
     trace_text,
@@ -38,19 +41,23 @@ _ROWS_AT_ONCE = 500
 def receive(database: Database, archive: Archive, author: str | None, replace: bool) -> RunInfo:
     """Store a pushed run, all of it or nothing.
 
-    Its cases are as its dataset holds them. The same run sent again changes nothing.
+    Its cases are as its dataset holds them. The same run sent again brings only its new labels.
     """
     check_name(archive.name)
     trial_records, sent = archive.trial_records(), archive.experiment
     cases = CaseSet(
         [record.case for record in trial_records if not record.repeat], sent.dataset.answers_may_be_references
     )
-    run_id, same_name = digest(archive.name, archive.model_dump_json()), experiments.c.name == archive.name
+    run_id, same_name = (
+        digest(archive.name, archive.model_dump_json(exclude={"labelling"})),
+        experiments.c.name == archive.name,
+    )
     with database.writing() as connection:
         if there := run_where(connection, same_name):
             if there.id in (run_id, sent.id):
+                _insert_labels(database, connection, there, archive)
                 return there
-            labelled = sa.select(sa.func.count(labels.c.body)).where(labels.c.experiment_id == there.id)
+            labelled = sa.select(sa.func.count()).where(samples.c.experiment_id == there.id, samples.c.answered)
             if count := connection.scalar(labelled):
                 raise ConflictError(f"The server's run {archive.name!r} has {count} label(s), so it stays. Use --name.")
             if not replace:
@@ -60,6 +67,7 @@ def receive(database: Database, archive: Archive, author: str | None, replace: b
         info = sent.model_copy(update={"id": run_id, "name": archive.name, "dataset": dataset})
         connection.execute(experiments.insert(), run_row(info))
         _insert_rows(connection, run_id, archive)
+        _insert_labels(database, connection, info, archive)
     return info
 
 
@@ -85,6 +93,7 @@ def restore(database: Database, archive: Archive, name: str) -> RunInfo:
         info = archive.experiment.model_copy(update=changes | {"answers_are_references": False, "answers_from": None})
         connection.execute(experiments.insert(), run_row(info))
         _insert_rows(connection, info.id, archive)
+        _insert_labels(database, connection, info, archive)
     return info
 
 
@@ -102,6 +111,21 @@ def _insert_rows(connection: sa.Connection, run_id: str, archive: Archive) -> No
     for table, its in rows.items():
         if its:
             connection.execute(table.insert(), its)
+
+
+def _insert_labels(database: Database, connection: sa.Connection, info: RunInfo, archive: Archive) -> None:
+    people = archive.labelling
+    metrics = {it.metric for it in people.labels}
+    trials = (dataclasses.replace(it.trial, case=info.as_scored(it.case)) for it in archive.trial_records() if it.trial)
+    subjects = map(Subject.of, map(scrubbed_trial, trials)) if metrics else ()
+    shown = {(metric, label_key(metric, it.parts)): it for it in subjects for metric in metrics}
+    merge_labels(database, connection, ((it, shown.get((it.metric, it.key))) for it in people.labels))
+    own = {it.metric: it for it in sample_of(connection, info) if not it.draw}  # Two samples cannot be mixed.
+    theirs = {it.metric: it for it in people.sample if not it.draw}
+    fitting = {name for name, it in theirs.items() if own.get(name, it).position == it.position}
+    save_sample(database, connection, info, [it for it in people.sample if it.metric in fitting])
+    for draw in people.draws:
+        save_draw(database, connection, draw)
 
 
 def copy_store(source: Database, target: Database) -> dict[str, int]:

@@ -52,7 +52,7 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
     found = store.datasets.find(opened.info.dataset, id)
     if not (results := opened.results_at([(found[0], repeat)] if found else [])):
         raise NotFoundError(f"The run {run!r} has no answer to the case {id!r:.80}.")
-    (result,), labels = results, store.labels.of(opened.info)
+    (result,) = results
     grounding, coverage = result.verdicts.grounding, result.verdicts.coverage
     claims = grounding.claims if isinstance(grounding, Grounding) else ()
     neighbours = {it.position: it.trial.case for it in opened.results([result.position - 1, result.position + 1])}
@@ -67,7 +67,6 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
         answer=marked(result.trial.answer, enumerate(claim.text for claim in claims)),
         statements=coverage.statements if isinstance(coverage, Coverage) else (),
         chunks=list(_chunks(result, claims)),
-        labels=[it for it in labels if it.score and (it.position, it.repeat) == (result.position, repeat)],
         previous=neighbours.get(result.position - 1),
         next=neighbours.get(result.position + 1),
         is_in_dataset=latest == opened.info.dataset or bool(store.datasets.find(latest, id)),

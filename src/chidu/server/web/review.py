@@ -1,16 +1,18 @@
 """The review pages, on which people label trials and only then see the judge's verdict."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from chidu.analysis.calibration import draw_sample, metric_to_label
+from chidu.analysis.calibration import metric_to_label
+from chidu.analysis.labels import new_label
 from chidu.analysis.run import StoredRun
+from chidu.analysis.sampling import draw_sample
 from chidu.errors import ConflictError
 from chidu.models.base import Record
-from chidu.models.score import Label, given_score
+from chidu.models.label import Label, Origin, SampledTrial
 from chidu.report.calibration_view import NO_CHUNKS, question_for
 from chidu.server.requests import Calling, Stored
 from chidu.server.web.rendering import go_to, language_of, render
@@ -21,6 +23,13 @@ router = APIRouter()
 
 Queue = Literal["sample", "failures"]
 _DRAWN_AT_ONCE = 50
+
+
+class QueueItem(NamedTuple):
+    position: int
+    repeat: int
+    label: Label | None
+    drawn: SampledTrial | None
 
 
 class ReviewQueue(Record):
@@ -55,9 +64,9 @@ def review_page(
     opened = RecentRun.named(store, run)
     metric = metric_to_label(opened, metric or None)
     items = _queue(opened, metric, queue)
-    waiting = [index for index, it in enumerate(items) if not it.score]
+    waiting = [index for index, it in enumerate(items) if not it.label]
     index = item if item is not None and 0 <= item < len(items) else next((it for it in waiting if it > after), None)
-    done = items[after] if 0 <= after < len(items) and items[after].score else None
+    done = items[after] if 0 <= after < len(items) and items[after].label else None
     shown = [None if index is None else items[index], done]
     current, revealed = (it and (it, opened.results_at([(it.position, it.repeat)])[0]) for it in shown)
     return render(
@@ -76,7 +85,7 @@ def review_page(
         asks=question_for(metric, language_of(request)),
         with_chunks=metric not in NO_CHUNKS,
         calibration=opened.calibrations.get(metric),
-        can_draw=len(items) < len({row.position for row in opened.rows if metric in row.passed}),
+        can_draw=len(items) < len({row.position for row in opened.judges_rows if metric in row.passed}),
         drawn_at_once=_DRAWN_AT_ONCE,
         fewest=FEWEST_LABELS,
     )
@@ -85,20 +94,23 @@ def review_page(
 @router.post("/review/draw")
 def draw(store: Stored, form: ReviewQueue) -> dict[str, str]:
     run = _still_the_same(store, form)
-    labels = store.labels.of(run.info)
-    size = sum(it.metric == form.metric and it.draw is not None for it in labels) + _DRAWN_AT_ONCE
-    store.labels.draw(run.info, draw_sample(run.info, form.metric, run.rows, labels, size))
+    size = sum(it.metric == form.metric for it in run.sample) + _DRAWN_AT_ONCE
+    store.labels.add_to_sample(run.info, draw_sample(run, form.metric, size))
     return go_to("/review", run=form.run, metric=form.metric)
 
 
 @router.post("/review/label")
 def label(store: Stored, caller: Calling, form: LabelForm) -> dict[str, str]:
     run = _still_the_same(store, form)
-    if not any((it.position, it.repeat) == (form.position, form.repeat) for it in _queue(run, form.metric, form.queue)):
+    place = form.position, form.repeat
+    if not (item := next((it for it in _queue(run, form.metric, form.queue) if it[:2] == place), None)):
         raise ConflictError("This case is no longer in the queue. Reload the page.")
-    score = given_score(form.passed, form.note.strip())
-    given = Label(form.position, form.repeat, form.metric, None, score, caller.name, form.queue == "failures")
-    store.labels.give(run.info, given, form.stamp)
+    origin: Origin = "sample" if item.drawn else "chosen"
+    given = new_label(
+        run.info, run.results_at([place])[0], form.metric, form.passed, form.note.strip(), caller.name, origin
+    )
+    answered = [item.drawn.model_copy(update={"answered": True})] if item.drawn else []
+    store.labels.save([given], stamp=form.stamp, sampled=(run.info, answered))
     return go_to("/review", run=form.run, metric=form.metric, queue=form.queue, after=form.item)
 
 
@@ -110,10 +122,10 @@ def _still_the_same(store: Stored, form: ReviewQueue) -> StoredRun:
     return run
 
 
-def _queue(run: StoredRun, metric: str, queue: Queue) -> Sequence[Label]:
-    labels = {(it.position, it.repeat): it for it in run.store.labels.of(run.info) if it.metric == metric}
-    judged = {(row.position, row.repeat): row.passed[metric] for row in run.rows if metric in row.passed}
-    if queue == "sample":
-        drawn = (it for place, it in labels.items() if it.draw is not None and place in judged)
-        return sorted(drawn, key=lambda it: it.draw or 0)
-    return [labels.get(place) or Label(*place, metric, None) for place, passed in judged.items() if not passed]
+def _queue(run: StoredRun, metric: str, queue: Queue) -> Sequence[QueueItem]:
+    labels = {place: it.labels.get(metric) for place, it in run.labelled.items()}
+    judged = {(row.position, row.repeat): row.passed[metric] for row in run.judges_rows if metric in row.passed}
+    if queue == "failures":
+        return [QueueItem(*place, labels.get(place), None) for place, passed in judged.items() if not passed]
+    drawn = (((it.position, it.repeat), it) for it in run.sample if it.metric == metric)
+    return [QueueItem(*place, labels.get(place), it) for place, it in drawn if place in judged]

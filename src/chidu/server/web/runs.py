@@ -37,7 +37,7 @@ class RecentRun(StoredRun):
         return hash(self.cache.key)
 
     @functools.cached_property
-    def rows(self) -> list[ResultRow]:
+    def judges_rows(self) -> list[ResultRow]:
         return _rows_of(self)
 
 
@@ -46,7 +46,14 @@ def _rows_of(run: RecentRun) -> list[ResultRow]:
     return run.cache.rows()
 
 
-changes_between = functools.lru_cache(maxsize=2)(RunComparison)
+def changes_between(baseline: RecentRun, candidate: RecentRun, primary: str | None) -> RunComparison:
+    return _changes_between(baseline, candidate, primary, candidate.store.labels.version())
+
+
+@functools.lru_cache(maxsize=2)
+def _changes_between(baseline: RecentRun, candidate: RecentRun, primary: str | None, labels: str) -> RunComparison:
+    """`labels` is only a part of the cache's key."""
+    return RunComparison(baseline, candidate, primary)
 
 
 @dataclass(frozen=True)
