@@ -108,7 +108,7 @@ def label_and_edit(url: str, store: Store) -> None:
     run = store.runs.get("after")
     ours = {"run": run.name, "run_id": run.id, "metric": "correctness"}
     httpx.post(f"{url}/review/draw", json=ours, timeout=60).raise_for_status()
-    for it in [label for label in store.labels.of(run) if label.draw != 49]:
+    for it in store.labels.sample(run)[:-1]:
         place = {"queue": "sample", "item": it.draw, "position": it.position, "repeat": 0}
         httpx.post(f"{url}/review/label", json=ours | place | {"passed": it.draw % 5 > 0}).raise_for_status()
     edit = {"dataset": run.dataset.name, "version": 1, "question": "A new question?"}

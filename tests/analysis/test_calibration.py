@@ -85,7 +85,7 @@ def test_bad_labels_are_named_and_none_is_stored():
     assert "another run" in chidu_cli(*CALIBRATE, "b", "--labels", "labels.xlsx", expect=2).stderr
     assert "Name that run" in chidu_cli(*CALIBRATE, "--labels", "labels.xlsx", expect=2).stderr
     for text, message in [("id,label\n1,yes\n1,no", "opposite label"), ("id,verdict\n1,yes", "--label-column")]:
-        assert message in chidu_cli(*CALIBRATE, "a", "--labels", write("l.csv", text), expect=2).stderr
+        assert message in chidu_cli(*CALIBRATE, "b", "--labels", write("l.csv", text), expect=2).stderr
     assert "no labels for correctness" in chidu_cli(*CALIBRATE, "a", expect=2).stderr
 
 

@@ -22,7 +22,8 @@ from stand_in_client import StandIn
 from support import chidu_cli, wait_until, write, write_rows
 
 import chidu
-from chidu.models.score import Label
+from chidu.analysis.labels import new_label
+from chidu.analysis.run import StoredRun
 from chidu.server import passwords
 from chidu.store import Store
 from chidu.store.rules import today
@@ -95,8 +96,11 @@ def make_labels() -> None:
         csv.writer(file).writerows([header, *rows])
     chidu_cli("judge", "calibrate", "提示词-v1", "--labels", "labels.csv")
     with Store() as store:
-        score = chidu.Score(status="scored", value=0, passed=False, reason="The policy has changed.")
-        store.labels.give(store.runs.get("by rules"), Label(1, 1, "correctness", None, score, "admin", True), "")
+        run = StoredRun.named(store, "by rules")
+        (result,) = run.results_at([(1, 1)])
+        store.labels.save(
+            [new_label(run.info, result, "correctness", False, "The policy has changed.", "admin", "chosen")]
+        )
 
 
 def make_traces(llm: StandIn) -> None:

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
+from chidu.analysis.run import StoredRun
 from chidu.models.trace import TraceQuery
 from chidu.models.verdict import VERDICT_TYPES
 from chidu.store import Store
@@ -49,7 +50,8 @@ def _run(store: Store, info: Any) -> dict[str, Any]:
         "last saved": store.runs.last_saved(info),
         "spend": store.runs.spend(info),
         "slots": [_record(it) for it in to_jsonable_python(list(store.runs.trial_records(info)))],
-        "labels": store.labels.of(info),
+        "sample": store.labels.sample(info),
+        "labelled": {f"{at}/{repeat}": it.labels for (at, repeat), it in StoredRun(store, info).labelled.items()},
     }
 
 

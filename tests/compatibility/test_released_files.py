@@ -14,6 +14,7 @@ from support import chidu_cli, write_rows
 
 import chidu
 from chidu import Case, Output, Score, Spend
+from chidu.models.label import Label
 from chidu.models.run import RunInfo
 from chidu.models.trace import Rule
 from chidu.store import Store
@@ -69,7 +70,14 @@ def assert_holds(now, then):
 def _is_derived(at):
     """Digests are worked out anew, and an agent's columns are compared as the case's own fields."""
     is_a_copy = "metadata" in at and not AGENT_COLUMNS.isdisjoint(at[at.index("metadata") + 1 :][:1])
-    return is_a_copy or at[-1] == "digest" or (at[-1] == "fingerprint" and "metrics" in at) or at == ("version",)
+    is_a_runs_label = at[:1] == ("runs",) and at[2:3] == ("labels",)  # They have a test of their own.
+    return (
+        is_a_copy
+        or is_a_runs_label
+        or at[-1] == "digest"
+        or (at[-1] == "fingerprint" and "metrics" in at)
+        or at == ("version",)
+    )
 
 
 def _today(at, value):
@@ -90,6 +98,23 @@ def stored_values(file):
 
 def test_the_store_reads_as_it_did(release):
     assert_holds(contents_of(None, release.day), release.contents)
+
+
+def test_a_runs_labels_stay_on_its_answers_with_who_gave_them_and_how_they_were_drawn(release):
+    now = contents_of(None, release.day)["runs"]
+    then = [(now[name], it) for name, run in release.contents["runs"].items() for it in run["labels"]]
+    assert {bool(old["score"]) for _, old in then} == {True, False}
+    for run, old in then:
+        drawn = [
+            (it["draw"], it["answered"])
+            for it in run["sample"]
+            if (it["position"], it["repeat"]) == (old["position"], old["repeat"])
+        ]
+        assert drawn == ([] if old["draw"] is None else [(old["draw"], bool(old["score"]))])
+        if score := old["score"]:
+            label = run["labelled"][f"{old['position']}/{old['repeat']}"][old["metric"]]
+            said = [[it[key] for key in ("passed", "note", "author", "origin")] for it in (label, *label["earlier"])]
+            assert [score["passed"], score["reason"], old["author"], "sample" if drawn else "chosen"] in said
 
 
 def test_that_reading_covers_every_row_and_field(release):
@@ -173,7 +198,7 @@ def test_no_stored_record_depends_on_a_default(release):
     chidu.evaluate("faq@1", lambda question, history: "30 days", name="new", judge="rules")
     shapes = {"cases.body": Case, "trials.output": Output, "scores.body": Score, "experiments.body": RunInfo}
     with contextlib.closing(sqlite3.connect(".chidu/chidu.db")) as database:
-        for place, shape in (shapes | {"labels.body": Score, "rules.body": Rule, "spending.body": Spend}).items():
+        for place, shape in (shapes | {"labels.body": Label, "rules.body": Rule, "spending.body": Spend}).items():
             for (body,) in database.execute(f"SELECT {place} FROM {place.split('.')[0]} WHERE {place} IS NOT NULL"):
                 assert json.loads(body) == shape.model_validate_json(body).model_dump(mode="json")
 

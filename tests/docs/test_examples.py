@@ -35,10 +35,20 @@ def means(runs, metric="correctness"):
     return [run.metrics[metric].mean for run in runs.values()]
 
 
+def say_yes_to_all(path="labels.xlsx"):
+    book = openpyxl.load_workbook(path)
+    header, *rows = book.active.iter_rows()
+    (label,) = (number for number, cell in enumerate(header) if cell.value.startswith(("label", "标注")))
+    for row in rows:
+        row[label].value = "yes"
+    book.save(path)
+
+
 @follows("README.md", "README.zh-CN.md")
 def test_the_readme(reader, doc):
     knows_more = '\n_before = answer\nanswer = lambda q: "15" if "days" in q or "几天" in q else _before(q)\n'
-    reader.before["# "] = lambda: append("bot.py", knows_more)
+    change, label = ("# 修改", "# 在") if "zh" in str(doc) else ("# Change", "# Fill in")
+    reader.before |= {change: lambda: append("bot.py", knows_more), label: say_yes_to_all}
     assert means(reader.follow(doc)) == [0.5, 1, 1]
     assert Path("compare.html").is_file()
 
@@ -137,21 +147,16 @@ def test_comparing(reader, doc, monkeypatch):
 
 @follows("docs/calibration.md")
 def test_calibration(reader, doc):
-    def fill_in():
-        book = openpyxl.load_workbook("labels.xlsx")
-        header, *rows = book.active.iter_rows()
-        (label,) = (number for number, cell in enumerate(header) if cell.value.startswith("label"))
-        for row in rows:
-            row[label].value = "yes"
-        book.save("labels.xlsx")
-
+    before = [it | {"response": it["reference"]} for it in answered_cases(60)]
+    chidu.evaluate(before, name="prompt-v1", judge="rules", metrics=["correctness"])
     chidu.evaluate(cases := answered_cases(60), name="prompt-v2", judge="rules", metrics=["correctness"])
     labelled = [[it["question"], it["reference"], it["response"], str(min(n % 3, 1))] for n, it in enumerate(cases)]
     write_table("labelled.xlsx", ["question", "reference", "response", "label"], labelled[:12])
-    reader.before["# Fill in"] = fill_in
+    reader.before |= {"# Fill in": say_yes_to_all, "# Label it": lambda: say_yes_to_all("sample.xlsx")}
     runs = reader.follow(doc)
     assert runs["prompt-v2"].metrics["correctness"].corrected
-    assert len(runs) == 3
+    assert chidu.compare("prompt-v1", "prompt-v2").metrics["correctness"].corrected.delta == 0
+    assert len(runs) == 4
 
 
 @follows("docs/llm-judge.md")

@@ -7,24 +7,30 @@ import pytest
 from support import LiteralJudge, chidu_cli, chidu_json, numbered_cases, run_of, write
 
 import chidu
-from chidu.models.score import Label, given_score
+from chidu.analysis.labels import new_label
+from chidu.analysis.run import StoredRun
+from chidu.models.label import SampledTrial
 from chidu.store import Store
 
 
 def label(name, *positions):
     with Store() as store:
-        given = [Label(at, 0, "correctness", at, given_score(True, f"note {at}")) for at in positions]
-        store.labels.save(store.runs.get(name), given)
+        run = StoredRun.named(store, name)
+        drawn = [SampledTrial(position=at, repeat=0, metric="correctness", draw=at, answered=True) for at in positions]
+        given = [
+            new_label(run.info, it, "correctness", True, f"note {it.position}", None, "sample")
+            for it in run.results(positions)
+        ]
+        store.labels.save(given, sampled=(run.info, drawn))
 
 
 def labels():
+    def of(run):
+        draws = {it.position: it.draw for it in run.sample}
+        return [(it.labels["correctness"].note, draws.get(it.position)) for it in run.labelled.values()]
+
     with Store() as store:
-        return {
-            run.name.partition(" ")[0] + "*" * (" " in run.name): [
-                (it.score.reason, it.draw) for it in store.labels.of(run)
-            ]
-            for run in store.runs.all()
-        }
+        return {it.name.partition(" ")[0] + "*" * (" " in it.name): of(StoredRun(store, it)) for it in store.runs.all()}
 
 
 def test_labels_follow_the_answers_that_stay_and_keep_a_run_whose_answers_do_not(engine):
@@ -42,7 +48,10 @@ def test_a_second_demo_and_a_rescore_keep_labels():
     chidu.rescore("chidu-demo-en-v1", name="again"), label("again", 4)
     chidu.rescore("chidu-demo-en-v1", name="again", replace=True)
     found = labels()
-    assert (found["chidu-demo-en-v1"], found["again*"]) == ([("note 3", 3)], [("note 3", 3), ("note 4", 4)])
+    assert (found["chidu-demo-en-v1"], found["again*"]) == (
+        [("note 3", 3), ("note 4", None)],
+        [("note 3", 3), ("note 4", 4)],
+    )
     assert [note for note, _ in found["again"]] == ["note 3", "note 4"]
 
 

@@ -5,22 +5,22 @@ from server_client import Server, answered
 from support import answered_cases, chidu_cli, chidu_json, wait_until
 
 import chidu
-from chidu.models.score import Label, Score
+from chidu.models.label import Label
 from chidu.store import Store
 
 
 def test_a_copy_holds_everything_and_goes_on_numbering(postgres):
     chidu.evaluate(answered_cases(12), lambda question: "内部保修两年", name="first", judge="rules")
     with Store() as store:
-        label = Label(0, 0, "correctness", None, Score(status="scored", value=1, passed=True), "li")
-        store.labels.save(store.runs.get("first"), [label])
+        label = Label(metric="correctness", key="an answer", passed=True, author="li")
+        store.labels.save([(label, None)])
         key = store.accounts.add_key("ci", "editor")
     url = postgres.new_database()
     assert "12 traces" in chidu_cli("db", "copy", url).stdout
     assert chidu_json("show", "first", "--db", url) == chidu_json("show", "first")
     assert chidu.search_traces("内部", db=url) == chidu.search_traces("内部")
     with Store(url) as store:
-        assert store.labels.of(store.runs.get("first")) == [label]
+        assert store.labels.of(["correctness"]) == [label]
         assert store.accounts.by_key(key).name == "ci"
 
     chidu.evaluate(answered_cases(3), lambda question: "内部", name="second", judge="rules", db=url)

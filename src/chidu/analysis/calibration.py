@@ -117,15 +117,18 @@ def _calibration(
     given = {place: it for place, it in results.items() if metric in it.labels}
     reached, learned = _reached(drawn, given), set(info.judge.learned_from)
     in_sample = {(it.position, it.repeat) for it in reached}
+    if len(given) == len(judged):  # Every answer has a label, so one trial of each case will do.
+        first = dict((*sorted(judged, reverse=True), *in_sample & judged.keys()))
+        in_sample = set(first.items())
+    # A case's repeats may share one label, which counts once.
+    once = {(place[0], given[place].labels[metric].key): place for place in sorted(given, key=in_sample.__contains__)}
     labelled = [
-        LabelledTrial(
-            it.trial, it.judges_scores[metric], it.labels[metric], len(given) == len(judged) or place in in_sample
-        )
-        for place, it in given.items()
-        if it.labels[metric].key not in learned
+        LabelledTrial(it.trial, it.judges_scores[metric], it.labels[metric], place in in_sample)
+        for place in sorted(once.values())
+        if (it := given[place]).labels[metric].key not in learned
     ]
     unjudged = sum(it.answered and (it.position, it.repeat) not in judged for it in drawn)
-    notes = [_LEARNED.fill(metric=metric, count=len(given) - len(labelled))] * (len(labelled) < len(given))
+    notes = [_LEARNED.fill(metric=metric, count=len(once) - len(labelled))] * (len(labelled) < len(once))
     if not (sample := [it for it in labelled if it.at_random]):
         return Calibration(metric, labelled, unjudged, None, notes + [_NOT_RANDOM.fill(metric=metric)] * bool(labelled))
 

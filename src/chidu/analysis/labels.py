@@ -40,7 +40,7 @@ def labels_on(index: LabelIndex, parts: Sequence[str], judged: Iterable[str]) ->
 def new_label(
     info: RunInfo, result: Result, metric: str, passed: bool, note: str, author: str | None, origin: Origin
 ) -> tuple[Label, Subject]:
-    subject, score = Subject.of(result.trial), result.judges_scores.get(metric)
+    subject, score = Subject.of(result.trial, info.id), result.judges_scores.get(metric)
     view = JudgesView(judge=info.judge.fingerprint, dataset=info.dataset.name, passed=bool(score and score.passed))
     judged = None if score is None or score.passed is None else view
     return Label(

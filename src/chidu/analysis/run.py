@@ -22,7 +22,7 @@ from chidu.analysis.results import Result, ResultRow, by_case, results_of
 from chidu.analysis.summary import Summary, SummaryBuilder, summarise
 from chidu.errors import StoreError
 from chidu.i18n import Phrase
-from chidu.models.label import ComparisonDraw, Label, Labelling, SampledTrial, label_key
+from chidu.models.label import ComparisonDraw, Label, Labelling, Parts, SampledTrial, label_key
 from chidu.models.run import RunInfo, RunState, Spend, TrialRecord
 from chidu.store import Store
 from chidu.store.baselines import Archive
@@ -311,7 +311,7 @@ class StoredRun(Run):
             return self.store.labels.draw(key)
 
     def labelling(self) -> Labelling:
-        """What people have said of its answers, with its comparisons' draws and the labels on their other side."""
+        """The labels on any answers to its questions, since a later run may give them, and its comparisons' draws."""
         labels = indexed(self.read_labels())
         own = {metric: {label_key(metric, it.parts) for it in self.judges_rows} for metric in labels}
         with self.store:
@@ -320,12 +320,12 @@ class StoredRun(Run):
                 for draw in self.store.labels.draws(labels.keys())
                 if any(all(it.keys[side] in own[draw.metric] for it in draw.pairs) for side in (0, 1))
             ]
-        questions = {(draw.metric, key.partition("-")[0]) for draw in draws for key in own[draw.metric]}
+        questions = {Parts(*it.parts).question for it in self.judges_rows} if labels else set()
         carried = [
-            label
-            for metric, its in sorted(labels.items())
-            for key, label in sorted(its.items())
-            if key in own[metric] or (metric, key.partition("-")[0]) in questions
+            it
+            for _, its in sorted(labels.items())
+            for key, it in sorted(its.items())
+            if key.partition("-")[0] in questions
         ]
         return Labelling(labels=tuple(carried), sample=tuple(self.sample), draws=tuple(draws))
 

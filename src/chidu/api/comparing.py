@@ -178,7 +178,7 @@ def run_gate(config: GateConfig) -> GateResult:
         checks += check_changes(changes, config.max_regressions)
     if not config.allow_partial:
         checks += check_whole(candidate, changes)
-    return GateResult(candidate.info, checks, changes, config.language)
+    return GateResult(candidate, checks, changes, config.language)
 
 
 gate = with_options(GateConfig, run_gate, "gate")

@@ -58,9 +58,11 @@ class Subject(Record):
     """A chunk without text is given by its id."""
     actions: tuple[str, ...] = ()
     group: str | None = None
+    run: str | None = Field(default=None, exclude=True)
+    """The id of the run in which they saw it, which the store keeps in a column."""
 
     @classmethod
-    def of(cls, trial: Trial) -> Self:
+    def of(cls, trial: Trial, run: str | None = None) -> Self:
         case, transcript = trial.case, trial.output.transcript if trial.output else ()
         return cls.model_construct(
             question=trial.question,
@@ -72,6 +74,7 @@ class Subject(Record):
             contexts=tuple(it.text or it.id or "" for it in trial.evidence),
             actions=(*map(str, trial.tool_calls), *(it.content for it in transcript)),
             group=case.group,
+            run=run,
         )
 
     @property

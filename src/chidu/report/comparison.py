@@ -10,7 +10,6 @@ from chidu.analysis.gate import GateCheck
 from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run
 from chidu.i18n import Language, Phrase
-from chidu.models.run import RunInfo
 from chidu.report import headline
 from chidu.report.comparison_view import case_groups, comparison_document, left_out
 from chidu.report.document import Block, Cell, Column, Document, Heading, Table, Text
@@ -160,12 +159,13 @@ class GateResult(PresentableDict):
 
     def __init__(
         self,
-        info: RunInfo,
+        run: Run,
         checks: Sequence[GateCheck],
         changes: RunComparison | None,
         language: Language,
     ) -> None:
-        self._notes = info.notes if info.is_from_pytest else ()
+        info = run.info
+        self._notes = [*(info.notes if info.is_from_pytest else ()), *(() if changes else run.near_chance.values())]
         self._checks, self._changes, self._language = checks, changes, language
         self.name = info.name
         self.passed: bool = all(check.passed for check in checks)

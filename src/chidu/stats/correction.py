@@ -24,9 +24,9 @@ _PRIOR, _PRIOR_STRENGTH = (0.7, 0.25, 0.3, 0.0), (1.0, 3.0, 3.0, 10.0)
 """For the weights of the three hints and of a constant, until the labels say otherwise."""
 _IMAGINARY_CASES, _IMAGINARY_ERRORS = 2, 2
 """A small sample can miss the changes, or the judge's errors, altogether."""
-_STOPPING_FOR_CASES, _STOPPING_FOR_LABELS = 1.08, 1.4
+_STOPPING_FOR_CASES, _STOPPING_FOR_LABELS = 1.25, 1.75
 """How much wider each part of the margin is for someone who may stop whenever it looks good. Set by simulation."""
-_STOPPING_AT_THE_END = 0.7
+_STOPPING_AT_THE_END = 0.4
 """The share of the error rate that such a person has left once every pair is labelled."""
 
 

@@ -58,10 +58,10 @@ class Labels:
             return sample_of(connection, info)
 
     def counts(self) -> dict[str, int]:
-        """Count the labels given in each run's random sample, by the run's id."""
-        query = sa.select(samples.c.experiment_id, sa.func.count()).where(samples.c.answered)
+        """Count the labels by the id of the run in which they were given."""
+        query = sa.select(labels.c.run_id, sa.func.count()).where(labels.c.run_id.is_not(None))
         with self._database.reading() as connection:
-            return dict(connection.execute(query.group_by(samples.c.experiment_id)).all())
+            return dict(connection.execute(query.group_by(labels.c.run_id)).all())
 
     def add_to_sample(self, info: RunInfo, drawn: Sequence[SampledTrial]) -> None:
         with self._database.writing() as connection:
@@ -148,10 +148,14 @@ def _label(connection: sa.Connection, like: Label) -> Label | None:
 
 
 def _put(database: Database, connection: sa.Connection, label: Label, subject: Subject | None) -> None:
-    same = sa.select(labels.c.subject).where(labels.c.metric == label.metric, labels.c.key == label.key)
+    """The subject and the run stay those of the first label that had them."""
+    same = sa.select(labels.c.subject, labels.c.run_id).where(
+        labels.c.metric == label.metric, labels.c.key == label.key
+    )
+    shown, run_id = connection.execute(same).first() or (None, None)
     row = {"metric": label.metric, "key": label.key, "saved_at": time.time(), "body": label.to_json()}
-    shown = subject.to_json() if subject else connection.scalar(same)
-    connection.execute(database.insert_or_replace(labels), row | {"subject": shown})
+    where = {"subject": shown or (subject and subject.to_json()), "run_id": run_id or (subject and subject.run)}
+    connection.execute(database.insert_or_replace(labels), row | where)
 
 
 def _check_nothing_is_lost(theirs: Label, ours: Label) -> None:

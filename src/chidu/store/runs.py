@@ -13,17 +13,17 @@ from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import Case
-from chidu.models.label import SampledTrial
+from chidu.models.label import SampledTrial, Subject, label_key
 from chidu.models.run import LANGSMITH, JudgeFailure, RunInfo, RunProgress, RunState, Spend, TrialRecord, TrialVerdicts
 from chidu.models.score import Score
 from chidu.models.trial import AppError, Output, Trial
 from chidu.models.verdict import VERDICT_TYPES
 from chidu.store.database import Database, check_name, not_found
 from chidu.store.datasets import PAGE, all_cases, cases_at
-from chidu.store.tables import experiments, findings, outlines, samples, scores, spending, trials
+from chidu.store.tables import experiments, findings, labels, outlines, samples, scores, spending, trials
 
 _KEPT = Phrase(
-    "The run that this one replaced has a sample of other answers for people to label, so it is kept as {name!r}.",
+    "The run that this one replaced has labels on other answers, so it is kept as {name!r}.",
     "被替换的运行带有针对其他回答的人工标注，因此保留为 {name!r}。",
 )
 _KEPT_WHOLE = Phrase(
@@ -92,8 +92,9 @@ def draft_name(name: str) -> str:
 
 
 def discard(connection: sa.Connection, old: RunInfo) -> str | None:
-    """Delete the run, unless a sample was drawn from it for people. Then it gets another name, given back."""
-    if connection.scalar(sa.select(sa.exists().where(samples.c.experiment_id == old.id))):
+    """Delete the run, unless labels were given in it or a sample waits for them. Then return its new name."""
+    given, drawn = sa.exists().where(labels.c.run_id == old.id), sa.exists().where(samples.c.experiment_id == old.id)
+    if connection.scalar(sa.select(given | drawn)):
         return _set_aside(connection, old)
     connection.execute(experiments.delete().where(experiments.c.id == old.id))
     return None
@@ -110,7 +111,8 @@ def rename(connection: sa.Connection, run: RunInfo, name: str) -> RunInfo:
 
 
 def take_over(connection: sa.Connection, new: RunInfo, old: RunInfo) -> RunInfo:
-    """Give the new run the old one's name, and its random sample if that would be a sample of the new one too."""
+    """Give the new run the old one's name, and its labels and its random sample as far as they fit."""
+    _carry_labels(connection, new, old)
     if _carry_sample(connection, new, old) and new.left_out <= old.left_out:
         connection.execute(samples.delete().where(samples.c.experiment_id == old.id))
     if new.left_out > old.left_out:
@@ -123,6 +125,20 @@ def take_over(connection: sa.Connection, new: RunInfo, old: RunInfo) -> RunInfo:
 def _parsed(output: str | None, error: str | None) -> tuple[object, object]:
     """Bodies cannot be compared as text, since an older one lacks the fields that were added since."""
     return output and Output.model_validate_json(output), error and AppError.model_validate_json(error)
+
+
+def _carry_labels(connection: sa.Connection, new: RunInfo, old: RunInfo) -> None:
+    """The labels apply to the new run anyway. This only notes that the old one is not needed to read them."""
+    given = {(it.metric, it.key) for it in connection.execute(sa.select(labels).where(labels.c.run_id == old.id))}
+    metrics = {metric for metric, _ in given} & {it.name for it in new.metrics}
+    for start in range(0, new.dataset.size if metrics else 0, PAGE):
+        answers = (
+            Subject.of(it.trial).parts for it in records_at(connection, new, range(start, start + PAGE)) if it.trial
+        )
+        for metric, key in given & {(metric, label_key(metric, it)) for it in answers for metric in metrics}:
+            connection.execute(
+                labels.update().where(labels.c.metric == metric, labels.c.key == key), {"run_id": new.id}
+            )
 
 
 def _carry_sample(connection: sa.Connection, new: RunInfo, old: RunInfo) -> bool:

@@ -319,6 +319,7 @@ labels = Table(
     Column("saved_at", Float, nullable=False),
     Column("body", Text, nullable=False),
     Column("subject", Text),
+    Column("run_id", Text),
 )
 
 samples = Table(

@@ -25,8 +25,8 @@ from chidu.store.tables import (
     dataset_versions,
     experiments,
     findings,
+    labels,
     metadata,
-    samples,
     scores,
     spending,
     trace_text,
@@ -57,7 +57,7 @@ def receive(database: Database, archive: Archive, author: str | None, replace: b
             if there.id in (run_id, sent.id):
                 _insert_labels(database, connection, there, archive)
                 return there
-            labelled = sa.select(sa.func.count()).where(samples.c.experiment_id == there.id, samples.c.answered)
+            labelled = sa.select(sa.func.count()).where(labels.c.run_id == there.id)
             if count := connection.scalar(labelled):
                 raise ConflictError(f"The server's run {archive.name!r} has {count} label(s), so it stays. Use --name.")
             if not replace:
@@ -117,7 +117,7 @@ def _insert_labels(database: Database, connection: sa.Connection, info: RunInfo,
     people = archive.labelling
     metrics = {it.metric for it in people.labels}
     trials = (dataclasses.replace(it.trial, case=info.as_scored(it.case)) for it in archive.trial_records() if it.trial)
-    subjects = map(Subject.of, map(scrubbed_trial, trials)) if metrics else ()
+    subjects = (Subject.of(scrubbed_trial(it), info.id) for it in trials) if metrics else ()
     shown = {(metric, label_key(metric, it.parts)): it for it in subjects for metric in metrics}
     merge_labels(database, connection, ((it, shown.get((it.metric, it.key))) for it in people.labels))
     own = {it.metric: it for it in sample_of(connection, info) if not it.draw}  # Two samples cannot be mixed.

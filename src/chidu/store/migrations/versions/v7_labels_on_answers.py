@@ -39,6 +39,7 @@ def upgrade() -> None:
         sa.Column("saved_at", sa.Float, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
         sa.Column("subject", sa.Text),
+        sa.Column("run_id", sa.Text),
     )
     samples = op.create_table(
         "samples",
@@ -69,6 +70,7 @@ def upgrade() -> None:
         kept[label.metric, label.key] = label.merged(earlier[0]) if earlier else label, subject
     rows = [
         {"metric": it.metric, "key": it.key, "saved_at": it.given_at, "body": it.to_json(), "subject": shown.to_json()}
+        | {"run_id": shown.run}
         for it, shown in kept.values()
     ]
     op.bulk_insert(labels, rows)
@@ -89,7 +91,7 @@ def _label(row: Any) -> tuple[Label, Subject]:
     run, said = RunInfo.model_validate_json(row.run), Score.model_validate_json(row.body)
     output = Output.model_validate_json(row.output) if row.output else None
     error = AppError.model_validate_json(row.error) if row.error else None
-    subject = Subject.of(Trial(run.as_scored(Case.model_validate_json(row.asked)), row.repeat, output, error))
+    subject = Subject.of(Trial(run.as_scored(Case.model_validate_json(row.asked)), row.repeat, output, error), run.id)
     passed = Score.model_validate_json(row.score).passed if row.score else None
     judged = JudgesView(judge=run.judge.fingerprint, dataset=run.dataset.name, passed=bool(passed))
     label = Label(
