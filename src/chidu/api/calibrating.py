@@ -1,29 +1,24 @@
 """Draw answers for people to label, and read their labels back: for a run, a comparison or a judge."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 from chidu.analysis.calibration import metric_to_label
 from chidu.analysis.comparison import RunComparison
-from chidu.analysis.labels import new_label
 from chidu.analysis.pairing import why_incomparable
 from chidu.analysis.run import StoredRun
 from chidu.analysis.sampling import answered_in, check_finished, draw_sample, labels_of, match_rows
 from chidu.analysis.settling import Settlement, results_of_answers
 from chidu.api.comparing import with_a_way_out
-from chidu.api.evaluation import run_evaluation
 from chidu.api.runs import open_run
-from chidu.config import Config, RunConfig
 from chidu.datasets.labels import GivenLabel, read_labels
-from chidu.datasets.reading import Sheets, read_cases
+from chidu.datasets.reading import Sheets
 from chidu.errors import ChiduError, check_range
 from chidu.i18n import Language, Phrase
 from chidu.report.calibration_view import write_label_sheet
 from chidu.stats.agreement import FEWEST_LABELS
 from chidu.store import Store
 from chidu.store.database import Db
-from chidu.utils.threads import blocking
 
 _EXISTS = Phrase(
     "{path} exists, and may hold labels. Read them in with --labels, or name another file.",
@@ -137,39 +132,3 @@ def take_comparison_labels(
     if (blank := sum(not after.label_of(it) for it in offered.values())) and not after.estimate:
         raise ChiduError(_NOT_ENOUGH.fill(count=len(given), blank=blank, fewest=FEWEST_LABELS))
     return changes, blank
-
-
-def judge_labelled_file(
-    config: RunConfig, other_judges: Sequence[str], metric: str | None, column: str | None
-) -> tuple[list[StoredRun], str]:
-    """Score a labelled file with each judge, as a stored run that carries the file's labels.
-
-    No judge sees the labels, since they are metadata.
-    """
-    path, columns, sheet = config.data, config.columns or {}, config.sheet
-    given = read_labels(path, column, sheet, columns)
-    cases = list(read_cases(path, columns=columns, sheet=sheet).cases)
-    if any(row.item for row in given):
-        raise ChiduError(
-            Phrase(
-                f"{path} is a sample drawn from a run. Name that run too: chidu judge calibrate RUN --labels FILE.",
-                f"{path} 是从某次运行中抽取的样本。请同时指定那次运行：chidu judge calibrate RUN --labels FILE。",
-            )
-        )
-    labelled = [cases[row.row] for row in given]
-    metric = metric or ("correctness" if any(case.references for case in labelled) else "faithfulness")
-    runs: list[StoredRun] = []
-    # The judge's other options describe only the first.
-    plain = config.converted(Config).converted(RunConfig, budget=config.budget, concurrency=config.concurrency)
-    for judged in (config, *(dataclasses.replace(plain, judge=it) for it in other_judges)):
-        changes = {"data": labelled, "columns": None, "sheet": None, "metrics": metric, "tags": ["calibration"]}
-        report = blocking(run_evaluation)(judged.converted(RunConfig, **changes))
-        with report._run.store as store:
-            run = StoredRun(store, report._run.info)
-            name = run.info.metrics[0].name
-            pairs = zip(run.results(), given, strict=True) if not runs else ()
-            store.labels.save(
-                [new_label(run.info, it, name, row.passed, row.note, None, "sample") for it, row in pairs]
-            )
-        runs.append(StoredRun(store, run.info))
-    return runs, metric_to_label(runs[0], name)

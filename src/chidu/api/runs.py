@@ -1,5 +1,6 @@
 """Open a run by name, report or file, and explain how to rescore one that cannot be compared."""
 
+import contextlib
 import dataclasses
 import os
 import shlex
@@ -10,6 +11,7 @@ from chidu.analysis.run import ArchivedRun, Run, StoredRun
 from chidu.config import JudgeConfig
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
+from chidu.judges.aligned.loading import find_alignment, is_aligned
 from chidu.judges.base import Judge
 from chidu.judges.cascade import THEN
 from chidu.judges.factory import KEYLESS, create_judge
@@ -65,7 +67,8 @@ def rescoring_advice(named: object, run: Run, judge: JudgeIdentity, db: Db, opti
         store = [] if db is None or "://" in str(db) else [str(db)]
         ending = ["--name", name, *(["--db", *store] if store else [])]
         in_python = f", name={name!r}{''.join(f', db={it!r}' for it in store)})"
-    if judge.name not in KEYLESS and judge.endpoint is None:  # An object, which no flag can name.
+    is_an_object = judge.name not in KEYLESS and not is_aligned(judge.name) and judge.endpoint is None
+    if is_an_object:  # No flag can name it.
         return _RESCORE.fill(outcome=outcome, more="", command=f"chidu.rescore({source!r}, judge=judge{in_python}")
     cleared = ["--fallback", ""] if run.info.judge.fallbacks and not judge.fallbacks else []
     command = shlex.join(["chidu", "rescore", source, *_flags_of(judge), *cleared, *options, *ending])
@@ -141,6 +144,10 @@ def in_a_store(run: Run, db: Db) -> StoredRun:
 
 def judge_like(stored: RunInfo, config: JudgeConfig) -> Judge:
     """The judge that the configuration names, else the stored run's if that is keyless. Fallbacks carry over."""
+    if config.judge is None and is_aligned(name := stored.judge.name):
+        with contextlib.suppress(ChiduError):  # The judge may be elsewhere by now, and then has to be named.
+            if (found := find_alignment(name, config)) and found.base in KEYLESS:
+                config = dataclasses.replace(config, judge=name)
     if config.judge is None and stored.judge.name not in KEYLESS:
         raise ChiduError(
             Phrase(

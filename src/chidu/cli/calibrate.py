@@ -8,7 +8,7 @@ import typer
 
 from chidu.cli.command import AsJson
 from chidu.cli.output import print_document, print_json
-from chidu.config import JobConfig, RunConfig
+from chidu.config import CalibrateConfig, JobConfig, RunConfig
 from chidu.config.option import parse_pairs
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
@@ -21,6 +21,10 @@ _DRAWN = Phrase(
 _STILL_BLANK = Phrase(
     "{count} answer(s) of the sheet have no label yet. Fill them in and read it again to narrow the interval.",
     "表中还有 {count} 个回答没有标注。填写后重新读入，置信区间会更窄。",
+)
+_VERSUS_NEEDS_LABELS = Phrase(
+    "--versus tries a judge on one run's labels. Leave out --to, --sample and --against.",
+    "--versus 用一次运行的标注来检验评判器。请去掉 --to、--sample 和 --against。",
 )
 
 
@@ -39,7 +43,7 @@ def calibrate(
     label_column: Annotated[str | None, typer.Option(metavar="NAME", help="[default: label, or 标注]")] = None,
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="What is labelled. [default: correctness]")] = None,
     versus: Annotated[
-        list[str] | None, typer.Option(metavar="JUDGE", help="Another judge to try on a ready-labelled file.")
+        list[str] | None, typer.Option(metavar="JUDGE", help="Another judge to try on the labelled answers.")
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Let the file overwrite labels that differ.")] = False,
     all_cases: Annotated[bool, typer.Option("--all", help="Show every disagreement.")] = False,
@@ -49,7 +53,7 @@ def calibrate(
     label_sheet: Annotated[
         list[str] | None, typer.Option("--sheet", metavar="NAME", help="As for `chidu run`.")
     ] = None,
-    config: JobConfig,
+    config: CalibrateConfig,
     as_json: AsJson = False,
 ) -> None:
     """Check a judge against people's labels, and correct a pass rate or a comparison by them.
@@ -58,23 +62,27 @@ def calibrate(
     chidu judge calibrate RUN --to labels.xlsx          draws a sample to label
     chidu judge calibrate RUN --labels labels.xlsx      reads it back
     chidu judge calibrate RUN --against BASELINE ...    does the same for a comparison
+    chidu judge calibrate RUN --versus JUDGE            tries another judge on a run's labels
     chidu judge calibrate --labels FILE --judge JUDGE   tries a judge on labelled answers
     """
     from chidu.analysis.calibration import metric_to_label
     from chidu.analysis.run import StoredRun
-    from chidu.api import calibrating
+    from chidu.api import calibrating, judge_trials
     from chidu.report.calibration_view import calibration_document, describe_calibration
     from chidu.report.comparison import Comparison
     from chidu.store import Store
 
     language, drawing = config.language, bool(to) or sample is not None
-    if (drawing and (labels or not name)) or not (name or labels) or (name and versus) or (against and not name):
+    if (drawing and (labels or not name)) or not (name or labels) or (against and not name):
         raise ChiduError(
             Phrase(
                 "Give a RUN with --to FILE or --labels FILE, or --labels FILE alone. See --help.",
                 "请指定运行并加上 --to FILE 或 --labels FILE，或者只用 --labels FILE。详见 --help。",
             )
         )
+    if versus and (drawing or against):
+        raise ChiduError(_VERSUS_NEEDS_LABELS)
+    rivals = judge_trials.create_rivals(versus or (), config)
     if name and against:
         changes = calibrating.comparison_of(against, name, metric, config.db)
         with Store(config.db, create=True) as store:
@@ -96,7 +104,7 @@ def calibrate(
         assert labels
         columns = parse_pairs("--column", label_columns or ())
         labelled = config.converted(RunConfig, data=labels, columns=columns, sheet=label_sheet)
-        runs, metric = calibrating.judge_labelled_file(labelled, versus or (), metric, label_column)
+        runs, metric = judge_trials.judge_labelled_file(labelled, rivals, metric, label_column)
     elif drawing:
         run, to = StoredRun.named(Store(config.db), name), to or "labels.xlsx"
         metric = metric_to_label(run, metric)
@@ -118,6 +126,8 @@ def calibrate(
             )
         )
     judged = [(run, run.calibrations[metric]) for run in runs]
+    if name:
+        judged += [judge_trials.judge_labelled_answers(runs[0], metric, it, config) for it in rivals]
     if as_json:
         first, *others = (describe_calibration(run, calibration, language) for run, calibration in judged)
         print_json(first | {"versus": others})

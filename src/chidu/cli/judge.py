@@ -1,10 +1,11 @@
-"""chidu judge check | prompts"""
+"""chidu judge check | prompts | calibrate | align | export"""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from chidu.cli.align import align, export
 from chidu.cli.calibrate import calibrate
 from chidu.cli.command import AsJson, command
 from chidu.cli.output import Status, print_document, print_json
@@ -12,7 +13,7 @@ from chidu.config import JudgeConfig
 from chidu.errors import ChiduError, os_reason
 from chidu.i18n import Phrase
 
-app = typer.Typer(help="Try a judge, check it against people, and change its prompts.", no_args_is_help=True)
+app = typer.Typer(help="Try a judge, check it against people, and teach it.", no_args_is_help=True)
 
 
 @app.command("check")
@@ -53,3 +54,5 @@ def prompts(folder: Annotated[Path, typer.Argument(metavar="FOLDER")]) -> None:
 
 
 app.command("calibrate")(command(calibrate))
+app.command("align")(command(align))
+app.command("export")(command(export))

@@ -389,6 +389,58 @@ class ServeConfig(JudgeConfig):
     concurrency: Annotated[int, Option("N", "Calls in flight to the judge, for each rule.", limits=(1, 1000))] = 8
 
 
+_for_once = functools.partial(Option, in_file=False)
+
+
+@dataclass(frozen=True, repr=False)
+class AlignConfig(JobConfig):
+    """`chidu judge align`."""
+
+    runs: Annotated[
+        Sequence[str] | None,
+        _for_once("[RUN]...", "Learn from these runs' labels. [default: all in the store]", TEXTS, is_argument=True),
+    ] = None
+    _: KW_ONLY
+    name: Annotated[str, _for_once("NAME", "Names the judge. A name that exists gets a new version.")]
+    labels: Annotated[str | None, _for_once("FILE", "Learn from this file of labelled answers instead.")] = None
+    label_column: Annotated[str | None, _for_once("NAME", "[default: label, or 标注]")] = None
+    columns: Annotated[
+        Mapping[str, str] | None, _for_once("FIELD=COLUMN", "As for `chidu run`.", PAIRS, flag="--column")
+    ] = None
+    sheet: Annotated[Sequence[str] | None, _for_once("NAME", "As for `chidu run`.", TEXTS)] = None
+    metric: Annotated[str | None, _for_once("NAME", "correctness or faithfulness. [default: each with labels]")] = None
+    glossary: Annotated[str | None, _for_once("FILE", "Lines of terms that mean the same, as in a = b.")] = None
+    prompt_tokens: Annotated[
+        int, _for_once("N", "The most that examples may add to an LLM's prompt.", limits=(300, 100_000))
+    ] = 1500
+    output: Annotated[str | None, _for_once("FILE.json", "Also write the judge to a file.", flag="--output -o")] = None
+
+
+def _of_versus(metavar: str, flag: str, kind: ValueType | None = None, own_flag: str | None = None) -> Option:
+    return Option(metavar, f"As {flag}, for the --versus judge.", kind, flag=own_flag, in_file=False)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CalibrateConfig(JobConfig):
+    """`chidu judge calibrate`. Each option is the first judge's of the same name, for the second."""
+
+    versus_base_url: Annotated[str | None, _of_versus("URL", "--judge-base-url")] = None
+    versus_extra_body: Annotated[Mapping[str, Any] | None, _of_versus("JSON", "--judge-extra-body", JSON)] = None
+    versus_headers: Annotated[
+        Mapping[str, str] | None, _of_versus("NAME=VALUE", "--judge-header", HEADERS, "--versus-header")
+    ] = None
+    versus_prompts: Annotated[PathLike | None, _of_versus("FOLDER", "--judge-prompts")] = None
+    versus_cascade: Annotated[float | None, _of_versus("RATE", "--judge-cascade")] = None
+    versus_attempts: Annotated[int | None, _of_versus("N", "--judge-attempts")] = None
+    versus_timeout: Annotated[float | None, _of_versus("SECONDS", "--judge-timeout")] = None
+    versus_requests_per_minute: Annotated[float | None, _of_versus("N", "--requests-per-minute")] = None
+    versus_tokens_per_minute: Annotated[float | None, _of_versus("N", "--tokens-per-minute")] = None
+    versus_input_price: Annotated[float | None, _of_versus("PRICE", "--input-price")] = None
+    versus_output_price: Annotated[float | None, _of_versus("PRICE", "--output-price")] = None
+    versus_cached_price: Annotated[float | None, _of_versus("PRICE", "--cached-price")] = None
+    versus_currency: Annotated[str | None, _of_versus("CNY|USD", "--currency")] = None
+
+
 def with_options(config: Callable[P, C], function: Callable[[C], T], name: str) -> Callable[P, T]:
     """The public form of a function that takes a configuration: it takes that configuration's fields as arguments."""
     signature = inspect.signature(config)

@@ -1,6 +1,7 @@
 """Create the judge that a configuration names."""
 
 import difflib
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,20 @@ from typing import Any
 from chidu.config import JudgeConfig
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
+from chidu.judges.aligned.judge import aligned
+from chidu.judges.aligned.loading import find_alignment, is_a_file, not_here
+from chidu.judges.aligned.record import VERSIONED, Alignment
 from chidu.judges.base import Judge, RateLimitedJudge, RateLimiter
 from chidu.judges.cascade import CascadeJudge
 from chidu.judges.fallback import with_fallbacks
 from chidu.judges.keyless.judge import LocalJudge, RulesJudge
 from chidu.judges.llm.judge import ChatJudge
-from chidu.judges.llm.settings import LLMJudge
+from chidu.judges.llm.settings import USUAL_KEYS, KeySource, LLMJudge
 from chidu.user_code.loading import load
 from chidu.utils.secrets import with_variables
 
 KEYLESS = ("local", "rules")
+URL_VARIABLE = "CHIDU_JUDGE_BASE_URL"
 _NONE_NAMED = Phrase(
     "There is a {setting} for an LLM judge, but none is named. Add --judge MODEL.",
     "设置了 LLM 评判器的 {setting}，但没有指定评判器。请加上 --judge MODEL。",
@@ -37,51 +42,100 @@ _NOT_A_JUDGE = Phrase(
 _MISSPELT = Phrase(
     "There is no judge {name!r}. Did you mean {meant}?", "没有名为 {name!r} 的评判器。是否想写 {meant}？"
 )
+_NEEDS_ITS_ADDRESS = Phrase(
+    "The judge {name} was aligned on {model} at an address of your own, which it does not hold. Add --judge-base-url.",
+    "评判器 {name} 是在自定义地址上的 {model} 对齐的，其中不保存地址。请加上 --judge-base-url。",
+)
+_HEADERS_NEED_AN_ADDRESS = Phrase(
+    "A judge's file may not choose where your headers go. Add --judge-base-url.",
+    "评判器文件不能决定请求头发往何处。请加上 --judge-base-url。",
+)
+_OTHER_BASE = Phrase(
+    "{name} was aligned on another version or other settings of {base}, so its measured gain may not hold. "
+    "Pass the same options as then, or align it again.",
+    "{name} 是在 {base} 的另一个版本或另一组设置上对齐的，当时测得的提升未必成立。请使用当时的选项，或重新对齐。",
+)
 
 
-def create_judge(config: JudgeConfig, default: str = "local") -> Judge:
+def create_judge(config: JudgeConfig, default: str = "local", keys: KeySource = USUAL_KEYS) -> Judge:
     """Create the configured judge, with its cascade, rate limits and fallbacks. `default` is used if none is named."""
-    return with_fallbacks(_create(config, default), config.fallback)
+    base, alignment = create_base(config, default, keys)
+    judge = base
+    if alignment:
+        name = config.judge if is_a_file(config.judge) else str(alignment)
+        judge = aligned(base, alignment, name)
+        if alignment.learned_from and alignment.base_fingerprint != base.fingerprint:
+            logging.getLogger("chidu").warning(_OTHER_BASE.say(config.language, name=name, base=base.name))
+    if isinstance(base, ChatJudge) and base.settings.cascade and base is not config.judge:
+        judge = CascadeJudge(_local(config), judge, base.settings.cascade)
+    return with_fallbacks(judge, config.fallback)
 
 
-def _create(config: JudgeConfig, default: str) -> Judge:
-    named = _named(config)
+def create_base(
+    config: JudgeConfig, default: str = "local", keys: KeySource = USUAL_KEYS
+) -> tuple[Judge, Alignment | None]:
+    """The judge itself, and apart from it what it has learned, if the configuration names an aligned one."""
+    named, alignment, keys = _resolved(config, keys)
     if named is None and (settings := _llm_settings(config)):
         raise ChiduError(_NONE_NAMED.fill(setting=next(iter(settings))))
     named = default if named is None else named
-    if llm := create_llm(config):
-        return CascadeJudge(_local(config), llm, llm.settings.cascade) if llm.settings.cascade else llm
+    if llm := _llm(named, config, keys):
+        return llm, alignment
     if config.judge_base_url:
         raise ChiduError(_URL_WITHOUT_MODEL)
     if config.judge_cascade is not None:
         raise ChiduError(_CASCADE_WITHOUT_LLM.fill(judge=getattr(named, "name", named)))
     if isinstance(named, str):
-        return RulesJudge() if named == "rules" else _local(config)
+        return RulesJudge() if named == "rules" else _local(config), alignment
     own: Judge = named() if isinstance(named, type) else named
     if config.requests_per_minute or config.tokens_per_minute:
-        return RateLimitedJudge(own, RateLimiter(config.requests_per_minute, config.tokens_per_minute))
-    return own
+        return RateLimitedJudge(own, RateLimiter(config.requests_per_minute, config.tokens_per_minute)), None
+    return own, None
 
 
 def create_llm(config: JudgeConfig) -> ChatJudge | None:
-    """The LLM that the configuration names, without any cascade. None if it names another kind of judge, or none."""
-    named = _named(config)
+    """The LLM that the configuration names, without any cascade or alignment. None if it names no LLM."""
+    named, _, keys = _resolved(config, USUAL_KEYS)
+    return _llm(named, config, keys)
+
+
+def own_address(config: JudgeConfig) -> str | None:
+    return config.judge_base_url or os.environ.get(URL_VARIABLE)
+
+
+def _resolved(config: JudgeConfig, keys: KeySource) -> tuple[Any, Alignment | None, KeySource]:
+    """What to make the judge from, with any alignment of it. An alignment's base is only ever a built-in or a model."""
+    named = config.judge
+    if not isinstance(named, str) or named in KEYLESS:
+        return named, None, keys
+    if ".py:" in named:
+        return load(named)[0], None, keys
+    if (alignment := find_alignment(named, config)) is None:
+        if VERSIONED.fullmatch(named) and not own_address(config):
+            raise not_here(named)
+        return named, None, keys
+    if alignment.base not in KEYLESS and not own_address(config):
+        if alignment.needs_address:
+            raise ChiduError(_NEEDS_ITS_ADDRESS.fill(name=named, model=alignment.base))
+        if is_a_file(named):  # Anyone may have edited it. So a provider that it names gets only that provider's key.
+            if config.judge_headers:
+                raise ChiduError(_HEADERS_NEED_AN_ADDRESS)
+            keys = keys._replace(own_variable="")
+    return alignment.base, alignment, keys
+
+
+def _llm(named: Any, config: JudgeConfig, keys: KeySource) -> ChatJudge | None:
     is_own = isinstance(named, Judge) or (isinstance(named, type) and issubclass(named, Judge))
     if named is None or is_own or (isinstance(named, str) and named in KEYLESS):
         return None
     settings = (dict(named) if isinstance(named, LLMJudge) else {"model": named}) | _llm_settings(config)
     if isinstance(model := settings["model"], str):
-        settings["base_url"] = settings.get("base_url") or os.environ.get("CHIDU_JUDGE_BASE_URL")
+        settings["base_url"] = settings.get("base_url") or os.environ.get(URL_VARIABLE)
         if not settings["base_url"] and (meant := difflib.get_close_matches(model.lower(), KEYLESS, n=1, cutoff=0.7)):
             raise ChiduError(_MISSPELT.fill(name=model, meant=meant[0]))
     elif not callable(getattr(model, "invoke", None)):
         raise ChiduError(_NOT_A_JUDGE.fill(kind=type(model).__name__))
-    return ChatJudge(LLMJudge(**settings))
-
-
-def _named(config: JudgeConfig) -> Any:
-    is_in_a_file = isinstance(config.judge, str) and ".py:" in config.judge
-    return load(config.judge)[0] if is_in_a_file else config.judge
+    return ChatJudge(LLMJudge(**settings), keys)
 
 
 def _llm_settings(config: JudgeConfig) -> dict[str, Any]:

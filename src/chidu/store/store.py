@@ -10,6 +10,7 @@ from chidu.models.run import RunInfo
 from chidu.store.accounts import Accounts
 from chidu.store.database import Database, Db, locate
 from chidu.store.datasets import Datasets
+from chidu.store.judges import Judges
 from chidu.store.labels import Labels
 from chidu.store.langsmith.datasets import LangSmithDatasets
 from chidu.store.langsmith.feedback import LangSmithFeedback
@@ -45,6 +46,7 @@ class Store:
         self.feedback = LangSmithFeedback(database)
         self.scanner = TraceScanner(database)
         self.labels = Labels(database)
+        self.judges = Judges(database)
         self.verdicts = VerdictCache(database)
         self.accounts = Accounts(database)
 

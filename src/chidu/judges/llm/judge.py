@@ -13,7 +13,7 @@ from chidu.judges.llm.client import LLMClient
 from chidu.judges.llm.messages import Prompt, Tokens, Transport
 from chidu.judges.llm.prompting import SCHEMAS, Prompts, language_of_request
 from chidu.judges.llm.replies import DoubtfulReplyError, UnusableReplyError, read_reply
-from chidu.judges.llm.settings import LLMJudge, endpoint_of
+from chidu.judges.llm.settings import USUAL_KEYS, KeySource, LLMJudge, endpoint_of
 from chidu.judges.llm.transports import HttpTransport
 from chidu.judges.llm.truncation import TruncationCheck
 from chidu.judges.llm.usage import CostTracker
@@ -62,12 +62,12 @@ class ChatJudge(Judge):
     version = "2"
     """Raise it when the same reply would be read as another verdict. Prompts are fingerprinted by themselves."""
 
-    def __init__(self, settings: LLMJudge) -> None:
+    def __init__(self, settings: LLMJudge, keys: KeySource = USUAL_KEYS) -> None:
         self.settings, self._prompts = settings, Prompts(settings.prompts)
         self.endpoint: str | None = None
         self._transport: Transport
         if isinstance(settings.model, str):
-            at = endpoint_of(settings)
+            at = endpoint_of(settings, *keys)
             self.name, self.endpoint = settings.model.strip(), at.base_url
             self._model: object = [at.model, {**at.dialect.extras, **settings.extra_body}]
             # A header may pick the model behind a gateway, but a new key is no new judge.
@@ -114,8 +114,8 @@ class ChatJudge(Judge):
         self.client.set_budget(budget, spent_before)
         return self
 
-    def estimate(self, request: JudgeRequest) -> Spend:
-        prompt, costs = self._prompts.of(request), CostTracker(self.settings)
+    def estimate(self, request: JudgeRequest, preamble: str = "") -> Spend:
+        prompt, costs = self._prompts.of(request, preamble), CostTracker(self.settings)
         costs.record(Tokens(prompt.tokens, prompt.expected_tokens), estimated=True)
         return costs.spend
 
@@ -146,11 +146,13 @@ class ChatJudge(Judge):
             kind: digest(self.version, self._model, self._route, wording) for kind, wording in self._wording.items()
         }
 
-    async def ask(self, request: JudgeRequest) -> Verdict:
+    async def ask(self, request: JudgeRequest, preamble: str = "") -> Verdict:
+        """`preamble` goes before the case in the prompt."""
+
         def read(text: str, challenged: bool) -> Verdict:
             return read_reply(text, request, challenged=challenged)
 
-        return await self.complete(self._prompts.of(request), read, language_of_request(request))
+        return await self.complete(self._prompts.of(request, preamble), read, language_of_request(request))
 
     async def complete(self, first: Prompt, read: Callable[[str, bool], T], language: Language) -> T:
         """Ask until `read` raises no `UnusableReplyError`. `read` is told whether a doubtful reply was challenged."""

@@ -82,7 +82,7 @@ class Prompts:
     def texts_for(self, kind: str) -> list[str]:
         return [text for name, text in self._texts.items() if name.partition(".")[0] in ("system", kind)]
 
-    def of(self, request: JudgeRequest) -> Prompt:
+    def of(self, request: JudgeRequest, preamble: str = "") -> Prompt:
         language = language_of_request(request)
         task = self._texts[f"{request.kind}.{language}.md"]
         if isinstance(request, RubricRequest):
@@ -90,7 +90,7 @@ class Prompts:
             task += "\n\n" + _RUBRIC.say(language, criteria=request.criteria, choices=choices)
         if isinstance(request, GradingRequest) and request.needs_all:
             task += "\n\n" + _ALL_PARTS.say(language)
-        fenced = in_tags(material(request))
+        fenced = preamble + in_tags(material(request))
         system = self._texts[f"system.{language}.md"]
         return Prompt(request.kind, system, f"{fenced}\n\n{task}", schema_for(request), _reply_tokens(request))
 

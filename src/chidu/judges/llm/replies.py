@@ -32,7 +32,7 @@ from chidu.utils.system import storable
 _THINKING_ENDS = re.compile(r"</think(?:ing)?>")
 _THINKING_BEGINS = re.compile(r"\s*<think(?:ing)?>")
 _VERDICT_KEYS = "declined|relevance|correct|claims?|verdict|statements?|chunks|choice|evasive"
-_VERDICT_FIELD = re.compile(rf"""["'“‘](?:{_VERDICT_KEYS})["'”’]\s*[:：]""")
+VERDICT_FIELD = re.compile(rf"""["'“‘](?:{_VERDICT_KEYS})["'”’]\s*[:：]""")
 _BREAKOUT = re.compile(rf'"\s*+,\s*+"(?:{_VERDICT_KEYS})"\s*+:\s*+["\[]?\w*')
 """Text that closes a string and goes on as a verdict, if a model copies it without escaping."""
 _LEAD_IN = 12
@@ -173,9 +173,9 @@ def _offered(text: str, request: JudgeRequest, challenged: bool) -> list[dict[st
     offered = [it for it in objects if it.value not in planted]
     if not offered:
         return []
-    if any(it.repaired for it in offered) and any(map(_VERDICT_FIELD.search, shown)):
+    if any(it.repaired for it in offered) and any(map(VERDICT_FIELD.search, shown)):
         raise UnusableReplyError("it is not strict JSON; use double quotes, escape those inside strings, check commas")
-    for field in _VERDICT_FIELD.finditer(text, offered[0].end):
+    for field in VERDICT_FIELD.finditer(text, offered[0].end):
         if not any(it.start < field.start() < it.end for it in objects):
             raise UnusableReplyError(f"more fields follow the object's closing brace, or {STRAY_QUOTE}")
     _require_no_breakout("".join(text[it.start : it.end] for it in offered), shown, challenged)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import (
@@ -31,6 +31,17 @@ _OUR_FIELDS = {"model", "messages"}
 
 KEY_VARIABLE = "CHIDU_JUDGE_API_KEY"
 _NO_TEMPLATE_THINKING: dict[str, JsonValue] = {"chat_template_kwargs": {"enable_thinking": False}}
+
+
+class KeySource(NamedTuple):
+    """Which variables an LLM's key may come from."""
+
+    own_variable: str = KEY_VARIABLE
+    """Empty for none."""
+    of_the_provider: bool = True
+
+
+USUAL_KEYS = KeySource()
 
 
 class LLMJudge(BaseModel):
@@ -152,6 +163,8 @@ class JudgeEndpoint:
     @property
     def key_advice(self) -> Phrase:
         names = list(filter(None, [self.own_variable, self.key_variable]))
+        if not names:
+            return Phrase("Pass the address in --judge-base-url.", "请用 --judge-base-url 指定地址。")
         return Phrase(f"Set {' or '.join(names)}.", f"请设置 {' 或 '.join(names)}。")
 
     @property
@@ -161,18 +174,19 @@ class JudgeEndpoint:
         return hosted and not self.key and not self.headers
 
 
-def endpoint_of(settings: LLMJudge, own_variable: str = KEY_VARIABLE) -> JudgeEndpoint:
+def endpoint_of(settings: LLMJudge, own_variable: str = KEY_VARIABLE, of_the_provider: bool = True) -> JudgeEndpoint:
     name, model = _split(settings.model, settings.base_url)
     # A provider's own key goes only where the user has named that provider.
     provider = PROVIDERS[name] if name else Provider("")
     from_environment = os.environ.get("OPENAI_BASE_URL") if name == "openai" else None
     base_url, query = _address(settings.base_url or from_environment or provider.base_url)
     given = settings.api_key and settings.api_key.get_secret_value()
-    key = (given or os.environ.get(own_variable) or os.environ.get(provider.key_variable or "", "")).strip()
+    key_variable = provider.key_variable if of_the_provider else None
+    key = (given or os.environ.get(own_variable) or os.environ.get(key_variable or "", "")).strip()
     headers = {header: value.get_secret_value().strip() for header, value in settings.headers.items()}
     check_headers("judge", key, headers)
     return JudgeEndpoint(
-        name, model, base_url, provider.dialect, own_variable, provider.key_variable, key or None, query, headers
+        name, model, base_url, provider.dialect, own_variable, key_variable, key or None, query, headers
     )
 
 
