@@ -15,8 +15,11 @@ def test_the_demo_tells_the_whole_story(language):
     diagnoses = chidu.load_report(f"chidu-demo-{language}-v1").diagnoses
     assert diagnoses.keys() >= {"ok", "retrieval_miss", "generation_error"}
     assert "app_error" not in diagnoses
-    change = chidu.compare(f"chidu-demo-{language}-v1", f"chidu-demo-{language}-v2").metrics["correctness"]
-    assert len(change.improved) > len(change.regressed) > 0
+    comparison = chidu.compare(f"chidu-demo-{language}-v1", f"chidu-demo-{language}-v2")
+    change = comparison.metrics["correctness"]
+    assert (comparison.verdict, change.corrected) == ("better", None)
+    assert change.regressed[0] == "4"  # Its words are spread over a chunk that does not answer it.
+    assert {"en": "model-written", "zh": "由模型编写"}[language] in "".join(shown.split())
     assert "should_decline" in Path("chidu-demo.html").read_text(encoding="utf-8")
     assert "chidu run cases.xlsx --target bot.py:answer" in shown
 
@@ -24,5 +27,5 @@ def test_the_demo_tells_the_whole_story(language):
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_every_relevant_id_is_in_the_handbook(language):
     cases = list(read_cases(resources.files("chidu.demo") / f"data/questions.{language}.csv").cases)
-    assert len(cases) == 30
+    assert len(cases) == 50
     assert {chunk for case in cases for chunk in case.relevant_ids} <= handbook(language).keys()

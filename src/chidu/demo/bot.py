@@ -33,7 +33,7 @@ _MANNERS = {
     ),
 }
 _REFUSALS = {"en": "Sorry, I could not find that in the documents.", "zh": "抱歉，资料中没有相关信息。"}
-_FIGURE = re.compile(r"(?<![A-Za-z\d])\$?\d+(?:[.:]\d+)?%?(?![A-Za-z\d.])")
+_FIGURE = re.compile(r"(?<![A-Za-z\d])\$?\d+(?:[.:]\d+)?%?(?![A-Za-z\d]|[.:]\d)")
 
 
 def terms(text: str) -> list[str]:
@@ -50,12 +50,13 @@ def split_sentences(text: str) -> list[str]:
 class Bot:
     """Retrieves `k` chunks, and answers with the sentence that shares the most with the question.
 
-    It declines when that sentence holds less than `confidence` of the question's terms, rare ones weighing more.
+    With `whole_chunks` it answers with the chunk that does. It declines when its choice holds less than `confidence`
+    of the question's terms, rare ones weighing more.
     """
 
-    def __init__(self, chunks: Mapping[str, str], *, k: int, confidence: float) -> None:
+    def __init__(self, chunks: Mapping[str, str], *, k: int, confidence: float, whole_chunks: bool = False) -> None:
         self._ids, self._texts = list(chunks), list(chunks.values())
-        self._k, self._confidence = k, confidence
+        self._k, self._confidence, self._whole_chunks = k, confidence, whole_chunks
         indexed = [terms(text) for text in self._texts]
         self._chunks_with = Counter(term for chunk in indexed for term in set(chunk))
         self._index = bm25s.BM25()
@@ -74,11 +75,13 @@ class Bot:
     def read(self, question: str, contexts: list[Context]) -> str:
         weights = {term: math.log(1 + len(self._ids) / (1 + self._chunks_with[term])) for term in terms(question)}
 
-        def overlap(sentence: str) -> float:
-            present = set(terms(sentence))
+        def overlap(passage: str) -> float:
+            present = set(terms(passage))
             return sum(weight for term, weight in weights.items() if term in present) / sum(weights.values())
 
-        best = max((it for context in contexts for it in split_sentences(context.text)), key=overlap, default=None)
+        texts = [it.text for it in contexts]
+        passages = texts if self._whole_chunks else [it for text in texts for it in split_sentences(text)]
+        best = max(passages, key=overlap, default=None)
         return best if best is not None and overlap(best) >= self._confidence else _REFUSALS[language_of(question)]
 
 

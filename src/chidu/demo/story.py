@@ -16,8 +16,9 @@ from chidu.report.terminal import draw
 from chidu.utils.threads import blocking
 
 _INTRODUCTION = Phrase(
-    "A small RAG bot answers questions about a company handbook: BM25 finds 3 chunks, a reader picks one sentence.",
-    "一个小型 RAG 机器人回答关于公司手册的问题：BM25 检索 3 个片段，阅读器从中选出一句作答。",
+    "A small RAG bot answers questions about a company handbook: BM25 finds 3 chunks, a reader picks one sentence. "
+    "The handbook and the questions are model-written.",
+    "一个小型 RAG 机器人回答关于公司手册的问题：BM25 检索 3 个片段，阅读器从中选出一句作答。手册和问题均由模型编写。",
 )
 _STEPS = [
     Phrase("1. Evaluate a bot", "1. 评测一个机器人"),
@@ -25,8 +26,9 @@ _STEPS = [
     Phrase("3. Now your own bot", "3. 换成你自己的机器人"),
 ]
 _CHANGE = Phrase(
-    "It declines questions that it could answer. So let it answer from a 20% match with the question, not 50%.",
-    "有些本可以回答的问题被它拒绝了。那就放宽条件：句子与问题的匹配度达到 20% 就作答，不再要求 50%。",
+    "It often has the right chunk and still fails: one sentence names the product, and the next has the figure. "
+    "So let it read whole chunks.",
+    "它常常检索到了正确的片段，却仍然答不出来：产品名在上一句，数字在下一句。那就让它按整个片段来阅读。",
 )
 _REPORT = Phrase(
     "This comparison is also in {file}; open it in a browser.\n\n", "这份比较已写入 {file}，可用浏览器打开。\n\n"
@@ -72,8 +74,9 @@ def tell(config: JudgeConfig, report_file: str) -> bool:
         print()
         draw(Document("", language, [Heading(heading.say(language), "plain"), Text(f"{text}\n")]))
 
-    def run(version: int, confidence: float) -> Report:
-        bot, name = ChattyBot(handbook(language), k=3, confidence=confidence), f"chidu-demo-{language}-v{version}"
+    def run(version: int, whole_chunks: bool) -> Report:
+        bot = ChattyBot(handbook(language), k=3, confidence=0.6, whole_chunks=whole_chunks)
+        name = f"chidu-demo-{language}-v{version}"
         with resources.as_file(resources.files("chidu.demo") / f"data/questions.{language}.csv") as questions:
             return blocking(run_evaluation)(
                 config.converted(RunConfig, data=questions, target=bot, name=name, replace=True, progress=None)
@@ -81,9 +84,9 @@ def tell(config: JudgeConfig, report_file: str) -> bool:
 
     check_destination(report_file)
     say(_STEPS[0], _INTRODUCTION.say(language))
-    (before := run(1, confidence=0.5)).show()
+    (before := run(1, whole_chunks=False)).show()
     say(_STEPS[1], _CHANGE.say(language))
-    comparison = compare(before, after := run(2, confidence=0.2), lang=language)
+    comparison = compare(before, after := run(2, whole_chunks=True), lang=language)
     comparison.show()
     comparison.save(report_file)
     say(_STEPS[2], _REPORT.say(language, file=report_file) + _COMMANDS.say(language))
