@@ -1,7 +1,7 @@
 """Following every link, with markup in every field."""
 
 import re
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from server_client import PASSWORD, add_users, span
@@ -13,6 +13,7 @@ MARKUP = """"'></textarea></title><img src=x onerror=alert(1)><script>alert(2)</
 PAGES = {
     *("/", "/run", "/compare", "/case", "/traces", "/traces/ID", "/monitor", "/rules", "/review", "/team", "/account"),
     *("/datasets", "/datasets/upload", "/dataset", "/dataset/case", "/dataset/history", "/api/v1/docs"),
+    "/settle",
 }
 # One call, since a locator first loads Playwright's large script into each page.
 LOOK = """({
@@ -28,6 +29,7 @@ LOOK = """({
 def fill_with_markup(server):
     chunk = {"id": MARKUP, "text": MARKUP}
     case = {"id": MARKUP, "question": MARKUP, "reference": MARKUP, "tags": [MARKUP], "trace_id": MARKUP}
+    chidu.evaluate([case], lambda q: {"answer": MARKUP * 2, "contexts": [chunk]}, name="third", judge=LiteralJudge())
     named = chidu.evaluate(
         [case, {"question": "b"}],
         lambda q: {"answer": MARKUP, "contexts": [chunk]},
@@ -52,6 +54,7 @@ def fill_with_markup(server):
     server.post("/review/draw", json=reviewing).raise_for_status()
     verdict = {"queue": "sample", "item": 0, "position": 0, "repeat": 0, "passed": False, "note": MARKUP}
     server.post("/review/label", json=reviewing | verdict).raise_for_status()
+    server.post("/settle/draw", json={"baseline": MARKUP, "candidate": "third"}).raise_for_status()
     add_users(**{MARKUP: "admin"})
 
 
@@ -68,6 +71,7 @@ def test_markup_stays_text_under_a_strict_policy(engine, server, page, language)
     page.wait_for_url(f"{server.url}/")
     page.keyboard.type("jxjxc"), page.wait_for_url("**/compare*")
     waiting, visits = [page.url, f"{server.url}/api/v1/docs", f"{server.url}/traces?q={'<i>'}"], {}
+    waiting.append(f"{server.url}/settle?{urlencode({'baseline': MARKUP, 'candidate': 'third'})}")
     while waiting:
         address = waiting.pop()
         if address in (alike := visits.setdefault(kind_of(address), set())) or len(alike) == 3:

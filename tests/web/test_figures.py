@@ -78,13 +78,12 @@ def test_labels_of_failures_do_not_bias_the_corrected_rate(engine, server):
     server.post("/review/draw", json=ours).raise_for_status()
     assert chidu.load_report("a").metrics["correctness"].corrected is None
     with Store() as store:
-        order = [it.position for it in sorted(store.labels.of(run), key=lambda it: it.draw)]
+        order = [it.position for it in store.labels.sample(run)]
     assert {label("sample", position, True) for position in order[:12] if position < 15} <= {200}
     reached = next((at for at in range(12, 30) if order[at] < 15), 30)
     assert chidu.load_report("a").metrics["correctness"].corrected.labels == reached
 
-    with Store() as store:
-        stamp = next(it.stamp for it in store.labels.of(run) if it.position == 20)
+    stamp = next(it.labels["correctness"].stamp for it in chidu.load_report("a") if it.position == 20)
     assert [label("failures", 20, True), label("failures", 20, True, stamp=stamp)] == [409, 200]
     assert label("failures", 0, True) == 409
 

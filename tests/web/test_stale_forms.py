@@ -71,7 +71,7 @@ def test_a_second_reviewer_and_an_old_sheet_erase_no_note(server):
     chidu_cli("judge", "calibrate", "a", "--labels", write("yes.csv", sheet.replace('"",""', '"yes",""')), expect=2)
     chidu_cli("judge", "calibrate", "a", "--labels", write("no.csv", sheet.replace('"",""', '"no",""')))
     with Store() as store:
-        assert [(it.score.passed, it.score.reason) for it in store.labels.of(info)] == [(False, "Wrong unit")]
+        assert [(it.passed, it.note) for it in store.labels.of(["correctness"])] == [(False, "Wrong unit")]
 
 
 def test_a_rule_that_the_page_did_not_show_is_not_replaced(server):

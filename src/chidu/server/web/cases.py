@@ -15,6 +15,7 @@ from chidu.models.case import Context
 from chidu.models.verdict import Claim, Coverage, Grounding
 from chidu.server.requests import Stored
 from chidu.server.web.rendering import render
+from chidu.server.web.runs import near_chance_in
 from chidu.text.words import find_quote
 
 _LONGEST_SEARCHED = 200_000
@@ -63,6 +64,7 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
         info=opened.info,
         result=result,
         explanation=DIAGNOSES[result.diagnosis],
+        near_chance=near_chance_in(opened),
         claims=claims,
         answer=marked(result.trial.answer, enumerate(claim.text for claim in claims)),
         statements=coverage.statements if isinstance(coverage, Coverage) else (),

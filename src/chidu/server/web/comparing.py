@@ -60,6 +60,7 @@ def compare_page(
         changes=changes,
         counts={name: len(pairs) for name, pairs in groups.items()},
         cases=list(map(_shown, changes.cases(pager.of(groups[show])))),
+        near_chance=changes.baseline.near_chance | changes.candidate.near_chance,
         show=show,
         pager=pager,
         **_report_parts(changes, language),

@@ -22,7 +22,7 @@ from chidu.stats.agreement import FEWEST_LABELS
 router = APIRouter()
 
 Queue = Literal["sample", "failures"]
-_DRAWN_AT_ONCE = 50
+_DRAWN_AT_ONCE, _MOST_LISTED = 50, 10
 
 
 class QueueItem(NamedTuple):
@@ -69,6 +69,7 @@ def review_page(
     done = items[after] if 0 <= after < len(items) and items[after].label else None
     shown = [None if index is None else items[index], done]
     current, revealed = (it and (it, opened.results_at([(it.position, it.repeat)])[0]) for it in shown)
+    given = [(at, it) for at, it in enumerate(items) if it.label and not (it.drawn and it.drawn.answered)]
     return render(
         request,
         "review.html",
@@ -80,6 +81,9 @@ def review_page(
         after=after,
         current=current,
         revealed=revealed,
+        given=[(at, opened.labelled[it.position, it.repeat]) for at, it in given[:_MOST_LISTED]],
+        given_count=len(given),
+        near_chance=opened.near_chance,
         total=len(items),
         waiting=len(waiting),
         asks=question_for(metric, language_of(request)),

@@ -10,6 +10,7 @@ from chidu.analysis.comparison import RunComparison
 from chidu.analysis.diagnosis import DIAGNOSES
 from chidu.analysis.results import ResultRow
 from chidu.analysis.run import StoredRun
+from chidu.i18n import Phrase
 from chidu.models.base import checked
 from chidu.models.trace import TraceFilter, read_condition
 from chidu.report.judge_view import spend_line
@@ -44,6 +45,16 @@ class RecentRun(StoredRun):
 @functools.lru_cache(maxsize=4)
 def _rows_of(run: RecentRun) -> list[ResultRow]:
     return run.cache.rows()
+
+
+def near_chance_in(run: StoredRun) -> dict[str, Phrase]:
+    """The run's warnings about its judge. Finding them reads all its rows, so they are kept until a label changes."""
+    return _near_chance_in(RecentRun(run.store, run.info), run.store.labels.version())
+
+
+@functools.lru_cache(maxsize=256)
+def _near_chance_in(run: RecentRun, labels: str) -> dict[str, Phrase]:
+    return StoredRun(run.store, run.info).near_chance  # Not `run` itself, which would keep its rows in this cache.
 
 
 def changes_between(baseline: RecentRun, candidate: RecentRun, primary: str | None) -> RunComparison:
@@ -99,7 +110,9 @@ def run_page(
         "run.html",
         summary=run.summary,
         state_line="" if run.summary.finished else state_line(run, language_of(request)).text,
-        notes=run.notes,
+        notes=[it for it in run.notes if it not in run.near_chance.values()],
+        near_chance=run.near_chance,
+        has_labels=bool(run.labelled),
         spend=spend_line(run.spend, language_of(request)) if run.spend.requests else "",
         explanations=DIAGNOSES,
         tags=sorted({it for row in run.rows for it in row.tags})[:_MOST_TAGS],
@@ -114,7 +127,10 @@ def _matching(run: StoredRun, diagnosis: str, tag: str, score: str, text: str) -
     rows = run.rows
     if words := text.casefold().split():
         rows = [row for row, its in zip(rows, run.cache.texts(), strict=True) if all(it in its for it in words)]
-    if diagnosis:
+    if diagnosis in ("labelled", "overruled"):
+        places = {place for place, it in run.labelled.items() if diagnosis == "labelled" or it.is_overruled}
+        rows = [it for it in rows if (it.position, it.repeat) in places]
+    elif diagnosis:
         rows = [
             it
             for it in rows

@@ -134,6 +134,8 @@ on("submit", "form[method=post]", async (form, event) => {
     await refresh();
   }
 });
+// A page that chose what to show says so in its address, so that a reload shows the same.
+for (const it of all("[data-address]")) history.replaceState(null, "", it.dataset.address);
 addEventListener("pageshow", () => all("form").forEach((form) => (form.ariaBusy = null)));
 
 // Uploading
@@ -242,4 +244,5 @@ document.addEventListener("keydown", (event) => {
 
 dress();
 document.querySelector("tr[aria-current]")?.scrollIntoView({ block: "center" });
+for (const part of all("[data-stale]")) refresh(part.dataset.stale).catch(() => {}); // It stays dimmed.
 setTimeout(followProgress, LIVE_PAUSE_MS);
