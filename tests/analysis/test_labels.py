@@ -274,3 +274,20 @@ def test_another_persons_label_is_kept_when_it_is_replaced():
     assert second.after(first).earlier == (first.opinion,)
     assert second.after(first).merged(first) == second.after(first)
     assert first.model_copy(update={"passed": False}).after(first).earlier == ()
+
+
+def test_an_answer_that_people_find_correct_is_no_regression_on_relevancy():
+    class Narrow(chidu.Judge):
+        version = "1"
+
+        def grading(self, request):
+            is_known = request.answer.startswith("It is")
+            return {"correct": is_known, "relevance": "full" if is_known else "none"}
+
+    for name, answer in (("old", "It is {}."), ("new", "surely")):
+        rows = [it | {"response": answer.format(it["reference"])} for it in numbered_cases(12)]
+        chidu.evaluate(rows, name=name, judge=Narrow())
+    assert chidu.compare("old", "new").metrics["answer_relevancy"].verdict == "worse"
+    assert chidu_json(*SETTLE, "--labels", fill_in(sheet(24)))["verdict"] == "inconclusive"
+    assert chidu.gate("new", baseline="old", max_regressions=0)
+    assert chidu.load_report("new").diagnoses == {"ok": 12}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from chidu.analysis.labels import indexed
+from chidu.analysis.labels import FOLLOW_FROM_CORRECTNESS, indexed
 from chidu.analysis.pairing import RATES_OF_ANSWERING, Pair, pair_up, shared_metrics
 from chidu.analysis.results import NO_APP_ERROR, NO_LEAKED_SECRET, NO_WRONG_ANSWER, Result, ResultRow, by_case
 from chidu.analysis.run import Run
@@ -62,6 +62,10 @@ _FEW_GROUPS = Phrase(
 _BY_LABELS = Phrase(
     "People overruled the judge on some answers. The lists of cases follow them; the judge's figures do not.",
     "部分回答的人工标注与评判器不同。用例列表以人工标注为准，评判器的数字不受影响。",
+)
+_BESIDE_CORRECTNESS = Phrase(
+    "The cases on which the judge's correctness moved are left out of {metrics}, since people's labels decide those.",
+    "评判器认为正确性有变化的用例以人工标注为准，因此不计入 {metrics}。",
 )
 _SKIPPED = Phrase(
     "{count} drawn case(s) lack a label for {metric}. If those were the hard ones, the corrected change is biased.",
@@ -206,9 +210,13 @@ class RunComparison:
         self.incomplete = next((it for it in (candidate, baseline) if not it.is_complete), None)
         """A run that lacks some of its cases. The missing ones may be the hard ones, so nothing is called better."""
         judged = {name: self._without_a_false_gain(name, it) for name, it in self.tested(by_group=True).items()}
+        self.judges_metrics = judged
+        """With the cases that moved by the judge's verdicts. In `metrics` those lists follow people's labels."""
         self.deciding = self._with_labels(judged)
         """The figure that decides each metric: the corrected one where it exists, else the judge's."""
-        self.metrics = {name: self._listed(name, it, self.deciding[name]) for name, it in judged.items()}
+        self.metrics = {
+            name: self._listed(name, judged[name] if it.corrected else it, it) for name, it in self.deciding.items()
+        }
         self.verdict: ChangeVerdict = overall_verdict(self.deciding, self.primary)
 
     @property
@@ -242,14 +250,15 @@ class RunComparison:
     def _with_labels(self, judged: Mapping[str, MetricChange]) -> dict[str, MetricChange]:
         labelled = (self.settlement(name) for name in self.can_be_labelled if name in self.candidate.known_labels)
         corrected = {it.metric: _corrected(judged[it.metric], it, it.estimate) for it in labelled if it.estimate}
-        if "correctness" in corrected and NO_WRONG_ANSWER in judged:
-            # Where correctness moved too, this would only repeat what people have now corrected.
+        if "correctness" in corrected:
+            # Where the judge's correctness moved too, these would only repeat what people have now corrected.
             others = [it for it in self._by_judge.pairs if not it.direction("correctness")]
-            corrected[NO_WRONG_ANSWER] = measure_change(others, NO_WRONG_ANSWER)
+            following = judged.keys() & {*FOLLOW_FROM_CORRECTNESS, NO_WRONG_ANSWER} - {*corrected, self.primary}
+            corrected |= {name: measure_change(others, name) for name in following}
         if corrected:
             tested = allowing_for_several({**judged, **corrected}, self.primary)
             judged = {name: self._without_a_false_gain(name, it) for name, it in tested.items()}
-        return {name: self._listed(name, it, it) for name, it in judged.items()}
+        return {name: self._listed(name, it, it) if it.corrected else it for name, it in judged.items()}
 
     def _listed(self, name: str, change: MetricChange, deciding: MetricChange) -> MetricChange:
         """The change with the cases that moved as people have them, and with the verdict of any correction."""
@@ -367,6 +376,8 @@ class RunComparison:
         for name, change in self.metrics.items():
             if change.corrected and (skipped := self.settlement(name).skipped):
                 yield _SKIPPED.fill(count=skipped, metric=name)
+        if fewer := [name for name, it in self.deciding.items() if it.cases < self.judges_metrics[name].cases]:
+            yield _BESIDE_CORRECTNESS.fill(metrics=", ".join(fewer))
         if any(it.is_overruled for run in (self.baseline, self.candidate) for it in run.labelled.values()):
             yield _BY_LABELS
         yield from (_IMPLIED[name].fill(metric=name) for name in self.pairing.implied)

@@ -18,6 +18,9 @@ from chidu.text.words import language_of
 LabelIndex = Mapping[str, Mapping[str, Label]]
 """By metric, and then by key."""
 
+FOLLOW_FROM_CORRECTNESS = ("answer_relevancy", "answer_rate", "no_wrong_abstention", "right_abstention")
+"""An answer that is correct passes these too."""
+_CORRECT_SO_PASSES = Phrase("A person found the answer correct.", "人工判定回答正确。")
 _BY_A_PERSON = {
     True: Phrase("A person passed it, though the judge did not.", "人工判为通过，与评判器不同。"),
     False: Phrase("A person failed it, though the judge did not.", "人工判为不通过，与评判器不同。"),
@@ -61,6 +64,12 @@ def with_labels(info: RunInfo, result: Result, index: LabelIndex) -> Result:
         return result
     trial, verdicts = result.trial, result.verdicts
     scores = result.scores | {name: _score(trial, result.scores[name], it) for name, it in labels.items()}
+    if "correctness" in labels and labels["correctness"].passed:
+        reason = _CORRECT_SO_PASSES.say(language_of(trial.question, trial.answer))
+        failed = (name for name in FOLLOW_FROM_CORRECTNESS if name in scores and scores[name].passed is False)
+        scores |= {
+            name: Score(status="scored", value=1, passed=True, reason=reason) for name in failed if name not in labels
+        }
     for name in sorted(labels, key=lambda it: it == "correctness"):  # It has the last word on the grading.
         verdicts = _verdicts(
             trial, verdicts, name, labels[name].passed, labels[name].passed == result.scores[name].passed

@@ -251,12 +251,15 @@ def panels(changes: RunComparison, language: Language, in_full: bool, names: Map
 
 def metric_blocks(changes: RunComparison, language: Language, names: Mapping[str, str] = {}) -> Iterator[Block]:
     named, glosses = [], list[str]()
-    for name, change in changes.metrics.items():
+    for name, change in changes.deciding.items():
         shown = names.get(name, name)
         if change.corrected:
-            by_people = dataclasses.replace(changes.deciding[name], baseline=None, candidate=None)
+            by_people = dataclasses.replace(change, baseline=None, candidate=None)
             named.append((_BY_PEOPLE.say(language, metric=shown), by_people))
-            shown, change = _BY_THE_JUDGE.say(language, metric=shown), dataclasses.replace(change, cases_needed=None)
+            shown, change = (
+                _BY_THE_JUDGE.say(language, metric=shown),
+                dataclasses.replace(changes.judges_metrics[name], cases_needed=None),
+            )
         named.append((shown, change))
         glosses += ["" if name in names else metric_gloss(name, language)] * (len(named) - len(glosses))
     yield _change_table(METRIC, named, language, with_advice=True).glossed(glosses)

@@ -90,10 +90,11 @@ def describe_result(result: Result) -> dict[str, Any]:
 
 
 def _both_verdicts(result: Result, metric: str) -> dict[str, Any]:
-    if not (label := result.labels.get(metric)):
+    label, by_judge = result.labels.get(metric), result.judges_scores[metric]
+    if not label and by_judge is result.scores[metric]:
         return {}
-    said = label.model_dump(include={"passed", "note", "author", "origin"})
-    return {"label": said, "judge": _describe_score(result.judges_scores[metric])}
+    said = label and label.model_dump(include={"passed", "note", "author", "origin"})
+    return {"label": said, "judge": _describe_score(by_judge)}
 
 
 def _describe_score(score: Score) -> dict[str, Any]:
