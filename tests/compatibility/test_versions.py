@@ -37,6 +37,11 @@ CASE = chidu.Case(
     relevant_ids=["b", "d"],
     expected_tools=[CALLS[1] | {"arguments": {"order": 7}}, {"name": "look"}],
     forbidden_tools=["refund"],
+    assertions=[
+        {"type": "regex", "value": r"^It takes \d+"},
+        {"type": "not-icontains", "value": "ROUGHLY"},
+        {"type": "llm-rubric", "value": "is polite"},
+    ],
     metadata={"pattern": r"\d+", "json_schema": {"type": "number"}},
 )
 USED = {"usage": {"input_tokens": 1, "output_tokens": 1, "cost": 1}, "first_token": 1}

@@ -58,7 +58,7 @@ def test_any_list_of_texts_reads_back_however_it_was_printed(texts):
         ("contexts", [{"id": "1", "body": "text"}], "needs text"),
         ("contexts", [{"text": "a", "score": "high"}], "number"),
         ("contexts", [["a", "b"]], "expected text"),
-        ("answer", ["a", "b"], "expected text"),
+        ("response", ["a", "b"], "expected text"),
         ("answerable", "maybe", "true or false"),
         ("history", ["Hi", "Hello"], "who said"),
         ("history", [{"role": "narrator", "content": "Hi"}], "unknown role"),

@@ -32,6 +32,16 @@ def test_a_judge_of_the_users_own_is_asked_about_each_part(answer, value):
     assert values(answer, "all", Literal(), "correctness") == [value]
 
 
+@pytest.mark.parametrize(
+    ("answer", "value"), [("Mon and Thursday.", 1), ("Monday and Thu.", 1), ("Monday, or Mon.", 0), ("Thu.", 0)]
+)
+def test_each_part_may_come_in_any_of_its_wordings(answer, value):
+    row = {"question": CASE.question, "answer": [["Monday", "Mon"], ["Thursday", "Thu"]]}
+    contexts = ["The shop is closed on Mon and on Thu."]
+    report = chidu.evaluate([row], lambda question: (answer, contexts), judge="rules", metrics=METRICS)
+    assert [it.value for it in report.cases[0].scores.values()] == [value, value, 1]
+
+
 def test_an_llm_is_told_that_every_part_is_needed():
     request = chidu.GradingRequest(question=CASE.question, answer="Monday", references=CASE.references)
     prompts = [str(Prompts(None).of(request.model_copy(update={"needs_all": it}))) for it in (False, True)]

@@ -74,7 +74,7 @@ def test_a_pattern_comes_from_the_metric_or_from_each_case(monkeypatch):
     assert "is not a regular expression" in scores(["x"], "regex", pattern="(")[0].reason
     with pytest.raises(chidu.ChiduError, match="not a regular expression"):
         chidu.regex("(")
-    monkeypatch.setattr("chidu.metrics.form._SECONDS", 0.05)
+    monkeypatch.setattr("chidu.metrics.form.SEARCH_SECONDS", 0.05)
     assert scores(["a" * 60 + "!"], chidu.regex("(a|aa)+$"))[0].status == "failed"
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -23,7 +23,16 @@ _STANDS_FOR_NO_ANSWER = re.compile(
     r"\W*(?:n/?a|none|null|unknown|refuse|暂?无|未知|未提及)?\W*",
     re.IGNORECASE,
 )
-_BESIDE_THE_QUESTION = {"answer", "contexts", "tool_calls", "transcript", "goal", "expected_tools", "forbidden_tools"}
+_BESIDE_THE_QUESTION = {
+    "answer",
+    "contexts",
+    "tool_calls",
+    "transcript",
+    "goal",
+    "expected_tools",
+    "forbidden_tools",
+    "assertions",
+}
 
 _RUNS_COMPARED = 6
 _FEWEST_PAIRS = 10
@@ -129,7 +138,7 @@ def _is_no_answer(reference: str) -> bool:
 
 
 def _judged_by_deeds(case: Case) -> bool:
-    return case.expected_tools is not None or bool(case.forbidden_tools or case.goal)
+    return case.expected_tools is not None or bool(case.forbidden_tools or case.goal or case.assertions)
 
 
 def unknown_ids(cases: Sequence[Case], known: Collection[str], *, is_complete: bool) -> Iterator[Problem]:
@@ -219,8 +228,9 @@ class CaseHistory:
             self.retrieved_ids = {name for trial in trials for name in trial.retrieved_ids or ()}
 
 
-def _asks(case: Case) -> Hashable:
-    return case.question, case.history, case.script, frozenset(case.references), case.answerable
+def _asks(case: Case) -> object:
+    right = frozenset(case.references), case.needs_all_references, case.reference_aliases, case.assertions
+    return case.question, case.history, case.script, right, case.answerable
 
 
 def _of(case: Case, runs: list[tuple[RunInfo, _Outcomes]]) -> dict[str, list[bool]]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from chidu.i18n import Phrase
+from chidu.metrics.assertions import BY_RUBRIC, PLAIN
 from chidu.metrics.registry import builtins_among
 from chidu.models.case import loop_in
 from chidu.models.run import JudgeFailure, RunInfo, TrialVerdicts
@@ -136,8 +137,15 @@ def diagnose(
         if (name := _with_the_agents_scores(found.name, {it: scores[it] for it in agents})) != found.name:
             # The tools decide it, though `ok` still takes the answer's claims to be backed.
             found = Diagnosis(name, (_grounding(verdicts),) if name == "ok" else ())
+        if found.name == "not_assessed" and _passes_assertions(info, scores):
+            found = Diagnosis("ok", (_grounding(verdicts),))
         found = _with_the_other_scores(found, list(scores.values()))
     return Diagnosis("looping") if found.name not in ("ok", "unknown") and _loops(trial) else found
+
+
+def _passes_assertions(info: RunInfo, scores: Mapping[str, Score]) -> bool:
+    own = (it.name for it in info.metrics if it.builtin and it.name in (PLAIN, BY_RUBRIC))
+    return any(name in scores and scores[name].passed for name in own)
 
 
 def _with_the_other_scores(found: Diagnosis, scores: Sequence[Score]) -> Diagnosis:

@@ -91,6 +91,8 @@ class ResultRow(NamedTuple):
                 sorted(set(case.references)) + [True] * case.needs_all_references,
                 case.answerable,
                 *case.script,
+                *sorted(case.reference_aliases.items()),
+                *sorted([it.canonical_json()] for it in case.assertions),
             ),
             digest([it.canonical_json() for it in case.expected_tools or ()], sorted(case.forbidden_tools), case.goal)
             if says

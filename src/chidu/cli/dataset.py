@@ -34,6 +34,7 @@ _EXPORTED = Phrase("Wrote {count} case(s) of {version} to {file}.", "已将 {ver
 @command
 def import_dataset(config: ImportConfig) -> None:
     """Store a file as a dataset's next version. Edits made since the file was exported are kept."""
+    from chidu.datasets.exports.beir import Beir
     from chidu.datasets.merging import questions_of
     from chidu.datasets.reading import read_cases
     from chidu.store import Store
@@ -41,10 +42,11 @@ def import_dataset(config: ImportConfig) -> None:
 
     language = config.language
     dataset, name, replace = Path(config.data), config.name, config.replace
-    cases = read_cases(dataset, columns=config.columns, sheet=config.sheet, encoding=config.encoding)
+    cases = read_cases(dataset, **config.reading)
     with Store(config.db, create=True) as store:
         # Importing a file under its own name is how its user gives up the cases that came from traces.
-        is_its_own, name = name == dataset.name, dataset.stem if name is None else name
+        file = Path(beir.name) if (beir := Beir.at(dataset)) else dataset
+        is_its_own, name = name == file.name, file.stem if name is None else name
         version, is_new, edits = import_file(store.database, name, cases, replace=replace, lets_traces_go=is_its_own)
         if edits:
             print_note(_KEPT.say(language, count=len(edits.kept), questions=questions_of(edits.kept)))

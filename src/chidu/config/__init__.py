@@ -111,6 +111,15 @@ class DataConfig(Config):
     reference_match: Annotated[
         str | None, _of_data("any|all", "Whether an answer needs any of a case's references, or all. [default: any]")
     ] = None
+    skip_assertions: Annotated[
+        str | Sequence[str] | None,
+        _of_data("TYPE", "Leave out the file's assertions of this type.", TEXTS, flag="--skip-assertion"),
+    ] = None
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """These options, as the arguments of `read_cases`."""
+        return {it: getattr(self, it) for it in ("columns", "sheet", "encoding", "reference_match", "skip_assertions")}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

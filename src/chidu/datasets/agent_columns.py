@@ -124,8 +124,10 @@ def _turns(value: object, question: str) -> Fields:
     if any(message.role != "user" for message in said):
         raise BadInputError(
             Phrase(
-                "turns are what the user says; a recorded conversation goes in `messages` or `history`",
-                "turns 只填用户说的话；已有的对话记录请放在 `messages` 或 `history` 列",
+                "turns are what the user says; a recorded conversation goes in `messages` or `history`. "
+                "Rename the column, or pass --column messages=NAME",
+                "turns 只填用户说的话；已有的对话记录请放在 `messages` 或 `history` 列。"
+                "请给该列改名，或用 --column messages=列名",
             )
         )
     if not (turns := [message.content for message in said if message.content]) or question not in (

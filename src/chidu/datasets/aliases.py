@@ -20,6 +20,7 @@ _ALIASES = {
     "correct_answer ideal ideal_answer "
     "标准答案 参考答案 正确答案 期望答案 预期答案 标准回答 参考回答 期望回答 预期回答 标准回复 期望回复 预期回复 "
     "期望输出 预期输出 期望结果 预期结果 标答 標準答案 參考答案 正確答案 預期答案 預期輸出",
+    "reference_match": "references_match 参考答案匹配 参考答案匹配方式 答案匹配方式 參考答案匹配 參考答案匹配方式",
     "answer": f"{_NEUTRAL_ANSWERS} response actual actual_output actual_answer actual_response prediction "
     "predicted_answer generated_answer model_answer model_output model_response llm_answer llm_output llm_response "
     "bot_answer bot_response rag_answer "

@@ -1,15 +1,18 @@
 """Build a valid case from each row, and turn a case back into a row."""
 
 import re
-from collections.abc import Callable, Mapping
+import shlex
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from chidu.datasets import fields
 from chidu.datasets.agent_columns import OWN_FIELDS, AgentColumns, agent_columns_of
 from chidu.datasets.aliases import UNANSWERABLE_NAMES, fold
+from chidu.datasets.assertions import ASSERTIONS, assertion_record, holds_assertions, to_assertions, without
 from chidu.datasets.columns import ColumnLayout, unnest
 from chidu.datasets.errors import BadInputError, Notes, RowFaults, column_place, excerpt
 from chidu.datasets.fields import to_history
+from chidu.datasets.nesting import objects_in, text_paths
 from chidu.datasets.values import SourceRow, parse_object, to_json_value, to_text
 from chidu.i18n import Phrase
 from chidu.models.base import digest
@@ -41,6 +44,10 @@ _NO_QUESTION = Phrase(
     "there is no question. A row needs one, or else both an answer and contexts",
     "没有填写问题。每一行都需要问题，或者同时有回答和上下文",
 )
+_NAME_A_PATH = Phrase(
+    "{cause}. Name the text inside it, as in --column {choice}", "{cause}。请指定其中的文字，如 --column {choice}"
+)
+_SKIPPED = Phrase("{count} assertion(s) are left out, as asked: {types}.", "已按要求略去 {count} 条断言：{types}。")
 _NUMBERS_IN_BRACKETS = re.compile(r"\[[\d\s.,-]+\]")
 _EXCEL_EXPONENT = re.compile(r"\d(?:\.\d+)?E\+[1-9]\d")
 
@@ -52,6 +59,14 @@ def _nonblank_labels(value: object) -> tuple[str, ...]:
     return tuple(filter(None, fields.to_labels(value)))
 
 
+def _reference_items(value: object) -> list[Any]:
+    """Check the cell while its column is known. What it means depends on the row's `reference_match`."""
+    items = fields.to_items(value)
+    for item in items:
+        fields.to_references(item if isinstance(item, list) else [item])
+    return items
+
+
 def _metadata(value: object) -> object:
     members = parse_object(value) if isinstance(value, str) else None
     return to_json_value(value if members is None else members)
@@ -60,7 +75,8 @@ def _metadata(value: object) -> object:
 _CONVERTERS: dict[str, Callable[[object], Any]] = {
     "id": to_text,
     "question": to_text,
-    "reference": fields.to_references,
+    "reference": _reference_items,
+    "reference_match": fields.to_match,
     "answer": to_text,
     "contexts": fields.to_contexts,
     "context_ids": fields.to_labels,
@@ -75,10 +91,17 @@ _CONVERTERS: dict[str, Callable[[object], Any]] = {
 }
 
 
-def _is_answerable(found: dict[str, Any]) -> bool:
+def _is_answerable(given: bool | None, references: tuple[str, ...]) -> bool:
     """Unless a column says otherwise, a reference such as 应拒答 means that the app should decline."""
-    given = found.get("answerable")
-    return placeholder_kind(found.get("reference", ())) != "refusal" if given is None else bool(given)
+    return placeholder_kind(references) != "refusal" if given is None else given
+
+
+def _with_a_path(error: BadInputError, field: str | None, column: str, value: object) -> BadInputError:
+    """Where a text was wanted and an object found, offer the path to a text inside it."""
+    is_nested = field in ("question", "reference", "answer", "id", "group") and isinstance(value, Mapping | list)
+    if not is_nested or not (paths := text_paths({column: value})):
+        return error
+    return BadInputError(_NAME_A_PATH.fill(cause=error.cause, choice=shlex.quote(f"{field}={paths[0]}")))
 
 
 class NoQuestionError(BadInputError):
@@ -92,7 +115,18 @@ class NoQuestionError(BadInputError):
 class CaseBuilder:
     """Builds a case from each row of one file, and keeps the ids unique. Each sheet has its own layout."""
 
-    def __init__(self, layouts: Mapping[str, ColumnLayout], notes: Notes, faults: RowFaults | None = None) -> None:
+    def __init__(
+        self,
+        layouts: Mapping[str, ColumnLayout],
+        notes: Notes,
+        faults: RowFaults | None = None,
+        reference_match: str = "any",
+        skipped_types: Collection[str] = (),
+    ) -> None:
+        """`reference_match` is for the rows that do not say. Assertions of `skipped_types` are left out."""
+        self._reference_match = reference_match
+        self._skipped_types = skipped_types
+        self._skipped: list[str] = []
         self._faults = faults
         self._layouts = layouts
         self._notes = notes
@@ -106,7 +140,9 @@ class CaseBuilder:
 
     def build(self, row: SourceRow) -> Case:
         values = unnest(row.values) or row.values
-        found, metadata = self._convert(values, self._layouts[row.sheet])
+        layout = self._layouts[row.sheet]
+        found, metadata = self._convert(values, layout)
+        right = fields.reference_fields(found.get("reference"), found.get("reference_match"), self._reference_match)
         tags = found.get("tags", ())
         from_layout = dict.fromkeys(map(to_text, (row.sheet, *row.tags))) if row.sheet or row.tags else ()
         contexts = found.get("contexts")
@@ -122,7 +158,7 @@ class CaseBuilder:
         )
         answer = found.get("answer", more.get("answer"))
         if not question and not (answer and contexts):
-            raise NoQuestionError(Case(id=found.get("id", ""), references=found.get("reference", ()), answer=answer))
+            raise NoQuestionError(Case(id=found.get("id", ""), answer=answer, **right))
         if contexts is not None:
             self._contexts_seen.add(bool(contexts))
         if not (case_id := found.get("id")):
@@ -132,18 +168,21 @@ class CaseBuilder:
         case = Case(
             id=self._unique(case_id),
             question=question,
-            references=found.get("reference", ()),
+            **right,
+            assertions=without(found.get(ASSERTIONS, ()), self._skipped_types, self._skipped),
             answer=answer,
             contexts=contexts,
             reference_contexts=found.get("reference_contexts", ()),
             relevant_ids=found.get("relevant_ids", ()),
             history=history,
-            answerable=_is_answerable(found),
+            answerable=_is_answerable(found.get("answerable"), right["references"]),
             tags=(*(it for it in from_layout if it and it not in tags), *tags),
             group=found.get("group") or None,
             metadata=metadata,
             **{name: more[name] for name in OWN_FIELDS if name in more},
         )
+        if layout.replies_are_references:
+            case = case.answer_as_reference()
         if case.tool_calls or case.transcript:
             case = scrubbed_case(case, self._agent_columns.recorded_in(metadata))
         if self._faults and found.get("id"):
@@ -153,6 +192,8 @@ class CaseBuilder:
     def finish(self) -> None:
         """Add the notes that depend on every row."""
         self._agent_columns.finish(self._notes)
+        if self._skipped:
+            self._notes.add(_SKIPPED, count=len(self._skipped), types=", ".join(dict.fromkeys(self._skipped)))
         if self._renamed:
             self._notes.add(_REPEATED_IDS, count=self._renamed, example=excerpt(self._first_renamed))
         if self._contexts_seen == {False}:
@@ -165,13 +206,15 @@ class CaseBuilder:
         for column, value in values.items():
             field = layout.fields.get(column)
             try:
-                if field is None:
+                if column == ASSERTIONS and field is None and (value == [] or holds_assertions(value)):
+                    found[ASSERTIONS] = to_assertions(objects_in(value))
+                elif field is None:
                     if (kept := to_json_value(value)) != "":
                         metadata[column] = kept
                 elif value is not None:
                     found[field] = self._field_value(field, column, value, layout)
             except BadInputError as error:
-                raise error.at(column_place(column)) from None
+                raise _with_a_path(error, field, column, value).at(column_place(column)) from None
         for field in found.get("not_recorded", ()):
             if not found.get(field):  # Someone may have filled the cell in since the export.
                 found.pop(field, None)
@@ -215,6 +258,10 @@ def case_record(case: Case, answer_name: str) -> dict[str, Any]:
     record |= agent_columns_of(case) | ({"metadata": case.metadata} if case.metadata else {})
     if case.contexts is not None:
         record["contexts"] = [_chunk(context) for context in case.contexts]
+    if aliases := record.pop("reference_aliases", None):
+        record["references"] = [[it, *aliases.get(it, ())] for it in case.references]
+    if case.assertions:
+        record[ASSERTIONS] = list(map(assertion_record, case.assertions))
     renamed = {"references": "reference", "answer": answer_name}
     return {
         renamed.get(name, name): list(value) if isinstance(value, tuple) else value for name, value in record.items()

@@ -16,7 +16,10 @@ from chidu.datasets.aliases import (
     sounds_like_a_category,
     sounds_like_a_question,
 )
+from chidu.datasets.assertions import ASSERTIONS
 from chidu.datasets.errors import BadInputError, Notes, excerpt, listing
+from chidu.datasets.nesting import text_paths
+from chidu.datasets.signs import is_evalscope, is_langfuse_trace
 from chidu.datasets.values import is_blank, parse_object, row_from_object, to_text
 from chidu.i18n import Phrase
 from chidu.models.case import ID_LENGTH, Case
@@ -28,6 +31,9 @@ _AS_EXPECTED = {"answer": "reference", "contexts": "reference_contexts", "contex
 _ANSWER_IS_REFERENCE = Phrase(
     "Column {column} is read as the reference, since {answer} holds the app's answers.",
     "{answer} 列是应用的回答，因此把 {column} 列当作参考答案。",
+)
+_LIST_IS_REFERENCE = Phrase(
+    "Column {column} holds lists, and is read as the references.", "{column} 列的内容是列表，已当作参考答案。"
 )
 _OUTRANKED = Phrase(
     "Column {winner} is read as the {field}, and {loser} is kept as metadata. Use --column to choose otherwise.",
@@ -152,6 +158,10 @@ class ColumnNames:
         chosen = self._chosen_fields.get(fold(column)) if len(column) < 1000 else None
         return chosen or field_named(column) or main_field(column)
 
+    def has_own(self, field: str) -> bool:
+        """Whether the user named a column for this field, other than one with the field's own name."""
+        return self.chosen.get(field, field) != field
+
     def is_chosen(self, column: str) -> bool:
         return len(column) < 1000 and fold(column) in self._chosen_fields
 
@@ -171,18 +181,45 @@ class ColumnLayout:
     answers_may_be_references: bool
     chosen_for_agents: dict[str, str]
     """By field, the columns that the user named. Like all of an agent's columns, they are metadata too."""
+    answer_column: str | None = None
+    replies_are_references: bool = False
+    """The user named the conversations as the reference, which is then each one's last reply."""
+
+
+@dataclass
+class ColumnSurvey:
+    """What a pass over a sheet's rows found out about its columns."""
+
+    first_row: Mapping[str, object]
+    shapes: dict[tuple[str, ...], None]
+    """The distinct sets of columns in its rows."""
+    nested: bool = False
+    """It holds LangSmith's examples."""
+    lists: frozenset[str] = frozenset()
+    """The columns named like `answer` that hold lists of texts, which no app answers with."""
+    is_plain_chat: bool = False
+    """It holds just conversations without tools, as a file for fine-tuning does."""
+    has_assertions: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for shape in self.shapes for column in shape))
 
 
 def no_question_column(columns: Iterable[str]) -> BadInputError:
     return BadInputError(_NO_QUESTION_COLUMN.fill(columns=listing(columns)))
 
 
-def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: Notes, *, nested: bool) -> ColumnLayout:
-    """Assign columns to fields, once for the whole file. `shapes` are the distinct sets of columns in its rows."""
-    columns = list(dict.fromkeys(column for shape in shapes for column in shape))
-    chosen = {find_column(column, field, columns): field for field, column in names.chosen.items()}
+def plan_layout(survey: ColumnSurvey, names: ColumnNames, notes: Notes) -> ColumnLayout:
+    """Assign columns to fields, once for the whole file."""
+    shapes, columns = survey.shapes, survey.columns
+    offered = [it for it in columns if it != ASSERTIONS or not survey.has_assertions]
+    offered += [it for it in text_paths(survey.first_row) if it not in columns and not it.startswith(ASSERTIONS)]
+    chosen = {find_column(column, field, columns, offered): field for field, column in names.chosen.items()}
+    replies = [it for it, field in chosen.items() if field == "reference" and agent_field_named(it) == "messages"]
+    chosen = {column: field for column, field in chosen.items() if column not in replies}
     assigned = {column: field for column in columns if (field := field_named(column))}
-    assigned |= dotted_fields(columns, nested=nested)
+    assigned |= dotted_fields(columns, nested=survey.nested)
     results = holds_results(columns)
     if results and "example_id" in assigned:
         assigned.pop("id", None)  # The run's id, which is new every time.
@@ -200,8 +237,15 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
     }
 
     def is_neutral(column: str) -> bool:
-        return fold(column) in NEUTRAL_ANSWER_NAMES or (main_field(column) == "answer" and not results)
+        if column == "response" and column not in chosen:
+            return is_evalscope(columns)
+        is_open = fold(column) in NEUTRAL_ANSWER_NAMES and not is_langfuse_trace(columns)
+        return is_open or (main_field(column) == "answer" and not results)
 
+    if "reference" not in assigned.values():
+        for column in sorted(survey.lists - chosen.keys()):
+            assigned[column] = "reference"
+            notes.add(_LIST_IS_REFERENCE, column=excerpt(column))
     if "reference" not in assigned.values():
         for shape in shapes:
             answers = [column for column in shape if assigned.get(column) == "answer"]
@@ -214,11 +258,11 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
         _resolve_conflicts(shape, assigned, chosen, notes)
 
     found = set(assigned.values()) | ({"question"} if {"turns", "messages"} & set(of_agents.values()) else set())
-    unknown = [column for column in columns if column not in assigned and column not in of_agents]
+    unknown = [column for column in columns if column not in assigned and column not in of_agents and column in offered]
     if "question" not in found and not ("answer" in found and found & {"contexts", "context_ids"}):
         # Only a last resort, so that a file with a plainer reading keeps it, and its cases their ids.
         if len(likely := list(filter(sounds_like_a_question, unknown))) != 1:
-            raise no_question_column(columns)
+            raise no_question_column(offered)
         assigned[likely[0]] = "question"
         found.add("question")
         unknown.remove(likely[0])
@@ -227,14 +271,18 @@ def plan_layout(shapes: Collection[tuple[str, ...]], names: ColumnNames, notes: 
         if assigned.get(column) == "reference_contexts":
             notes.add(_GOLD_CONTEXT, column=excerpt(column))
     answers = [column for column, field in assigned.items() if field == "answer"]
-    may_be_references = "reference" not in found and bool(answers) and all(map(is_neutral, answers))
+    is_open = all(map(is_neutral, answers)) if answers else survey.is_plain_chat
+    may_be_references = "reference" not in found and is_open and not replies
     if unknown and "question" not in found:
         notes.add(_FIELD_NOT_FOUND, field="question", columns=listing(unknown))
-    if unknown and "reference" not in found and not may_be_references:
+    if unknown and not (found & {"reference", "relevant_ids"} or may_be_references or replies or survey.has_assertions):
         notes.add(_FIELD_NOT_FOUND, field="reference", columns=listing(unknown))
     if "tags" not in found and (category := next(filter(sounds_like_a_category, unknown), None)):
         notes.add(_COULD_BE_TAGS, column=excerpt(category), choice=shlex.quote(f"tags={category}"))
-    return ColumnLayout(assigned, frozenset(bars), may_be_references, for_agents)
+    answers += [column for column, field in of_agents.items() if field == "messages"]
+    return ColumnLayout(
+        assigned, frozenset(bars), may_be_references, for_agents, next(iter(answers), None), bool(replies)
+    )
 
 
 def _is_deepeval(columns: Iterable[str]) -> bool:
@@ -242,10 +290,10 @@ def _is_deepeval(columns: Iterable[str]) -> bool:
     return "input" in folded and bool(folded & {"actualoutput", "expectedoutput", "sourcefile", "additionalmetadata"})
 
 
-def find_column(wanted: str, field: str, columns: list[str]) -> str:
+def find_column(wanted: str, field: str, columns: list[str], offered: Iterable[str] = ()) -> str:
     matches = [wanted] if wanted in columns else [column for column in columns if fold(column) == fold(wanted)]
     if len(matches) != 1:
-        raise BadInputError(_NO_SUCH_COLUMN.fill(field=field, wanted=wanted, columns=listing(columns)))
+        raise BadInputError(_NO_SUCH_COLUMN.fill(field=field, wanted=wanted, columns=listing(offered or columns)))
     return matches[0]
 
 

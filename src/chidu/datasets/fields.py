@@ -9,6 +9,7 @@ from chidu.datasets.errors import BadInputError, excerpt
 from chidu.datasets.values import Unreadable, elided, is_blank, parse_list, parse_object, to_json_value, to_text
 from chidu.i18n import Phrase
 from chidu.models.case import Context, Message
+from chidu.models.reasoning import split_reasoning
 
 _SEPARATORS = re.compile(r"[,;，；、\n]")
 _BARE_LIST = re.compile(r"\[([^\[\]]*)\]|\(([\d\s]++,[\d\s,]*+)\)")
@@ -19,6 +20,12 @@ _NOT_A_TRUTH = Phrase(
     "expected true or false (or yes/no, 1/0, 是/否) but found {found}",
     "应填 是/否（或 true/false、1/0），实际是 {found}",
 )
+_NOT_A_MATCH = Phrase("expected any or all but found {found}", "应填 any 或 all（任一/全部），实际是 {found}")
+_MATCHES = {
+    **dict.fromkeys(["any", "anyof", "任一", "任意", "任一个", "任意一个", "其一", "任一個", "任意一個"], "any"),
+    **dict.fromkeys(["all", "allof", "全部", "所有", "全部要点", "全部要點"], "all"),
+}
+_WITH_SOURCE = re.compile(r"deepeval_source=(?P<source>.*?),deepeval_context=(?P<text>.*)", re.DOTALL)
 _TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "是", "可", "能", "可以", "真", "√", "✓"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "否", "不可", "不能", "不可以", "假", "×", "✗"], False),
@@ -52,11 +59,42 @@ def to_items(value: object) -> list[Any]:
 
 
 def to_references(value: object) -> tuple[str, ...]:
+    return _references(to_items(value))
+
+
+def _references(items: list[Any]) -> tuple[str, ...]:
     texts: list[object] = []
-    for item in to_items(value):
+    for item in items:
         found = item.get("text", item) if isinstance(item, dict) else item  # SQuAD's answers
         texts += found if isinstance(item, dict) and isinstance(found, list) else [found]
-    return tuple(filter(None, map(to_text, texts)))
+    return tuple(filter(None, (_without_thinking(to_text(it)) for it in texts)))
+
+
+def _without_thinking(text: str) -> str:
+    answer, thinking = split_reasoning(text)
+    return answer if answer or thinking else text  # A bare tag can be the right answer.
+
+
+def reference_fields(value: object, stated: str | None, default: str) -> dict[str, Any]:
+    """Read a cell of references, and settle whether any or all are needed.
+
+    A list with lists in it holds the parts of one answer, each in its several wordings. `stated` is the row's own word.
+    """
+    items = to_items(value)
+    if not any(isinstance(it, list) for it in items):
+        return {"references": _references(items), "reference_match": stated or default}
+    parts = list(filter(None, (_references(it if isinstance(it, list) else [it]) for it in items)))
+    if stated == "any" or (not stated and len(parts) < 2):
+        return {"references": tuple(wording for part in parts for wording in part)}
+    aliases = {first: tuple(others) for first, *others in parts if others}
+    return {"references": tuple(it[0] for it in parts), "reference_match": "all", "reference_aliases": aliases}
+
+
+def to_match(value: object) -> str | None:
+    """Parse `any` or `all`, in English or Chinese. Returns None for a blank."""
+    if (text := to_text(value)) and fold(text) not in _MATCHES:
+        raise BadInputError(_NOT_A_MATCH.fill(found=excerpt(text)))
+    return _MATCHES.get(fold(text))
 
 
 def to_labels(value: object) -> list[str]:
@@ -101,8 +139,10 @@ def split_on_bars(value: object) -> object:
 
     A Markdown table's own bars cannot be told from those, so its cell stays whole.
     """
-    if not isinstance(value, str) or parse_list(to_text(value)) is not None or holds_markdown_table(value):
+    if not isinstance(value, str) or parse_list(to_text(value)) is not None:
         return value
+    if holds_markdown_table(value):
+        return re.split(r"\|(?=deepeval_source=)", value)
     return [chunk for chunk in value.split("|") if not is_blank(chunk)]
 
 
@@ -114,7 +154,10 @@ def to_contexts(value: object) -> tuple[Context, ...]:
 
 def _to_context(item: Any) -> Context:
     if not isinstance(item, dict):
-        return Context(text=to_text(item))
+        marked = _WITH_SOURCE.fullmatch(text := to_text(item))
+        return Context(text=to_text(marked["text"]), id=marked["source"] or None) if marked else Context(text=text)
+    if item.keys() == {"context", "source"}:  # DeepEval's RetrievedContextData
+        return Context(text=to_text(item["context"]), id=to_text(item["source"]) or None)
     members = {key.lower(): value for key, value in item.items()}
     if "pagecontent" in members:
         members["page_content"] = members["pagecontent"]

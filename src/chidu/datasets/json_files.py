@@ -20,6 +20,8 @@ from chidu.datasets.errors import (
     listing,
 )
 from chidu.datasets.grid import Rows, rows_under_header
+from chidu.datasets.nesting import at_path
+from chidu.datasets.signs import is_one_row
 from chidu.datasets.values import DECODER, GridRow, SourceRow, row_from_object
 from chidu.i18n import Phrase
 
@@ -52,16 +54,20 @@ def document_rows(document: object, names: ColumnNames, notes: Notes) -> Iterato
     else:
         only_questions = all(isinstance(item, str) for item in document)
         for number, item in enumerate(document, 1):
-            yield row_from_object(_place(item, item_place(number)), {"question": item} if only_questions else item)
+            yield row_from_object(place_of(item, item_place(number)), {"question": item} if only_questions else item)
 
 
-def _place(item: object, otherwise: str) -> str:
+def place_of(item: object, otherwise: str) -> str:
     return line_place(item.line) if isinstance(item, ObjectAtLine) else otherwise
 
 
 def _object_rows(members: dict[str, Any], original: object, names: ColumnNames, notes: Notes) -> Iterator[SourceRow]:
     def is_case(item: object) -> bool:
         return isinstance(item, Mapping) and names.count_known(item) > 0
+
+    def holds_a_question(item: object) -> bool:
+        keys = map(str, item if isinstance(item, Mapping) else ())
+        return any(len(key) > 1 and names.field_of(key) == "question" for key in keys)  # A lone q may label a row.
 
     fields = {key: names.field_of(key) for key in members}
     leading = [members[key] for key, field in fields.items() if field == "question"] or [
@@ -75,8 +81,13 @@ def _object_rows(members: dict[str, Any], original: object, names: ColumnNames, 
     lists_of_cases = [key for key in lists_of_objects if any(map(is_case, members[key]))]
     # One LangSmith example, unlike a column from pandas, has names for keys.
     is_example = isinstance(inputs := members.get("inputs"), Mapping) and not all(str(key).isdigit() for key in inputs)
-    if is_example or any(not _is_column(value) for value in leading):
-        yield SourceRow(_place(original, item_place(1)), members)
+    # Nor has a table of columns a question inside one of its cells, or plain values beside an object.
+    is_nested = any(isinstance(it, Mapping) for it in leading) and (
+        not all(map(_is_column, members.values())) or any(map(holds_a_question, leading))
+    )
+    has_a_path = isinstance(at_path(members, names.chosen.get("question", "")), str)
+    if is_example or is_nested or has_a_path or is_one_row(members) or not all(map(_is_column, leading)):
+        yield SourceRow(place_of(original, item_place(1)), members)
     elif any(not (isinstance(value, list) and any(map(is_case, value))) for value in leading):
         yield from _column_rows(members)
     elif len(lists_of_cases) > 1:
@@ -99,11 +110,11 @@ def _object_rows(members: dict[str, Any], original: object, names: ColumnNames, 
     elif members and all(map(is_case, members.values())):
         numbered = all(key.isdigit() for key in members)  # Running numbers are no ids.
         for key, item in members.items():
-            row = row_from_object(_place(item, item_place(str(key))), item)
+            row = row_from_object(place_of(item, item_place(str(key))), item)
             has_id = any(names.field_of(column) == "id" for column in row.values)
             yield row if numbered or has_id else SourceRow(row.place, {"id": key} | row.values)
     elif members:
-        yield SourceRow(_place(original, item_place(1)), members)
+        yield SourceRow(place_of(original, item_place(1)), members)
 
 
 def _is_column(value: object) -> bool:
@@ -151,7 +162,7 @@ def json_rows(file: TextFile, names: ColumnNames, notes: Notes) -> Rows:
     if _has_an_object_a_line(file):
         return lambda: _line_rows(file)
     limits.check(file.path.stat().st_size, limits.DOCUMENT_BYTES, _OF_JSON_BYTES)
-    values = list(_values("".join(file.lines(limits.DOCUMENT_BYTES))))
+    values = list(json_values("".join(file.lines(limits.DOCUMENT_BYTES))))
     return lambda: document_rows(values[0] if len(values) == 1 else values, names, notes)
 
 
@@ -162,11 +173,11 @@ def _has_an_object_a_line(file: TextFile) -> bool:
 
 def _line_rows(file: TextFile) -> Iterator[SourceRow]:
     for number, line in enumerate(file.lines(), 1):
-        for value in _values(line.rstrip(), number):
+        for value in json_values(line.rstrip(), number):
             yield row_from_object(line_place(number), value)
 
 
-def _values(text: str, line: int | None = None) -> Iterator[object]:
+def json_values(text: str, line: int | None = None) -> Iterator[object]:
     """Parse every JSON value in the text, since `jq` writes one after another."""
     position = 0
     while (space := _SPACE.match(text, position)) and space.end() < len(text):

@@ -15,6 +15,10 @@ from chidu.datasets import limits
 from chidu.datasets.builder import APP_ANSWER, CaseBuilder, NoQuestionError, case_record
 from chidu.datasets.columns import ColumnNames, is_only_numbered, unnest
 from chidu.datasets.errors import BadInputError, LeftOut, Notes, RowFaults, unreadable
+from chidu.datasets.exports import translated
+from chidu.datasets.exports.beir import Beir
+from chidu.datasets.exports.links import Links
+from chidu.datasets.fields import to_match
 from chidu.datasets.grid import Rows, column_names, named_cells
 from chidu.datasets.json_files import document_rows
 from chidu.datasets.layouts import detect_layouts
@@ -151,6 +155,8 @@ def read_cases(
     columns: Mapping[str, str] | None = None,
     sheet: Sheets = None,
     encoding: str | None = None,
+    reference_match: str | None = None,
+    skip_assertions: str | Sequence[str] | None = None,
     faults: RowFaults | None = None,
     left_out: LeftOut | None = None,
 ) -> CaseSet:
@@ -164,13 +170,20 @@ def read_cases(
     notes = Notes(left_out)
     with _as_dataset_errors(label):
         names = ColumnNames(columns)
-        rows = memory_rows(source, names, notes) if path is None else _file_rows(path, names, notes, sheet, encoding)
+        try:
+            match = to_match(reference_match) or "any"
+        except BadInputError as error:
+            raise error.at("--reference-match") from None
+        skipped = [skip_assertions] if isinstance(skip_assertions, str) else skip_assertions or ()
+        rows = _case_rows(source if path is None else path, names, notes, sheet, encoding)
         layouts = detect_layouts(rows, names, notes)
         notes.left_out.clear()  # The second pass meets them all again.
-        cases = SpooledCases(_cases(_in_use(rows(), names, notes), CaseBuilder(layouts, notes, faults), faults))
+        builder = CaseBuilder(layouts, notes, faults, match, skipped)
+        cases = SpooledCases(_cases(_in_use(rows(), names, notes), builder, faults))
         if not len(cases):
             raise BadInputError(_NO_QUESTIONS)
-    return CaseSet(cases, any(it.answers_may_be_references for it in layouts.values()), notes.phrases())
+    answer_column = next(filter(None, (it.answer_column for it in layouts.values())), None)
+    return CaseSet(cases, any(it.answers_may_be_references for it in layouts.values()), notes.phrases(), answer_column)
 
 
 def read_rows(path: str | os.PathLike[str], sheet: Sheets, encoding: str | None) -> Iterator[_PlacedValues]:
@@ -186,7 +199,7 @@ def read_case_rows(
     """Read only the rows that `read_cases` takes, so that the two count alike."""
     with _as_dataset_errors(os.fspath(path)):
         names, notes = ColumnNames(columns), Notes()
-        for row in _in_use(_file_rows(os.fspath(path), names, notes, sheet, None)(), names, notes):
+        for row in _in_use(_case_rows(os.fspath(path), names, notes, sheet, None)(), names, notes):
             yield row.place, row.values
 
 
@@ -204,7 +217,7 @@ def read_columns(path: Path, columns: Mapping[str, str], sheet: Sheets, encoding
     examples: dict[str, list[str]] = {}
     with _as_dataset_errors(str(path)):
         names = ColumnNames(columns)
-        rows = _file_rows(str(path), names, Notes(), sheet, encoding)
+        rows = _case_rows(str(path), names, Notes(), sheet, encoding)
         for sheet_name, its_rows in itertools.groupby(rows(), lambda row: row.sheet):
             for row in islice(its_rows, _ROWS_SAMPLED):
                 for column, value in (unnest(row.values) or row.values).items():
@@ -227,6 +240,19 @@ def _as_dataset_errors(label: str) -> Iterator[None]:
         raise DatasetError(error.at(label).phrase) from None
     except OSError as error:
         raise DatasetError(unreadable(error).at(label).phrase) from error
+
+
+def _case_rows(source: object, names: ColumnNames, notes: Notes, sheet: Sheets, encoding: str | None) -> Rows:
+    """The rows of a path or of Python objects, with other tools' shapes rewritten as chidu's."""
+    path = expanded(source) if isinstance(source, str) else None
+    if path is None:
+        rows = memory_rows(source, names, notes)
+    elif not sheet and (beir := Beir.at(path)):
+        rows = beir.rows(names, notes, encoding)
+    else:
+        rows = _file_rows(str(source), names, notes, sheet, encoding)
+    links = Links(path and path.parent, lambda it: _file_rows(str(it), names, notes, None, encoding), notes)
+    return lambda: translated(rows(), names, notes, links)
 
 
 def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: Sheets, encoding: str | None) -> Rows:

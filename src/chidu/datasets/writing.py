@@ -15,11 +15,13 @@ from typing import Any, Final, TextIO
 
 from chidu.datasets import fields, limits
 from chidu.datasets.aliases import AGENT_FIELDS, FIELDS, agent_field_named
+from chidu.datasets.assertions import ASSERTIONS
 from chidu.datasets.builder import APP_ANSWER, case_record
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.errors import BadInputError, column_place, excerpt, os_cause, row_place, within
 from chidu.datasets.grid import guard
 from chidu.datasets.labels import labels_in
+from chidu.datasets.nesting import opened
 from chidu.errors import DatasetError
 from chidu.i18n import Phrase
 from chidu.models.case import CaseSet
@@ -52,7 +54,7 @@ _IS_A_BASELINE = Phrase(
 
 _DOCUMENT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 _MOST_METADATA_COLUMNS = 100
-_PLAIN_NAME = re.compile(r"(?!feedback|execution)\w+(?: \w+)*", re.IGNORECASE)
+_PLAIN_NAME = re.compile(r"(?!feedback|execution|__|assertions$|instruction$|vars$)\w+(?: \w+)*", re.IGNORECASE)
 _USUAL_NAMES = ColumnNames()
 
 
@@ -178,10 +180,16 @@ def write_cases(case_set: CaseSet, path: str | os.PathLike[str]) -> None:
     """Write all of the cases or nothing, in the format that the extension names."""
     has_references = any(case.references for case in case_set.cases)
     answer_name = "answer" if has_references or case_set.answers_may_be_references else APP_ANSWER
+    if case_set.answers_may_be_references and any(opened(it.answer) != it.answer for it in case_set.cases):
+        answer_name = "output"  # Under `answer`, texts that spell lists would be read back as references.
+
+    says_which = any(case.reference_match == "all" for case in case_set.cases)
 
     def records() -> Iterator[dict[str, Any]]:
         for case in case_set.cases:
             record = case_record(case, answer_name)
+            if says_which:  # Then no default for reading the file can turn the other rows.
+                record["reference_match"] = case.reference_match
             if case_set.answers_may_be_references:
                 record.setdefault(answer_name, None)
             yield record
@@ -229,7 +237,7 @@ class _ExportTable:
                     self._metadata_columns[key] = None
             used.update(self._spread(record))
             unrecorded.update(name for name in self._optional.values() if record.get(name) is None)
-        known = [name for field in FIELDS if (name := self._optional.get(field, field)) in used]
+        known = [name for field in (*FIELDS, ASSERTIONS) if (name := self._optional.get(field, field)) in used]
         self.header = [*known, *self._metadata_columns, *(["not_recorded"] if unrecorded & used else [])]
 
     def row(self, record: dict[str, Any]) -> list[str]:
@@ -278,6 +286,6 @@ def _cell(column: str, value: Any) -> str:
     with suppress(BadInputError):
         if column in ("tags", "relevant_ids", "not_recorded") and fields.to_labels(", ".join(value)) == value:
             return ", ".join(value)
-        if column == "reference" and list(fields.to_references(value[0])) == value:
+        if column == "reference" and isinstance(value[0], str) and list(fields.to_references(value[0])) == value:
             return str(value[0])
     return _json(value)

@@ -28,19 +28,22 @@ _OF_REPEATED_CHARACTERS = Phrase("characters repeated by aliases", "别名重复
 
 
 def yaml_rows(file: TextFile, names: ColumnNames, notes: Notes) -> Rows:
-    text = "".join(file.lines())
+    documents = yaml_documents("".join(file.lines()))
+    if all(isinstance(document, list) for document in documents):
+        documents = [[item for document in documents for item in document]]
+    return lambda: document_rows(documents[0] if len(documents) == 1 else documents, names, notes)
+
+
+def yaml_documents(text: str) -> list[Any]:
     try:
         events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        documents = [document for document in _Composer(events).documents() if document is not None]
+        return [document for document in _Composer(events).documents() if document is not None]
     except yaml.MarkedYAMLError as error:
         place = line_place(error.problem_mark.line + 1) if error.problem_mark else ""
         begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise BadInputError(_NOT_YAML.fill(cause=f"{error.problem}{begun}"), place) from None
     except yaml.YAMLError as error:
         raise BadInputError(_NOT_YAML.fill(cause=" ".join(str(error).split()))) from None
-    if all(isinstance(document, list) for document in documents):
-        documents = [[item for document in documents for item in document]]
-    return lambda: document_rows(documents[0] if len(documents) == 1 else documents, names, notes)
 
 
 class _Composer:

@@ -19,7 +19,7 @@ from chidu.models.run import DatasetVersion
 from chidu.store import Store
 from chidu.store.datasets import check_dataset_name, content_digest
 
-_CASE_SUFFIXES = sorted(SUFFIXES - {".xlsm"})
+_CASE_SUFFIXES = sorted(SUFFIXES - {".xlsm", ".xls"})
 _WOULD_LOSE = Phrase(
     "{what} {loss}. Choose another name, or add --replace.", "{what} {loss}。请换一个名称，或加上 --replace。"
 )

@@ -26,7 +26,7 @@ from chidu.models.verdict import (
     RubricRequest,
     Verdict,
 )
-from chidu.text.words import language_of
+from chidu.text.words import TOKEN, fold, language_of
 
 APP_FAILED = Phrase("The app failed.", "应用出错。")
 _APP_ERROR = Phrase("The app failed: {error}", "应用出错：{error}")
@@ -122,6 +122,8 @@ class Metric:
     """It asks the judge only about cases without ids."""
     default_if: Callable[[Available], object] | None = None
     """A run that names no metrics gets this one if that holds for any case."""
+    default_unless: Callable[[Case], bool] | None = None
+    """But not if this holds for any."""
     order: int = 100
     """Its place among the default metrics."""
     argument: Argument | None = None
@@ -175,6 +177,10 @@ async def score_trial(metric: Metric, trial: Trial, judge: TrialJudge) -> Score:
     """Run a metric. This is the one place where skips and judge errors become scores, and pass marks apply."""
     if trial.case.placeholder in ("missing", "refusal"):  # An answer graded against TBD would always be wrong.
         trial = dataclasses.replace(trial, case=trial.case.model_copy(update={"references": ()}))
+    if trial.case.reference_aliases:
+        # The answer must not move a retrieval score.
+        text = "\n".join(it.text for it in trial.contexts or ()) if metric.needs == "coverage" else trial.answer
+        trial = dataclasses.replace(trial, case=_worded_like(text, trial.case))
     try:
         score = await metric.measure(trial, judge)
     except NotApplicableError as skip:
@@ -184,6 +190,19 @@ async def score_trial(metric: Metric, trial: Trial, judge: TrialJudge) -> Score:
     if score.value is None or metric.pass_mark is None:
         return score
     return score.model_copy(update={"passed": score.value >= metric.pass_mark})
+
+
+def _worded_like(text: str, case: Case) -> Case:
+    """Put each part of the reference in that one of its wordings which is nearest to the text."""
+    said = TOKEN.findall(fold(text))
+    spaced, known = f" {' '.join(said)} ", set(said)
+
+    def nearness(wording: str) -> tuple[bool, float]:
+        tokens = TOKEN.findall(fold(wording))
+        return f" {' '.join(tokens)} " in spaced, sum(it in known for it in tokens) / (len(tokens) or 1)
+
+    parts = (max([it, *case.reference_aliases.get(it, ())], key=nearness) for it in case.references)
+    return case.model_copy(update={"references": tuple(parts)})
 
 
 def check_metric_name(name: object, sort: str = "metric") -> None:

@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ from chidu.user_code.calling import call_user_code
 Check = Callable[[str], Phrase | None]
 """From an answer to what is wrong with it."""
 
-_SECONDS, _CHECKS_KEPT = 5, 128
+SEARCH_SECONDS, _CHECKS_KEPT = 5, 128
 _PATTERN_COLUMNS, _SCHEMA_COLUMNS = ("pattern", "regex", "正则", "正则表达式"), ("json_schema", "schema")
 _FENCED = re.compile(r"```\w*\s*\n(.*)\n\s*```", re.DOTALL)
 _NO_COLUMN = Phrase("The case has no `{column}` column.", "用例没有 `{column}` 列。")
@@ -57,7 +57,7 @@ def json_schema(schema: Any, *, name: str = "json_schema") -> Metric:
                 )
             ) from None
     schema = schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema
-    return _for_every_case(name, _schema_check(schema), f"json_schema {json.dumps(schema, sort_keys=True)}")
+    return _for_every_case(name, schema_check(schema), f"json_schema {json.dumps(schema, sort_keys=True)}")
 
 
 def _for_every_case(name: str, check: Check, definition: str) -> Metric:
@@ -86,7 +86,7 @@ async def _measure(check: Check, trial: Trial, judge: TrialJudge) -> Score:
     require_an_attempt(trial)
     if silent := zero_for_silence(trial):
         return silent
-    outcome = await call_user_code(lambda: check(trial.answer), 2 * _SECONDS)
+    outcome = await call_user_code(lambda: check(trial.answer), 2 * SEARCH_SECONDS)
     if outcome.error:
         return Score.failed("metric_error", f"{outcome.error!s:.300}")
     return Score.scored(0, say(trial, outcome.value)) if isinstance(outcome.value, Phrase) else scored(trial, 1, _FITS)
@@ -104,10 +104,10 @@ def _pattern_check(pattern: Any) -> Check:
                 f"{pattern!r:.200} 不是合法的正则表达式：{error}。",
             )
         ) from None
-    return lambda answer: None if compiled.search(answer, timeout=_SECONDS) else _NO_MATCH.fill(pattern=pattern)
+    return lambda answer: None if compiled.search(answer, timeout=SEARCH_SECONDS) else _NO_MATCH.fill(pattern=pattern)
 
 
-def _schema_check(schema: Any) -> Check:
+def schema_check(schema: Any) -> Check:
     import jsonschema
     import referencing
 
@@ -124,13 +124,20 @@ def _schema_check(schema: Any) -> Check:
                 f"{schema!r:.100} 不是合法的 JSON Schema：{getattr(error, 'message', error)}。",
             )
         ) from None
+
+    def pattern(validator: Any, wanted: str, value: object, schema: object) -> Iterator[Exception]:
+        if isinstance(value, str) and _pattern_check(wanted)(value):
+            yield jsonschema.ValidationError(f"{value!r} does not match {wanted!r}")
+
+    # The library's own search cannot be stopped.
+    kind = jsonschema.validators.extend(kind, {"pattern": pattern})  # type: ignore[no-untyped-call]
     # With a registry of its own, a $ref is never fetched.
     validator = kind(dict(schema), registry=referencing.Registry(), format_checker=kind.FORMAT_CHECKER)
 
     def check(answer: str) -> Phrase | None:
         fenced = _FENCED.fullmatch(answer.strip())
         try:
-            value = json.loads(fenced[1] if fenced else answer, parse_constant=_refuse)
+            value = strict_json(fenced[1] if fenced else answer)
         except (ValueError, RecursionError) as error:
             return _NOT_JSON.fill(error=error)
         breach = jsonschema.exceptions.best_match(validator.iter_errors(value))
@@ -139,9 +146,13 @@ def _schema_check(schema: Any) -> Check:
     return check
 
 
+def strict_json(text: str) -> Any:
+    return json.loads(text, parse_constant=_refuse)
+
+
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is no JSON value")
 
 
 register("regex")(_from_a_column(_PATTERN_COLUMNS, _pattern_check))
-register("json_schema")(_from_a_column(_SCHEMA_COLUMNS, _schema_check))
+register("json_schema")(_from_a_column(_SCHEMA_COLUMNS, schema_check))

@@ -17,6 +17,7 @@ from chidu.metrics.base import (
     texts_of,
     zero_for_silence,
 )
+from chidu.models.case import Case
 from chidu.models.score import Evidence, Score
 from chidu.models.trial import Trial
 from chidu.models.verdict import Claim, Grading, GradingRequest, GroundingRequest
@@ -34,6 +35,11 @@ _FLAWS = {
     "contradicted": Phrase("Contradicted: “{text}” {reason}", "与上下文矛盾：“{text}” {reason}"),
 }
 _RELEVANCE = {"full": 1.0, "partial": 0.5, "none": 0.0}
+
+
+def _has_only_assertions(case: Case) -> bool:
+    """Such a case says for itself what is wanted, which may be a refusal or a greeting."""
+    return bool(case.assertions) and not case.references
 
 
 @register(
@@ -62,6 +68,7 @@ async def correctness(trial: Trial, judge: TrialJudge) -> Score:
     needs="grading",
     order=4,
     default_if=lambda has: has.answer and has.case.question,
+    default_unless=_has_only_assertions,
 )
 async def answer_rate(trial: Trial, judge: TrialJudge) -> Score:
     require_an_attempt(trial)
@@ -92,6 +99,7 @@ async def no_wrong_abstention(trial: Trial, judge: TrialJudge) -> Score:
     needs="grading",
     order=3,
     default_if=lambda has: has.answer and has.case.question,
+    default_unless=_has_only_assertions,
 )
 async def answer_relevancy(trial: Trial, judge: TrialJudge) -> Score:
     require_an_answer(trial)

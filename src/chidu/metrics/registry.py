@@ -79,6 +79,7 @@ def default_metrics(cases: Iterable[Case], live_target: bool, judge: Judge | Non
     in_order = sorted(BUILTIN_METRICS.values(), key=lambda it: (it.order, it.name))
     waiting = {it.name: it.default_if for it in in_order if it.default_if and _can_score(judge, it)}
     names = list(waiting)
+    vetoes = {it.name: it.default_unless for it in in_order if it.default_unless}
     for case in cases:
         has = Available(
             case,
@@ -88,6 +89,7 @@ def default_metrics(cases: Iterable[Case], live_target: bool, judge: Judge | Non
             tool_calls=live_target or case.tool_calls is not None,
         )
         waiting = {name: applies for name, applies in waiting.items() if not applies(has)}
+        names = [name for name in names if not (name in vetoes and vetoes[name](case))]
     return [name for name in names if name not in waiting]
 
 

@@ -21,20 +21,27 @@ _WORDS: dict[Placeholder, str] = {
         r"no answer|unanswerable|out of scope|refusal"
         r"|(?:should |must )?(?:refuse|decline) to answer|(?:should|must) (?:refuse|decline)"
         r"|(?:无|無|没有)答案|(?:不可|无法|無法)回答|(?:应该?|应当|應該?|需要?)?(?:拒答|拒绝回答|拒絕回答)"
+        # Ragas's test sets, also with its prompts translated
+        r"|(?:the )?answer(?: to (?:the )?(?:given )?question)? is not (?:present|found|available|provided)"
+        r" in (?:the )?(?:given |provided )?context|not present in (?:the )?context"
+        r"|(?:所?给定?的?|该)?(?:问题的)?答案(?:并?不在|不存在于|未出现在|未在)(?:给定的?)?上下文中(?:出现|找到|给出)?"
+        r"|上下文中(?:没有|不存在|未提供|不包含)(?:所?给定?的?|该)?(?:问题的)?答案"
     ),
     "missing": (
         r"[-‐-―_/／\\?？.。…]+|tb[acd]|to ?do|to be (?:added|confirmed|determined|filled in)|placeholder"
+        r"|(?-i:nan)"  # A blank that pandas has printed. NaN can be a right answer.
         r"|待(?:补充?|補充?|填写?|完善|定|确认|確認)|(?:暂?无|無|没有)(?:标准|参考)答案|暂无答案"
     ),
     "ambiguous": r"n/a|n\.a|(?-i:NA)|not applicable|不适用",
 }
 _PATTERNS = {kind: re.compile(rf"[\s(\[<（【]*(?:{words})[\s)\]>）】.。]*", re.I) for kind, words in _WORDS.items()}
-_LONGEST = 40
+_LONGEST = 80
 
 _LONGEST_CYCLE = 4
 _TIMES_ROUND = 3
 
 ID_LENGTH = 12
+ASSERTION_SET = "assert-set"
 
 
 def placeholder_kind(references: Sequence[str]) -> Placeholder | None:
@@ -106,6 +113,24 @@ class Message(Record):
     content: str
 
 
+class Assertion(Record):
+    """A check on the answer, under promptfoo's name for it, such as `not-contains`."""
+
+    type: str
+    value: JsonValue = None
+    weight: float = 1
+    members: tuple["Assertion", ...] = ()
+    """Those of an `assert-set`."""
+    threshold: float | None = None
+    """The weighted share of a set's members that must pass. None asks for all."""
+
+    def __str__(self) -> str:
+        if self.members:
+            threshold = "" if self.threshold is None else f" {self.threshold:g}"
+            return f"{self.type}{threshold}: {'; '.join(map(str, self.members))}"
+        return self.type if self.value is None else f"{self.type}: {json.dumps(self.value, ensure_ascii=False)}"
+
+
 class Case(Record):
     """One question and what is known about its right answer."""
 
@@ -114,6 +139,9 @@ class Case(Record):
     references: tuple[str, ...] = ()
     reference_match: Literal["any", "all"] = "any"
     """Whether the references are right answers of which any one is enough, or parts that are all needed."""
+    reference_aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Other wordings of those parts, by part."""
+    assertions: tuple[Assertion, ...] = ()
     answer: str | None = None
     """An answer recorded in the data. None when the data has no such column, "" when the cell is blank."""
     contexts: tuple[Context, ...] | None = None
@@ -180,6 +208,8 @@ class CaseSet:
     answers_may_be_references: bool = False
     """The data has no reference column, and its answer column's name does not say that an app wrote it."""
     notes: tuple[Phrase, ...] = ()
+    answer_column: str | None = None
+    """What the file calls its recorded answers."""
 
     def with_reference(self, case: Case) -> Case:
         """One of its cases as an app is tested on it: an answer that may be the right one is the reference."""

@@ -25,6 +25,7 @@ _BRIEF = 300
 QUESTION = Phrase("Question", "问题")
 REFERENCE = Phrase("Reference", "参考答案")
 REFERENCE_PART = Phrase("Must say", "必答要点")
+ASSERTION = Phrase("Assertion", "断言")
 ANSWER = Phrase("Answer", "回答")
 REASONING = Phrase("Thinking", "思考过程")
 ERROR = Phrase("Error", "错误")
@@ -107,7 +108,9 @@ def texts_of(trial: Trial) -> list[tuple[Phrase, str]]:
 
 def asked_in(trial: Trial) -> list[tuple[Phrase, str]]:
     label = REFERENCE_PART if trial.case.needs_all_references else REFERENCE
-    return [(QUESTION, trial.question), *((label, text) for text in trial.references)]
+    wordings = (" / ".join([it, *trial.case.reference_aliases.get(it, ())]) for it in trial.references)
+    checks = ((ASSERTION, str(it)) for it in trial.case.assertions)
+    return [(QUESTION, trial.question), *((label, text) for text in wordings), *checks]
 
 
 def text_fields(

@@ -11,13 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from chidu.config import DataConfig, RunConfig, ScoringConfig
+from chidu.config.option import options_of
+from chidu.datasets.builder import APP_ANSWER
 from chidu.datasets.errors import RowFaults
+from chidu.datasets.exports.beir import Beir
 from chidu.datasets.merging import questions_of
 from chidu.datasets.reading import SUFFIXES, read_cases
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.judges.base import Judge
 from chidu.judges.embeddings import create_embedder
+from chidu.metrics.assertions import BY_RUBRIC, PLAIN, check_assertions
 from chidu.metrics.base import Metric
 from chidu.metrics.registry import check_supported, choose, default_metrics, load_metrics, rebuild
 from chidu.models.case import CaseSet
@@ -27,7 +31,7 @@ from chidu.store import Store
 from chidu.store.database import check_name
 from chidu.targets.identity import Project
 from chidu.targets.target import Target
-from chidu.utils.system import storable
+from chidu.utils.system import expanded, storable
 
 _IN_MEMORY = "(in memory)"
 _LACKS_TRACED = Phrase(
@@ -46,8 +50,9 @@ _NO_DATA = Phrase(
     '请指定问题集，例如 `chidu run cases.xlsx`，或在 chidu.toml 中写 dataset = "cases.xlsx"。',
 )
 _NOT_A_FILE = Phrase(
-    "There is no file {data!r}, and --column, --sheet and --encoding apply only to files.",
-    "没有文件 {data!r}，而 --column、--sheet 和 --encoding 只用于文件。",
+    "There is no file {data!r}, and {flags} can apply only to files. A stored dataset is read as it was imported: "
+    "leave that out, or export the dataset and name the file.",
+    "没有文件 {data!r}，而 {flags} 只用于文件。已保存的数据集按导入时的设置读取：请去掉该选项，或先导出再指定文件。",
 )
 _NOWHERE = Phrase(
     "{data!r} is neither a file nor a stored dataset. {cause}", "{data!r} 既不是文件，也不是已保存的数据集。{cause}"
@@ -70,6 +75,19 @@ _NO_METRIC_APPLIES = Phrase(
 ANSWER_IS_REFERENCE = Phrase(
     "The data has no reference column, so its answer column is used as the reference.",
     "数据中没有参考答案列，因此把回答列当作参考答案。",
+)
+_COLUMN_IS_REFERENCE = Phrase(
+    "The data has no reference column, so the answers in its column {column!r} are used as the references.",
+    "数据中没有参考答案列，因此把 {column!r} 列中的回答当作参考答案。",
+)
+_ANSWERS_UNUSED = Phrase(
+    "No case has a reference, and the answers recorded in column {column!r} are not used, since the target answers "
+    "anew. If they are the right answers, make them the references: --column {choice}",
+    "没有用例带参考答案；应用会重新作答，因此没有使用 {column!r} 列中记录的回答。"
+    "如果它们就是正确答案，请把它们用作参考答案：--column {choice}",
+)
+_EXPORT_FIRST = Phrase(
+    "{note}, on the file from `chidu dataset export`.", "{note}（先用 `chidu dataset export` 导出文件）。"
 )
 
 
@@ -96,6 +114,17 @@ class DataSource:
             notes.append(_NOT_THE_LATEST.fill(version=str(version), latest=str(latest)))
         return [*notes, *self.cases.notes]
 
+    def notes_on_answers(self) -> list[Phrase]:
+        """What becomes of the recorded answers when an app is called and no case has a reference."""
+        column, cases = self.cases.answer_column, self.cases.cases
+        if self.cases.answers_may_be_references:
+            return [_COLUMN_IS_REFERENCE.fill(column=column) if column else ANSWER_IS_REFERENCE]
+        if any(it.references for it in cases) or not any(it.answer for it in cases):
+            return []
+        column = column or APP_ANSWER
+        note = _ANSWERS_UNUSED.fill(column=column, choice=shlex.quote(f"reference={column}"))
+        return [_EXPORT_FIRST.fill(note=note) if self.stored else note]
+
     def missing_from_the_file(self, store: Store) -> list[Phrase]:
         """A note on the cases that were added from traces, if the file lacks any."""
         history = store.datasets.versions(self.name) if self._is_a_file else []
@@ -115,21 +144,21 @@ def names_a_file(name: str) -> bool:
 
 def open_source(data: Any, config: DataConfig, faults: RowFaults | None = None) -> DataSource:
     """Read and check the cases of a file, a stored dataset or Python objects."""
-    columns, sheet, encoding = config.columns, config.sheet, config.encoding
     if data is None:
         raise ChiduError(_NO_DATA)
+    beir = Beir.at(expanded(data)) if isinstance(data, str | os.PathLike) else None
     # A missing file is an error even if an earlier copy of it is stored.
-    if isinstance(data, str) and not names_a_file(data) and not os.path.isfile(data):  # noqa: PTH113
-        if columns or sheet or encoding:
-            raise ChiduError(_NOT_A_FILE.fill(data=data))
+    if isinstance(data, str) and not (names_a_file(data) or beir or os.path.isfile(data)):  # noqa: PTH113
+        if flags := [str(options_of(DataConfig)[name].flag) for name, given in config.reading.items() if given]:
+            raise ChiduError(_NOT_A_FILE.fill(data=data, flags=", ".join(flags)))
         try:
             with Store(config.db) as store:
                 version = store.datasets.get(data)
                 return DataSource(store.datasets.cases(version), version.name, version)
         except ChiduError as error:
             raise ChiduError(_NOWHERE.fill(data=data, cause=error.phrase)) from error
-    name = storable(Path(data).name) if isinstance(data, str | os.PathLike) else _IN_MEMORY
-    return DataSource(read_cases(data, columns=columns, sheet=sheet, encoding=encoding, faults=faults), name)
+    name = storable(beir.name if beir else Path(data).name) if isinstance(data, str | os.PathLike) else _IN_MEMORY
+    return DataSource(read_cases(data, faults=faults, **config.reading), name)
 
 
 @dataclass(frozen=True)
@@ -169,11 +198,15 @@ def choose_metrics(
 ) -> tuple[Metric, ...]:
     """Return the metrics that the configuration names, or else all that the data and the judge allow."""
     if (specs := config.metrics) is None:
+        check_assertions(cases.cases, (PLAIN, BY_RUBRIC), judge)  # Not only those that this judge can score.
         specs = default_metrics(cases.with_references() if live_target else cases.cases, live_target, judge)
         if not specs:
             raise ChiduError(_NO_METRIC_APPLIES)
     embedder = create_embedder(config.embeddings, config.embeddings_base_url)
-    return choose(load_metrics(specs), config.pass_marks, embedder)
+    metrics = choose(load_metrics(specs), config.pass_marks, embedder)
+    if config.metrics is not None:
+        check_assertions(cases.cases, [it.name for it in metrics if it.builtin], judge)
+    return metrics
 
 
 def new_run(store: Store, name: str, source: DataSource, plan: RunPlan, config: RunConfig) -> RunInfo:
@@ -190,7 +223,7 @@ def new_run(store: Store, name: str, source: DataSource, plan: RunPlan, config: 
         answers_are_references=answers_are_references,
         git_commit=project.commit if project else None,
         tags=(config.tags,) if isinstance(config.tags, str) else tuple(config.tags),
-        notes=(*source.notes(store, dataset), *([ANSWER_IS_REFERENCE] if answers_are_references else [])),
+        notes=(*source.notes(store, dataset), *(source.notes_on_answers() if target else [])),
         **plan.identities,
     )
 
