@@ -246,7 +246,8 @@ def test_a_rows_own_match_outranks_the_option(read, refusal):
     rows = [{"问题": it or "空", "参考答案": '["甲", "乙"]', "参考答案匹配方式": it} for it in ("任一", "全部", "")]
     assert [it.reference_match for it in read(saved("parts.csv", rows))] == ["any", "all", "any"]
     assert "expected any or all but found 'most'" in refusal("parts.csv", reference_match="most")
-    chidu_cli("dataset", "import", "parts.csv", "--reference-match", "all")
+    Path("chidu.toml").write_text('dataset = "other.csv"\nreference_match = "all"\n')
+    chidu_cli("dataset", "import", "parts.csv")
     chidu_cli("dataset", "export", "parts", "out.jsonl")
     assert [it.reference_match for it in read("out.jsonl")] == ["any", "all", "all"]
     with pytest.raises(chidu.ChiduError, match="--reference-match can apply only to files"):

@@ -109,11 +109,11 @@ class DataConfig(Config):
     ] = None
     encoding: Annotated[str | None, _of_data("NAME", _ENCODING_HELP)] = None
     reference_match: Annotated[
-        str | None, _of_data("any|all", "Whether an answer needs any of a case's references, or all. [default: any]")
+        str | None, Option("any|all", "Whether an answer needs any of a case's references, or all. [default: any]")
     ] = None
     skip_assertions: Annotated[
         str | Sequence[str] | None,
-        _of_data("TYPE", "Leave out the file's assertions of this type.", TEXTS, flag="--skip-assertion"),
+        Option("TYPE", "Leave out the file's assertions of this type.", TEXTS, flag="--skip-assertion"),
     ] = None
 
     @property

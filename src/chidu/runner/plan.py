@@ -51,8 +51,9 @@ _NO_DATA = Phrase(
 )
 _NOT_A_FILE = Phrase(
     "There is no file {data!r}, and {flags} can apply only to files. A stored dataset is read as it was imported: "
-    "leave that out, or export the dataset and name the file.",
-    "没有文件 {data!r}，而 {flags} 只用于文件。已保存的数据集按导入时的设置读取：请去掉该选项，或先导出再指定文件。",
+    "leave that out of the command and chidu.toml, or export the dataset and name the file.",
+    "没有文件 {data!r}，而 {flags} 只用于文件。已保存的数据集按导入时的设置读取："
+    "请从命令和 chidu.toml 中去掉该选项，或先导出再指定文件。",
 )
 _NOWHERE = Phrase(
     "{data!r} is neither a file nor a stored dataset. {cause}", "{data!r} 既不是文件，也不是已保存的数据集。{cause}"
