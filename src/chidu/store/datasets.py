@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from chidu.datasets import merging
+from chidu.datasets.editing import own_columns
 from chidu.datasets.merging import TRACED_ANSWER, LaterEdits, later_edits, questions_of
 from chidu.errors import ChiduError, ConflictError, NotFoundError
 from chidu.i18n import Phrase
@@ -30,6 +32,10 @@ _JUST_CHANGED = Phrase(
     "The dataset has changed since the preview, so nothing was saved. Choose the file again "
     "to see what it would replace.",
     "预览之后数据集有了改动，因此没有保存。请重新选择文件，查看会替换哪些内容。",
+)
+_CHANGED_SINCE = Phrase(
+    "Someone has saved {version} since you opened this page, so nothing was restored. Reload to see what changed.",
+    "在你打开这个页面之后，有人保存了 {version}，因此没有恢复。请刷新页面查看改动。",
 )
 _CLASH = Phrase(
     "The file and {version} have both changed {count} case(s), so nothing was saved: {questions}. Export the dataset "
@@ -84,6 +90,15 @@ class Datasets:
             revised = dataclasses.replace(current, cases=change(current))
             return add_version(self._database, connection, name, revised, author or "")
 
+    def restore(self, version: DatasetVersion, seen: int, author: str | None) -> tuple[DatasetVersion, bool]:
+        """Store an earlier version's cases as the next one, if `seen` is still the latest. It counts as an edit."""
+        with self._database.writing() as connection:
+            latest = versions_of(connection, version.name)[-1]
+            if latest.number != seen and latest.digest != version.digest:
+                raise ConflictError(_CHANGED_SINCE.fill(version=latest))
+            restored = CaseSet(all_cases(connection, version), version.answers_may_be_references)
+            return add_version(self._database, connection, version.name, restored, author or "")
+
     def latest(self) -> list[DatasetVersion]:
         return list({version.name: version for version in self.versions()}.values())
 
@@ -97,14 +112,13 @@ class Datasets:
 
     def get(self, reference: str) -> DatasetVersion:
         """Look up a version: `NAME` is the latest, `NAME@3` the third."""
-        versioned = _VERSIONED.fullmatch(reference)
-        name = versioned[1] if versioned else reference
+        name, number = name_and_number(reference)
         history = self.versions(name)
         if not history:
             raise not_found(
                 Phrase("dataset", "数据集"), name, [version.name for version in self.versions()], "chidu dataset list"
             )
-        number = int(versioned[2]) if versioned else len(history)
+        number = len(history) if number is None else number
         if not 1 <= number <= len(history):
             raise NotFoundError(
                 Phrase(
@@ -113,6 +127,14 @@ class Datasets:
                 )
             )
         return history[number - 1]
+
+    def by_id(self, version_id: int) -> DatasetVersion:
+        """The version that holds a run's cases. Those of a server's dataset are kept here under another name."""
+        with self._database.reading() as connection:
+            found = connection.execute(sa.select(dataset_versions).where(dataset_versions.c.id == version_id))
+            if row := found.mappings().first():
+                return DatasetVersion.model_validate(dict(row))
+        raise NotFoundError(Phrase("There is no such version of a dataset.", "没有这个数据集版本。"))
 
     def cases(self, version: DatasetVersion) -> CaseSet:
         return CaseSet(_StoredCases(self, version), version.answers_may_be_references)
@@ -131,15 +153,22 @@ class Datasets:
             )
 
     def search(self, version: DatasetVersion, text: str) -> list[int]:
-        """The positions of the cases whose id, question, answers or tags have every word of the text."""
+        """The positions of the cases whose id, question, answers, tags or own columns have every word of the text."""
         words, found = text.casefold().split(), []
         with self._database.reading() as connection:
             for position, body in connection.execute(_bodies(version)):
                 case = from_json(body)
                 said = [case.get(name) or "" for name in ("id", "question", "answer")]
+                said += own_columns(case.get("metadata", {})).values()
                 whole = "\n".join([*said, *case.get("references", ()), *case.get("tags", ())]).casefold()
                 found += [position] * all(word in whole for word in words)
         return found
+
+    def columns(self, version: DatasetVersion) -> list[str]:
+        """The names of the team's own columns, the most used first."""
+        with self._database.reading() as connection:
+            metadata = (from_json(body).get("metadata", {}) for _, body in connection.execute(_bodies(version)))
+            return [name for name, _ in Counter(name for it in metadata for name in own_columns(it)).most_common()]
 
     def only_in(self, version: DatasetVersion, other: DatasetVersion) -> list[Case]:
         """The cases that the other version does not have in just this form."""
@@ -157,6 +186,12 @@ class _StoredCases:
     def __iter__(self) -> Iterator[Case]:
         for start in range(0, self.version.size, PAGE):
             yield from self.datasets.cases_at(self.version, range(start, start + PAGE)).values()
+
+
+def name_and_number(reference: str) -> tuple[str, int | None]:
+    """Split NAME[@VERSION]."""
+    versioned = _VERSIONED.fullmatch(reference)
+    return (versioned[1], int(versioned[2])) if versioned else (reference, None)
 
 
 def check_dataset_name(name: str) -> None:
@@ -323,6 +358,7 @@ def _edits_since(
     if len(history) < 2 or not distance(history[-1]):
         return None
     base = min(history[-_VERSIONS_SEARCHED:], key=lambda it: (distance(it), -it.number * (it.author == author)))
+    base = _with_digest(history[::-1], base.digest) or base  # Restoring it has undone the edits in between.
     latest = CaseSet(all_cases(connection, history[-1]), history[-1].answers_may_be_references)
     if not any(imports_too or it.author is not None for it in history[base.number :]):
         base = history[-1]

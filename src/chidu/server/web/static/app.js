@@ -95,6 +95,7 @@ function bodyOf(form, submitter) {
   const object = {};
   for (const [name, value] of fields) {
     if (name.endsWith("[]")) (object[name.slice(0, -2)] ??= []).push(value);
+    else if (name.startsWith("columns.")) (object.columns ??= Object.create(null))[JSON.parse(name.slice("columns.".length))] = value;
     else object[name] = value;
   }
   return new Blob([JSON.stringify(object)], { type: "application/json" });
@@ -148,7 +149,8 @@ on("click", "[data-preview] [type=file]", (input) => {
 
 on("change", "[data-preview]", async (form, { target }) => {
   const preview = document.getElementById("preview");
-  if (target.name === "undo_edits") return; // Drawing the preview again would untick it.
+  // The tick was for the edits that were shown, and another choice may bring up others.
+  if (form.elements.undo_edits && !target.matches("[name=undo_edits], [name=page]")) form.elements.undo_edits.checked = false;
   if (target.matches("[type=file], [name=sheet], [name=encoding]")) preview.replaceChildren();
   for (const other of all("[data-column]", form)) {
     if (target.dataset.column !== undefined && other !== target && other.value === target.value) other.value = "";
@@ -159,7 +161,7 @@ on("change", "[data-preview]", async (form, { target }) => {
   const drawn = await (await post(form, form.dataset.preview))?.text();
   if (turn !== latestPreview) return;
   preview.replaceChildren(...new DOMParser().parseFromString(drawn ?? "", "text/html").body.childNodes);
-  all("[data-column]", form).find((it) => it.dataset.column === target.dataset.column)?.focus();
+  all("select, input", preview).find((it) => it.name === target.name && it.dataset.column === target.dataset.column)?.focus();
   form.ariaBusy = null;
 });
 
@@ -241,5 +243,5 @@ document.addEventListener("keydown", (event) => {
 });
 
 dress();
-document.querySelector("tr[aria-current]")?.scrollIntoView({ block: "center" });
+document.querySelector("#results [role=alert], tr[aria-current]")?.scrollIntoView({ block: "center" });
 setTimeout(followProgress, LIVE_PAUSE_MS);
