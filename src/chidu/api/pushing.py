@@ -1,32 +1,29 @@
 """Send a stored run, with its traces, to a chidu server."""
 
-import json
 import os
-import ssl
 from collections.abc import Iterator
 from urllib.parse import urlencode
 
 from chidu.analysis.run import StoredRun
+from chidu.config.loading import read_config_file
 from chidu.datasets.writing import FORMAT
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.trace import Batch
+from chidu.runner.remote import failure
 from chidu.store import Store
 from chidu.store.baselines import LARGEST_PUSH, VERSION, Archive, ArchivedTrial
 from chidu.store.database import Db
 from chidu.tracing.exporter import RemoteServer, ServerStatusError, server_at
 
 _SPANS_A_REQUEST, _CHARACTERS_A_REQUEST, _REPLY_SECONDS = 2000, 8_000_000, 600
-_CANNOT_PUSH = Phrase("Cannot push to {url}: {cause}{advice}", "无法推送到 {url}：{cause}{advice}")
-_NEEDS_A_KEY = Phrase(" Put an editor's key in CHIDU_API_KEY.", " 请把 editor 角色的密钥放在 CHIDU_API_KEY 中。")
-_OWN_CERTIFICATE = Phrase(
-    " If the certificate is your own, name it in SSL_CERT_FILE.", " 如果是自签证书，请用 SSL_CERT_FILE 指定它。"
-)
+_CANNOT_PUSH = Phrase("Cannot push to {url}: {cause}", "无法推送到 {url}：{cause}")
+_NEEDS_A_KEY = Phrase("Put an editor's key in CHIDU_API_KEY.", "请把 editor 角色的密钥放在 CHIDU_API_KEY 中。")
 
 
 def push(name: str, server_url: str | None, new_name: str | None, replace: bool, db: Db) -> str:
     """Send a run to a server, and return the address of its page there."""
-    if not (server_url := server_url or os.environ.get("CHIDU_SERVER")):
+    if not (server_url := server_url or read_config_file().get("server") or os.environ.get("CHIDU_SERVER")):
         raise ChiduError(
             Phrase(
                 "Name the server with --server or CHIDU_SERVER, and put an editor's key in CHIDU_API_KEY.",
@@ -81,17 +78,5 @@ def _traces(store: Store, archive: Archive) -> Iterator[Batch]:
 def _send(server: RemoteServer, path: str, content: bytes) -> None:
     try:
         server.post(path, content, _REPLY_SECONDS)
-    except ServerStatusError as error:
-        advice = _NEEDS_A_KEY if error.status in (401, 403) else ""
-        raise ChiduError(_CANNOT_PUSH.fill(url=server.url, cause=_in_the_servers_words(error), advice=advice)) from None
-    except OSError as error:
-        untrusted = isinstance(error.__cause__, ssl.CertificateError)
-        advice = _OWN_CERTIFICATE if untrusted else ""
-        raise ChiduError(_CANNOT_PUSH.fill(url=server.url, cause=error, advice=advice)) from None
-
-
-def _in_the_servers_words(error: ServerStatusError) -> str:
-    try:
-        return f"HTTP {error.status}: {json.loads(error.body)['detail']}"
-    except (ValueError, LookupError, TypeError):  # A proxy's own page.
-        return str(error)
+    except (ServerStatusError, OSError) as error:
+        raise ChiduError(_CANNOT_PUSH.fill(url=server.url, cause=failure(server, error, _NEEDS_A_KEY))) from None

@@ -1,4 +1,4 @@
-"""The JSON API for traces, feedback, online rules, pushing runs and exporting datasets."""
+"""The JSON API for traces, feedback, online rules, pushing runs and reading datasets."""
 
 import dataclasses
 import tempfile
@@ -15,6 +15,7 @@ from chidu.api.traces import Trace, add_trace, open_trace, trace_query
 from chidu.api.tracing import feedback_score
 from chidu.datasets.writing import write_cases
 from chidu.models.trace import Batch, Rule, Span, TraceScore, check_rule, plain_id
+from chidu.runner.remote import DatasetCases, DatasetList, ListedDataset
 from chidu.server.access import needs
 from chidu.server.requests import Body, Calling, Stored, malformed_as_400, tidy_json_of, unpacked
 from chidu.store.baselines import LARGEST_PUSH, Archive
@@ -172,6 +173,25 @@ def push_run(request: Request, store: Stored, caller: Calling, body: Body, repla
     info = receive(store.database, archive, caller.name, replace)
     StoredRun(store, info).cache.summary()  # Now, so that its pages open at once.
     return Pushed(name=info.name, dataset=info.dataset.name, version=info.dataset.number)
+
+
+@router.get("/datasets")
+def list_datasets(store: Stored) -> DatasetList:
+    """Each dataset's name and latest version, under `items`."""
+    latest = store.datasets.latest()
+    return DatasetList(items=[ListedDataset(name=it.name, version=it.number, size=it.size) for it in latest])
+
+
+@router.get("/datasets/cases", response_model_exclude_defaults=True)
+def get_cases(store: Stored, name: str) -> DatasetCases:
+    """A version's cases just as they are stored, for `chidu run --server`. `name` may end in @VERSION."""
+    version = store.datasets.get(name)
+    return DatasetCases(
+        name=version.name,
+        version=version.number,
+        answers_may_be_references=version.answers_may_be_references,
+        cases=list(store.datasets.cases(version).cases),
+    )
 
 
 @router.get("/datasets/export", response_class=Response, responses={200: {"content": {_A_FILE: {}}}})

@@ -56,7 +56,7 @@ def receive(database: Database, archive: Archive, author: str | None, replace: b
             if not replace:
                 raise ConflictError(f"The server has another run named {archive.name!r}. Use --name or --replace.")
             connection.execute(experiments.delete().where(same_name))
-        dataset = _version_for(database, connection, sent.dataset.name, cases, author)
+        dataset = _version_for(database, connection, sent.dataset, cases, author)
         info = sent.model_copy(update={"id": run_id, "name": archive.name, "dataset": dataset})
         connection.execute(experiments.insert(), run_row(info))
         _insert_rows(connection, run_id, archive)
@@ -64,12 +64,17 @@ def receive(database: Database, archive: Archive, author: str | None, replace: b
 
 
 def _version_for(
-    database: Database, connection: sa.Connection, name: str, cases: CaseSet, author: str | None
+    database: Database, connection: sa.Connection, sent: DatasetVersion, cases: CaseSet, author: str | None
 ) -> DatasetVersion:
-    """A laptop's cases never become the latest version of a dataset that the team edits here."""
+    """A laptop's cases never become the latest version of a dataset that the team edits here.
+
+    Of several versions with the run's cases, the one that it names comes first.
+    """
+    name = sent.name
     wanted, aside = content_digest(cases)[0], f"{name:.240} (pushed)"
     history = versions_of(connection, name)
-    if same := next((it for it in (*history, *versions_of(connection, aside)) if it.digest == wanted), None):
+    named = [it for it in history if it.number == sent.number]
+    if same := next((it for it in (*named, *history, *versions_of(connection, aside)) if it.digest == wanted), None):
         return same
     return add_version(database, connection, aside if history else name, cases, author)[0]
 

@@ -1,5 +1,6 @@
 """Deliver traces in batches from a background thread, and count what has to be dropped."""
 
+import asyncio
 import gzip
 import logging
 import os
@@ -11,11 +12,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
-from urllib.parse import urlsplit
 
 from pydantic_core import to_json
 
 from chidu.errors import ChiduError
+from chidu.i18n import Phrase
 from chidu.models.trace import Batch
 
 if TYPE_CHECKING:
@@ -132,10 +133,39 @@ class RemoteServer:
         """Post a body, gzipped, to the server. Raise `ServerStatusError`, or `OSError` if no answer comes."""
         from chidu.utils.http import post_and_wait
 
-        headers = {"Content-Encoding": "gzip"} | ({"Authorization": f"Bearer {self.key}"} if self.key else {})
+        headers = {"Content-Encoding": "gzip"} | self._authorization
         status, reply = post_and_wait(self.url + path, gzip.compress(content, compresslevel=1), headers, timeout)
         if not 200 <= status < 300:
             raise ServerStatusError(status, reply[:600].decode(errors="replace"))
+
+    async def get(self, path: str, timeout: float, most_bytes: int) -> bytes:
+        """Get a body from the server. It raises as `post` does, and follows no redirect, since it carries the key."""
+        import aiohttp
+
+        from chidu.utils.http import json_session
+
+        body = bytearray()
+        try:
+            async with (
+                asyncio.timeout(timeout),
+                json_session(self.url, self._authorization) as session,
+                session.get(self.url + path, allow_redirects=False) as reply,
+            ):
+                async for part in reply.content.iter_any():
+                    body += part
+                    if len(body) > most_bytes:
+                        raise OSError(f"the reply is over {most_bytes >> 20} MiB")
+        except TimeoutError:
+            raise TimeoutError(f"no reply within {timeout:g} s") from None
+        except aiohttp.ClientError as error:  # A response error's own text would show a proxy's password.
+            raise OSError(error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)) from error
+        if not 200 <= reply.status < 300:
+            raise ServerStatusError(reply.status, body[:600].decode(errors="replace"))
+        return bytes(body)
+
+    @property
+    def _authorization(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
 
 
 @dataclass(frozen=True)
@@ -159,12 +189,24 @@ def destination_for(db: str | os.PathLike[str] | None, server: str | None) -> De
 
 
 def server_at(server: str) -> RemoteServer:
-    parts, key = urlsplit(server), os.environ.get("CHIDU_API_KEY", "").strip()
-    if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
-        raise ChiduError("A chidu server's address looks like http://HOST:PORT. Its key goes in CHIDU_API_KEY.")
+    from chidu.utils.http import has_credentials, is_http_url
+
+    key = os.environ.get("CHIDU_API_KEY", "").strip()
+    if not is_http_url(server) or has_credentials(server) or "?" in server or "#" in server:
+        raise ChiduError(
+            Phrase(
+                "A chidu server's address looks like http://HOST:PORT. Its key goes in CHIDU_API_KEY.",
+                "chidu 服务器的地址形如 http://主机:端口，密钥请放在 CHIDU_API_KEY 中。",
+            )
+        )
     if not (key.isascii() and key.isprintable()):
-        raise ChiduError("CHIDU_API_KEY has a line break or a character outside ASCII. Copy it again.")
-    return RemoteServer(server.rstrip("/"), key or None)
+        raise ChiduError(
+            Phrase(
+                "CHIDU_API_KEY has a line break or a character outside ASCII. Copy it again.",
+                "CHIDU_API_KEY 中有换行或非 ASCII 字符。请重新复制。",
+            )
+        )
+    return RemoteServer(server.strip().rstrip("/"), key or None)
 
 
 class PendingBatch(NamedTuple):
