@@ -1,6 +1,6 @@
-"""The time and peak memory of reading each format, at a usual size and at ten times that.
+"""The CPU time and peak memory of reading each format, at a usual size and at ten times that.
 
-    python benchmarks/reading.py [--cases 5000]
+    python benchmarks/reading.py [--cases 2000]
 
 Each file is read in a process of its own. The cases are generated, with a passage of 400 characters each.
 """
@@ -26,9 +26,9 @@ Rows = Iterable[dict[str, Any]]
 READ = """
 import re, sys, time
 from chidu.datasets.reading import read_cases
-start = time.perf_counter()
+start = time.process_time()
 count = len(read_cases(sys.argv[1]).cases)
-print(count, time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(count, time.process_time() - start, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
@@ -138,7 +138,7 @@ FORMATS = {
 
 
 def measured(make: Callable[[Path, int], Path], count: int) -> tuple[float, float]:
-    """Seconds, and the process's peak in MB."""
+    """CPU seconds, and the process's peak in MB."""
     with tempfile.TemporaryDirectory() as folder:
         printed = subprocess.check_output([sys.executable, "-c", READ, make(Path(folder), count)], text=True)
     read, seconds, peak_kib = map(float, printed.split())
@@ -149,7 +149,7 @@ def measured(make: Callable[[Path, int], Path], count: int) -> tuple[float, floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cases", type=int, default=5000, help="the usual size; XLS holds at most 65,535 rows")
+    parser.add_argument("--cases", type=int, default=2000, help="the usual size; XLS holds at most 65,535 rows")
     usual = parser.parse_args().cases
     rows = []
     for name, make in FORMATS.items():
@@ -158,7 +158,7 @@ def main() -> None:
             [name, f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}", f"{small_mb:.0f}", f"{large_mb:.0f}"]
         )
     sizes = [f"{usual:,}", f"{10 * usual:,}"]
-    print_table(["Format", *(f"s, {it}" for it in sizes), "Time ×", *(f"Peak MB, {it}" for it in sizes)], rows)
+    print_table(["Format", *(f"CPU s, {it}" for it in sizes), "Time ×", *(f"Peak MB, {it}" for it in sizes)], rows)
 
 
 if __name__ == "__main__":
