@@ -169,13 +169,22 @@ def test_built_in_metrics_are_told_from_users_own(release):
     assert {name for name, builtin in metrics if not builtin} == {"polite", "exact"}
 
 
+ADDED_SINCE = {
+    Case: {"reference_match": "any", "assertions": []},
+    Output: {"reasoning": "", "cited_nothing": False},
+    RunInfo: {"judge": {"fallbacks": []}},
+}
+"""What a record that was stored before a field existed reads as. These values must never change."""
+
+
 def test_no_stored_record_depends_on_a_default(release):
     chidu.evaluate("faq@1", lambda question, history: "30 days", name="new", judge="rules")
     shapes = {"cases.body": Case, "trials.output": Output, "scores.body": Score, "experiments.body": RunInfo}
     with contextlib.closing(sqlite3.connect(".chidu/chidu.db")) as database:
         for place, shape in (shapes | {"labels.body": Score, "rules.body": Rule, "spending.body": Spend}).items():
             for (body,) in database.execute(f"SELECT {place} FROM {place.split('.')[0]} WHERE {place} IS NOT NULL"):
-                assert json.loads(body) == shape.model_validate_json(body).model_dump(mode="json")
+                stored, read = leaves(json.loads(body)), leaves(shape.model_validate_json(body).model_dump(mode="json"))
+                assert read == leaves(ADDED_SINCE.get(shape, {})) | stored
 
 
 def test_the_first_releases_agent_columns_become_fields():

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from chidu.adapters.messages import Asked, field_of, is_a_sentence, read_input, step, texts_given
+from chidu.adapters.inputs import Asked, is_a_sentence, read_input, texts_given
+from chidu.adapters.messages import field_of, step
 from chidu.adapters.openai import FailedReplyError
 from chidu.adapters.outputs import distinct_contexts
 from chidu.adapters.spans import call_of, documents_of, kind_of_span, output_of, result_of, returned_a_stream, usage_of

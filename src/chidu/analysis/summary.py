@@ -117,7 +117,7 @@ class RunNotes:
             yield _INPUT_KEY
         yield from self._tools.notes()
         if self._app_answered and not self._retrieval.was_reported and not self._tools.are_scored:
-            yield _NO_CONTEXTS
+            yield _NEVER_CITED if self._retrieval.cited_nothing else _NO_CONTEXTS
         if self._app_answered and self._retrieval.was_reported and not self._retrieval.found_something:
             yield _ALWAYS_EMPTY
         if len(self._groups) == 1 and None not in self._groups:
@@ -167,7 +167,7 @@ class _Retrieval:
         self.was_reported = self.found_something = self._ids_matched = False
         self._unmatched_ids: tuple[str, str] | None = None
         self._judged_on_expected_evidence = self._without_text = 0
-        self._cited_nothing = False
+        self.cited_nothing = False
 
     def see(self, result: Result) -> None:
         trial = result.trial
@@ -178,7 +178,7 @@ class _Retrieval:
         self.found_something |= bool(trial.contexts)
         self._judged_on_expected_evidence += trial.contexts is None and result.verdicts.grounding is not None
         self._without_text += "faithfulness" in result.scores and bool(trial.answer) and ids_only(trial.contexts or ())
-        self._cited_nothing |= bool(trial.output and trial.output.cited_nothing)
+        self.cited_nothing |= bool(trial.output and trial.output.cited_nothing)
 
     def notes(self) -> Iterator[Phrase]:
         if self._unmatched_ids and not self._ids_matched:
@@ -187,8 +187,6 @@ class _Retrieval:
             yield _EXPECTED_EVIDENCE.fill(count=self._judged_on_expected_evidence)
         if self._without_text:
             yield _NO_CHUNK_TEXT.fill(count=self._without_text)
-        if self._cited_nothing and not self.was_reported:
-            yield _NEVER_CITED
 
 
 class _Tools:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from chidu.adapters.messages import read_input
+from chidu.adapters.inputs import read_input
 from chidu.adapters.outputs import ANSWER_KEYS, UnreadableOutputError, read_output
 from chidu.datasets.aliases import field_named, sounds_like_a_question
 from chidu.datasets.columns import ColumnNames, unnest

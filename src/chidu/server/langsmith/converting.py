@@ -11,7 +11,7 @@ from python_multipart import FormParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, parse_options_header
 
-from chidu.adapters.messages import read_input
+from chidu.adapters.inputs import read_input
 from chidu.adapters.traces import kind_of, session_in, users_tags
 from chidu.datasets.agent_columns import agent_columns_of
 from chidu.models.case import Case, example_id
