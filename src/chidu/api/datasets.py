@@ -52,8 +52,8 @@ def run_check(config: CheckConfig) -> DatasetCheck:
         with Store(db) as store:
             history, missing = CaseHistory(cases, store), source.missing_from_the_file(store)
     found = audit_dataset(cases, history, chunk_ids, faults)
-    said = [*missing, *source.cases.notes, *notes.phrases()]
-    return DatasetCheck(str(source.stored or source.name), found, said, config.language)
+    said = [*source.origin, *missing, *source.cases.notes, *notes.phrases()]
+    return DatasetCheck(str(source), found, said, config.language)
 
 
 check_dataset = with_options(CheckConfig, run_check, "check_dataset")

@@ -25,6 +25,7 @@ from chidu.runner.plan import (
     plan_rescoring,
     run_name,
 )
+from chidu.runner.resume import name_to_store_under
 from chidu.runner.run import run
 from chidu.store import Store, open_store
 from chidu.store.database import Db
@@ -38,10 +39,10 @@ from chidu.utils.threads import blocking, entered_in_thread
 async def run_evaluation(config: RunConfig) -> Report:
     """Put each case to `target`, score the answers, store everything, and return the report.
 
-    `data` is a path, a stored dataset's name, a list of dicts or a DataFrame. `target` is a sync or async function,
-    anything with `invoke`, a URL or an `HttpTarget`; without one, the answers in the data are scored. `judge` is a
-    name, an `LLMJudge`, a LangChain chat model or a `Judge`. Each other argument is the `chidu run` option of the same
-    name. `progress` defaults to showing a bar on a terminal.
+    `data` is a path, a dataset's name in the store or on `server`, a list of dicts or a DataFrame. `target` is a sync
+    or async function, anything with `invoke`, a URL or an `HttpTarget`; without one, the answers in the data are
+    scored. `judge` is a name, an `LLMJudge`, a LangChain chat model or a `Judge`. Each other argument is the `chidu
+    run` option of the same name. `progress` defaults to showing a bar on a terminal.
     """
     name = run_name(config.name)
     source, plan = await asyncio.to_thread(_plan, config, _app(config))
@@ -65,11 +66,21 @@ def _app(config: RunConfig) -> Any:
     return as_http_target(named, config) or named
 
 
+def _data(config: RunConfig) -> Any:
+    """A run on a server's latest version resumes on that version, though the team has saved others since."""
+    if isinstance(config.data, str) and config.name and not config.replace and Store.exists(config.db):
+        with Store(config.db) as store:
+            begun = store.runs.find(name_to_store_under(store, config.name, replace=False))
+            if begun and config.data == begun.dataset.name != store.datasets.by_id(begun.dataset.id).name:
+                return str(begun.dataset)
+    return config.data
+
+
 def _plan(config: RunConfig, app: Any, *, load_app: bool = True) -> tuple[DataSource, RunPlan]:
     """Check all that can be checked before anything is called or stored."""
     judge = create_judge(config)
     known = baseline_verdicts(config.baseline, judge, config.db)
-    source, target = open_source(config.data, config), None
+    source, target = open_source(_data(config), config), None
     if app is not None and load_app:
         prices = (config.app_prices[0], config.app_prices[1]) if config.app_prices else None
         target = Target(app, timeout=config.timeout, input_key=config.input_key, prices=prices)
@@ -95,6 +106,7 @@ def run_estimate(config: RunConfig) -> Estimate:
             else:
                 name = app.rpartition(":")[2] if isinstance(app, str) else name_of(app)
                 calls, spend = asyncio.run(estimate_live(store, source, name, config.repeats, plan.metrics, judge))
+            spend = spend.model_copy(update={"notes": (*source.origin, *spend.notes)})
             return Estimate(judge.name, calls, spend, config.language)
 
         with concurrent.futures.ThreadPoolExecutor(1) as thread:  # A notebook's thread has a running loop already.

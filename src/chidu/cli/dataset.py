@@ -7,7 +7,7 @@ import typer
 
 from chidu.cli.command import AsJson, Reports, command
 from chidu.cli.output import Status, check_reports, print_document, print_json, print_note, saving
-from chidu.config import CheckConfig, Config, GenerateConfig, ImportConfig
+from chidu.config import CheckConfig, Config, GenerateConfig, ImportConfig, RemoteConfig
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 
@@ -38,7 +38,7 @@ def import_dataset(config: ImportConfig) -> None:
     from chidu.datasets.merging import questions_of
     from chidu.datasets.reading import read_cases
     from chidu.store import Store
-    from chidu.store.datasets import import_file
+    from chidu.store.importing import import_file
 
     language = config.language
     dataset, name, replace = Path(config.data), config.name, config.replace
@@ -62,19 +62,19 @@ def import_dataset(config: ImportConfig) -> None:
 @app.command("export")
 @command
 def export_dataset(
-    config: Config,
+    config: RemoteConfig,
     stored: _Dataset,
     file: _File,
 ) -> None:
     """Write a dataset to a file; by default its latest version."""
     from chidu.datasets.writing import write_cases
-    from chidu.store import Store
+    from chidu.runner.plan import open_dataset
 
-    language = config.language
-    with Store(config.db) as store:
-        version = store.datasets.get(stored)
-        write_cases(store.datasets.cases(version), file)
-    print(_EXPORTED.say(language, version=version, count=version.size, file=file))
+    language, source = config.language, open_dataset(stored, config)
+    write_cases(source.cases, file)
+    for note in source.origin:
+        print_note(note.say(language))
+    print(_EXPORTED.say(language, version=source, count=sum(1 for _ in source.cases.cases), file=file))
 
 
 @app.command("list")

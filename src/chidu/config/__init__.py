@@ -123,6 +123,16 @@ class DataConfig(Config):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
+class RemoteConfig(Config):
+    """Where a dataset's name is looked up."""
+
+    # CHIDU_SERVER is not its `variable`: an app sets that for its traces, so it must not hide the store's own datasets.
+    server: Annotated[
+        str | None, Option("URL", "Take the dataset from this chidu server, with the key in CHIDU_API_KEY.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
 class JudgeConfig(Config):
     """Which judge to use, and how to call it."""
 
@@ -232,7 +242,7 @@ class HttpConfig(Config):
 
 
 @dataclass(frozen=True, repr=False)
-class RunConfig(HttpConfig, DataConfig, ScoringConfig):
+class RunConfig(HttpConfig, RemoteConfig, DataConfig, ScoringConfig):
     """`chidu run`, `evaluate` and `estimate`."""
 
     data: Annotated[
@@ -331,7 +341,7 @@ class GateConfig(Config):
 
 
 @dataclass(frozen=True, repr=False)
-class CheckConfig(DataConfig):
+class CheckConfig(RemoteConfig, DataConfig):
     """`chidu dataset check` and `check_dataset`."""
 
     data: Annotated[Any, Option("[DATA]", "A file, or a stored NAME[@VERSION].", is_argument=True)] = None

@@ -4,13 +4,14 @@ import os
 import secrets
 import shlex
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
-from chidu.config import DataConfig, RunConfig, ScoringConfig
+from chidu.config import CheckConfig, DataConfig, RemoteConfig, RunConfig, ScoringConfig
 from chidu.config.option import options_of
 from chidu.datasets.builder import APP_ANSWER
 from chidu.datasets.errors import RowFaults
@@ -27,10 +28,13 @@ from chidu.metrics.registry import check_supported, choose, default_metrics, loa
 from chidu.models.case import CaseSet
 from chidu.models.run import LANGSMITH, DatasetVersion, RunInfo
 from chidu.models.verdict import Verdict
+from chidu.runner.remote import fetch_dataset
 from chidu.store import Store
 from chidu.store.database import check_name
+from chidu.store.datasets import name_and_number
 from chidu.targets.identity import Project
 from chidu.targets.target import Target
+from chidu.tracing.exporter import server_at
 from chidu.utils.system import expanded, storable
 
 _IN_MEMORY = "(in memory)"
@@ -57,6 +61,15 @@ _NOT_A_FILE = Phrase(
 )
 _NOWHERE = Phrase(
     "{data!r} is neither a file nor a stored dataset. {cause}", "{data!r} 既不是文件，也不是已保存的数据集。{cause}"
+)
+_FROM_THE_SERVER = Phrase("The cases are {version} of the server {url}.", "用例来自服务器 {url} 上的 {version}。")
+_NOT_THE_SERVERS = Phrase(
+    "{name} is taken from the local store, not from CHIDU_SERVER. For the server's dataset, pass --server.",
+    "{name} 取自本地的库，而不是 CHIDU_SERVER。如需服务器上的数据集，请加 --server。",
+)
+_A_FILE_HERE = Phrase(
+    "{name} is a file here, so the server was not asked. For its dataset of that name, add the version: {name}@N.",
+    "{name} 是本地文件，因此没有向服务器请求。如需服务器上的同名数据集，请加上版本号：{name}@N。",
 )
 _EMPTY = Phrase("The dataset is empty.", "数据集是空的。")
 _NO_QUESTION = Phrase(
@@ -92,28 +105,47 @@ _EXPORT_FIRST = Phrase(
 )
 
 
+class ServedVersion(NamedTuple):
+    url: str
+    number: int
+
+
 @dataclass(frozen=True)
 class DataSource:
     cases: CaseSet
     name: str
     stored: DatasetVersion | None = None
+    served: ServedVersion | None = None
+    origin: tuple[Phrase, ...] = ()
+    """Where the cases came from, if a server is named."""
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.served.number}" if self.served else str(self.stored or self.name)
 
     def version(self, store: Store) -> DatasetVersion:
         """Return the stored dataset version of these cases, adding it if need be.
 
         A file is stored under its name with the suffix, so it never adds a version to an imported dataset.
         One that is there already adds none, which would bury what has been edited in the workbench since.
+        A server's version keeps its name and number, but its id is that of a copy under a name of its own.
         """
         if self.stored:
             return self.stored
+        if self.served:
+            copy = f"{self.name:.150}@{self.served.number} (from {urlsplit(self.served.url).netloc:.80})"
+            held = store.datasets.add_file(copy, self.cases, keep_traced=False)
+            return held.model_copy(update={"name": self.name, "number": self.served.number})
         return store.datasets.add_file(self.name, self.cases, keep_traced=self._is_a_file)
 
     def notes(self, store: Store, version: DatasetVersion) -> list[Phrase]:
         notes = self.missing_from_the_file(store)
-        latest = store.datasets.versions(self.name)[-1]
-        if self._is_a_file and not notes and latest.digest != version.digest:
+        if (
+            self._is_a_file
+            and not notes
+            and (latest := store.datasets.versions(self.name)[-1]).digest != version.digest
+        ):
             notes.append(_NOT_THE_LATEST.fill(version=str(version), latest=str(latest)))
-        return [*notes, *self.cases.notes]
+        return [*self.origin, *notes, *self.cases.notes]
 
     def notes_on_answers(self) -> list[Phrase]:
         """What becomes of the recorded answers when an app is called and no case has a reference."""
@@ -124,7 +156,7 @@ class DataSource:
             return []
         column = column or APP_ANSWER
         note = _ANSWERS_UNUSED.fill(column=column, choice=shlex.quote(f"reference={column}"))
-        return [_EXPORT_FIRST.fill(note=note) if self.stored else note]
+        return [_EXPORT_FIRST.fill(note=note) if self.stored or self.served else note]
 
     def missing_from_the_file(self, store: Store) -> list[Phrase]:
         """A note on the cases that were added from traces, if the file lacks any."""
@@ -136,30 +168,58 @@ class DataSource:
 
     @property
     def _is_a_file(self) -> bool:
-        return not self.stored and names_a_file(self.name)
+        return not (self.stored or self.served) and names_a_file(self.name)
 
 
 def names_a_file(name: str) -> bool:
     return Path(name).suffix.lower() in SUFFIXES
 
 
-def open_source(data: Any, config: DataConfig, faults: RowFaults | None = None) -> DataSource:
-    """Read and check the cases of a file, a stored dataset or Python objects."""
+def open_source(data: Any, config: RunConfig | CheckConfig, faults: RowFaults | None = None) -> DataSource:
+    """Read and check the cases of a file, a dataset here or on a server, or Python objects."""
     if data is None:
         raise ChiduError(_NO_DATA)
     beir = Beir.at(expanded(data)) if isinstance(data, str | os.PathLike) else None
     # A missing file is an error even if an earlier copy of it is stored.
-    if isinstance(data, str) and not (names_a_file(data) or beir or os.path.isfile(data)):  # noqa: PTH113
+    is_here = beir or (isinstance(data, str) and os.path.isfile(expanded(data)))  # noqa: PTH113
+    if isinstance(data, str) and not is_here and (config.server or not names_a_file(data)):
         if flags := [str(options_of(DataConfig)[name].flag) for name, given in config.reading.items() if given]:
             raise ChiduError(_NOT_A_FILE.fill(data=data, flags=", ".join(flags)))
-        try:
-            with Store(config.db) as store:
-                version = store.datasets.get(data)
-                return DataSource(store.datasets.cases(version), version.name, version)
-        except ChiduError as error:
-            raise ChiduError(_NOWHERE.fill(data=data, cause=error.phrase)) from error
+        return open_dataset(data, config, lambda error: _NOWHERE.fill(data=data, cause=error))
     name = storable(beir.name if beir else Path(data).name) if isinstance(data, str | os.PathLike) else _IN_MEMORY
-    return DataSource(read_cases(data, faults=faults, **config.reading), name)
+    origin = (_A_FILE_HERE.fill(name=name),) if config.server and name != _IN_MEMORY else ()
+    return DataSource(read_cases(data, faults=faults, **config.reading), name, origin=origin)
+
+
+def open_dataset(
+    reference: str, config: RemoteConfig, explained: Callable[[Phrase], Phrase] | None = None
+) -> DataSource:
+    """Look NAME[@VERSION] up on the server that is named, or else in the store, and failing that on CHIDU_SERVER.
+
+    `explained` rewords the store's error.
+    """
+    url, origin = config.server, tuple[Phrase, ...]()
+    if url is None and (url := os.environ.get("CHIDU_SERVER")) and _is_stored(name_and_number(reference)[0], config):
+        url, origin = None, (_NOT_THE_SERVERS.fill(name=reference),)
+    if url:
+        found = fetch_dataset(server := server_at(url), reference)
+        origin = (_FROM_THE_SERVER.fill(version=f"{found.name}@{found.version}", url=server.url),)
+        cases = CaseSet(found.cases, found.answers_may_be_references)
+        return DataSource(cases, found.name, served=ServedVersion(server.url, found.version), origin=origin)
+    try:
+        with Store(config.db) as store:
+            version = store.datasets.get(reference)
+            return DataSource(store.datasets.cases(version), version.name, version, origin=origin)
+    except ChiduError as error:
+        reworded = ChiduError(explained(error.phrase) if explained else error.phrase)
+        raise (reworded.followed_by(*origin) if origin else reworded) from error
+
+
+def _is_stored(name: str, config: RemoteConfig) -> bool:
+    if not Store.exists(config.db):
+        return False
+    with Store(config.db) as store:
+        return bool(store.datasets.versions(name))
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ from chidu.server.requests import Calling, Stored, malformed_as_400
 from chidu.server.web.case_list import CaseList, find_duplicates
 from chidu.server.web.rendering import Pager, go_to, render
 from chidu.store import Store
-from chidu.store.datasets import check_dataset_name, edits_since, import_file
+from chidu.store.datasets import check_dataset_name
+from chidu.store.importing import edits_since, import_file
 
 router = APIRouter()
 

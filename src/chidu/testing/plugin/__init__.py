@@ -28,8 +28,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        f"{MARKER}(data, metrics=, pass_marks=, judge=, embeddings=, columns=, sheet=, encoding=): one test for each "
-        "case of the data, passed as `case`. Hand the app's output to chidu.testing.assert_metrics.",
+        f"{MARKER}(data, metrics=, pass_marks=, judge=, embeddings=, server=, columns=, sheet=, encoding=, "
+        "reference_match=, skip_assertions=): one test for each case of the data, passed as `case`. "
+        "Hand the app's output to chidu.testing.assert_metrics.",
     )
     from_controller: dict[str, Any] = getattr(config, "workerinput", {})
     run_id, workers = from_controller.get("chidu_run") or uuid.uuid4().hex, from_controller.get("workercount", 1)

@@ -24,7 +24,10 @@ from chidu.testing.plugin.tagging import OUTCOME
 _FLAGS = ("name", "replace", "judge", "judge_base_url", "baseline")
 _SHARED_BY_WORKERS = ("budget", "requests_per_minute", "tokens_per_minute")
 
-_ARGUMENTS = ("data", "metrics", "pass_marks", "judge", "embeddings", "columns", "sheet", "encoding")
+_ARGUMENTS = (
+    *("data", "metrics", "pass_marks", "judge", "embeddings", "server"),
+    *("columns", "sheet", "encoding", "reference_match", "skip_assertions"),
+)
 
 _OF_SEVERAL = "(pytest)"
 _SELECTION = Phrase(
@@ -111,7 +114,8 @@ class RunLayout:
         uses = Counter(test.case.id for test in collected)
         self.cases = [test.case if uses[test.case.id] == 1 else _told_apart(test) for test in tests]
         only = self.markers[0]
-        notes = tuple(dict.fromkeys(note for marked in self.markers for note in marked.source.cases.notes))
+        sources = [marked.source for marked in self.markers]
+        notes = tuple(dict.fromkeys(note for it in sources for note in (*it.origin, *it.cases.notes)))
         self.source = (
             only.source if self.cases == only.cases else DataSource(CaseSet(self.cases, notes=notes), _OF_SEVERAL)
         )

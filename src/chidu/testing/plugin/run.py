@@ -57,6 +57,11 @@ _NEXT_STEPS = Phrase(
     "下一步：chidu show {name} · chidu compare BASELINE {name} · chidu gate {name}",
 )
 
+_CHANGED_MEANWHILE = Phrase(
+    "pytest's workers read different cases, as when someone edits {dataset} while they start. Run the tests again.",
+    "pytest 的各个工作进程读到的用例不同，可能是启动期间有人修改了 {dataset}。请重新运行测试。",
+)
+
 _LONGEST = 1000
 _NEEDS = Phrase("{metric} (needs {least:g})", "{metric}（需达到 {least:g}）")
 _DIAGNOSIS = Phrase("Diagnosis", "诊断")
@@ -101,6 +106,8 @@ class SharedRun:
             **plan.identities,
         )
         self.info = store.runs.join(wanted, config.replace)
+        if self.info.dataset.digest != dataset.digest:
+            raise ChiduError(_CHANGED_MEANWHILE.fill(dataset=self.info.dataset))
         self._exits.enter_context(store.runs.running(self.info))
         self._layout, self._writer = layout, SharedRunWriter(store.database, self.info)
         self._judge = CachedJudge(judge, 1, self._writer, known=known)
