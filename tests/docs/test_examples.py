@@ -208,8 +208,7 @@ def test_server(reader, doc):
 
 
 @follows("docs/deploying.md")
-def test_deploying(reader, doc, postgres, missing, monkeypatch):
-    shutil.which("curl") or missing("curl is not on PATH")
+def test_deploying(reader, doc, postgres, monkeypatch):
     cluster = urlsplit(team := postgres.new_database())
     written, real = "postgresql://chidu@db.internal/chidu", team.replace(f":{cluster.password}@", "@")
     variables = {"PGHOST": cluster.hostname, "PGPORT": cluster.port, "PGUSER": "chidu", "PGPASSWORD": cluster.password}

@@ -1,12 +1,13 @@
 """Running on a dataset that lives on the team's server. The server has the default store, and CI has ci.db."""
 
+import re
 import socket
 from pathlib import Path
 
 import mock_platforms
 import pytest
 from mock_platforms import Reply
-from server_client import add_users
+from server_client import Server, add_users
 from support import chidu_cli, chidu_json, run_pytest, write
 
 import chidu
@@ -169,3 +170,13 @@ def test_the_key_follows_no_redirect_and_is_in_no_message(faq, server, mock_app,
     assert "not that of a chidu server" in refusal(Reply(b"<h1>Sign in</h1>", 200, "text/html"))
     newer = {"name": "faq", "version": 1, "answers_may_be_references": False, "cases": [{"id": "1", "new": 1}]}
     assert "Upgrade chidu here" in refusal(Reply(newer))
+
+
+def test_the_local_workbench_shows_the_servers_cases_and_not_its_own_of_that_name(faq, server):
+    chidu_cli("run", "faq@2", "--server", server.url, "--name", "pr", *BOT, *CI)
+    with Server.running("--judge", "rules", *CI) as local:
+        for answer in ("mine", "mine too"):
+            assert "/dataset/case" not in local.get("/case?run=pr&id=1").raise_for_status().text
+            save(answer, db="ci.db")
+        for page in ("/", "/run?name=pr"):
+            assert "两年" in local.get(re.search(r'"(/dataset\?.*?)"', local.get(page).text)[1]).text

@@ -56,7 +56,8 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
     grounding, coverage = result.verdicts.grounding, result.verdicts.coverage
     claims = grounding.claims if isinstance(grounding, Grounding) else ()
     neighbours = {it.position: it.trial.case for it in opened.results([result.position - 1, result.position + 1])}
-    latest = store.datasets.versions(opened.info.dataset.name)[-1]
+    history = store.datasets.versions(opened.info.dataset.name)
+    is_local = store.datasets.by_id(opened.info.dataset.id).name == opened.info.dataset.name  # Not a server's.
     return render(
         request,
         "case.html",
@@ -70,7 +71,7 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
         labels=[it for it in labels if it.score and (it.position, it.repeat) == (result.position, repeat)],
         previous=neighbours.get(result.position - 1),
         next=neighbours.get(result.position + 1),
-        is_in_dataset=latest == opened.info.dataset or bool(store.datasets.find(latest, id)),
+        is_in_dataset=is_local and (history[-1] == opened.info.dataset or bool(store.datasets.find(history[-1], id))),
         against=against,
     )
 

@@ -37,7 +37,7 @@ from chidu.report.case_view import score_line, texts_of
 from chidu.report.document import Document, Text
 from chidu.report.plain_names import with_doubt
 from chidu.report.run_view import headline_blocks
-from chidu.runner.plan import ANSWER_IS_REFERENCE, RunPlan, run_name
+from chidu.runner.plan import RunPlan, run_name
 from chidu.runner.resume import name_to_store_under, settle
 from chidu.runner.run import score_record
 from chidu.store import Store
@@ -87,9 +87,7 @@ class SharedRun:
         self._exits = contextlib.AsyncExitStack()
         self._store = store = self._exits.enter_context(Store(config.db, create=True))
         dataset = layout.source.version(store)
-        swapped = (
-            [ANSWER_IS_REFERENCE] if any(it.source.cases.answers_may_be_references for it in layout.markers) else []
-        )
+        on_answers = dict.fromkeys(note for it in layout.markers for note in it.source.notes_on_answers())
         name = run_name(config.name)
         wanted = RunInfo(
             id=run_id,
@@ -101,7 +99,7 @@ class SharedRun:
             answers_are_references=dataset.answers_may_be_references,
             git_commit=ci.commit,
             tags=(*ci.tags, *config.tags),
-            notes=(*layout.source.notes(store, dataset), *swapped, *layout.notes),
+            notes=(*layout.source.notes(store, dataset), *on_answers, *layout.notes),
             left_out=layout.left_out,
             **plan.identities,
         )
