@@ -7,7 +7,7 @@ import typer
 
 from chidu.cli.command import AsJson, Reports, command
 from chidu.cli.output import Status, check_reports, print_document, print_json, print_note, saving
-from chidu.config import CheckConfig, Config, GenerateConfig, ImportConfig
+from chidu.config import CheckConfig, Config, GenerateConfig, ImportConfig, RemoteConfig
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 
@@ -34,17 +34,19 @@ _EXPORTED = Phrase("Wrote {count} case(s) of {version} to {file}.", "已将 {ver
 @command
 def import_dataset(config: ImportConfig) -> None:
     """Store a file as a dataset's next version. Edits made since the file was exported are kept."""
+    from chidu.datasets.exports.beir import Beir
     from chidu.datasets.merging import questions_of
     from chidu.datasets.reading import read_cases
     from chidu.store import Store
-    from chidu.store.datasets import import_file
+    from chidu.store.importing import import_file
 
     language = config.language
     dataset, name, replace = Path(config.data), config.name, config.replace
-    cases = read_cases(dataset, columns=config.columns, sheet=config.sheet, encoding=config.encoding)
+    cases = read_cases(dataset, **config.reading)
     with Store(config.db, create=True) as store:
         # Importing a file under its own name is how its user gives up the cases that came from traces.
-        is_its_own, name = name == dataset.name, dataset.stem if name is None else name
+        file = Path(beir.name) if (beir := Beir.at(dataset)) else dataset
+        is_its_own, name = name == file.name, file.stem if name is None else name
         version, is_new, edits = import_file(store.database, name, cases, replace=replace, lets_traces_go=is_its_own)
         if edits:
             print_note(_KEPT.say(language, count=len(edits.kept), questions=questions_of(edits.kept)))
@@ -60,19 +62,19 @@ def import_dataset(config: ImportConfig) -> None:
 @app.command("export")
 @command
 def export_dataset(
-    config: Config,
+    config: RemoteConfig,
     stored: _Dataset,
     file: _File,
 ) -> None:
     """Write a dataset to a file; by default its latest version."""
     from chidu.datasets.writing import write_cases
-    from chidu.store import Store
+    from chidu.runner.plan import open_dataset
 
-    language = config.language
-    with Store(config.db) as store:
-        version = store.datasets.get(stored)
-        write_cases(store.datasets.cases(version), file)
-    print(_EXPORTED.say(language, version=version, count=version.size, file=file))
+    language, source = config.language, open_dataset(stored, config)
+    write_cases(source.cases, file)
+    for note in source.origin:
+        print_note(note.say(language))
+    print(_EXPORTED.say(language, version=source, count=sum(1 for _ in source.cases.cases), file=file))
 
 
 @app.command("list")

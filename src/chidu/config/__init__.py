@@ -109,7 +109,26 @@ class DataConfig(Config):
     ] = None
     encoding: Annotated[str | None, _of_data("NAME", _ENCODING_HELP)] = None
     reference_match: Annotated[
-        str | None, _of_data("any|all", "Whether an answer needs any of a case's references, or all. [default: any]")
+        str | None, Option("any|all", "Whether an answer needs any of a case's references, or all. [default: any]")
+    ] = None
+    skip_assertions: Annotated[
+        str | Sequence[str] | None,
+        Option("TYPE", "Leave out the file's assertions of this type.", TEXTS, flag="--skip-assertion"),
+    ] = None
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """These options, as the arguments of `read_cases`."""
+        return {it: getattr(self, it) for it in ("columns", "sheet", "encoding", "reference_match", "skip_assertions")}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RemoteConfig(Config):
+    """Where a dataset's name is looked up."""
+
+    # CHIDU_SERVER is not its `variable`: an app sets that for its traces, so it must not hide the store's own datasets.
+    server: Annotated[
+        str | None, Option("URL", "Take the dataset from this chidu server, with the key in CHIDU_API_KEY.")
     ] = None
 
 
@@ -223,7 +242,7 @@ class HttpConfig(Config):
 
 
 @dataclass(frozen=True, repr=False)
-class RunConfig(HttpConfig, DataConfig, ScoringConfig):
+class RunConfig(HttpConfig, RemoteConfig, DataConfig, ScoringConfig):
     """`chidu run`, `evaluate` and `estimate`."""
 
     data: Annotated[
@@ -322,7 +341,7 @@ class GateConfig(Config):
 
 
 @dataclass(frozen=True, repr=False)
-class CheckConfig(DataConfig):
+class CheckConfig(RemoteConfig, DataConfig):
     """`chidu dataset check` and `check_dataset`."""
 
     data: Annotated[Any, Option("[DATA]", "A file, or a stored NAME[@VERSION].", is_argument=True)] = None

@@ -4,30 +4,38 @@ import os
 import secrets
 import shlex
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
-from chidu.config import DataConfig, RunConfig, ScoringConfig
+from chidu.config import CheckConfig, DataConfig, RemoteConfig, RunConfig, ScoringConfig
+from chidu.config.option import options_of
+from chidu.datasets.builder import APP_ANSWER
 from chidu.datasets.errors import RowFaults
+from chidu.datasets.exports.beir import Beir
 from chidu.datasets.merging import questions_of
 from chidu.datasets.reading import SUFFIXES, read_cases
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.judges.base import Judge
 from chidu.judges.embeddings import create_embedder
+from chidu.metrics.assertions import BY_RUBRIC, PLAIN, check_assertions
 from chidu.metrics.base import Metric
 from chidu.metrics.registry import check_supported, choose, default_metrics, load_metrics, rebuild
 from chidu.models.case import CaseSet
 from chidu.models.run import LANGSMITH, DatasetVersion, RunInfo
 from chidu.models.verdict import Verdict
+from chidu.runner.remote import fetch_dataset
 from chidu.store import Store
 from chidu.store.database import check_name
+from chidu.store.datasets import name_and_number
 from chidu.targets.identity import Project
 from chidu.targets.target import Target
-from chidu.utils.system import storable
+from chidu.tracing.exporter import server_at
+from chidu.utils.system import expanded, storable
 
 _IN_MEMORY = "(in memory)"
 _LACKS_TRACED = Phrase(
@@ -46,11 +54,22 @@ _NO_DATA = Phrase(
     '请指定问题集，例如 `chidu run cases.xlsx`，或在 chidu.toml 中写 dataset = "cases.xlsx"。',
 )
 _NOT_A_FILE = Phrase(
-    "There is no file {data!r}, and --column, --sheet and --encoding apply only to files.",
-    "没有文件 {data!r}，而 --column、--sheet 和 --encoding 只用于文件。",
+    "There is no file {data!r}, and {flags} can apply only to files. A stored dataset is read as it was imported: "
+    "leave that out of the command and chidu.toml, or export the dataset and name the file.",
+    "没有文件 {data!r}，而 {flags} 只用于文件。已保存的数据集按导入时的设置读取："
+    "请从命令和 chidu.toml 中去掉该选项，或先导出再指定文件。",
 )
 _NOWHERE = Phrase(
     "{data!r} is neither a file nor a stored dataset. {cause}", "{data!r} 既不是文件，也不是已保存的数据集。{cause}"
+)
+_FROM_THE_SERVER = Phrase("The cases are {version} of the server {url}.", "用例来自服务器 {url} 上的 {version}。")
+_NOT_THE_SERVERS = Phrase(
+    "{name} is taken from the local store, not from CHIDU_SERVER. For the server's dataset, pass --server.",
+    "{name} 取自本地的库，而不是 CHIDU_SERVER。如需服务器上的数据集，请加 --server。",
+)
+_A_FILE_HERE = Phrase(
+    "{name} is a file here, so the server was not asked. For its dataset of that name, add the version: {name}@N.",
+    "{name} 是本地文件，因此没有向服务器请求。如需服务器上的同名数据集，请加上版本号：{name}@N。",
 )
 _EMPTY = Phrase("The dataset is empty.", "数据集是空的。")
 _NO_QUESTION = Phrase(
@@ -71,6 +90,24 @@ ANSWER_IS_REFERENCE = Phrase(
     "The data has no reference column, so its answer column is used as the reference.",
     "数据中没有参考答案列，因此把回答列当作参考答案。",
 )
+_COLUMN_IS_REFERENCE = Phrase(
+    "The data has no reference column, so the answers in its column {column!r} are used as the references.",
+    "数据中没有参考答案列，因此把 {column!r} 列中的回答当作参考答案。",
+)
+_ANSWERS_UNUSED = Phrase(
+    "No case has a reference, and the answers recorded in column {column!r} are not used, since the target answers "
+    "anew. If they are the right answers, make them the references: --column {choice}",
+    "没有用例带参考答案；应用会重新作答，因此没有使用 {column!r} 列中记录的回答。"
+    "如果它们就是正确答案，请把它们用作参考答案：--column {choice}",
+)
+_EXPORT_FIRST = Phrase(
+    "{note}, on the file from `chidu dataset export`.", "{note}（先用 `chidu dataset export` 导出文件）。"
+)
+
+
+class ServedVersion(NamedTuple):
+    url: str
+    number: int
 
 
 @dataclass(frozen=True)
@@ -78,23 +115,48 @@ class DataSource:
     cases: CaseSet
     name: str
     stored: DatasetVersion | None = None
+    served: ServedVersion | None = None
+    origin: tuple[Phrase, ...] = ()
+    """Where the cases came from, if a server is named."""
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.served.number}" if self.served else str(self.stored or self.name)
 
     def version(self, store: Store) -> DatasetVersion:
         """Return the stored dataset version of these cases, adding it if need be.
 
         A file is stored under its name with the suffix, so it never adds a version to an imported dataset.
         One that is there already adds none, which would bury what has been edited in the workbench since.
+        A server's version keeps its name and number, but its id is that of a copy under a name of its own.
         """
         if self.stored:
             return self.stored
+        if self.served:
+            copy = f"{self.name:.150}@{self.served.number} (from {urlsplit(self.served.url).netloc:.80})"
+            held = store.datasets.add_file(copy, self.cases, keep_traced=False)
+            return held.model_copy(update={"name": self.name, "number": self.served.number})
         return store.datasets.add_file(self.name, self.cases, keep_traced=self._is_a_file)
 
     def notes(self, store: Store, version: DatasetVersion) -> list[Phrase]:
         notes = self.missing_from_the_file(store)
-        latest = store.datasets.versions(self.name)[-1]
-        if self._is_a_file and not notes and latest.digest != version.digest:
+        if (
+            self._is_a_file
+            and not notes
+            and (latest := store.datasets.versions(self.name)[-1]).digest != version.digest
+        ):
             notes.append(_NOT_THE_LATEST.fill(version=str(version), latest=str(latest)))
-        return [*notes, *self.cases.notes]
+        return [*self.origin, *notes, *self.cases.notes]
+
+    def notes_on_answers(self) -> list[Phrase]:
+        """What becomes of the recorded answers when an app is called and no case has a reference."""
+        column, cases = self.cases.answer_column, self.cases.cases
+        if self.cases.answers_may_be_references:
+            return [_COLUMN_IS_REFERENCE.fill(column=column) if column else ANSWER_IS_REFERENCE]
+        if any(it.references for it in cases) or not any(it.answer for it in cases):
+            return []
+        column = column or APP_ANSWER
+        note = _ANSWERS_UNUSED.fill(column=column, choice=shlex.quote(f"reference={column}"))
+        return [_EXPORT_FIRST.fill(note=note) if self.stored or self.served else note]
 
     def missing_from_the_file(self, store: Store) -> list[Phrase]:
         """A note on the cases that were added from traces, if the file lacks any."""
@@ -106,30 +168,58 @@ class DataSource:
 
     @property
     def _is_a_file(self) -> bool:
-        return not self.stored and names_a_file(self.name)
+        return not (self.stored or self.served) and names_a_file(self.name)
 
 
 def names_a_file(name: str) -> bool:
     return Path(name).suffix.lower() in SUFFIXES
 
 
-def open_source(data: Any, config: DataConfig, faults: RowFaults | None = None) -> DataSource:
-    """Read and check the cases of a file, a stored dataset or Python objects."""
-    columns, sheet, encoding = config.columns, config.sheet, config.encoding
+def open_source(data: Any, config: RunConfig | CheckConfig, faults: RowFaults | None = None) -> DataSource:
+    """Read and check the cases of a file, a dataset here or on a server, or Python objects."""
     if data is None:
         raise ChiduError(_NO_DATA)
+    beir = Beir.at(expanded(data)) if isinstance(data, str | os.PathLike) else None
     # A missing file is an error even if an earlier copy of it is stored.
-    if isinstance(data, str) and not names_a_file(data) and not os.path.isfile(data):  # noqa: PTH113
-        if columns or sheet or encoding:
-            raise ChiduError(_NOT_A_FILE.fill(data=data))
-        try:
-            with Store(config.db) as store:
-                version = store.datasets.get(data)
-                return DataSource(store.datasets.cases(version), version.name, version)
-        except ChiduError as error:
-            raise ChiduError(_NOWHERE.fill(data=data, cause=error.phrase)) from error
-    name = storable(Path(data).name) if isinstance(data, str | os.PathLike) else _IN_MEMORY
-    return DataSource(read_cases(data, columns=columns, sheet=sheet, encoding=encoding, faults=faults), name)
+    is_here = beir or (isinstance(data, str) and os.path.isfile(expanded(data)))  # noqa: PTH113
+    if isinstance(data, str) and not is_here and (config.server or not names_a_file(data)):
+        if flags := [str(options_of(DataConfig)[name].flag) for name, given in config.reading.items() if given]:
+            raise ChiduError(_NOT_A_FILE.fill(data=data, flags=", ".join(flags)))
+        return open_dataset(data, config, lambda error: _NOWHERE.fill(data=data, cause=error))
+    name = storable(beir.name if beir else Path(data).name) if isinstance(data, str | os.PathLike) else _IN_MEMORY
+    origin = (_A_FILE_HERE.fill(name=name),) if config.server and name != _IN_MEMORY else ()
+    return DataSource(read_cases(data, faults=faults, **config.reading), name, origin=origin)
+
+
+def open_dataset(
+    reference: str, config: RemoteConfig, explained: Callable[[Phrase], Phrase] | None = None
+) -> DataSource:
+    """Look NAME[@VERSION] up on the server that is named, or else in the store, and failing that on CHIDU_SERVER.
+
+    `explained` rewords the store's error.
+    """
+    url, origin = config.server, tuple[Phrase, ...]()
+    if url is None and (url := os.environ.get("CHIDU_SERVER")) and _is_stored(name_and_number(reference)[0], config):
+        url, origin = None, (_NOT_THE_SERVERS.fill(name=reference),)
+    if url:
+        found = fetch_dataset(server := server_at(url), reference)
+        origin = (_FROM_THE_SERVER.fill(version=f"{found.name}@{found.version}", url=server.url),)
+        cases = CaseSet(found.cases, found.answers_may_be_references)
+        return DataSource(cases, found.name, served=ServedVersion(server.url, found.version), origin=origin)
+    try:
+        with Store(config.db) as store:
+            version = store.datasets.get(reference)
+            return DataSource(store.datasets.cases(version), version.name, version, origin=origin)
+    except ChiduError as error:
+        reworded = ChiduError(explained(error.phrase) if explained else error.phrase)
+        raise (reworded.followed_by(*origin) if origin else reworded) from error
+
+
+def _is_stored(name: str, config: RemoteConfig) -> bool:
+    if not Store.exists(config.db):
+        return False
+    with Store(config.db) as store:
+        return bool(store.datasets.versions(name))
 
 
 @dataclass(frozen=True)
@@ -169,11 +259,15 @@ def choose_metrics(
 ) -> tuple[Metric, ...]:
     """Return the metrics that the configuration names, or else all that the data and the judge allow."""
     if (specs := config.metrics) is None:
+        check_assertions(cases.cases, (PLAIN, BY_RUBRIC), judge)  # Not only those that this judge can score.
         specs = default_metrics(cases.with_references() if live_target else cases.cases, live_target, judge)
         if not specs:
             raise ChiduError(_NO_METRIC_APPLIES)
     embedder = create_embedder(config.embeddings, config.embeddings_base_url)
-    return choose(load_metrics(specs), config.pass_marks, embedder)
+    metrics = choose(load_metrics(specs), config.pass_marks, embedder)
+    if config.metrics is not None:
+        check_assertions(cases.cases, [it.name for it in metrics if it.builtin], judge)
+    return metrics
 
 
 def new_run(store: Store, name: str, source: DataSource, plan: RunPlan, config: RunConfig) -> RunInfo:
@@ -190,7 +284,7 @@ def new_run(store: Store, name: str, source: DataSource, plan: RunPlan, config: 
         answers_are_references=answers_are_references,
         git_commit=project.commit if project else None,
         tags=(config.tags,) if isinstance(config.tags, str) else tuple(config.tags),
-        notes=(*source.notes(store, dataset), *([ANSWER_IS_REFERENCE] if answers_are_references else [])),
+        notes=(*source.notes(store, dataset), *(source.notes_on_answers() if target else [])),
         **plan.identities,
     )
 

@@ -1,9 +1,10 @@
-"""Named datasets and their immutable versions, and importing a file without undoing later edits."""
+"""Named datasets and their immutable versions."""
 
 import dataclasses
 import hashlib
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,7 +13,8 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from chidu.datasets import merging
-from chidu.datasets.merging import TRACED_ANSWER, LaterEdits, later_edits, questions_of
+from chidu.datasets.editing import own_columns
+from chidu.datasets.merging import later_edits
 from chidu.errors import ChiduError, ConflictError, NotFoundError
 from chidu.i18n import Phrase
 from chidu.models.case import Case, CaseSet
@@ -25,17 +27,9 @@ PAGE = 200
 
 _VERSIONED = re.compile(r"(.+)@v?([0-9]{1,9})")
 
-_VERSIONS_SEARCHED = 200
-_JUST_CHANGED = Phrase(
-    "The dataset has changed since the preview, so nothing was saved. Choose the file again "
-    "to see what it would replace.",
-    "预览之后数据集有了改动，因此没有保存。请重新选择文件，查看会替换哪些内容。",
-)
-_CLASH = Phrase(
-    "The file and {version} have both changed {count} case(s), so nothing was saved: {questions}. Export the dataset "
-    "and edit that, or choose to replace it (--replace).",
-    "文件和 {version} 都改动了 {count} 个用例，因此没有保存：{questions}。"
-    "请重新导出后再编辑，或选择完全替换（--replace）。",
+_CHANGED_SINCE = Phrase(
+    "Someone has saved {version} since you opened this page, so nothing was restored. Reload to see what changed.",
+    "在你打开这个页面之后，有人保存了 {version}，因此没有恢复。请刷新页面查看改动。",
 )
 
 
@@ -84,6 +78,15 @@ class Datasets:
             revised = dataclasses.replace(current, cases=change(current))
             return add_version(self._database, connection, name, revised, author or "")
 
+    def restore(self, version: DatasetVersion, seen: int, author: str | None) -> tuple[DatasetVersion, bool]:
+        """Store an earlier version's cases as the next one, if `seen` is still the latest. It counts as an edit."""
+        with self._database.writing() as connection:
+            latest = versions_of(connection, version.name)[-1]
+            if latest.number != seen and latest.digest != version.digest:
+                raise ConflictError(_CHANGED_SINCE.fill(version=latest))
+            restored = CaseSet(all_cases(connection, version), version.answers_may_be_references)
+            return add_version(self._database, connection, version.name, restored, author or "")
+
     def latest(self) -> list[DatasetVersion]:
         return list({version.name: version for version in self.versions()}.values())
 
@@ -97,14 +100,13 @@ class Datasets:
 
     def get(self, reference: str) -> DatasetVersion:
         """Look up a version: `NAME` is the latest, `NAME@3` the third."""
-        versioned = _VERSIONED.fullmatch(reference)
-        name = versioned[1] if versioned else reference
+        name, number = name_and_number(reference)
         history = self.versions(name)
         if not history:
             raise not_found(
                 Phrase("dataset", "数据集"), name, [version.name for version in self.versions()], "chidu dataset list"
             )
-        number = int(versioned[2]) if versioned else len(history)
+        number = len(history) if number is None else number
         if not 1 <= number <= len(history):
             raise NotFoundError(
                 Phrase(
@@ -113,6 +115,14 @@ class Datasets:
                 )
             )
         return history[number - 1]
+
+    def by_id(self, version_id: int) -> DatasetVersion:
+        """The version that holds a run's cases. Those of a server's dataset are kept here under another name."""
+        with self._database.reading() as connection:
+            found = connection.execute(sa.select(dataset_versions).where(dataset_versions.c.id == version_id))
+            if row := found.mappings().first():
+                return DatasetVersion.model_validate(dict(row))
+        raise NotFoundError(Phrase("There is no such version of a dataset.", "没有这个数据集版本。"))
 
     def cases(self, version: DatasetVersion) -> CaseSet:
         return CaseSet(_StoredCases(self, version), version.answers_may_be_references)
@@ -131,15 +141,22 @@ class Datasets:
             )
 
     def search(self, version: DatasetVersion, text: str) -> list[int]:
-        """The positions of the cases whose id, question, answers or tags have every word of the text."""
+        """The positions of the cases whose id, question, answers, tags or own columns have every word of the text."""
         words, found = text.casefold().split(), []
         with self._database.reading() as connection:
             for position, body in connection.execute(_bodies(version)):
                 case = from_json(body)
                 said = [case.get(name) or "" for name in ("id", "question", "answer")]
+                said += own_columns(case.get("metadata", {})).values()
                 whole = "\n".join([*said, *case.get("references", ()), *case.get("tags", ())]).casefold()
                 found += [position] * all(word in whole for word in words)
         return found
+
+    def columns(self, version: DatasetVersion) -> list[str]:
+        """The names of the team's own columns, the most used first."""
+        with self._database.reading() as connection:
+            metadata = (from_json(body).get("metadata", {}) for _, body in connection.execute(_bodies(version)))
+            return [name for name, _ in Counter(name for it in metadata for name in own_columns(it)).most_common()]
 
     def only_in(self, version: DatasetVersion, other: DatasetVersion) -> list[Case]:
         """The cases that the other version does not have in just this form."""
@@ -157,6 +174,12 @@ class _StoredCases:
     def __iter__(self) -> Iterator[Case]:
         for start in range(0, self.version.size, PAGE):
             yield from self.datasets.cases_at(self.version, range(start, start + PAGE)).values()
+
+
+def name_and_number(reference: str) -> tuple[str, int | None]:
+    """Split NAME[@VERSION]."""
+    versioned = _VERSIONED.fullmatch(reference)
+    return (versioned[1], int(versioned[2])) if versioned else (reference, None)
 
 
 def check_dataset_name(name: str) -> None:
@@ -265,85 +288,3 @@ def versions_of(connection: sa.Connection, name: str | None) -> list[DatasetVers
     if name is not None:
         query = query.where(dataset_versions.c.name == name)
     return [DatasetVersion.model_validate(dict(row)) for row in connection.execute(query).mappings()]
-
-
-def edits_since(database: Database, name: str, file: CaseSet, author: str | None) -> LaterEdits | None:
-    """Preview the stored edits that a file lacks, as `import_file` will find them."""
-    with database.reading() as connection:
-        return _edits_since(connection, versions_of(connection, name), file, author, imports_too=True)
-
-
-def import_file(
-    database: Database,
-    name: str,
-    file: CaseSet,
-    *,
-    replace: bool,
-    author: str | None = None,
-    previewed: int | None = None,
-    lets_traces_go: bool = False,
-) -> tuple[DatasetVersion, bool, LaterEdits | None]:
-    """Import a file's cases as a dataset's next version.
-
-    Returns the latest version afterwards, whether it is new, and the edits that it keeps unless told to `replace` them.
-
-    `previewed` is the version that a workbench user saw, or 0 for none. There a colleague's upload is an edit too.
-    """
-    with database.writing() as connection:
-        history = versions_of(connection, name)
-        if previewed not in (None, len(history)):
-            raise ConflictError(_JUST_CHANGED)
-        edits = None if replace else _edits_since(connection, history, file, author, previewed is not None)
-        if edits and lets_traces_go and all(TRACED_ANSWER in it.metadata for it in (*edits.kept, *edits.clashing)):
-            edits = None
-        if not edits:
-            return *add_version(database, connection, name, file, author), None
-        if clashing := edits.clashing:
-            raise ConflictError(_CLASH.fill(version=history[-1], count=len(clashing), questions=questions_of(clashing)))
-        if content_digest(edits.merged)[0] == history[-1].digest:
-            return history[-1], False, edits
-        # The file gets a version of its own, from which its next import can tell the edits again.
-        add_version(database, connection, name, file, author)
-        return *add_version(database, connection, name, edits.merged, author or ""), edits
-
-
-def _edits_since(
-    connection: sa.Connection, history: list[DatasetVersion], file: CaseSet, author: str | None, imports_too: bool
-) -> LaterEdits | None:
-    """A file does not say what it was made from, so that is taken to be the version nearest to it.
-
-    Of several, it is the latest that the same author stored, or else the earliest, which loses least.
-    """
-    own = {case_digest(case) for case in file.cases}
-
-    def distance(version: DatasetVersion) -> int:
-        held = sa.select(dataset_cases.c.digest).where(dataset_cases.c.version_id == version.id)
-        return len(own.symmetric_difference(connection.scalars(held)))
-
-    if len(history) < 2 or not distance(history[-1]):
-        return None
-    base = min(history[-_VERSIONS_SEARCHED:], key=lambda it: (distance(it), -it.number * (it.author == author)))
-    latest = CaseSet(all_cases(connection, history[-1]), history[-1].answers_may_be_references)
-    if not any(imports_too or it.author is not None for it in history[base.number :]):
-        base = history[-1]
-    before = {it.id: it for it in (latest.cases if base is history[-1] else all_cases(connection, base))}
-    if base.answers_may_be_references == file.answers_may_be_references:
-        before |= _as_before_an_edit(connection, history, latest, file)
-    edits = later_edits(CaseSet(list(before.values()), base.answers_may_be_references), latest, file)
-    return edits if edits.kept or edits.clashing else None
-
-
-def _as_before_an_edit(
-    connection: sa.Connection, history: list[DatasetVersion], latest: CaseSet, file: CaseSet
-) -> dict[str, Case]:
-    """The file's cases that are just as they once were, where an edit has changed them since."""
-    now = {it.id: it for it in latest.cases}
-    differing = [it for it in file.cases if now.get(it.id, it) != it]
-    first = sa.select(dataset_cases.c.digest, sa.func.min(dataset_versions.c.number)).join(dataset_versions)
-    first = first.where(dataset_versions.c.name == history[0].name).group_by(dataset_cases.c.digest)
-    since: dict[str, int] = dict(connection.execute(first).all()) if differing else {}
-    return {
-        it.id: it
-        for it in differing
-        if case_digest(it) in since and history[since[case_digest(now[it.id])] - 1].author is not None
-    }
