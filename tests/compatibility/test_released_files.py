@@ -197,7 +197,7 @@ def test_built_in_metrics_are_told_from_users_own(release):
 ADDED_SINCE = {
     Case: {"reference_match": "any", "assertions": []},
     Output: {"reasoning": "", "cited_nothing": False},
-    RunInfo: {"judge": {"fallbacks": []}},
+    RunInfo: {"judge": {"fallbacks": [], "learned_from": []}},
 }
 """What a record that was stored before a field existed reads as. These values must never change."""
 

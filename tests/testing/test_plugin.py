@@ -280,3 +280,13 @@ def test_skipped_cases_fail_the_gate():
     run_pytest("--chidu-name", "a")
     assert chidu.gate("a").failures[0].startswith("every case was run: pytest left out or skipped 1 of 3")
     assert chidu.gate("a", allow_partial=True)
+
+
+def test_a_label_in_the_baseline_decides_its_test():
+    project()
+    run_pytest("--chidu-name", "good", "--chidu-judge", "rules", CHIDU_DB="laptop.db")
+    labels = write("labels.csv", "id,label,note\nweight,no,It is 4.5 kg now\n")
+    chidu_cli("judge", "calibrate", "good", "--labels", labels, "--db", "laptop.db")
+    chidu_cli("export", "good", "baseline.json", "--db", "laptop.db")
+    shown = run_pytest("--chidu-baseline", "baseline.json", expect=1)
+    assert "1 failed, 2 passed" in shown and "It is 4.5 kg now" in shown

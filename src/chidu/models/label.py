@@ -57,6 +57,8 @@ class Subject(Record):
     contexts: tuple[str, ...] = ()
     """A chunk without text is given by its id."""
     actions: tuple[str, ...] = ()
+    demands: tuple[str, ...] = ()
+    """What else the case asks for: a goal, tool calls or assertions."""
     group: str | None = None
     run: str | None = Field(default=None, exclude=True)
     """The id of the run in which they saw it, which the store keeps in a column."""
@@ -64,6 +66,7 @@ class Subject(Record):
     @classmethod
     def of(cls, trial: Trial, run: str | None = None) -> Self:
         case, transcript = trial.case, trial.output.transcript if trial.output else ()
+        demands = (case.goal, *(case.expected_tools or ()), *case.forbidden_tools, *case.assertions)
         return cls.model_construct(
             question=trial.question,
             history=trial.history,
@@ -73,6 +76,7 @@ class Subject(Record):
             answer=trial.answer.strip(),
             contexts=tuple(it.text or it.id or "" for it in trial.evidence),
             actions=(*map(str, trial.tool_calls), *(it.content for it in transcript)),
+            demands=tuple(filter(None, map(str, demands))),
             group=case.group,
             run=run,
         )
@@ -84,7 +88,7 @@ class Subject(Record):
             digest(sorted(set(self.references)), self.needs_all, self.answerable)[:12],
             self.answer and digest(self.answer)[:12],
             digest(self.contexts)[:12] if self.contexts else "",
-            digest(self.actions)[:12] if self.actions else "",
+            digest(self.actions, self.demands)[:12] if self.actions or self.demands else "",
         )
 
 

@@ -17,9 +17,10 @@ import pytest
 
 from chidu.adapters.streams import read_result
 from chidu.analysis.diagnosis import DIAGNOSES, diagnose
+from chidu.analysis.labels import indexed, with_labels
 from chidu.analysis.results import Result
 from chidu.analysis.run import StoredRun
-from chidu.api.runs import baseline_verdicts
+from chidu.api.runs import baseline_verdicts, open_run
 from chidu.config import RunConfig
 from chidu.errors import ChiduError, StoreError, check_range
 from chidu.i18n import Language, Phrase
@@ -107,6 +108,8 @@ class SharedRun:
         if self.info.dataset.digest != dataset.digest:
             raise ChiduError(_CHANGED_MEANWHILE.fill(dataset=self.info.dataset))
         self._exits.enter_context(store.runs.running(self.info))
+        carried = open_run(config.baseline, config.db).read_labels() if config.baseline else ()
+        self._labels = indexed([*carried, *store.labels.of([it.name for it in self.info.metrics])])
         self._layout, self._writer = layout, SharedRunWriter(store.database, self.info)
         self._judge = CachedJudge(judge, 1, self._writer, known=known)
         self._writer.spend = lambda: self._judge.spend
@@ -132,7 +135,8 @@ class SharedRun:
         await self._writer.saved()
         (stored,) = await asyncio.to_thread(list, self._store.runs.trial_records(self.info, [record.position]))
         found = diagnose(self.info, trial, stored.verdicts, stored.scores)
-        return Result(trial, stored.scores, found.name, stored.verdicts, record.position, found.is_unsure)
+        result = Result(trial, stored.scores, found.name, stored.verdicts, record.position, found.is_unsure)
+        return with_labels(self.info, result, self._labels)
 
     async def save(self, record: TrialRecord, scores: Mapping[str, Score]) -> None:
         for name, score in scores.items():
