@@ -37,8 +37,8 @@ _HELD_OUT = Phrase(
 _BETTER = {
     True: Phrase("Better, beyond chance ({p}).", "有提升，且不是偶然（{p}）。"),
     False: Phrase(
-        "Probably better, though more labels are needed to be sure ({p}).",
-        "很可能有提升，但还需更多标注才能确定（{p}）。",
+        "Fewer errors, though it takes more labels to rule out chance ({p}).",
+        "错误减少了，但还需更多标注才能排除偶然（{p}）。",
     ),
 }
 _NOT_LEARNED = Phrase("Nothing is kept from these labels. {why}", "没有采用从这些标注学到的内容。{why}")

@@ -72,7 +72,7 @@ def _plain(text: str) -> str:
 def _spelling(term: str) -> str:
     """Spaces, hyphens and case are free, but for capitals throughout: IT is not "it"."""
     parts = re.findall(rf"[{HAN}]+|[^\s{HAN}-]+", term)
-    body = r"[ \t-]?".join(map(re.escape, parts))
+    body = r"[ \t-]*".join(map(re.escape, parts))
     is_an_abbreviation = term.isupper() and term.isalpha() and not any(map(is_han, term))
     before = rf"(?<!{_LATIN})(?<!\d\.)" if re.match(_LATIN, term) else ""
     after = rf"(?=s?(?!{_LATIN}|\.\d))" if re.match(_LATIN, term[-1]) else ""

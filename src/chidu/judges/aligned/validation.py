@@ -1,5 +1,6 @@
 """Decide, from verdicts on labels that it did not learn from, whether an aligned judge is better."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ from chidu.stats.agreement import Confusion
 from chidu.stats.paired import paired_test, sign_flip_tails
 
 FEWEST, FEWEST_OF_EACH, _FEWEST_CLUSTERS = 20, 5, 3
-_BY_LUCK = 0.2
+_BY_LUCK = 1 / 3
 """A gain must be less likely than this by luck. At the usual 0.05, a hundred labels would turn down most real gains."""
+_Z_ONE_SIDED = 1.645
 _CONTRARY = 0.7
 """A coin's sensitivity and specificity add up to 1. Far below that, the labels were picked among the mistakes."""
 
@@ -27,6 +29,7 @@ _ONLY_MISTAKES = Phrase(
 )
 _NO_BETTER = Phrase("It made no fewer errors.", "错误没有减少。")
 _LUCK = Phrase("So small a gain could well be luck.", "这么小的提升很可能只是运气。")
+_GUESSES = Phrase("It would agree with people no more than guessing does.", "它与人工的一致程度并不比随机猜测更高。")
 _LOPSIDED = {
     False: Phrase("It gained by passing answers that people fail.", "它的提升来自放过人工判为不通过的回答。"),
     True: Phrase("It gained by failing answers that people pass.", "它的提升来自否定人工判为通过的回答。"),
@@ -95,6 +98,8 @@ def measure(labels: Sequence[Labelled], before: Sequence[bool], after: Sequence[
         objection = _NO_BETTER
     elif is_lopsided or lost[worst][0] > lost[worst][1] / 2:
         objection = _LOPSIDED[worst]
+    elif (new.kappa or 0) * math.sqrt(new.total) < _Z_ONE_SIDED:
+        objection = _GUESSES
     elif sign_flip_tails(list(filter(None, by_cluster.values())))[1] > _BY_LUCK:
         objection = _LUCK
     return Change(old, new, paired_test(gains, clusters).p, objection)
