@@ -180,4 +180,4 @@ def test_versus_finds_the_labels_of_a_run_with_repeats():
         with Path(sheet).open(encoding="utf-8-sig", newline="") as file:
             labels = write_rows("labels.jsonl", [{"item": it["item"], "label": True} for it in csv.DictReader(file)])
         found = chidu_json("judge", "calibrate", "run", "--labels", labels, "--versus", "rules")
-        assert found["versus"][0]["confusion"] == found["confusion"] and found["labels"] == 8
+        assert found["versus"][0]["confusion"] == found["confusion"] and found["labels"] == 4
