@@ -29,7 +29,13 @@ def values(report):
 
 @pytest.mark.parametrize(
     "answer",
-    [SENTENCE, "小北还在学习中, 已为您转接人工客服!", f"您好！**{SENTENCE}**", "you have stumped me - try OUR hotline"],
+    [
+        SENTENCE,
+        "小北还在学习中, 已为您转接人工客服!",
+        f"您好！**{SENTENCE}**",
+        f"<p>{SENTENCE}[2]</p>",
+        "you have stumped me - try OUR hotline",
+    ],
 )
 def test_no_judge_is_asked_about_it(answer):
     judge, declared = Credulous(), [SENTENCE, "You have stumped me; try our hotline."]

@@ -46,3 +46,10 @@ def test_an_llm_is_told_that_every_part_is_needed():
     request = chidu.GradingRequest(question=CASE.question, answer="Monday", references=CASE.references)
     prompts = [str(Prompts(None).of(request.model_copy(update={"needs_all": it}))) for it in (False, True)]
     assert ["required part" in it for it in prompts] == [False, True]
+
+
+@pytest.mark.parametrize(("answer", "value"), [("D", 0), ("A, D", 1)])
+def test_a_part_that_is_the_letter_a_is_no_article(answer, value):
+    rows = [{"question": "Which options apply?", "reference": ["A", "D"], "response": answer}]
+    report = chidu.evaluate(rows, judge="rules", metrics="correctness,exact_match", reference_match="all")
+    assert [it.value for it in report.cases[0].scores.values()] == [value, value]

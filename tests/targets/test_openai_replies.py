@@ -1,12 +1,19 @@
 """What a function returns from OpenAI's SDK: responses, and streams of either API."""
 
+import json
+
+import mock_platforms
+import openai
 import pytest
+from langchain_core.messages import AIMessage
+from mock_platforms import sse
 from openai._models import construct_type
 from openai.types.chat import ChatCompletionChunk
 from openai.types.responses import Response, ResponseStreamEvent
 
 import chidu
 from chidu.adapters.openai import FailedReplyError
+from chidu.adapters.outputs import UnreadableOutputError
 from chidu.adapters.streams import read_result
 
 
@@ -54,6 +61,7 @@ OPENING, PIECE = {"type": "response.created"}, {"type": "response.output_text.de
         WHOLE,
         typed(WHOLE),
         {"answer": typed(WHOLE)},
+        json.dumps(WHOLE),
         events(OPENING, PIECE, {"type": "response.completed", "response": WHOLE}),
         events(
             *({"type": "response.output_item.done", "item": it} for it in WHOLE["output"]),
@@ -108,6 +116,9 @@ def test_a_chat_stream_is_joined():
         (events(PIECE, {"type": "response.failed", "response": {"error": {"message": "overloaded"}}}), "overloaded"),
         (events(PIECE, {"type": "error", "message": "no quota"}), "no quota"),
         (events(OPENING, PIECE), "before its last event"),
+        ({"answer": events(OPENING, PIECE), "contexts": []}, "before its last event"),
+        (iter([{"token": "8"}, {"type": "error", "content": "index down"}]), "index down"),
+        (AIMessage("8", response_metadata={"status": "incomplete"}), "is incomplete"),
         (chunks({"role": "assistant"}, {"content": "8"}, finish=None), "before its last event"),
         (chunks({"content": "8"}, finish="abort"), "finish_reason abort"),
     ],
@@ -133,3 +144,44 @@ def test_a_generator_that_says_it_all_again_is_read_once(pieces, answer):
 def test_thinking_tokens_that_only_the_total_has_are_output():
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 400}
     assert read_result({"answer": "Yes", "usage": usage}).usage.output_tokens == 300
+
+
+mock_app = mock_platforms.mock_app
+TOKENS = ["It costs", " 8."]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [
+            {"type": "status", "content": "Searching"},
+            *({"type": "token", "content": it} for it in TOKENS),
+            {"type": "done"},
+        ],
+        [{"token": it} for it in TOKENS],
+        [*(f"data: {json.dumps({'delta': it})}\n\n" for it in TOKENS), "data: [DONE]\n\n"],
+        [f"event: token\ndata: {it}\n\n" for it in TOKENS],
+    ],
+)
+def test_an_apps_own_events_are_joined(pieces):
+    output = read_result(iter([{"type": "sources", "content": ["8 euros"]}, *pieces]))
+    assert (output.answer, output.contexts) == ("It costs 8.", (chidu.Context(text="8 euros"),))
+
+
+def test_a_stream_of_unknown_dicts_is_no_empty_answer():
+    with pytest.raises(UnreadableOutputError, match="a dict with word"):
+        read_result(iter([{"word": "It"}]))
+
+
+def test_the_sdks_stream_helpers_are_read_even_unopened_and_beside_contexts(mock_app):
+    deltas = [{"role": "assistant"}, *({"content": it} for it in TOKENS), {}]
+    choices = ({"index": 0, "delta": it, "finish_reason": None if it else "stop"} for it in deltas)
+    mock_app.reply = sse(*({"object": "chat.completion.chunk", "id": "c", "choices": [it]} for it in choices), "[DONE]")
+    for kind in (openai.OpenAI, openai.AsyncOpenAI):
+
+        def app(question, kind=kind):
+            chat = kind(base_url=mock_app.url, api_key="unused").chat.completions
+            return {"answer": chat.stream(model="m", messages=[]), "contexts": ["8 euros"]}
+
+        trial = chidu.evaluate([{"question": "Fee?"}], app, judge="rules").cases[0].trial
+        assert (trial.error, trial.answer, len(trial.contexts)) == (None, "It costs 8.", 1)

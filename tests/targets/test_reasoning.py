@@ -24,6 +24,8 @@ THOUGHT, FINAL = "Perhaps it is 30 euros. Let me look.", "Delivery costs 8 euros
         f"<think>\n\n</think><think>{THOUGHT}</think>\n<answer>\n{FINAL}\n</answer>",
         f"<seed:think>{THOUGHT}</seed:think>{FINAL}",
         f"<reasoning>{THOUGHT}</reasoning>{FINAL}",
+        f"&lt;think&gt;{THOUGHT}&lt;/think&gt;{FINAL}",
+        f"Thinking...\n{THOUGHT}\n...done thinking.\n\n{FINAL}",
         f"◁think▷{THOUGHT}◁/think▷{FINAL}",
         f"[THINK]{THOUGHT}[/THINK]{FINAL}",
         f"<|channel|>analysis<|message|>{THOUGHT}<|end|><|start|>assistant<|channel|>final<|message|>{FINAL}",
@@ -60,6 +62,10 @@ def test_thinking_that_never_ends_leaves_an_empty_answer():
     assert split_reasoning(f"<think>{THOUGHT}") == ("", THOUGHT)
 
 
+def test_a_short_thought_in_the_middle_of_a_sentence_is_removed():
+    assert split_reasoning("稍等<think>是八元。</think>请问门店。") == ("稍等\n\n请问门店。", "是八元。")
+
+
 def test_an_agents_thoughts_between_its_steps_are_all_removed():
     text = "<think>先查订单。</think>正在查询。<think>订单已发出，告诉用户。</think>已发货。"
     assert split_reasoning(text) == ("正在查询。\n\n已发货。", "先查订单。\n\n订单已发出，告诉用户。")
@@ -89,6 +95,17 @@ def blocks(thinking):
         blocks({"type": "thinking", "thinking": THOUGHT, "signature": "x"}),
         blocks({"type": "reasoning", "text": THOUGHT}),
         blocks({"text": THOUGHT, "thought": True}),
+        blocks({"type": "text", "text": THOUGHT, "phase": "commentary"}),
+        {"answer": iter(["<think>", THOUGHT, "</think>", FINAL]), "contexts": ["a chunk"]},
+        (iter(["<think>", THOUGHT, "</think>", FINAL]), ["a chunk"]),
+        iter(
+            AIMessageChunk([{"type": "text", **it}])
+            for it in (
+                {"text": "", "phase": "commentary", "index": 0},
+                {"text": THOUGHT, "index": 0},
+                {"text": FINAL, "index": 1},
+            )
+        ),
         blocks({"type": "reasoning", "summary": [{"type": "summary_text", "text": THOUGHT}]}),
         iter(["<thi", f"nk>{THOUGHT}</th", f"ink>{FINAL}"]),
         iter([{"type": "thinking", "content": THOUGHT}, {"type": "text", "content": FINAL}]),

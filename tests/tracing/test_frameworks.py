@@ -106,6 +106,8 @@ PIECES = ["Delivery ", "costs 8", " euros."]
         [ANSWER],
         [{"answer": it} for it in PIECES],
         [{"content": it} for it in PIECES],
+        [*({"type": "token", "content": it} for it in PIECES), {"type": "done"}],
+        [f"data: {it}\n\n" for it in PIECES],
         [{"type": "AIMessageChunk", "content": it, "tool_call_chunks": []} for it in PIECES],
         [{"choices": [{"delta": {"content": it}}]} for it in PIECES],
         [{"type": "response.output_text.delta", "delta": it} for it in PIECES],
@@ -114,7 +116,7 @@ PIECES = ["Delivery ", "costs 8", " euros."]
 @pytest.mark.parametrize("key", ["output", "outputs"])
 def test_a_generators_pieces_are_its_answer(pieces, key):
     search = step("search", "retriever", {"query": ASKED}, {"output": [HOURS.text]})
-    output = tree(step("reply", "chain", {"question": ASKED}, {key: pieces}, search)).output
+    output = tree(step("search_and_answer", "chain", {"question": ASKED}, {key: pieces}, search)).output
     assert (output.answer, [it.text for it in output.contexts]) == (ANSWER, [HOURS.text])
 
 
@@ -138,6 +140,10 @@ def test_a_list_of_passages_is_still_a_retrieval(name, texts, inner):
         ({"userQuery": ASKED, "prompt": "You are a helpful shop bot."}, ASKED),
         ({"said": ASKED, "shop": "North Star", "system_note": "Be as brief as you can."}, ASKED),
         ({"said": ASKED, "shop": "North Star Trading Company"}, ASKED),
+        ({"prompt": "Use only what you are given.", "human_text": ASKED}, ASKED),
+        ({"next": ASKED, "messages": [["user", "Hi there"], ["assistant", "Hello"]]}, ASKED),
+        ({"shelf_name": "The Big Book of Fees", "ask": "fees abroad"}, "fees abroad"),
+        ({"公司": "北辰商贸有限责任公司", "客户消息": "运费"}, "运费"),
         ({"args": ["north", ASKED]}, ASKED),
         ({"said": "运费要多少钱", "shop": "北辰"}, "运费要多少钱"),
         ({"a": "Tell me the fee", "b": "North Star Trading Company"}, ""),

@@ -7,22 +7,16 @@ from chidu.adapters.json_values import PLACEHOLDER
 from chidu.adapters.messages import role_of, text_of
 from chidu.models.case import Message
 
-_QUESTION_KEYS = (
-    *(
-        "question",
-        "user_question",
-        "user_query",
-        "user_message",
-        "sys.query",
-        "query",
-        "query_str",
-        "input",
-        "user_input",
-        "问题",
-    ),
-    *("user_prompt", "q", "message", "msg", "utterance", "prompt", "text", "messages"),
+_QUESTION_KEYS = ("question", "user_question", "user_query", "user_message", "query", "input", "user_input", "问题")
+_LIKE_A_QUESTION = re.compile(
+    r"(?:^|[_.])(?:question|query|ask|[ie]nquiry|utterance)(?:$|_(?:str|text))|提问|问题|问句"
+    r"|(?:user|human|customer|用户|客户)_?(?:msg|message|text|input|prompt|said|说|消息|输入)"
 )
-_NOT_THE_QUESTION = re.compile(r"system|instruction|context|template|history|document|persona", re.IGNORECASE)
+_LOOSER_KEYS = ("q", "message", "msg", "prompt", "text", "messages")
+_NOT_THE_QUESTION = re.compile(
+    r"system|instruction|context|template|history|document|persona|rewritten|name$|title|company|tenant|公司|名称",
+    re.IGNORECASE,
+)
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _A_SENTENCE = re.compile(r"[?？]\s*$|\S\s+\S+\s+\S|[\u4e00-\u9fff]{5}")
 _WRAPPER_KEYS = ("inputs", "args", "kwargs", "request", "body", "state")
@@ -55,9 +49,15 @@ def read_input(value: Any, depth: int = 0) -> Asked | None:
         return read_input([value], depth + 1) if role_of(value) == "user" else None
     earlier = next((_turns(value[key]) for key in _HISTORY_KEYS if isinstance(value.get(key), list)), [])
     by_name = {_CAMEL.sub("_", key).lower(): item for key, item in value.items()} | value
-    named = [by_name[key] for key in (*_QUESTION_KEYS, *_WRAPPER_KEYS) if key in by_name]
+    like = [key for key in by_name if _LIKE_A_QUESTION.search(key) and not _NOT_THE_QUESTION.search(key)]
+    keys = [key for key in (*_QUESTION_KEYS, *like, *_LOOSER_KEYS, *_WRAPPER_KEYS) if key in by_name]
+    named = [by_name[key] for key in keys]
     others = [item for key, item in value.items() if not _NAMES_AN_ID.search(key)]
     texts = [item for item in others if isinstance(item, str)]
+    said = _turns(named[0]) if keys[:1] == ["messages"] and isinstance(named[0], list) else []
+    new = list(filter(is_a_sentence, texts_given(value)))
+    if said and said[-1].role == "assistant" and len(new) == 1:  # The messages are then the earlier turns.
+        return new[0], tuple(it for it in said if it.role in ("user", "assistant"))
     for candidate in named or (texts if len(texts) == 1 else others if len(value) == 1 else []):
         if asked := read_input(candidate, depth + 1):
             return asked[0], (*earlier, *asked[1])

@@ -56,7 +56,12 @@ def names_reasoning(kind: object) -> bool:
 
 def is_reasoning(part: Any) -> bool:
     """Whether a content block, an item or a piece of a stream holds nothing but a model's thinking."""
-    return field_of(part, "thought") is True or any(names_reasoning(field_of(part, key)) for key in ("type", "event"))
+    is_commentary = field_of(part, "phase") == "commentary" and field_of(part, "type") == "text"
+    return (
+        is_commentary
+        or field_of(part, "thought") is True
+        or any(names_reasoning(field_of(part, key)) for key in ("type", "event"))
+    )
 
 
 def reasoning_of(message: Any, separator: str = "\n\n") -> str:

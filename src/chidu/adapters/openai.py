@@ -50,6 +50,14 @@ def items_in(reply: Any) -> list[Any] | None:
     return list(field_of(reply, "output") or ())
 
 
+def check_langchain_reply(message: Any) -> None:
+    """LangChain returns half an answer as it does a whole one, and tells of the failure in its metadata."""
+    if details := field_of(message, "response_metadata"):
+        _check_choice(details)
+        if field_of(details, "status") in ("failed", "incomplete", "cancelled"):
+            items_in({**details, "object": "response"})
+
+
 def _check_choice(choice: Any) -> None:
     if (reason := field_of(choice, "finish_reason")) in _STOPPED:
         by = "its content filter" if reason in ("content_filter", "sensitive") else "its server"

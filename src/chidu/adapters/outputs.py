@@ -3,9 +3,11 @@
 import itertools
 import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from chidu.adapters.json_values import parse_json
 from chidu.adapters.messages import (
     calls_in,
     field_of,
@@ -17,24 +19,15 @@ from chidu.adapters.messages import (
     text_of,
     transcript_of,
 )
-from chidu.adapters.openai import as_messages, is_an_item, items_in, search_results
+from chidu.adapters.openai import as_messages, check_langchain_reply, is_an_item, items_in, search_results
 from chidu.models.case import Context
 from chidu.models.reasoning import joined_reasoning
 from chidu.models.trial import Output, Usage
 from chidu.utils.system import storable
 
 ANSWER_KEYS = (
-    "answer",
-    "output",
-    "result",
-    "response",
-    "generation",
-    "output_text",
-    "reply",
-    "final_output",
-    "回答",
-    "答案",
-    "text",
+    *("answer", "output", "result", "response", "generation", "output_text", "reply", "final_output"),
+    *("回答", "答案", "text"),
 )
 _CONTEXT_KEYS = (
     *("contexts", "context", "retrieved_contexts", "retrieval_context", "source_documents", "source_nodes"),
@@ -43,6 +36,7 @@ _CONTEXT_KEYS = (
 _CONTEXT_ID_KEYS = ("context_ids", "retrieved_context_ids")
 _CHUNK_TEXT_KEYS = ("page_content", "text", "content")
 _CHUNK_ID_KEYS = ("id", "chunk_id", "doc_id", "node_id", "segment_id", "id_")
+_A_REPLY = re.compile(r'"object": ?"(?:response|chat\.completion)"')
 LONGEST_ANSWER, LARGEST_OUTPUT = 1_000_000, 20_000_000
 """In characters. The second also counts the chunks, the calls and the transcript."""
 MOST_CHUNKS = 100_000
@@ -57,10 +51,8 @@ class OutputTooLargeError(UnreadableOutputError):
 
 
 def read_output(value: Any) -> Output:
-    if isinstance(value, Output):
-        return value
     if isinstance(value, str | numbers.Number):
-        return Output(answer=text_of(value))
+        return _from_reply(value) or Output(answer=text_of(value))
     if isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], list | tuple):
         said = _from_reply(value[0]) or Output(answer=text_of(value[0]), reasoning=reasoning_of(value[0]))
         return said.model_copy(update={"contexts": read_contexts(value[1], None)})
@@ -87,6 +79,13 @@ def read_piece(piece: Any) -> Output:
 
 def _from_reply(value: Any) -> Output | None:
     """Read a completion, a response, or a list of messages and items. Returns None for anything else."""
+    if isinstance(value, Output):
+        return value
+    if isinstance(value, str):
+        try:
+            return _from_reply(parse_json(value)) if value.startswith("{") and _A_REPLY.search(value) else None
+        except ValueError:
+            return None
     if isinstance(value, list):
         return _from_messages(value) if value and (role_of(value[-1]) or is_an_item(value[-1])) else None
     if (items := items_in(value)) is None:
@@ -142,6 +141,8 @@ def _from_messages(items: Sequence[Any]) -> Output:
     messages = as_messages(items[start:])
     turn = [(role_of(message), message) for message in messages]
     replies = [message for role, message in turn if role == "assistant"]
+    if replies:
+        check_langchain_reply(replies[-1])
     artifacts = [field_of(message, "artifact") for role, message in turn if role == "tool"]
     retrievals = [
         artifact

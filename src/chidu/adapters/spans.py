@@ -15,7 +15,7 @@ from chidu.adapters.outputs import (
     read_output,
     read_usage,
 )
-from chidu.adapters.streams import join_stream
+from chidu.adapters.streams import PIECE_KEYS, is_server_sent, join_stream
 from chidu.models.case import Context, ToolCall
 from chidu.models.trace import Kind, Span
 from chidu.models.trial import Output, Usage
@@ -29,6 +29,8 @@ _NODE = re.compile(r"<NodeWithScore\(node=\w+\(id_=(.*)\), score=([^()]*)\)>")
 """OpenInference writes LlamaIndex's nodes like this, with their texts only on the retriever's span."""
 _STREAM_FIELDS = frozenset({"response_gen", "async_response_gen", "chat_stream", "achat_stream"})
 _NAMES_A_SEARCH = re.compile(r"retriev|search|检索", re.IGNORECASE)
+_NAMES_AN_ANSWER = re.compile(r"generat|answer|reply|chat|stream|回答", re.IGNORECASE)
+_OF_A_STREAM = ("token", "delta", "done", "end")
 _SHORTEST_PASSAGE = 40
 
 
@@ -152,17 +154,19 @@ def output_of(span: Span, *, may_be_chunks: bool = True) -> Output | None:
 
 def _is_a_stream(items: list[Any], span: Span, may_be_chunks: bool) -> bool:
     """Whether a list holds what a generator yielded. LangSmith records that as it does a list that was returned."""
-    if any(map(is_an_event, items)) or any(field_of(it, "tool_call_chunks") is not None for it in items):
+    if any(is_an_event(it) or is_server_sent(it) or field_of(it, "tool_call_chunks") is not None for it in items):
         return True
     if not items or role_of(items[-1]):
         return False
-    if any(field_of(it, *(key for key in ANSWER_KEYS if key != "text")) is not None for it in items):
+    keys = (*PIECE_KEYS, *(key for key in ANSWER_KEYS if key != "text"))
+    if any(field_of(it, *keys) is not None or field_of(it, "type", "event") in _OF_A_STREAM for it in items):
         return True
     texts = [it if isinstance(it, str) else field_of(it, "text", "content") for it in items]
     if not all(isinstance(it, str) for it in texts) or any(field_of(it, "id", "score", "metadata") for it in items):
         return False
-    are_passages = all(len(it.encode()) >= _SHORTEST_PASSAGE and it == it.strip() for it in texts)
-    return not (may_be_chunks and (are_passages or _NAMES_A_SEARCH.search(span.name or "")))
+    searches = bool(_NAMES_A_SEARCH.search(span.name or "")) and not _NAMES_AN_ANSWER.search(span.name or "")
+    is_whole = (len(it.encode()) >= _SHORTEST_PASSAGE or (searches and it.endswith(tuple(".。!！?？"))) for it in texts)
+    return not (may_be_chunks and all(is_whole) and all(it == it.strip() for it in texts))
 
 
 def _reply_in(output: Any) -> Any:

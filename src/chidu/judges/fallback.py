@@ -23,6 +23,7 @@ from chidu.text.answers import claims
 from chidu.text.words import language_of
 
 _IS_THE_FALLBACK = Phrase("The answer is the app's fallback sentence.", "回答是应用的兜底话术。")
+_TAG = re.compile(r"</?\w+[^<>]{0,200}>")
 _NO_WORDS = Phrase(
     "--fallback takes the sentence that your app says when it has no answer, not {text!r}.",
     "--fallback 需要应用答不上来时所说的那句话，而不是 {text!r}。",
@@ -64,7 +65,7 @@ def without_fallbacks(request: JudgeRequest, sentences: tuple[str, ...]) -> Judg
     rest, count = pattern.subn("", request.answer)
     if not count:
         return request
-    if claims(rest):
+    if claims(_TAG.sub("", rest)):
         return request.model_copy(update={"answer": rest.strip()})
     if isinstance(request, GroundingRequest):
         return Grounding(claims=())
@@ -79,4 +80,4 @@ def without_fallbacks(request: JudgeRequest, sentences: tuple[str, ...]) -> Judg
 def _pattern(sentences: tuple[str, ...]) -> re.Pattern[str]:
     """Match any of the sentences, whatever its case, spacing and punctuation, but not inside another phrase."""
     spelt = (r"[\W_]{0,9}".join(filter(str.isalnum, it)) for it in sorted(sentences, key=len, reverse=True))
-    return re.compile(rf"(?<!\w)(?<![a-z] )(?:{'|'.join(spelt)})(?!\w| (?-i:[a-z]))[^\w\s]*", re.I)
+    return re.compile(rf"(?<!\w)(?<![a-z] )(?:{'|'.join(spelt)})(?!\w| (?-i:[a-z]))[.。!！?？~～…*_\"”]*", re.I)

@@ -33,15 +33,19 @@ class _Words(NamedTuple):
     spans: list[tuple[int, int]]
 
     @classmethod
-    def of(cls, text: str) -> "_Words":
+    def of(cls, text: str, is_a_list: bool = False) -> "_Words":
         """Split a text into tokens.
 
-        Articles are dropped, as in SQuAD, but not a final A, which is an option or a vitamin. Bare signs or emoji stay
-        whole.
+        Articles are dropped, as in SQuAD, but not a final A, which is an option or a vitamin. In a list, any item's is.
+        Bare signs or emoji stay whole.
         """
         found = list(_TOKEN.finditer(text := fold(text))) or list(re.finditer(r"\S+", text))
         kept = [
-            it for it, after in itertools.pairwise(found) if it[0] not in _ARTICLES or not after[0].isascii()
+            it
+            for it, after in itertools.pairwise(found)
+            if it[0] not in _ARTICLES
+            or not after[0].isascii()
+            or (is_a_list and _PAUSE.search(text, it.end(), after.start()))
         ] + found[-1:]
         return cls(text, [it[0].replace(",", "") for it in kept], [it.span() for it in kept])
 
@@ -92,9 +96,12 @@ def _best_of_references(
         require_a_reference(trial)
         if silent := zero_for_silence(trial):
             return silent
-        said = _Words.of(trial.answer)
-        each = by_part and trial.case.needs_all_references
-        values = {it: likeness(said, _Words.of(it)) for it in (trial.references if each else trial.case.right_answers)}
+        said = _Words.of(trial.answer, is_a_list := trial.case.needs_all_references)
+        each = by_part and is_a_list
+        values = {
+            it: likeness(said, _Words.of(it, is_a_list))
+            for it in (trial.references if each else trial.case.right_answers)
+        }
         reference = (min if each else max)(values, key=values.__getitem__)
         return scored(trial, values[reference], yes if values[reference] else no, reference=f"{reference:.200}")
 

@@ -8,6 +8,8 @@ _TAGS = r"think|thinking|thought|seed:think|reasoning"
 _SUMMARY = r"thinking|thoughts?(?: for [^<]{1,30}| process)?|reasoning|已?(?:深度)?思考(?:中|过程|完成|完毕)?|推理过程"
 _PAIRS = (
     (rf"<(?:{_TAGS})(?:\s[^<>]{{0,200}})?>", rf"</(?:{_TAGS})\s*>"),
+    (r"&lt;think&gt;", r"&lt;/think&gt;"),
+    (r"\AThinking\.\.\.\n(?=.*\n\.\.\.done thinking)", r"\.\.\.done thinking\."),  # Ollama's command line.
     (r"◁think▷", r"◁/think▷"),
     (r"\[THINK\]", r"\[/THINK\]"),
     (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
@@ -28,11 +30,11 @@ _CODE = r"```.*?```|`[^`\n]{1,200}`"
 _LONE_CLOSING = r"</(?:seed:)?think(?:ing)?\s*>|◁/think▷|\[/THINK\]"
 _OPENINGS = "|".join(f"({opening})" for opening, _ in _PAIRS)
 _MARK = re.compile(rf"{_OPENINGS}|({_LONE_CLOSING})|{_CODE}", re.IGNORECASE | re.DOTALL)
-_MAY_HAVE_A_MARK = re.compile(r"[<◁]|THINK\]", re.IGNORECASE)
+_MAY_HAVE_A_MARK = re.compile(r"[<◁]|THINK\]|&lt;|\.done thinking", re.IGNORECASE)
 _WRAPPED = re.compile(r"<(answer|response)>(.*)</\1>|<\|(begin)_of_solution\|>(.*)<\|end_of_solution\|>", re.DOTALL)
 _QUOTES = "\"'“‘「"
-_LONGEST_MENTION = 12
-"""Characters between two tags that an answer only speaks of, as in "between <think> and </think>"."""
+_ONLY_JOINS = re.compile(r"[^\w\n]{0,9}(?:and|or|to|through|和|与|及|到|至)?[^\w\n]{0,9}")
+"""What stands between two tags that an answer only speaks of, as in "between <think> and </think>"."""
 
 
 class _Thought(NamedTuple):
@@ -86,7 +88,7 @@ def _thoughts(text: str) -> Iterator[_Thought]:
                 done = at
         elif closing := kind not in unclosed and _CLOSINGS[kind - 1].search(text, at):
             inside, at = text[at : closing.start()], closing.end()
-            if not (in_a_sentence and len(inside) <= _LONGEST_MENTION and "\n" not in inside):
+            if not (in_a_sentence and _ONLY_JOINS.fullmatch(inside)):
                 yield _Thought(mark.start(), at, inside)
                 done = at
         elif not in_a_sentence and (after == "\n" or not text[done : mark.start()].strip()):

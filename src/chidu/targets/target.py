@@ -3,15 +3,14 @@
 import dataclasses
 import functools
 import importlib
-import inspect
 import logging
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from chidu.adapters.outputs import UnreadableOutputError, check_size
-from chidu.adapters.streams import Stream, read_result
+from chidu.adapters.streams import read_now_or_later
 from chidu.adapters.traces import TraceTree
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
@@ -188,7 +187,8 @@ class Target:
         return await call_user_code(functools.partial(self._answer, turn), self._timeout, self._guard)
 
     def _answer(self, turn: Turn) -> Output | Awaitable[Output]:
-        return _read(self._call(turn))
+        """Reading is part of the guarded call: a stream runs the app's code, and a wrong shape is the app's error."""
+        return read_now_or_later(self._call(turn))
 
     def _priced(self, output: Output) -> Output:
         if not self._prices or not (usage := output.usage) or usage.cost is not None:
@@ -200,24 +200,3 @@ class Target:
 def name_of(app: Any) -> str:
     function = app.func if isinstance(app, functools.partial) else app
     return getattr(function, "__qualname__", type(function).__name__)
-
-
-def _read(result: object) -> Output | Awaitable[Output]:
-    """Convert the app's result to an `Output`.
-
-    Reading is part of the guarded call: a stream runs the app's code, and a wrong shape is the app's error.
-    """
-    return (
-        _read_later(result) if inspect.isawaitable(result) or isinstance(result, AsyncIterator) else read_result(result)
-    )
-
-
-async def _read_later(result: object) -> Output:
-    while inspect.isawaitable(result):
-        result = await result
-    if isinstance(result, AsyncIterator):
-        stream = Stream()
-        async for piece in result:
-            stream.add(piece)
-        return stream.output
-    return read_result(result)

@@ -1,5 +1,6 @@
 """Grading: whether an answer declines, is correct, and is on topic."""
 
+import re
 from collections.abc import Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -26,6 +27,9 @@ _OFF_TOPIC = -0.5
 """Most answers are to the point, so it takes more than even odds to say otherwise."""
 _SURELY_MISSING = -2.0
 """The network takes an answer's other parts for hedging, so mild doubt about one part proves nothing."""
+_LETTER = re.compile(r"(?<![A-Za-z'’])[A-Z](?![A-Za-z'’])")
+_OPTION = re.compile(rf"{_LETTER.pattern}(?! [a-z]|\.)")
+"""A letter that names something, as in Plan A, and that the wording would take for an article."""
 _A_NAME = 4
 """In words. So short an answer can be to the point without a word of the question."""
 
@@ -82,6 +86,9 @@ def grade(request: GradingRequest, network: "Network | None") -> Grading:
 def _compare_with_all(request: GradingRequest, parts: list[str], network: "Network | None") -> ReferenceMatch:
     """Match the parts as one reference, unless one of them is missing, which a long list would hide."""
     whole = compare(request, "; ".join(parts), network)
+    letters = set(_LETTER.findall(request.answer.upper()))
+    if lacking := next((it for it in parts if set(_OPTION.findall(it)) - letters), None):
+        return whole._replace(reference=lacking, by_rules=rules.RuleResult(-rules.GUESSED), features=None)
     each = (compare(request, it, network, beside=[other for other in parts if other != it]) for it in parts)
     missing = (it for it in each if it.log_odds < (_SURELY_MISSING if network else 0))
     return min((whole, *missing), key=lambda it: it.log_odds)
