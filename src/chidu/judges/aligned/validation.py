@@ -11,7 +11,7 @@ from chidu.stats.agreement import Confusion
 from chidu.stats.paired import paired_test, sign_flip_tails
 
 FEWEST, FEWEST_OF_EACH, _FEWEST_CLUSTERS = 20, 5, 3
-_BY_LUCK = 1 / 3
+_BY_LUCK = 0.2
 """A gain must be less likely than this by luck. At the usual 0.05, a hundred labels would turn down most real gains."""
 _Z_ONE_SIDED = 1.645
 _CONTRARY = 0.7
