@@ -124,4 +124,5 @@ def test_a_column_that_means_something_else_stays_metadata_and_one_bad_cell_is_a
         with pytest.raises(chidu.ChiduError, match=f"{place}.*expected_tools.*is not a tool call"):
             cases_in(data)
     with pytest.raises(chidu.ChiduError, match="turns are what the user says"):
-        cases_in([{"turns": json.dumps(CONVERSATION[-2:])}])
+        cases_in([{"turns": json.dumps(CONVERSATION[:2])}])
+    assert cases_in([{"turns": json.dumps(CONVERSATION[-2:])}])[0].answer == "Friday."

@@ -101,3 +101,17 @@ PARTS = [*'0#?.,%;@"\\_*/[] ymdhse', "aaa", "General", "AM/PM", "E+0", "[h]", "[
 @given(st.floats(-1e14, 1e14), st.lists(st.sampled_from(PARTS), max_size=8).map("".join))
 def test_no_format_loses_a_number(value, code):
     assert shown(value, code, False).strip()
+
+
+def test_the_escape_of_chinese_excel():
+    assert shown(987654, '0!.0,"万"', False) == shown(987654, '0\\.0,"万"', False) == "98.8万"
+    assert shown(5, '0"0!.0"', False) == "50!.0"
+
+
+@pytest.mark.parametrize("path", ["a.xlsx", "a.xls"])
+@pytest.mark.parametrize(("code", "as_id"), [("#,##0", "7654321"), ("#,##0.00", "7654321"), ('"D"#,##0', "D7654321")])
+def test_a_number_is_one_item_and_an_id_has_no_separators(read, book, path, code, as_id):
+    header = ["question", "id", "relevant_ids", "context_ids", "tags", "reference"]
+    (case,) = read(book(path, [header, ["When?", *[(7654321, code)] * 5]]))
+    assert (case.id, case.relevant_ids, [it.id for it in case.contexts]) == (as_id, (as_id,), [as_id])
+    assert case.tags == case.references == (shown(7654321, code, False),)

@@ -160,3 +160,67 @@ def test_an_export_reads_back_whatever_its_questions_look_like(tmp_path_factory,
     cases = read_cases([{"question": question, "reference": reference} for question, reference in rows])
     write_cases(cases, path := tmp_path_factory.getbasetemp() / "sections.csv")
     assert list(read_cases(path).cases) == list(cases.cases)
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize(
+    ("group", "right", "old"),
+    [("答案", "标准", "实际"), ("回复", "参考", "模型"), ("结果", "预期", "实际"), ("Response", "Gold", "Model")],
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_lower_word_qualifies_the_upper(read, book, path, group, right, old, step):
+    rows = [
+        f"问题|{group}|<",
+        "|".join(["", *[right, old][::step]]),
+        "|".join(["几天到货？", *["三天", "五天"][::step]]),
+    ]
+    (case,) = read(book(path, rows))
+    assert (case.references, case.answer) == (("三天",), "五天")
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize("group", ["答案", "标准答案"])
+def test_position_does_not_settle_a_group(read, refusal, book, path, group):
+    book(path, [f"问题|{group}|<", "|旧版|新版", "几天到货？|五天|三天"])
+    assert f"--column 'reference={group} > 旧版'" in refusal(path)
+    for name in (f"{group} > 新版", "新版"):
+        (case,) = read(path, columns={"reference": name})
+        assert (case.references, case.answer) == (("三天",), None)
+
+
+def test_a_heading_merged_over_two_columns_of_values_is_refused(refusal, book):
+    assert "Unmerge it" in refusal(book("a.xlsx", ["问题|答案|<", "几天到货？|五天|三天"]))
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize(
+    "first",
+    [
+        "请输入密码后没反应|请填写工单",
+        "填写地址要写门牌吗|填写到门牌",
+        "必填项太多|选填项可跳过",
+        "Security question reset|Answer the email",
+    ],
+)
+def test_a_first_case_that_sounds_like_a_hint_is_kept(read, book, path, first):
+    assert found(read(book(path, ["问题|标准答案", first, "几天到货？|三天"]))) == [tuple(first.split("|")), BOTH[1]]
+
+
+def test_the_note_says_how_to_keep_a_row(read, notes, book):
+    header, hint, case = "问题|标准答案", "请输入您的问题|请填写期望的回答", "几天到货？|三天"
+    assert "move it below another case" in notes(book("a.csv", [header, hint, case]))
+    assert len(read(book("a.csv", [header, case, hint]))) == 2
+    assert "with a reference, above the last case" in notes(book("a.csv", [header, "【运费】", case, "注：含税"]))
+    assert len(read(book("a.csv", [header, "【运费】|八元", "注：含税|是", case]))) == 3
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize(
+    "footer",
+    [["* Weekdays only", "Updated on 3 May 2025"], ["Fares may change", "Source: the timetable", "Internal use only"]],
+)
+def test_a_block_of_notes_below_a_blank_row(read, notes, book, path, footer):
+    rows = ["Question|Reference", "When?|Six", "Night ferry", "", *footer]
+    assert found(read(book(path, rows))) == [("When?", "Six"), ("Night ferry",)]
+    assert len(read(book(path, [*rows, "Is there a bar?"]))) == len(footer) + 3
+    assert "If it is a note" in notes(path)

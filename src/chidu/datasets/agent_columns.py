@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from chidu.adapters.messages import in_turns, name_and_arguments, role_of
+from chidu.adapters.openai import is_an_item
 from chidu.adapters.outputs import read_conversation
 from chidu.datasets import limits
 from chidu.datasets.aliases import AGENT_FIELDS, agent_field_named
@@ -124,9 +125,9 @@ def _turns(value: object, question: str) -> Fields:
     if any(message.role != "user" for message in said):
         raise BadInputError(
             Phrase(
-                "turns are what the user says; a recorded conversation goes in `messages` or `history`. "
-                "Rename the column, or pass --column messages=NAME",
-                "turns 只填用户说的话；已有的对话记录请放在 `messages` 或 `history` 列。"
+                "turns are what the user says; a recorded conversation goes in `messages` or `history`, as objects "
+                "with role and content. Rename the column, or pass --column messages=NAME",
+                "turns 只填用户说的话；已有的对话记录请放在 `messages` 或 `history` 列，每轮写明 role 和 content。"
                 "请给该列改名，或用 --column messages=列名",
             )
         )
@@ -152,7 +153,7 @@ def _messages(value: object, question: str) -> Fields:
     """
     messages = to_items(value)
     if not messages or not all(
-        isinstance(it, dict) and (role_of(it) or it.get("role") == "developer") for it in messages
+        isinstance(it, dict) and (role_of(it) or it.get("role") == "developer" or is_an_item(it)) for it in messages
     ):
         raise BadInputError(
             Phrase(
@@ -238,8 +239,9 @@ class AgentColumns:
             notes.add(_ONLY_METADATA, column=excerpt(column), cause=error.cause)
 
     def _columns(self, names: list[str]) -> dict[str, str]:
-        found = {field: name for name in reversed(names) if (field := agent_field_named(name))}
-        own = {name: name for name in names if name in AGENT_FIELDS}
+        free = [name for name in names if name not in self._chosen.values()]
+        found = {field: name for name in reversed(free) if (field := agent_field_named(name))}
+        own = {name: name for name in free if name in AGENT_FIELDS}
         return found | own | {field: name for field, name in self._chosen.items() if name in names}
 
 

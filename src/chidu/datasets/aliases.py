@@ -58,6 +58,8 @@ _AGENT_ALIASES = {
 AGENT_FIELDS = tuple(_AGENT_ALIASES)
 FIELDS = tuple(field for field in _ALIASES if field != "not_recorded")
 MAIN_FIELDS = frozenset({"question", "reference", "answer", "contexts"})
+UNDER = " > "
+"""Joins a group's heading to each sub-heading, where these leave open which column is meant."""
 
 _LIKE_A_QUESTION = re.compile(
     r"(?:(?:customer|user|client|visitor|employee|student|patient|test|eval|sample|example|original"
@@ -90,6 +92,10 @@ UNANSWERABLE_NAMES = frozenset(map(fold, _UNANSWERABLE.split()))
 def field_named(name: str) -> str | None:
     # A search for the header passes whole paragraphs, which are not worth folding.
     return _FIELD_BY_NAME.get(fold(name)) if len(name) < 200 else None
+
+
+def field_of_group(name: str) -> str | None:
+    return field_named(name.partition(UNDER)[0]) if UNDER in name else None
 
 
 def sounds_like_a_question(name: str) -> bool:

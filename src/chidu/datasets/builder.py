@@ -9,11 +9,12 @@ from chidu.datasets import fields
 from chidu.datasets.agent_columns import OWN_FIELDS, AgentColumns, agent_columns_of
 from chidu.datasets.aliases import UNANSWERABLE_NAMES, fold
 from chidu.datasets.assertions import ASSERTIONS, assertion_record, holds_assertions, to_assertions, without
-from chidu.datasets.columns import ColumnLayout, unnest
+from chidu.datasets.columns import ColumnLayout
+from chidu.datasets.dotted import unnest
 from chidu.datasets.errors import BadInputError, Notes, RowFaults, column_place, excerpt
 from chidu.datasets.fields import to_history
-from chidu.datasets.nesting import objects_in, text_paths
-from chidu.datasets.values import SourceRow, parse_object, to_json_value, to_text
+from chidu.datasets.nesting import likely_path, objects_in
+from chidu.datasets.values import ShownNumber, SourceRow, parse_object, to_id, to_json_value, to_text
 from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import ID_LENGTH, Case, Context, Message, placeholder_kind, question_id
@@ -44,11 +45,27 @@ _NO_QUESTION = Phrase(
     "there is no question. A row needs one, or else both an answer and contexts",
     "没有填写问题。每一行都需要问题，或者同时有回答和上下文",
 )
+_ONLY_A_SCENARIO = Phrase(
+    "there is a scenario but no question, and chidu does not play the user. Add a user's turn to `turns`, "
+    "or pass --column question=scenario to ask the scenario itself wherever there is none",
+    "只有 scenario 而没有问题，chidu 不会模拟用户。请在 `turns` 中加上用户说的话，"
+    "或用 --column question=scenario，在没有用户发言时直接把 scenario 作为问题",
+)
+_GROUPED_NUMBER = Phrase(
+    "{example} in column {column} is a number, and is read as one id. For several ids, put ; between them.",
+    "{column} 列中的 {example} 是一个数字，按一个 id 读取。如果是多个 id，请用分号分隔。",
+)
+_MAYBE_ONE_NUMBER = Phrase(
+    "{example} in column {column} is read as several ids. If it is one number, remove its commas.",
+    "{column} 列中的 {example} 按多个 id 读取。如果它是一个数字，请去掉其中的逗号。",
+)
+_WRITE_A_TEXT = Phrase("{cause}. Write the text itself there", "{cause}。请直接填写文字")
 _NAME_A_PATH = Phrase(
     "{cause}. Name the text inside it, as in --column {choice}", "{cause}。请指定其中的文字，如 --column {choice}"
 )
 _SKIPPED = Phrase("{count} assertion(s) are left out, as asked: {types}.", "已按要求略去 {count} 条断言：{types}。")
 _NUMBERS_IN_BRACKETS = re.compile(r"\[[\d\s.,-]+\]")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+")
 _EXCEL_EXPONENT = re.compile(r"\d(?:\.\d+)?E\+[1-9]\d")
 
 APP_ANSWER = "response"
@@ -73,7 +90,7 @@ def _metadata(value: object) -> object:
 
 
 _CONVERTERS: dict[str, Callable[[object], Any]] = {
-    "id": to_text,
+    "id": to_id,
     "question": to_text,
     "reference": _reference_items,
     "reference_match": fields.to_match,
@@ -98,17 +115,18 @@ def _is_answerable(given: bool | None, references: tuple[str, ...]) -> bool:
 
 def _with_a_path(error: BadInputError, field: str | None, column: str, value: object) -> BadInputError:
     """Where a text was wanted and an object found, offer the path to a text inside it."""
-    is_nested = field in ("question", "reference", "answer", "id", "group") and isinstance(value, Mapping | list)
-    if not is_nested or not (paths := text_paths({column: value})):
+    if field not in ("question", "reference", "answer", "id", "group") or not isinstance(value, Mapping | list):
         return error
-    return BadInputError(_NAME_A_PATH.fill(cause=error.cause, choice=shlex.quote(f"{field}={paths[0]}")))
+    if not (path := likely_path(column, value, field)):
+        return BadInputError(_WRITE_A_TEXT.fill(cause=error.cause))
+    return BadInputError(_NAME_A_PATH.fill(cause=error.cause, choice=shlex.quote(f"{field}={path}")))
 
 
 class NoQuestionError(BadInputError):
     """A row has no question. `rest` holds its id, references and answer."""
 
-    def __init__(self, rest: Case) -> None:
-        super().__init__(_NO_QUESTION)
+    def __init__(self, rest: Case, cause: Phrase) -> None:
+        super().__init__(cause)
         self.rest = rest
 
 
@@ -158,7 +176,8 @@ class CaseBuilder:
         )
         answer = found.get("answer", more.get("answer"))
         if not question and not (answer and contexts):
-            raise NoQuestionError(Case(id=found.get("id", ""), answer=answer, **right))
+            cause = _ONLY_A_SCENARIO if "scenario" in metadata and "turns" in values else _NO_QUESTION
+            raise NoQuestionError(Case(id=found.get("id", ""), answer=answer, **right), cause)
         if contexts is not None:
             self._contexts_seen.add(bool(contexts))
         if not (case_id := found.get("id")):
@@ -231,6 +250,12 @@ class CaseBuilder:
                 self._notes.add(_BRACKETED_NUMBERS, example=excerpt(value))
             if _EXCEL_EXPONENT.fullmatch(value):
                 self._notes.add(_SHORTENED_NUMBER, example=value, column=excerpt(column))
+            if field in ("context_ids", "relevant_ids"):
+                if _THOUSANDS.fullmatch(value):
+                    kind = _GROUPED_NUMBER if isinstance(value, ShownNumber) else _MAYBE_ONE_NUMBER
+                    self._notes.add(kind, example=excerpt(value), column=excerpt(column))
+                if isinstance(value, ShownNumber):
+                    return _CONVERTERS[field]([value.as_id])
             if column in layout.joined_by_bars and field in ("contexts", "reference_contexts"):
                 if fields.holds_markdown_table(value) and not value.startswith("["):
                     self._notes.add(_TABLE_KEPT_WHOLE, column=excerpt(column))

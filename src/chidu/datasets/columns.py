@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from chidu.datasets.aliases import (
@@ -12,21 +12,22 @@ from chidu.datasets.aliases import (
     NEUTRAL_ANSWER_NAMES,
     agent_field_named,
     field_named,
+    field_of_group,
     fold,
     sounds_like_a_category,
     sounds_like_a_question,
 )
 from chidu.datasets.assertions import ASSERTIONS
+from chidu.datasets.dotted import dotted_fields, holds_results, main_field
 from chidu.datasets.errors import BadInputError, Notes, excerpt, listing
 from chidu.datasets.nesting import text_paths
 from chidu.datasets.signs import is_evalscope, is_langfuse_trace
-from chidu.datasets.values import is_blank, parse_object, row_from_object, to_text
+from chidu.datasets.values import is_blank, to_text
 from chidu.i18n import Phrase
 from chidu.models.case import ID_LENGTH, Case
 
-_NESTED = ("inputs", "outputs", "reference_outputs")
-_MAIN_FIELD = {"inputs": "question", "outputs": "answer", "reference": "reference", "referenceoutputs": "reference"}
-_AS_EXPECTED = {"answer": "reference", "contexts": "reference_contexts", "context_ids": "relevant_ids"}
+_TEXTS = ("question", "reference", "answer")
+_NEVER_A_FIELD = ("system", "systemprompt", "reasoning", "rejected", "userdescription", "chatbotrole")
 
 _ANSWER_IS_REFERENCE = Phrase(
     "Column {column} is read as the reference, since {answer} holds the app's answers.",
@@ -72,63 +73,6 @@ _DIGEST = re.compile(rf"[0-9a-f]{{{ID_LENGTH}}}(?:~\d+)?")
 _NUMBER = re.compile(r"[\w.-]{0,11}\d")
 
 
-def unnest(values: dict[str, object]) -> dict[str, object] | None:
-    """Flatten a LangSmith example's objects into dotted columns. Returns None for any other row."""
-    inputs = next((value for name, value in values.items() if fold(name) == "inputs"), None)
-    if _as_object(inputs) is None:
-        return None
-    flat: dict[str, object] = {}
-    for name, value in values.items():
-        members = _as_object(value) if name.lower() in _NESTED else None
-        if members is not None:
-            flat |= {f"{name}.{key}": member for key, member in row_from_object(name, members).values.items()}
-        elif name.lower() not in _NESTED or value not in (None, ""):
-            flat[name] = value
-    return flat
-
-
-def _as_object(value: object) -> Mapping[str, object] | None:
-    if isinstance(value, str):
-        return parse_object(value)
-    return value if isinstance(value, Mapping) else None
-
-
-def main_field(column: str) -> str | None:
-    """The field that a dotted column's prefix stands for."""
-    prefix, dot, _ = column.partition(".")
-    return _MAIN_FIELD.get(fold(prefix)) if dot and len(prefix) < 200 else None
-
-
-def holds_results(columns: Collection[str]) -> bool:
-    """Whether `outputs.<key>` is known to be what an app wrote."""
-    return any(map(main_field, columns)) and any(
-        main_field(column) == "reference" or fold(column).startswith(("feedback.", "executiontime"))
-        for column in columns
-    )
-
-
-def dotted_fields(columns: Collection[str], *, nested: bool) -> dict[str, str]:
-    """The field of each dotted column that has one. In an example, `outputs` is the reference."""
-    outputs_are_expected = nested and not holds_results(columns)
-    sides: dict[str, list[str]] = {}
-    for column in columns:
-        if side := main_field(column):
-            sides.setdefault("reference" if side == "answer" and outputs_are_expected else side, []).append(column)
-    fields = {}
-    for side, members in sides.items():
-        for column in members:
-            field = field_named(column.partition(".")[2])
-            if field is None and len(members) == 1:
-                field = side
-            if side != "question" and field in ("question", "id", "history", "metadata"):
-                continue  # Chains echo their input.
-            if side == "answer" and field == "reference":
-                field = "answer"
-            if field:
-                fields[column] = _AS_EXPECTED.get(field, field) if side == "reference" else field
-    return fields
-
-
 class ColumnNames:
     """The usual names together with the user's own mapping of fields to columns."""
 
@@ -146,8 +90,8 @@ class ColumnNames:
             if field in self.chosen or to_text(column) in self.chosen.values():
                 raise BadInputError(
                     Phrase(
-                        f"--column {name}={column}: a field or a column can be named only once",
-                        f"--column {name}={column}：每个字段、每一列都只能指定一次",
+                        f"--column {name}={column}: a field or a column can be named only once. Drop one flag",
+                        f"--column {name}={column}：每个字段、每一列都只能指定一次，请去掉其中一个",
                     )
                 )
             self.chosen[field] = to_text(column)
@@ -156,7 +100,7 @@ class ColumnNames:
     def field_of(self, column: str) -> str | None:
         """Guess a column's field from its name alone."""
         chosen = self._chosen_fields.get(fold(column)) if len(column) < 1000 else None
-        return chosen or field_named(column) or main_field(column)
+        return chosen or field_named(column) or main_field(column) or field_of_group(column)
 
     def has_own(self, field: str) -> bool:
         """Whether the user named a column for this field, other than one with the field's own name."""
@@ -219,6 +163,10 @@ def plan_layout(survey: ColumnSurvey, names: ColumnNames, notes: Notes) -> Colum
     replies = [it for it, field in chosen.items() if field == "reference" and agent_field_named(it) == "messages"]
     chosen = {column: field for column, field in chosen.items() if column not in replies}
     assigned = {column: field for column in columns if (field := field_named(column))}
+    opened = {path.partition(".")[0] for path in chosen if "." in path}
+    for column in opened & assigned.keys():
+        if assigned[column] in _TEXTS and isinstance(survey.first_row.get(column), Mapping | list):
+            del assigned[column]  # The user has named the text that counts in it.
     assigned |= dotted_fields(columns, nested=survey.nested)
     results = holds_results(columns)
     if results and "example_id" in assigned:
@@ -259,6 +207,7 @@ def plan_layout(survey: ColumnSurvey, names: ColumnNames, notes: Notes) -> Colum
 
     found = set(assigned.values()) | ({"question"} if {"turns", "messages"} & set(of_agents.values()) else set())
     unknown = [column for column in columns if column not in assigned and column not in of_agents and column in offered]
+    unknown = [column for column in unknown if fold(column) not in _NEVER_A_FIELD and column not in opened]
     if "question" not in found and not ("answer" in found and found & {"contexts", "context_ids"}):
         # Only a last resort, so that a file with a plainer reading keeps it, and its cases their ids.
         if len(likely := list(filter(sounds_like_a_question, unknown))) != 1:
@@ -275,8 +224,9 @@ def plan_layout(survey: ColumnSurvey, names: ColumnNames, notes: Notes) -> Colum
     may_be_references = "reference" not in found and is_open and not replies
     if unknown and "question" not in found:
         notes.add(_FIELD_NOT_FOUND, field="question", columns=listing(unknown))
-    if unknown and not (found & {"reference", "relevant_ids"} or may_be_references or replies or survey.has_assertions):
-        notes.add(_FIELD_NOT_FOUND, field="reference", columns=listing(unknown))
+    is_graded = found & {"reference", "relevant_ids"} or may_be_references or replies or survey.has_assertions
+    if not is_graded and (others := [column for column in unknown if fold(column) != "scenario"]):
+        notes.add(_FIELD_NOT_FOUND, field="reference", columns=listing(others))
     if "tags" not in found and (category := next(filter(sounds_like_a_category, unknown), None)):
         notes.add(_COULD_BE_TAGS, column=excerpt(category), choice=shlex.quote(f"tags={category}"))
     answers += [column for column, field in of_agents.items() if field == "messages"]

@@ -133,8 +133,11 @@ class LeftOut:
         """The first thousand for each reason."""
         self.counts = Counter[Phrase]()
         """How many there are in all, by reason."""
+        self._remedies: dict[Phrase, Phrase | None] = {}
 
-    def add(self, place: str, text: str, reason: Phrase) -> None:
+    def add(self, place: str, text: str, reason: Phrase, remedy: Phrase | None = None) -> None:
+        """`remedy` says how to keep such a row, if it is a case after all."""
+        self._remedies[reason] = remedy
         self.counts[reason] += 1
         if self.counts[reason] <= _LEFT_OUT_KEPT:
             self.rows.append(LeftOutRow(in_both(place), _shortened(text), reason))
@@ -152,7 +155,9 @@ class LeftOut:
                 + ["…"] * (count > len(first))
                 for language in ("en", "zh")
             )
-            yield _LEFT_OUT.fill(count=count, reason=reason, places=Phrase("; ".join(en), "；".join(zh)))
+            note = _LEFT_OUT.fill(count=count, reason=reason, places=Phrase("; ".join(en), "；".join(zh)))
+            remedy = self._remedies[reason]
+            yield Phrase(f"{note.en} {remedy.en}", note.zh + remedy.zh) if remedy else note
 
 
 class Notes:

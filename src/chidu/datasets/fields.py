@@ -6,7 +6,16 @@ from typing import Any
 
 from chidu.datasets.aliases import fold
 from chidu.datasets.errors import BadInputError, excerpt
-from chidu.datasets.values import Unreadable, elided, is_blank, parse_list, parse_object, to_json_value, to_text
+from chidu.datasets.values import (
+    ShownNumber,
+    Unreadable,
+    elided,
+    is_blank,
+    parse_list,
+    parse_object,
+    to_json_value,
+    to_text,
+)
 from chidu.i18n import Phrase
 from chidu.models.case import Context, Message
 from chidu.models.reasoning import split_reasoning
@@ -99,6 +108,8 @@ def to_match(value: object) -> str | None:
 
 def to_labels(value: object) -> list[str]:
     """Read a cell of ids or tags. The blank items of a list are kept, because context ids count by position."""
+    if isinstance(value, ShownNumber):
+        return [to_text(value)]
     simple = simple_value(value)
     if isinstance(simple, str) and parse_list(simple) is None:
         return _split_labels(simple)

@@ -18,6 +18,9 @@ from chidu.i18n import Phrase
 
 _TITLE = Phrase("a title above the header", "表头上方的标题")
 _LOWER_HEADER = Phrase("a further row of the header", "多行表头中的一行")
+_TO_KEEP_A_FIRST_ROW = Phrase(
+    "If one is a case, move it below another case.", "如果其中有用例，请把它移到另一条用例的下面。"
+)
 _REPEATED_HEADER = Phrase("a repeat of the header", "重复的表头")
 _SHORT_ROWS = Phrase(
     "Some rows have fewer cells than the header, such as the one starting {example}. The rest are read as blank.",
@@ -29,6 +32,10 @@ _NO_HEADING = Phrase(
 )
 _ONLY_A_HEADER = Phrase("there is a header but no cases below it", "只有表头，下面没有用例")
 _NAMED_TWICE = Phrase("two columns are named {name}. Rename or remove one", "有两列都叫 {name}，请改名或删除其中一列")
+_SHARED_HEADING = Phrase(
+    "the heading {name} is merged over several columns that hold values. Unmerge it, and give each column a heading",
+    "表头 {name} 合并了多列，而这几列都有内容。请取消合并，给每列单独写列名",
+)
 _TOO_WIDE = Phrase(
     "{cells} cells, but the header has {columns}. Put double quotes around text that contains the separator",
     "有 {cells} 个单元格，而表头只有 {columns} 列。含分隔符的文字请加上双引号",
@@ -54,7 +61,11 @@ _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 
 def filled(grid: Iterable[GridRow]) -> Iterator[GridRow]:
     """Skip the blank rows."""
-    return (row for row in grid if not all(map(is_blank, row.cells)))
+    after_a_gap = False
+    for row in grid:
+        if not (is_empty := all(map(is_blank, row.cells))):
+            yield row._replace(after_a_gap=True) if after_a_gap else row
+        after_a_gap = is_empty
 
 
 def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes) -> Iterator[SourceRow]:
@@ -66,7 +77,7 @@ def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes)
     for row in head[:start]:
         notes.left_out.add(row.place, row.text, _TITLE)
     for row in head[start + 1 : end]:
-        notes.left_out.add(row.place, row.text, _LOWER_HEADER)
+        notes.left_out.add(row.place, row.text, _LOWER_HEADER, _TO_KEEP_A_FIRST_ROW)
     columns = column_names(GridRow(head[start].place, headings), names)
     if len(head) == end:
         raise BadInputError(_ONLY_A_HEADER, head[start].place)
@@ -74,6 +85,13 @@ def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes)
     if start and any(columns):
         sections.open_under(head[start - 1])
     levels = [row.cells for row in head[:end][max(start - 1, 0) :] if row is head[start] or row.width > 1]
+    shared = {
+        index: columns[span.start]
+        for span in head[start].merged
+        if names.field_of(columns[span.start]) in ("reference", "answer")
+        for index in span[1 : len(columns) - span.start]
+        if not columns[index]
+    }
     first = None
     for row, tags in sections.cases(_without_repeats(chain(head[end:], rows), levels, notes)):
         first = first or row
@@ -83,6 +101,8 @@ def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes)
         if uneven or not all(map(is_blank, cells[len(columns) :])):
             wide = row if len(cells) > len(columns) else first
             raise BadInputError(_TOO_WIDE.fill(cells=len(wide.cells), columns=len(columns)), wide.place)
+        if name := next((name for index, name in shared.items() if not is_blank(cells[index])), None):
+            raise BadInputError(_SHARED_HEADING.fill(name=excerpt(name)), head[start].place)
         if len(cells) < len(columns):
             notes.add(_SHORT_ROWS, example=_opening(row))
             cells = [*cells, *[""] * (len(columns) - len(cells))]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from chidu.datasets.aliases import MAIN_FIELDS, NEUTRAL_ANSWER_NAMES, field_named, fold, sounds_like_a_question
+from chidu.datasets.aliases import MAIN_FIELDS, NEUTRAL_ANSWER_NAMES, UNDER, field_named, fold, sounds_like_a_question
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.values import GridRow, is_blank
 from chidu.models.case import placeholder_kind
@@ -17,16 +17,24 @@ _LONGEST_HEADING = 40
 _ASIDE = re.compile(r"[(（][^()（）]*[)）]")
 _NUMBER = re.compile(r"[\d\s.,%-]+")
 _THE_CONTENT = re.compile(r"内容|文本|正文|原文|描述|內容|text|content|value", re.IGNORECASE)
-_ABOUT_THE_CONTENT = re.compile(r"来源|出处|备注|页码|來源|source|note|page", re.IGNORECASE)
+_ABOUT_THE_CONTENT = re.compile(
+    r"来源|出处|备注|页码|得分|评分|类型|分类|难度|來源|source|note|page|score|type|category", re.IGNORECASE
+)
+_ANSWER_NOUNS = ("答案", "回答", "answer", "response")
+_END = r"(?:$|[,，。;；:：(（)）])"
 _FILLING_HINT = (
-    r"[(（]?(?:必填|选填|選填|非必填|可选|请填写|请输入|填写|此列|例如?[:：]|示例[:：]|(?:文本|字符串)$"
+    rf"[(（]?(?:(?:必填|选填|選填|非必填|可选)项?(?:{_END}|\s)|此列|例如?[:：]|示例[:：]|(?:文本|字符串|请填写|请输入)$"
+    rf"|请?(?:填写|输入).{{0,12}}(?:问题|提问|问法|原话|答案|回答|回复)(?:内容|文本)?{_END}"
     r"|e\.g\.|example:|(?:required|optional|string|str|text)(?:$|[,.:;)]| \())"
 )
 _AN_EXAMPLE = re.compile(_FILLING_HINT, re.IGNORECASE)
-_NOT_A_DESCRIPTION = re.compile(r"[?？我你您]|\b(?:i|my|you|your|what|how|why|which)\b", re.IGNORECASE)
+_NOT_A_DESCRIPTION = re.compile(
+    r"[?？我你您吗哪]|什么|怎|如何|\b(?:i|my|you|your|what|how|why|which|where|when|who)\b", re.IGNORECASE
+)
 _DESCRIBES_A_QUESTION = re.compile(
-    rf"{_FILLING_HINT}|.{{0,20}}(?:用户|客户|的).{{0,8}}(?:问题|提问|问法|原话)(?:$|[,，。;；(（])"
-    r"|.{0,30}\b(?:question|query)\b",
+    rf"{_FILLING_HINT}|.{{0,20}}(?:用户|客户|的).{{0,8}}(?:问题|提问|问法|原话){_END}"
+    r"|(?:(?:enter|type|put|write|the|an?|one|full|exact|test|input|text|of|(?:user|customer)(?:['’]s)?) )*"
+    r"(?:question|query)(?:$|[,.:;]| \(| (?:as|that|the|a|to|asked|sent|here|text|from|goes|in|we)\b)",
     re.IGNORECASE,
 )
 _DESCRIBES_AN_ANSWER = re.compile(
@@ -117,6 +125,8 @@ def _is_lower_level(headings: Sequence[object], row: GridRow, names: ColumnNames
     # The question's own heading is a group, as 问题 over 内容 and 类型.
     is_group = question + 1 < len(pairs) and not pairs[question + 1][0] and bool(pairs[question + 1][1])
     beside = [lower, pairs[question + 1][1]] if is_group else []
+    if is_group and any(above == below and names.field_of(above) for above, below in pairs):
+        return True  # Another heading takes both rows.
     return any(_THE_CONTENT.fullmatch(it) or names.field_of(it) == "question" for it in beside)
 
 
@@ -151,7 +161,7 @@ def _joined(upper: Sequence[object], lower: Sequence[object], names: ColumnNames
 
 def _in_group(group: str, members: list[str], names: ColumnNames) -> list[str]:
     """The headings of one group's columns, such that the field which either level names is found."""
-    headings = [f"{group} {it}" if group and it and field_named(group + it) else it or group for it in members]
+    headings = [_qualified(group, it, names) for it in members]
     field = names.field_of(group)
     if field is None or any(map(names.is_chosen, headings)):
         return headings
@@ -162,11 +172,28 @@ def _in_group(group: str, members: list[str], names: ColumnNames) -> list[str]:
     plain = [index for index, it in enumerate(headings) if not names.field_of(it) or fold(it) in NEUTRAL_ANSWER_NAMES]
     if not plain or any(names.field_of(it) in MAIN_FIELDS for index, it in enumerate(headings) if index not in plain):
         return headings
-    plain.sort(
-        key=lambda index: (
+    ranks = {
+        index: (
             not (_THE_CONTENT.fullmatch(headings[index]) or names.field_of(headings[index])),
             bool(_ABOUT_THE_CONTENT.search(headings[index])),
         )
-    )
-    headings[plain[0]] = group
+        for index in plain
+    }
+    first = min(ranks.values())
+    best = [index for index in plain if ranks[index] == first]
+    for index in best:  # Position settles nothing, so equals are left for the user to choose from.
+        headings[index] = group if len(best) == 1 else f"{group}{UNDER}{headings[index]}"
     return headings
+
+
+def _qualified(group: str, member: str, names: ColumnNames) -> str:
+    """Read two levels as one known heading, in either order: 期望 over 答案, or 答案 over 标准."""
+    if not (group and member):
+        return member or group
+    if field_named(group + member):
+        return f"{group} {member}"
+    if names.field_of(member):
+        return member
+    is_an_answer = fold(group) in NEUTRAL_ANSWER_NAMES or fold(group) in _ANSWER_NOUNS
+    noun = next((it for it in (group, *_ANSWER_NOUNS * is_an_answer) if field_named(member + it)), None)
+    return member if noun is None else f"{member}{' ' * noun.isascii()}{noun}"

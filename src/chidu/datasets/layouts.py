@@ -1,11 +1,19 @@
 """Work out the layout of a file's columns, sheet by sheet."""
 
 import dataclasses
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 
 from chidu.adapters.messages import role_of
 from chidu.datasets import limits
-from chidu.datasets.aliases import NEUTRAL_ANSWER_NAMES, field_named, fold, sounds_like_a_category
+from chidu.datasets.aliases import (
+    NEUTRAL_ANSWER_NAMES,
+    UNDER,
+    field_named,
+    field_of_group,
+    fold,
+    sounds_like_a_category,
+)
 from chidu.datasets.assertions import ASSERTIONS, holds_assertions
 from chidu.datasets.columns import (
     ColumnLayout,
@@ -14,9 +22,9 @@ from chidu.datasets.columns import (
     find_column,
     is_numbering,
     plan_layout,
-    unnest,
 )
-from chidu.datasets.errors import BadInputError, Notes, excerpt
+from chidu.datasets.dotted import unnest
+from chidu.datasets.errors import BadInputError, Notes, excerpt, listing
 from chidu.datasets.grid import Rows
 from chidu.datasets.nesting import conversation_in, opened
 from chidu.datasets.sheets import sheet_place
@@ -32,6 +40,11 @@ _AS_ON_OTHER_SHEETS = Phrase(
 _OR_LEAVE_IT_OUT = Phrase(
     "{cause}. To leave this sheet out, name the others with --sheet",
     "{cause}。如不需要这个工作表，请用 --sheet 指定其余的",
+)
+_WHICH_OF_A_GROUP = Phrase(
+    "the heading {group} covers {columns}, and nothing says which is the {field}. "
+    "Choose one, as in --column {choice}, or give each column a heading of its own",
+    "表头 {group} 下有 {columns} 几列，无法判断哪一列是 {field}。请选择一列，如 --column {choice}，或给每列单独写列名",
 )
 
 _BESIDE_A_PLAIN_CHAT = ("system", "source", "tools", "parallel_tool_calls")
@@ -105,6 +118,7 @@ def detect_layouts(rows: Rows, names: ColumnNames, notes: Notes) -> dict[str, Co
             raise error.at(row.place) from None
     if not scans:
         raise BadInputError(_NO_CASES)
+    _check_groups(columns, names)
     if "" in scans:
         return {"": plan_layout(scans[""].finished(), names, notes)}
     for field, column in names.chosen.items():
@@ -112,6 +126,23 @@ def detect_layouts(rows: Rows, names: ColumnNames, notes: Notes) -> dict[str, Co
             find_column(column, field, list(columns))
     layouts = {sheet: _sheet_layout(sheet, its.finished(), names, notes) for sheet, its in scans.items()}
     return {sheet: _settled(sheet, layouts, notes) for sheet in layouts}
+
+
+def _check_groups(columns: Iterable[str], names: ColumnNames) -> None:
+    """Refuse a heading over several columns, of which neither the header nor the user has picked one."""
+    groups: dict[str, list[str]] = {}
+    for column in columns:
+        if field_of_group(column):
+            groups.setdefault(column.partition(UNDER)[0], []).append(column)
+    for group, members in groups.items():
+        field = field_named(group)
+        if len(members) > 1 and field not in names.chosen and not any(map(names.is_chosen, members)):
+            if fold(group) in NEUTRAL_ANSWER_NAMES and "reference" not in {*names.chosen, *map(field_named, columns)}:
+                field = "reference"
+            choice = shlex.quote(f"{field}={members[0]}")
+            raise BadInputError(
+                _WHICH_OF_A_GROUP.fill(group=excerpt(group), columns=listing(members), field=field, choice=choice)
+            )
 
 
 def _sheet_layout(sheet: str, survey: ColumnSurvey, names: ColumnNames, notes: Notes) -> ColumnLayout:

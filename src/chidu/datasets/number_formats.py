@@ -12,7 +12,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS
 from xlfmt import format_value
 
 from chidu.datasets import limits
-from chidu.datasets.values import Unreadable
+from chidu.datasets.values import ShownNumber, Unreadable
 from chidu.i18n import Phrase
 
 ISO_DATE = "yyyy-mm-dd"
@@ -51,6 +51,9 @@ _TOKEN = re.compile(
     re.IGNORECASE,
 )
 _PADDING = re.compile(rf"({_LITERAL})|[_*].")
+# Chinese Excel's dialog spells \. as !. and programs copy that into files.
+_ESCAPED_POINT = re.compile(rf"({_LITERAL})|(?<=[0#])!(?=\.[0#])")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
 _CONDITION = re.compile(r"\[[<>=]+-?[\d.]+\]")
 _ONLY_NEGATIVES = re.compile(r"\[(?:<=?-[\d.]+|<0|>=0|=-[\d.]+)\]")
 _SYSTEM_DATE = re.compile(r"\[\$-(?:f800|x-sysdate)\]", re.IGNORECASE)
@@ -80,6 +83,7 @@ class _Format(NamedTuple):
 def _parsed(code: str) -> _Format:
     code = ISO_DATE if _SYSTEM_DATE.search(code) else "h:mm:ss" if _SYSTEM_TIME.search(code) else code
     code = _NUMERAL_SYSTEM.sub(lambda it: "[DBNum1]" if it[1] in "eE" else "[DBNum2]", code)
+    code = _ESCAPED_POINT.sub(lambda it: it[1] or "\\", code)
     bare = _NOT_CODE.sub("", code).lower()
     if len(_CONDITION.findall(code)) > bare.count(";"):  # For a number that meets no condition
         code += ";General"
@@ -107,7 +111,12 @@ def shown(value: str | float | bool, code: str, from_1904: bool) -> str | Unread
         text = _formatted(_on_the_clock(number, form) if form.is_date else number, form, from_1904)
     except (ArithmeticError, ValueError):  # Too large for a date, which Excel shows as ####
         text = ""
-    return f"{number:f}" if _NO_VALUE.fullmatch(text) else text
+    if _NO_VALUE.fullmatch(text):
+        return f"{number:f}"
+    cell = ShownNumber(text)
+    is_only_grouped = "#,#" in form.bare and re.fullmatch(r"[\d,.]+", text)
+    cell.as_id = f"{number:f}" if is_only_grouped else _THOUSANDS.sub("", text)
+    return cell
 
 
 def _on_the_clock(days: Decimal, form: _Format) -> Decimal:

@@ -13,7 +13,8 @@ from typing import Any, Literal, NamedTuple
 
 from chidu.datasets import limits
 from chidu.datasets.builder import APP_ANSWER, CaseBuilder, NoQuestionError, case_record
-from chidu.datasets.columns import ColumnNames, is_only_numbered, unnest
+from chidu.datasets.columns import ColumnNames, is_only_numbered
+from chidu.datasets.dotted import unnest
 from chidu.datasets.errors import BadInputError, LeftOut, Notes, RowFaults, unreadable
 from chidu.datasets.exports import translated
 from chidu.datasets.exports.beir import Beir

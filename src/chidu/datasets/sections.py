@@ -17,6 +17,14 @@ from chidu.i18n import Phrase
 
 _HEADING = Phrase("a section heading, which tags the rows under it", "分节标题，已用作其下各行的标签")
 _FOOTNOTE = Phrase("a note or a total", "注释或合计")
+_TO_KEEP = Phrase(
+    "If one is a case, put it unmerged in the question's column, with a reference, above the last case.",
+    "如果其中有用例，请取消合并，把它写在问题列并填上参考答案，放在最后一条用例之前。",
+)
+_MAYBE_A_NOTE = Phrase(
+    "{example} in {place} is read as a question. If it is a note, delete it or move it to the end.",
+    "{place}的 {example} 按问题读取。如果它是注释，请删除该行或把它移到表格末尾。",
+)
 _MAYBE_A_HEADING = Phrase(
     "{example} in {place} is read as a question with no reference. If it is a heading, put it in 【】 or delete it.",
     "{place}的 {example} 按没有参考答案的问题读取。如果它是标题，请用【】括起或删除该行。",
@@ -49,7 +57,15 @@ _NOTE_WORDS = (
     r"|编制人?|[审复]核人?|审批人?|批准人?|负责人|整理人|日期|(?:更新|导出)(?:日期|时间)|notes?|n\.?b\.?|remarks?|sources?"
     r"|(?:prepared|reviewed|approved|compiled) by|last updated)\s*\d?"
 )
-_NOTE = re.compile(rf"[(（【]?{_NOTE_WORDS}\s*[:：】]|[*※]\s*[^*\s]|(?:prepared|reviewed|approved) by ", re.IGNORECASE)
+_NOTE = re.compile(
+    rf"[(（【]?{_NOTE_WORDS}\s*[:：】]|[*※†]\s*[^*\s]|(?:prepared|reviewed|approved) by |©"
+    r"|(?:(?:last )?(?:updated|revised|modified|exported)(?: on)?|(?:最后|最近)?(?:更新|导出)(?:于|日期|时间)?)"
+    r"[\s:：]*(?:[a-z]{3,9}\.? )?\d[\w\s,./:-]{3,20}$",
+    re.IGNORECASE,
+)
+_OPENS_A_QUESTION = re.compile(
+    r"^(?:what|how|why|when|where|who|which|can|does|do|is|are)\b|什么|怎|如何|哪|多少|多久", re.IGNORECASE
+)
 _NOTE_LABEL = re.compile(_NOTE_WORDS, re.IGNORECASE)
 _FIGURE = r"[\d.,%/\s-]+(?:[条题个项道]\w{0,2}|questions|cases|rows|items)?"
 _TOTAL = re.compile(
@@ -109,18 +125,21 @@ class Sections:
             while held and (sparse is None or len(held) > _ROWS_AHEAD):
                 yield from self._take(*held.popleft(), (it for it, _ in held))
         ending = [sparse for _, sparse in held if sparse]
-        footnotes = [held.pop()[0] for _ in range(_count_footnotes(ending))]
+        count = _count_footnotes(ending)
+        if self._last_case and self._is_answered(self._last_case):
+            count = max(count, _count_set_apart([row for row, _ in held], ending))
+        footnotes = [held.pop()[0] for _ in range(count)]
         while held:
             yield from self._take(*held.popleft(), (it for it, _ in held))
         for row in reversed(footnotes):
-            self._notes.left_out.add(row.place, row.text, _FOOTNOTE)
+            self._notes.left_out.add(row.place, row.text, _FOOTNOTE, _TO_KEEP)
 
     def _take(
         self, row: GridRow, sparse: _Sparse | None, below: Iterator[GridRow]
     ) -> Iterator[tuple[GridRow, tuple[str, ...]]]:
         reason = sparse and self._reason_to_skip(row, sparse, next(below, None))
         if sparse and reason:
-            self._notes.left_out.add(row.place, row.text, reason)
+            self._notes.left_out.add(row.place, row.text, reason, _TO_KEEP)
             if reason is _HEADING:
                 self._open(sparse)
         else:
@@ -172,7 +191,11 @@ class Sections:
     def _reason_to_skip(self, row: GridRow, sparse: _Sparse, below: GridRow | None) -> Phrase | None:
         text = sparse.text
         if sparse.is_note:
-            return _FOOTNOTE if sparse.is_merged or not sparse.is_question else None
+            if sparse.is_merged or not sparse.is_question:
+                return _FOOTNOTE
+            if not _ASKS.search(text):
+                self._notes.add(_MAYBE_A_NOTE, example=excerpt(text), place=in_both(row.place))
+            return None
         kind = _HEADING if len(text) <= _LONGEST_HEADING and not text.endswith(("。", ".")) else _FOOTNOTE
         if not sparse.is_question:
             is_heading = sparse.is_first and (not sparse.number or _style(sparse.number))
@@ -245,6 +268,18 @@ def _style(text: str) -> int | None:
 
 def _depth(text: str) -> int:
     return len(re.findall(r"\d+", ordinal[0])) if (ordinal := _ORDINAL.match(text)) else 0
+
+
+def _count_set_apart(rows: Sequence[GridRow], ending: Sequence[_Sparse]) -> int:
+    """How many last rows form a block of notes: it is below a blank row, has a note in it, and asks nothing."""
+    count, has_a_note = 0, False
+    for passed, (row, sparse) in enumerate(zip(reversed(rows), reversed(ending), strict=True), 1):
+        if sparse.number or _ASKS.search(sparse.text) or (not sparse.is_note and _OPENS_A_QUESTION.search(sparse.text)):
+            break
+        has_a_note |= sparse.is_note
+        if row.after_a_gap and has_a_note:
+            count, has_a_note = passed, False
+    return count
 
 
 def _count_footnotes(ending: Sequence[_Sparse]) -> int:

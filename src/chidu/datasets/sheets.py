@@ -85,6 +85,7 @@ class SheetCells:
                 across.get(n, ()),
                 from_above.get(n, ()),
                 n not in self._plain_rows,
+                n - 1 not in rows,
             )
             for n in sorted(rows)
         ]

@@ -18,12 +18,17 @@ def is_langfuse_trace(columns: Collection[str]) -> bool:
     if "input" not in columns or "output" not in columns:
         return False
     folded = set(map(fold, columns))
-    return bool(folded & _OF_LANGFUSE_TRACES and folded & {"timestamp", "starttime"})
+    is_named = "id" in folded and bool(folded & {"name", "sessionid"})
+    return bool((is_named or folded & _OF_LANGFUSE_TRACES) and folded & {"timestamp", "starttime"})
 
 
 def is_evalscope(columns: Collection[str]) -> bool:
     """Whether these are just the columns of EvalScope's QA, in which `response` is the right answer."""
-    return set(columns) - {"system"} in ({"query", "response"}, {"messages", "response"})
+    return set(columns) - {"system"} in (
+        {"query", "response"},
+        {"messages", "response"},
+        {"query", "messages", "response"},
+    )
 
 
 def is_promptfoo_test(values: Mapping[str, object]) -> bool:
@@ -65,5 +70,7 @@ def is_one_row(values: Mapping[str, object]) -> bool:
     """Whether a document's one object is a tool's record, and so no table of columns or wrapper of a list."""
     signs = (is_promptfoo_config, is_promptfoo_test, is_llamaindex_pairs, is_squad_article, is_squad_paragraph)
     return any(sign(values) for sign in signs) or any(
-        conversation_in(value) for column, value in values.items() if may_hold_a_conversation(column)
+        conversation_in(value)
+        for column, value in values.items()
+        if column == "turns" or may_hold_a_conversation(column)
     )

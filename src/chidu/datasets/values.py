@@ -48,6 +48,14 @@ class Unreadable:
     shown: str | None = None
 
 
+class ShownNumber(str):
+    """A workbook's number as its format shows it. It is one value, whatever commas it has."""
+
+    __slots__ = ("as_id",)
+    as_id: str
+    """The same without thousands separators."""
+
+
 def clean(text: str) -> str:
     """Strip text, normalise it to NFC and plain line ends, and replace half a surrogate pair with U+FFFD."""
     limits.check(len(text), limits.CELL_CHARACTERS, _OF_CHARACTERS)
@@ -87,6 +95,10 @@ def to_text(value: object) -> str:
     if isinstance(simple, bool):
         return str(simple).lower()
     return "" if simple is None else str(simple)
+
+
+def to_id(value: object) -> str:
+    return value.as_id if isinstance(value, ShownNumber) else to_text(value)
 
 
 def to_json_value(value: Any, depth: int = 0) -> JsonValue:
@@ -278,6 +290,8 @@ class GridRow(NamedTuple):
     from_above: Sequence[int] = ()
     """The columns whose values are those of merged cells that start in an earlier row."""
     is_bold: bool = False
+    after_a_gap: bool = False
+    """The row above it is blank."""
 
     @property
     def width(self) -> int:

@@ -15,7 +15,7 @@ from chidu.datasets.errors import BadInputError, Notes, excerpt, listing
 from chidu.datasets.grid import Rows, rows_under_header
 from chidu.datasets.headers import HEADER_SEARCH_ROWS, question_column, read_header
 from chidu.datasets.sheets import Book, SheetCells, sheet_place
-from chidu.datasets.values import GridRow, SourceRow, is_blank
+from chidu.datasets.values import GridRow, SourceRow, is_blank, to_id
 from chidu.datasets.xls import XlsBook
 from chidu.datasets.xlsx import XlsxBook
 from chidu.i18n import Phrase
@@ -61,8 +61,8 @@ _ONLY_HIDDEN = Phrase(
     "可见的工作表都是空的。如需读取隐藏的工作表，请用 --sheet 指定：{sheets}",
 )
 _NO_KNOWN_SHEET = Phrase(
-    "no question column in sheets {sheets}. Name it with --column question=NAME, or choose a sheet with --sheet",
-    "工作表 {sheets} 中都没有问题列。请用 --column question=列名 指定，或用 --sheet 选择工作表",
+    "no question column in sheets {sheets}. Name it with --column question=NAME. To read only some, add --sheet",
+    "工作表 {sheets} 中都没有问题列。请用 --column question=列名 指定；如只需其中一部分，再加上 --sheet",
 )
 
 
@@ -114,7 +114,7 @@ def workbook_rows(path: Path, wanted: Sequence[str], names: ColumnNames, notes: 
         for sheet in sheets:
             for row in rows_under_header(sheet.grid, names, notes):
                 if ids_restart and (column := _id_column(row, names)):
-                    row.values[column] = f"{sheet.name.strip()}/{str(row.values[column]).strip()}"
+                    row.values[column] = f"{sheet.name.strip()}/{to_id(row.values[column])}"
                     notes.add(_IDS_RESTART, example=excerpt(row.values[column]))
                 yield row._replace(sheet=sheet.name) if len(sheets) > 1 else row
 
@@ -197,5 +197,5 @@ def _share_ids(sheets: list[_Sheet], names: ColumnNames) -> bool:
     uses = Counter[str]()
     for sheet in sheets:
         rows = rows_under_header(sheet.grid, names, Notes())
-        uses.update({str(row.values[column]).strip() for row in rows if (column := _id_column(row, names))})
+        uses.update({to_id(row.values[column]) for row in rows if (column := _id_column(row, names))})
     return any(count > 1 for count in uses.values())

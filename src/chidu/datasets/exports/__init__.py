@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from chidu.datasets import signs
+from chidu.datasets.aliases import field_named
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.errors import BadInputError, Notes
-from chidu.datasets.exports import chats, langfuse, qa_sets
+from chidu.datasets.exports import chats, deepeval, langfuse, qa_sets, replies
 from chidu.datasets.exports.links import Links
 from chidu.datasets.exports.promptfoo import Promptfoo, has_special_columns
-from chidu.datasets.nesting import with_paths
+from chidu.datasets.nesting import opened, with_paths
 from chidu.datasets.values import SourceRow
 
 
@@ -34,9 +35,20 @@ def _rows_in(row: SourceRow, names: ColumnNames, notes: Notes, promptfoo: Prompt
         return qa_sets.squad_rows(row)
     if qa_sets.is_mrqa_header(values):
         return ()
-    values = with_paths(values, names.chosen.values())
+    values = _with_plain_texts(with_paths(values, names.chosen.values()), names)
     if reason := langfuse.why_left_out(values):
         notes.left_out.add(row.place, str(values.get("id") or ""), reason)
         return ()
-    values = chats.with_plain_chat(langfuse.with_plain_cells(qa_sets.from_flat_squad(values), names), names)
+    values = langfuse.with_plain_cells(qa_sets.from_flat_squad(values), names)
+    values = replies.with_plain_replies(values, names)
+    values = deepeval.with_plain_turns(chats.with_plain_chat(values, names), names)
     return [row if values is row.values else row._replace(values=values)]
+
+
+def _with_plain_texts(values: dict[str, object], names: ColumnNames) -> dict[str, object]:
+    """Where a path leads into a field's own column, a row that has plain text there keeps it."""
+    for field, path in names.chosen.items():
+        column = path.partition(".")[0]
+        if path not in values and field_named(column) == field and isinstance(text := opened(values.get(column)), str):
+            values = values | {path: text}
+    return values

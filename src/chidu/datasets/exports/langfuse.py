@@ -9,9 +9,10 @@ from typing import Any
 from chidu.adapters.inputs import read_input
 from chidu.adapters.outputs import ANSWER_KEYS, UnreadableOutputError, read_output
 from chidu.datasets.aliases import field_named, sounds_like_a_question
-from chidu.datasets.columns import ColumnNames, unnest
+from chidu.datasets.columns import ColumnNames
+from chidu.datasets.dotted import unnest
 from chidu.datasets.errors import BadInputError, column_place, excerpt
-from chidu.datasets.nesting import conversation_in, opened, text_paths
+from chidu.datasets.nesting import conversation_in, is_reply, likely_path, opened, text_paths
 from chidu.datasets.signs import is_langfuse_item, is_langfuse_trace
 from chidu.datasets.values import DECODER, is_blank, to_json_value
 from chidu.i18n import Phrase
@@ -78,9 +79,10 @@ def _asked(column: str, cell: object, is_langfuse: bool, names: ColumnNames) -> 
         question, history = asked
         rest = {f"{column}.{key}": it for key, it in members.items() if it != question and _is_plain_metadata(key)}
         return rest | {column: question} | ({"history": [dict(it) for it in history]} if history else {})
-    if is_chosen or not (paths := text_paths({column: cell})):
+    if is_chosen or not text_paths({column: cell}):
         return {column: cell if isinstance(cell, str) else json.dumps(inside, ensure_ascii=False)}
-    choice, whole = (shlex.quote(f"question={it}") for it in (paths[0], column))
+    path = likely_path(column, cell, "question") or f"{column}.KEY"
+    choice, whole = (shlex.quote(f"question={it}") for it in (path, column))
     raise BadInputError(_WHICH_TEXT.fill(found=excerpt(inside), choice=choice, whole=whole), column_place(column))
 
 
@@ -90,7 +92,7 @@ def _is_plain_metadata(key: str) -> bool:
 
 def _answered(column: str, cell: object, takes_contexts: bool) -> dict[str, object]:
     inside: Any = opened(cell)
-    if not isinstance(inside, Mapping) and not conversation_in(inside):
+    if is_reply(inside) or (not isinstance(inside, Mapping) and not conversation_in(inside)):
         return {column: cell}
     if isinstance(inside, Mapping):
         key = next((it for it in inside if it in ANSWER_KEYS or field_named(it) in ("reference", "answer")), None)
