@@ -11,7 +11,7 @@ import numpy as np
 from measuring import print_table
 from scipy import special
 
-from chidu.analysis.comparison import MetricChange, allowing_for_several, fails_a_gate, overall_verdict
+from chidu.analysis.change import MetricChange, allowing_for_several, fails_a_gate, overall_verdict
 from chidu.stats.agreement import corrected_rate
 from chidu.stats.intervals import mean_interval
 from chidu.stats.paired import ALPHA, paired_test

@@ -62,7 +62,7 @@ class EvaluatorCallbackHandler(SpanTracer):
             project=project or base.project,
             mask=mask or Masking.hook,
             tags=(*base.tags, *pipeline.check_options(project or base.project, mask, sample_rate, tags)),
-            evaluations=pipeline.evaluations_for(specs, judge, judge_base_url, fallback, max_concurrency)
+            evaluations=pipeline.evaluations_for(specs, judge, judge_base_url, fallback, max_concurrency, db)
             if specs
             else None,
             sample_rate=sample_rate,

@@ -20,7 +20,7 @@ from support import (
 )
 
 import chidu
-from chidu.analysis.comparison import MetricChange, allowing_for_several, fails_a_gate, overall_verdict
+from chidu.analysis.change import MetricChange, allowing_for_several, fails_a_gate, overall_verdict
 from chidu.stats.paired import paired_test
 
 

@@ -291,3 +291,16 @@ def test_an_answer_that_people_find_correct_is_no_regression_on_relevancy():
     assert chidu_json(*SETTLE, "--labels", fill_in(sheet(24)))["verdict"] == "inconclusive"
     assert chidu.gate("new", baseline="old", max_regressions=0)
     assert chidu.load_report("new").diagnoses == {"ok": 12}
+
+
+def test_a_ready_labelled_file_corrects_itself_but_not_a_runs_labels():
+    def ready(label, **expect):
+        rows = write("ready.csv", f"question,reference,response,label\nFee?,8,8,{label}\n")
+        return chidu_cli(*CALIBRATE, "--labels", rows, "--judge", "rules", "--json", **expect)
+
+    ready("yes")
+    assert "labelled both ways" in ready("no").stdout
+    with Store() as store:
+        store.labels.save([(stored_labels()[0].model_copy(update={"origin": "sample"}), None)])
+    assert "opposite label" in ready("yes", expect=2).stderr
+    assert [it.passed for it in stored_labels()] == [False]

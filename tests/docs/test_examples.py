@@ -149,14 +149,28 @@ def test_comparing(reader, doc, monkeypatch):
 def test_calibration(reader, doc):
     before = [it | {"response": it["reference"]} for it in answered_cases(60)]
     chidu.evaluate(before, name="prompt-v1", judge="rules", metrics=["correctness"])
-    chidu.evaluate(cases := answered_cases(60), name="prompt-v2", judge="rules", metrics=["correctness"])
-    labelled = [[it["question"], it["reference"], it["response"], str(min(n % 3, 1))] for n, it in enumerate(cases)]
-    write_table("labelled.xlsx", ["question", "reference", "response", "label"], labelled[:12])
+    chidu.evaluate(answered_cases(60), name="prompt-v2", judge="rules", metrics=["correctness"])
+    labelled = [
+        [it["question"], it["reference"], it["response"], str(min(n % 3, 1))] for n, it in enumerate(answered_cases(72))
+    ]
+    write_table("labelled.xlsx", ["question", "reference", "response", "label"], labelled[60:])
     reader.before |= {"# Fill in": say_yes_to_all, "# Label it": lambda: say_yes_to_all("sample.xlsx")}
     runs = reader.follow(doc)
     assert runs["prompt-v2"].metrics["correctness"].corrected
     assert chidu.compare("prompt-v1", "prompt-v2").metrics["correctness"].corrected.delta == 0
     assert len(runs) == 4
+
+
+@follows("docs/aligning.md")
+def test_aligning(reader, doc, stand_in):
+    answers = ["A brass hinge and a steel bolt.", "A brass hinge and a nail.", "Some tape."]
+    rows = [[f"What is in kit {n}?", answers[0], answers[n % 3], str(int(n % 3 == 0))] for n in range(30)]
+    write_table("labelled.xlsx", ["question", "reference", "response", "label"], rows)
+    chidu.evaluate("labelled.xlsx", name="prompt-v2", judge="rules", metrics=["correctness"])
+    chidu_cli("judge", "calibrate", "--labels", "labelled.xlsx", "--judge", "rules")
+    reader.follow(doc)
+    assert "support@2" in reader.output_of("chidu judge export")
+    assert len(stand_in.log) == 30
 
 
 @follows("docs/llm-judge.md")

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from support import CHIDU, chidu_cli, numbered_cases, run_of, write, write_rows
 
 import chidu
-from chidu.report.comparison_view import marked_pair
+from chidu.report.change_card import marked_pair
 from chidu.report.document import Column, Document, Table, Text
 from chidu.report.markdown import as_markdown
 

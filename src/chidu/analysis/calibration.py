@@ -42,6 +42,10 @@ _LEARNED = Phrase(
     "The judge learned from {count} label(s) of {metric}, so they cannot vouch for it, and are left out.",
     "评判器是用 {metric} 的 {count} 条标注对齐的，这些标注不能再用来检验它，未计入。",
 )
+_DISPUTED = Phrase(
+    "{count} answer(s) have been labelled both ways for {metric}. The latest label counts.",
+    "有 {count} 个回答的 {metric} 先后有过相反的标注，以最新的为准。",
+)
 _NEAR_CHANCE = Phrase(
     "On {metric} the judge is near chance: it agreed with people on {agreed} of {count} labelled answers (kappa "
     "{kappa:.2f}). Do not rely on its figure; go by labels, or use another judge.",
@@ -129,6 +133,8 @@ def _calibration(
     ]
     unjudged = sum(it.answered and (it.position, it.repeat) not in judged for it in drawn)
     notes = [_LEARNED.fill(metric=metric, count=len(once) - len(labelled))] * (len(labelled) < len(once))
+    if disputed := sum(any(old.passed != it.by_people.passed for old in it.by_people.earlier) for it in labelled):
+        notes.append(_DISPUTED.fill(metric=metric, count=disputed))
     if not (sample := [it for it in labelled if it.at_random]):
         return Calibration(metric, labelled, unjudged, None, notes + [_NOT_RANDOM.fill(metric=metric)] * bool(labelled))
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from chidu.analysis.comparison import MetricChange, RunComparison, fails_a_gate
+from chidu.analysis.change import MetricChange, fails_a_gate
+from chidu.analysis.comparison import RunComparison
 from chidu.analysis.run import Run
 from chidu.analysis.summary import MetricSummary
 from chidu.i18n import Phrase

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from chidu.analysis.comparison import ChangeVerdict, verdict_of
+from chidu.analysis.change import ChangeVerdict, verdict_of
 from chidu.models.run import Spend
 from chidu.stats.paired import paired_test
 

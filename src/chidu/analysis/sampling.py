@@ -132,8 +132,12 @@ def labels_of(
         if given.setdefault(label.key, row.passed) != row.passed:
             raise ChiduError(_BOTH_WAYS.fill(place=row.place))
         if (old := run.known_labels.get(metric, {}).get(label.key)) and not replace:
-            if old.passed != row.passed:
-                raise ChiduError(_OPPOSITE.fill(place=row.place, author=old.author or Phrase("someone", "未署名")))
+            check_agrees(old, row)
             note = old.note if row.note in old.note else row.note if old.note in row.note else f"{old.note} {row.note}"
             label = label.model_copy(update={"note": note, "author": old.author, "given_at": old.given_at})
         yield label, subject
+
+
+def check_agrees(stored: Label, row: GivenLabel) -> None:
+    if stored.passed != row.passed:
+        raise ChiduError(_OPPOSITE.fill(place=row.place, author=stored.author or Phrase("someone", "未署名")))

@@ -180,7 +180,7 @@ def _of_a_file(config: AlignConfig) -> Iterator[tuple[Label, Subject]]:
     )
     for case, row in zip(cases, rows, strict=True):
         key = label_key(metric, (subject := Subject.of(Trial.recorded(case))).parts)
-        yield Label(metric=metric, key=key, passed=row.passed, note=row.note, origin="sample"), subject
+        yield Label(metric=metric, key=key, passed=row.passed, note=row.note, origin="file"), subject
 
 
 def _of_the_store(config: AlignConfig) -> list[tuple[Label, Subject]]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from chidu.analysis.calibration import Calibration, metric_to_label
 from chidu.analysis.labels import new_label
 from chidu.analysis.run import StoredRun
+from chidu.analysis.sampling import check_agrees
 from chidu.api.evaluation import run_evaluation
 from chidu.config import CalibrateConfig, Config, JobConfig, JudgeConfig, RunConfig
 from chidu.config.option import options_of
@@ -71,7 +72,7 @@ def read_labelled_file(
 
 
 def judge_labelled_file(
-    config: RunConfig, rivals: Sequence[Judge], metric: str | None, column: str | None
+    config: RunConfig, rivals: Sequence[Judge], metric: str | None, column: str | None, replace: bool
 ) -> tuple[list[StoredRun], str]:
     """Score a labelled file with each judge, as a stored run that carries the file's labels.
 
@@ -81,8 +82,14 @@ def judge_labelled_file(
     first = _scored(config, cases, metric)
     name = first.info.metrics[0].name
     with first.store as store:
-        pairs = zip(first.results(), given, strict=True)
-        store.labels.save([new_label(first.info, it, name, row.passed, row.note, None, "sample") for it, row in pairs])
+        labels = []
+        for result, row in zip(first.results(), given, strict=True):
+            # A file may correct what a file said, and not what someone said in a run.
+            if (old := result.labels.get(name)) and old.origin != "file" and not replace:
+                check_agrees(old, row)
+            else:
+                labels.append(new_label(first.info, result, name, row.passed, row.note, None, "file"))
+        store.labels.save(labels)
     runs = [StoredRun(store, first.info), *(_scored(_with_rival(config, it), cases, metric) for it in rivals)]
     return runs, metric_to_label(runs[0], name)
 

@@ -53,7 +53,7 @@ def configure_tracing(
             "An evaluate_run evaluator needs a LangChain run: use chidu.langchain.EvaluatorCallbackHandler."
         )
     evaluations = (
-        pipeline.evaluations_for(metrics, judge, judge_base_url, fallback, max_concurrency) if metrics else None
+        pipeline.evaluations_for(metrics, judge, judge_base_url, fallback, max_concurrency, db) if metrics else None
     )
     destinations = [destination_for(db, server), *([OtelExporter(exporter)] if exporter else [])]
     _TracingState.pipeline = Pipeline(destinations, project, mask, tags, evaluations, sample_rate, skip_unfinished)

@@ -104,7 +104,7 @@ def calibrate(
         assert labels
         columns = parse_pairs("--column", label_columns or ())
         labelled = config.converted(RunConfig, data=labels, columns=columns, sheet=label_sheet)
-        runs, metric = judge_trials.judge_labelled_file(labelled, rivals, metric, label_column)
+        runs, metric = judge_trials.judge_labelled_file(labelled, rivals, metric, label_column, replace)
     elif drawing:
         run, to = StoredRun.named(Store(config.db), name), to or "labels.xlsx"
         metric = metric_to_label(run, metric)

@@ -137,7 +137,7 @@ class JudgeConfig(Config):
     """Which judge to use, and how to call it."""
 
     judge: Annotated[
-        Any, Option("JUDGE", "local, rules, PROVIDER/MODEL, MODEL, or FILE.py:NAME for your own. [default: local]")
+        Any, Option("JUDGE", "local, rules, an aligned judge, PROVIDER/MODEL, MODEL, or FILE.py:NAME. [default: local]")
     ] = None
     judge_base_url: Annotated[str | None, _of_judge("URL", _URL_HELP)] = None
     judge_model_dir: Annotated[

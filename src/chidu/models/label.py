@@ -10,8 +10,8 @@ from chidu.models.base import Record, digest
 from chidu.models.case import Message
 from chidu.models.trial import Trial
 
-Origin = Literal["sample", "comparison", "chosen"]
-"""How the answer came to be labelled: drawn from a run, drawn for a comparison, or picked by a person."""
+Origin = Literal["sample", "comparison", "file", "chosen"]
+"""How the answer came to be labelled: drawn from a run, drawn for a comparison, in a ready-labelled file, or picked."""
 
 
 class Parts(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from chidu.analysis.calibration import Calibration, LabelledTrial, Rate
-from chidu.analysis.comparison import verdict_of
+from chidu.analysis.change import verdict_of
 from chidu.analysis.results import Result
 from chidu.analysis.run import Run
 from chidu.analysis.sampling import item_code
@@ -16,7 +16,7 @@ from chidu.i18n import Language, Phrase
 from chidu.models.trial import Trial
 from chidu.report import figures
 from chidu.report.case_view import BRIEF, score_line, text_fields, texts_of
-from chidu.report.comparison_view import said
+from chidu.report.change_card import said
 from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Table, Text
 from chidu.report.headline import VERDICTS
 from chidu.report.run_view import MORE_CASES

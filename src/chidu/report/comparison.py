@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
-from chidu.analysis.comparison import MetricChange, RunComparison
+from chidu.analysis.change import MetricChange
+from chidu.analysis.comparison import RunComparison
 from chidu.analysis.gate import GateCheck
 from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run

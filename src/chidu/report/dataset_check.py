@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chidu.analysis.dataset_check import DatasetAudit, Problem, Sensitivity
-from chidu.analysis.summary import ABOUT_PLACEHOLDERS
+from chidu.analysis.run_notes import ABOUT_PLACEHOLDERS
 from chidu.datasets.columns import case_name
 from chidu.i18n import Language, Phrase, first_few
 from chidu.models.case import Case

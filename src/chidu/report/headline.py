@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from chidu.analysis.comparison import ChangeVerdict, MetricChange, RunComparison
+from chidu.analysis.change import ChangeVerdict, MetricChange
+from chidu.analysis.comparison import RunComparison
 from chidu.analysis.pairing import Pair
 from chidu.analysis.preferences import Preferences
 from chidu.analysis.run import Run

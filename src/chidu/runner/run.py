@@ -12,7 +12,7 @@ import itertools
 import shlex
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
-from chidu.analysis.run import RunningSummary
+from chidu.analysis.summary_cache import RunningSummary
 from chidu.config import RunConfig
 from chidu.errors import ChiduError, StoreError, missing_extra
 from chidu.i18n import Phrase

@@ -94,7 +94,7 @@ class Pipeline:
 
 
 def evaluations_for(
-    specs: Any, judge: Any, base_url: str | None, fallback: Any, concurrency: int | None
+    specs: Any, judge: Any, base_url: str | None, fallback: Any, concurrency: int | None, db: Any
 ) -> "OnlineScorer":
     """Create the online scorer. Bad settings raise now, at start-up, so that nothing can raise in a request."""
     from chidu.config import JudgeConfig
@@ -106,7 +106,8 @@ def evaluations_for(
     given = load_metrics(specs)
     evaluators = [it for it in given if hasattr(it, "evaluate_run")]
     own = [it for it in given if not hasattr(it, "evaluate_run")]
-    new_judge = functools.partial(create_judge, JudgeConfig(judge=judge, judge_base_url=base_url, fallback=fallback))
+    config = JudgeConfig(judge=judge, judge_base_url=base_url, fallback=fallback, db=db)
+    new_judge = functools.partial(create_judge, config)
     check_supported(metrics := choose(own) if own or not evaluators else (), new_judge())
     _pools.add(pool := OnlineScorer(metrics, evaluators, new_judge, concurrency or 4))
     return pool

@@ -12,7 +12,7 @@ from chidu.analysis.pairing import Pair, why_incomparable
 from chidu.i18n import Language
 from chidu.models.case import Context
 from chidu.report import comparison_view, figures, plain_names
-from chidu.report.comparison_view import marked_pair
+from chidu.report.change_card import chunks_only_in, marked_pair, said
 from chidu.report.document import HighlightedText
 from chidu.report.headline import summarise_comparison
 from chidu.server.requests import Stored
@@ -82,9 +82,5 @@ def _report_parts(changes: RunComparison, language: Language) -> dict[str, objec
 
 def _shown(case: CaseChange) -> ComparedCase:
     before, after = case.before, case.after
-    answers = marked_pair(
-        *(figures.shortened(comparison_view.said(it.trial), _LONGEST_ANSWER) for it in (before, after))
-    )
-    return ComparedCase(
-        case, answers, comparison_view.chunks_only_in(before, after), comparison_view.chunks_only_in(after, before)
-    )
+    answers = marked_pair(*(figures.shortened(said(it.trial), _LONGEST_ANSWER) for it in (before, after)))
+    return ComparedCase(case, answers, chunks_only_in(before, after), chunks_only_in(after, before))

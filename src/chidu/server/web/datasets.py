@@ -13,7 +13,7 @@ from chidu.i18n import Phrase
 from chidu.models.base import Record
 from chidu.models.case import Case
 from chidu.models.run import DatasetVersion
-from chidu.report.comparison_view import marked_pair
+from chidu.report.change_card import marked_pair
 from chidu.report.document import HighlightedText
 from chidu.report.figures import shortened
 from chidu.report.listing_view import field_text
