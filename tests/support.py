@@ -88,7 +88,8 @@ def _as_a_new_process():
     def own_modules():
         folder = str(Path.cwd())
         files = {name: getattr(it, "__dict__", {}).get("__file__") or "" for name, it in list(sys.modules.items())}
-        return {name: sys.modules.pop(name) for name, file in files.items() if file.startswith(folder) or name == "bot"}
+        own = [name for name, file in files.items() if file.startswith(folder) or name == "bot"]
+        return {name: module for name in own if (module := sys.modules.pop(name, None))}  # Calls may overlap.
 
     set_aside, mask = own_modules(), os.umask(0o022)
     with (

@@ -228,6 +228,7 @@ def swapped_items(rows):
         (lambda rows: [*rows, rows[0] | {"item": "correctness#0123456789"}], "row 42: there is no such answer"),
         (lambda rows: [*rows[:-1], rows[-1] | {"item": ""}], "needs the item column"),
         (swapped_items, "sorted alone"),
+        (lambda rows: [rows[0] | {"response": rows[1]["response"]}, *rows[1:]], "shows another answer"),
         (lambda rows: [*rows, {key: "no" if it == "yes" else it for key, it in rows[0].items()}], "opposite label"),
     ],
 )
@@ -304,3 +305,28 @@ def test_a_ready_labelled_file_corrects_itself_but_not_a_runs_labels():
         store.labels.save([(stored_labels()[0].model_copy(update={"origin": "sample"}), None)])
     assert "opposite label" in ready("yes", expect=2).stderr
     assert [it.passed for it in stored_labels()] == [False]
+
+
+def test_a_draw_still_serves_after_a_few_answers_change_and_not_after_many():
+    def fooling(reworded):
+        return lambda n, right: f"{'Well' if n in reworded else 'So'}, {'surely not' if n % 3 == 0 else right}"
+
+    run("old", lambda n, right: f"It is {right}." if n % 3 else "No.")
+    run("new", fooling([]))
+    drawn = chidu_json(*SETTLE, "--labels", fill_in(sheet(100)))["metrics"]["correctness"]["corrected"]
+    run("next", fooling([1, 2])), run("last", fooling(range(40)))
+    for sign, names in ((1, ["old", "next"]), (-1, ["next", "old"])):
+        later = chidu.compare(*names).to_dict()
+        corrected = later["metrics"]["correctness"]["corrected"]
+        assert corrected["verdict"] == ("better" if sign > 0 else "worse")
+        assert sign * corrected["delta"] == pytest.approx(drawn["delta"], abs=0.0101)
+        assert corrected["high"] - corrected["low"] > drawn["high"] - drawn["low"] + 0.015
+        assert "drawn for an earlier comparison" in " ".join(later["notes"])
+    assert chidu.compare("old", "last").metrics["correctness"].corrected is None
+
+
+def test_many_labels_that_all_agree_with_the_judge_do_not_clear_its_drop():
+    run("old", lambda n, right: f"It is {right}.", 300)
+    run("new", lambda n, right: f"So, {right}" if n % 25 else "No.", 300)
+    assert chidu_json(*SETTLE, "--labels", fill_in(sheet(60)))["verdict"] == "inconclusive"
+    assert "bear out its drop" in chidu.gate("new", baseline="old").failures[0]

@@ -9,7 +9,7 @@ from support import CHIDU, chidu_cli, chidu_json, wait_until, write
 
 import chidu
 from chidu.api.datasets import check_dataset, generate_dataset
-from chidu.config import DataConfig
+from chidu.config import RunConfig
 from chidu.datasets.reading import read_cases
 from chidu.errors import BudgetError, ChiduError
 from chidu.generate.corpus import read_corpus
@@ -195,7 +195,7 @@ def test_generated_cases_are_not_lost_until_told(stand_in, docs, place):
     generate(fresh=True, output=None, name=None)  # Now the stored replies give other cases.
     with pytest.raises(ChiduError, match=r"left as it was.*lack 1 of its 2.*--replace"):
         generate()
-    assert list(open_source(*place.values(), DataConfig()).cases.cases) == first.cases
+    assert list(open_source(*place.values(), RunConfig()).cases.cases) == first.cases
     assert generate(replace=True).cost.requests == 0
 
 

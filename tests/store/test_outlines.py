@@ -4,7 +4,7 @@ import pytest
 from support import LiteralJudge, numbered_cases, run_of
 
 import chidu
-from chidu.analysis import run as cache
+from chidu.analysis import summary_cache as cache
 from chidu.analysis.diagnosis import Diagnosis
 from chidu.analysis.run import StoredRun
 from chidu.analysis.summary import summarise

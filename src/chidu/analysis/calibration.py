@@ -47,9 +47,11 @@ _DISPUTED = Phrase(
     "有 {count} 个回答的 {metric} 先后有过相反的标注，以最新的为准。",
 )
 _NEAR_CHANCE = Phrase(
-    "On {metric} the judge is near chance: it agreed with people on {agreed} of {count} labelled answers (kappa "
+    "On {metric} the judge is near chance: it agreed with people on {agreed} of the {count} labelled answers "
+    "that bear on {name} (kappa "
     "{kappa:.2f}). Do not rely on its figure; go by labels, or use another judge.",
-    "评判器在 {metric} 上接近随机猜测：{count} 个已标注的回答中，只有 {agreed} 个与人工一致（kappa {kappa:.2f}）。"
+    "评判器在 {metric} 上接近随机猜测：与 {name} 有关的 {count} 个已标注回答中，"
+    "只有 {agreed} 个与人工一致（kappa {kappa:.2f}）。"
     "它给出的数字不可靠，请以人工标注为准，或更换评判器。",
 )
 
@@ -179,7 +181,9 @@ def near_chance(info: RunInfo, known: LabelIndex, labelled: Iterable[Result]) ->
         drawn = (it for key in by_judge.keys() - learned if (it := known[metric][key]).origin != "chosen")
         if (table := Confusion.of((it.passed, by_judge[it.key]) for it in drawn)).is_near_chance:
             agreed = table.both_pass + table.both_fail
-            found[metric] = _NEAR_CHANCE.fill(metric=metric, agreed=agreed, count=table.total, kappa=table.kappa or 0)
+            found[metric] = _NEAR_CHANCE.fill(
+                metric=metric, name=info.name, agreed=agreed, count=table.total, kappa=table.kappa or 0
+            )
     return found
 
 

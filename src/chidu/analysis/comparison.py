@@ -23,7 +23,7 @@ from chidu.analysis.settling import CorrectedChange, Settlement
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.stats.correction import Estimate
-from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, holm, sign_flip_tails
+from chidu.stats.paired import ALPHA, FLIPS_TO_SETTLE, drop_that_shows, holm, sign_flip_tails
 
 _FAILED_SCORES = Phrase(
     "{name} has failed scores. Only the scores that it has are compared.", "{name} 有评分失败，只比较已有的评分。"
@@ -69,6 +69,11 @@ _BY_LABELS = Phrase(
 _BESIDE_CORRECTNESS = Phrase(
     "The cases on which the judge's correctness moved are left out of {metrics}, since people's labels decide those.",
     "评判器认为正确性有变化的用例以人工标注为准，因此不计入 {metrics}。",
+)
+_SINCE_THE_DRAW = Phrase(
+    "The labels for {metric} were drawn for an earlier comparison. Its interval is widened for {count} answer(s) "
+    "that have changed since and have no label.",
+    "{metric} 的标注是为之前的一次比较抽取的。此后有 {count} 个回答发生了变化且没有标注，置信区间已相应放宽。",
 )
 _SKIPPED = Phrase(
     "{count} drawn case(s) lack a label for {metric}. If those were the hard ones, the corrected change is biased.",
@@ -130,6 +135,11 @@ class RunComparison:
         summaries = [run.plain_summary.metrics for run in (self.baseline, self.candidate)]
         return [name for name in summaries[1] if all(name in it and it[name].pass_rate is not None for it in summaries)]
 
+    @property
+    def is_overruled(self) -> bool:
+        """Whether people disagree with the judge on any answer of either run."""
+        return any(it.is_overruled for run in (self.baseline, self.candidate) for it in run.labelled.values())
+
     def settlement(self, metric: str) -> Settlement:
         if metric not in self._settlements:
             self._settlements[metric] = Settlement(self.baseline, self.candidate, self._by_judge.pairs, metric)
@@ -154,7 +164,11 @@ class RunComparison:
 
     def _with_labels(self, judged: Mapping[str, MetricChange]) -> dict[str, MetricChange]:
         labelled = (self.settlement(name) for name in self.can_be_labelled if name in self.candidate.known_labels)
-        corrected = {it.metric: _corrected(judged[it.metric], it, it.estimate) for it in labelled if it.estimate}
+        corrected = {
+            it.metric: _corrected(judged[it.metric], it.reading.estimate, it.reading.labels)
+            for it in labelled
+            if it.reading
+        }
         if "correctness" in corrected:
             # Where the judge's correctness moved too, these would only repeat what people have now corrected.
             others = [it for it in self._by_judge.pairs if not it.direction("correctness")]
@@ -279,11 +293,12 @@ class RunComparison:
                 yield _NOT_SHARED.fill(name=run.info.name, metrics=", ".join(alone))
         yield from (self.baseline.near_chance | self.candidate.near_chance).values()
         for name, change in self.metrics.items():
-            if change.corrected and (skipped := self.settlement(name).skipped):
-                yield _SKIPPED.fill(count=skipped, metric=name)
+            if change.corrected and (reading := self.settlement(name).reading):
+                yield from [_SKIPPED.fill(count=reading.skipped, metric=name)] * bool(reading.skipped)
+                yield from [_SINCE_THE_DRAW.fill(count=reading.unknown, metric=name)] * bool(reading.unknown)
         if fewer := [name for name, it in self.deciding.items() if it.cases < self.judges_metrics[name].cases]:
             yield _BESIDE_CORRECTNESS.fill(metrics=", ".join(fewer))
-        if any(it.is_overruled for run in (self.baseline, self.candidate) for it in run.labelled.values()):
+        if self.is_overruled:
             yield _BY_LABELS
         yield from (_IMPLIED[name].fill(metric=name) for name in self.pairing.implied)
         before, after = self.baseline.info.judge.endpoint, self.candidate.info.judge.endpoint
@@ -296,7 +311,7 @@ class RunComparison:
             yield _FEW_GROUPS.fill(count=primary.groups, fewest=FLIPS_TO_SETTLE)
 
 
-def _corrected(judged: MetricChange, settlement: Settlement, estimate: Estimate) -> MetricChange:
+def _corrected(judged: MetricChange, estimate: Estimate, labels: int) -> MetricChange:
     """People's change in the form of the judge's. Only the difference is estimated, so the two levels stay."""
     delta, low, high, verdict = estimate.delta, estimate.low, estimate.high, verdict_of(estimate.delta, estimate.p)
     return dataclasses.replace(
@@ -308,9 +323,10 @@ def _corrected(judged: MetricChange, settlement: Settlement, estimate: Estimate)
         p_adjusted=estimate.p,
         p_of_drop=estimate.p_of_drop,
         cases_needed=estimate.cases_needed,
+        detectable_drop=drop_that_shows((high - low) / 2),
         verdict=verdict,
-        moved=max(judged.moved, settlement.labels_used),
-        corrected=CorrectedChange(delta, low, high, verdict, settlement.labels_used),
+        moved=max(judged.moved, labels),
+        corrected=CorrectedChange(delta, low, high, verdict, labels),
     )
 
 

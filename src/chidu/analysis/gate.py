@@ -41,11 +41,10 @@ _CORRECTED = Phrase(
     "{delta:+.2f} ({low:+.2f} to {high:+.2f}) by {labels} labels; the judge has " + _CHANGE.en,
     "按 {labels} 条人工标注为 {delta:+.2f}（{low:+.2f} 到 {high:+.2f}）；评判器：" + _CHANGE.zh,
 )
-_TOO_FEW_TO_CLEAR = Phrase(
-    _CORRECTED.en + ". They bear out its drop so far, and clearing it takes {fewest}",
-    _CORRECTED.zh + "。目前的标注与这一下降相符，要推翻它至少需要 {fewest} 条",
+_NOT_CLEARED = Phrase(
+    _CORRECTED.en + ". The labels bear out its drop so far", _CORRECTED.zh + "。目前的标注与这一下降相符"
 )
-_FEWEST_TO_CLEAR = 50
+_FEW_LABELS, _BORNE_OUT_BY_FEW, _BORNE_OUT = 50, 0.5, 0.75
 _REGRESSIONS = Phrase("{count} case(s) regressed; {most} allowed", "{count} 个用例退步，允许 {most} 个")
 
 
@@ -135,11 +134,12 @@ def _no_drop(changes: RunComparison, name: str, change: MetricChange) -> GateChe
     figures = {"before": change.baseline, "after": change.candidate, "count": change.cases}
     if corrected := change.corrected:
         by_judge, fails = changes.metrics[name], fails_a_gate(change, is_primary)
-        # A few labels give a wide interval, which must not clear a drop that they bear out.
-        is_borne_out = fails_a_gate(by_judge, is_primary) and corrected.delta <= (by_judge.delta or 0) / 2
-        is_too_early = is_borne_out and corrected.labels < _FEWEST_TO_CLEAR and changes.settlement(name).unlabelled
-        said = _TOO_FEW_TO_CLEAR if is_too_early and not fails else _CORRECTED
-        detail = said.fill(**figures, **dataclasses.asdict(corrected), fewest=_FEWEST_TO_CLEAR)
+        # Labels give a wider interval than the judge has, which must not clear a drop that they bear out.
+        share = _BORNE_OUT if corrected.labels >= _FEW_LABELS else _BORNE_OUT_BY_FEW
+        is_borne_out = fails_a_gate(by_judge, is_primary) and corrected.delta <= share * (by_judge.delta or 0)
+        is_too_early = is_borne_out and changes.settlement(name).unlabelled
+        said = _NOT_CLEARED if is_too_early and not fails else _CORRECTED
+        detail = said.fill(**figures, **dataclasses.asdict(corrected))
         return GateCheck("no_drop", name, not (fails or is_too_early), detail)
     if is_primary:
         detail = _DROP.fill(**figures, p=change.p_of_drop)

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
@@ -18,6 +19,7 @@ from chidu.models.run import RunInfo, RunState, Spend, TrialRecord
 from chidu.store import Store
 from chidu.store.baselines import Archive
 
+_MOST_DRAWS_TRIED = 10
 _OVERRULED = Phrase(
     "People overruled the judge on {count} answer(s). The cases and diagnoses follow them; the means are the judge's.",
     "有 {count} 个回答的人工标注与评判器不同。用例和诊断以人工标注为准，均值仍是评判器的。",
@@ -55,6 +57,9 @@ class Run(ABC):
 
     @abstractmethod
     def find_draw(self, key: str) -> ComparisonDraw | None: ...
+
+    @abstractmethod
+    def recent_draws(self, metric: str) -> Sequence[ComparisonDraw]: ...
 
     @cached_property
     def known_labels(self) -> LabelIndex:
@@ -187,6 +192,10 @@ class StoredRun(Run):
         with self.store:
             return self.store.labels.draw(key)
 
+    def recent_draws(self, metric: str) -> list[ComparisonDraw]:
+        with self.store:
+            return list(itertools.islice(self.store.labels.draws([metric]), _MOST_DRAWS_TRIED))
+
     def labelling(self) -> Labelling:
         """The labels on any answers to its questions, since a later run may give them, and its comparisons' draws."""
         labels = indexed(self.read_labels())
@@ -235,3 +244,6 @@ class ArchivedRun(Run):
 
     def find_draw(self, key: str) -> ComparisonDraw | None:
         return next((it for it in self.archive.labelling.draws if it.key == key), None)
+
+    def recent_draws(self, metric: str) -> list[ComparisonDraw]:
+        return [it for it in self.archive.labelling.draws if it.metric == metric]

@@ -1,5 +1,6 @@
 """Draw a run's random sample for people to label, and match a sheet's rows to the answers that it showed."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.label import Label, Origin, SampledTrial, Subject
 from chidu.models.trial import Trial
+from chidu.text.words import fold
 
 _UNFINISHED = Phrase(
     "The run {name!r} is unfinished, so no sample would stand for all of it.",
@@ -35,6 +37,12 @@ _SHIFTED = Phrase(
     "{place}: the item belongs to the case {own!r}, not {id!r}, so nothing was saved. Was one column sorted alone?",
     "{place}：这一行的 item 属于用例 {own!r}，而不是 {id!r}，因此没有保存任何内容。是否只对某一列排了序？",
 )
+_ANOTHER_ANSWER = Phrase(
+    "{place}: the row shows another answer than its item stands for, so nothing was saved. "
+    "Was the answer edited, or were some columns sorted without the rest?",
+    "{place}：这一行的回答与它的 item 不符，因此没有保存任何内容。是否改动过回答，或只对部分列排了序？",
+)
+_GIST = 40
 _BOTH_WAYS = Phrase(
     "{place}: an earlier row gives the same answer the opposite label.",
     "{place}：前面有一行对同一回答给出了相反的标注。",
@@ -111,7 +119,20 @@ def match_rows(runs: Sequence[Run], metric: str, rows: Sequence[GivenLabel]) -> 
             raise ChiduError(_NO_SUCH.fill(place=row.place, what=what, id=name, names=names))
         if row.id in ids and row.id != (own := found[name][1].trial.case.id):
             raise ChiduError(_SHIFTED.fill(place=row.place, own=own, id=row.id))
-    return [MatchedRow(row, *found[row.item or row.id]) for row in rows]
+    matched = [MatchedRow(row, *found[row.item or row.id]) for row in rows]
+    shown = {_gist(it.result.trial.answer) for it in matched} - {""}
+    for row, _, result in matched:
+        # A spreadsheet may rewrite a short answer as a number or a date, so that alone proves nothing.
+        gist = _gist(row.answer)
+        is_another = gist != _gist(result.trial.answer) and (gist in shown or len(gist) == _GIST)
+        if row.item and is_another and not result.trial.error:
+            raise ChiduError(_ANOTHER_ANSWER.fill(place=row.place))
+    return matched
+
+
+def _gist(text: str) -> str:
+    """The first letters and digits of a text, which saving a sheet leaves alone."""
+    return "".join(itertools.islice(filter(str.isalnum, fold(text[:2000])), _GIST))
 
 
 def answered_in(sample: Iterable[SampledTrial], metric: str, matched: Sequence[MatchedRow]) -> list[SampledTrial]:

@@ -1,7 +1,7 @@
 """Settle a comparison with labels: find the answers that differ, draw among them, and correct the difference."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +11,12 @@ from chidu.analysis.pairing import Pair
 from chidu.analysis.results import Result, ResultRow, rows_by_case
 from chidu.analysis.run import Run
 from chidu.models.base import digest
-from chidu.models.label import ComparisonDraw, DrawnPair, Label, Parts, label_key, parts_needed
-from chidu.stats.correction import Candidate, Estimate, Guess, Side, corrected_difference, guess_at
+from chidu.models.label import ComparisonDraw, DrawnPair, Label, is_of_no_answer, label_key
+from chidu.stats.correction import Candidate, Estimate, Guess, Side, corrected_difference, guess_at, widened
 
-_TRUST_WITHOUT_CONFIDENCE = 0.9
+_TRUST_WITHOUT_CONFIDENCE, _ROUNDING = 0.9, 1e-9
+_MOST_UNKNOWN = 0.05
+"""How far the answers that have changed since a draw may widen its interval, each way, before it is set aside."""
 MOST_SKIPPED = 0.1
 """The share of a sample that may lack labels. Beyond it, the labelled ones would be people's own choice."""
 
@@ -41,6 +43,17 @@ class _Difference(NamedTuple):
     case: int
     answers: tuple[Answer, Answer]
     share: float
+
+
+class _Reading(NamedTuple):
+    """What the labels of one draw say of this comparison."""
+
+    estimate: Estimate
+    draw: ComparisonDraw | None
+    labels: int
+    skipped: int
+    unknown: int
+    """Answers that have no label and that the draw does not stand for."""
 
 
 class Waiting(NamedTuple):
@@ -74,17 +87,21 @@ class Settlement:
     @cached_property
     def unlabelled(self) -> int:
         """How many of the answers that differ have no label."""
-        return len({it.key for pair in self._differences for it in pair.answers if self._passes(it) is None})
+        return len({it.key for pair in self._differences for it in pair.answers if self._passes(it.key) is None})
 
     def new_draw(self) -> ComparisonDraw:
         drawn, chance = [], random.SystemRandom()
         for difference in self._differences:
-            sides = [Side(self._chance(it), self._passes(it)) for it in difference.answers[:: self._way]]
+            sides = [Side(self._chance(it), self._passes(it.key)) for it in difference.answers[:: self._way]]
             if any(it.label is None for it in sides):
                 weight, known, hints = guess_at(sides[0], sides[1], difference.share)
                 case, keys = self._name(difference, self._way)
                 rank = chance.random() / weight
-                drawn.append(DrawnPair(case=case, keys=keys, weight=weight, rank=rank, known=known, hints=hints))
+                drawn.append(
+                    DrawnPair(
+                        case=case, keys=keys, share=difference.share, weight=weight, rank=rank, known=known, hints=hints
+                    )
+                )
         return ComparisonDraw(metric=self.metric, key=self._key, pairs=tuple(sorted(drawn, key=lambda it: it.rank)))
 
     def queue(self, draw: ComparisonDraw) -> list[Waiting]:
@@ -92,7 +109,7 @@ class Settlement:
         found: dict[str, Waiting] = {}
         for count, (pair, difference) in enumerate(self._in_order(draw), 1):
             for answer in sorted(difference.answers, key=lambda it: digest(pair.rank, it.key)):
-                if not self._needs_no_label(answer):
+                if not is_of_no_answer(self.metric, answer.key):
                     found.setdefault(answer.key, Waiting(answer, count))
         return list(found.values())
 
@@ -107,54 +124,73 @@ class Settlement:
     @cached_property
     def reached(self) -> tuple[int, int]:
         """How many pairs into the draw the sample goes, and how many of those were skipped."""
+        return self._progress(self.draw)
+
+    @cached_property
+    def reading(self) -> _Reading | None:
+        """By this comparison's own draw, or else by the earlier one that fits it best."""
+        if not self._labels:
+            return None
+        if own := self._read(self.draw, self._way):
+            return own
+        earlier = (it for run in self.runs for it in run.recent_draws(self.metric) if it.key != self._key)
+        readings = filter(None, (self._read(it, way) for it in earlier for way in (1, -1)))
+        return min(readings, key=lambda it: it.unknown, default=None)
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """None until people have labelled enough of a draw, or every answer that differs."""
+        return self.reading.estimate if self.reading else None
+
+    @property
+    def has_its_own_estimate(self) -> bool:
+        return bool(self.reading and self.reading.draw is self.draw)
+
+    def _progress(self, draw: ComparisonDraw | None) -> tuple[int, int]:
         found, skipped = (0, 0), 0
-        for count, (_, difference) in enumerate(self._in_order(self.draw)[: self.draw.offered if self.draw else 0], 1):
-            if self._by_people(difference) is None:
+        for count, pair in enumerate(draw.pairs[: draw.offered] if draw else (), 1):
+            if self._by_people(pair.keys) is None:
                 skipped += 1
             elif skipped <= MOST_SKIPPED * count:
                 found = count, skipped
         return found
 
-    @property
-    def skipped(self) -> int:
-        return self.reached[1] if self.unlabelled else 0
+    def _read(self, draw: ComparisonDraw | None, way: int) -> _Reading | None:
+        """Estimate the drawn pairs' part of the difference, and add up the rest.
 
-    @cached_property
-    def labels_used(self) -> int:
-        in_order = [it for _, it in self._in_order(self.draw)]
-        unused = {id(it) for it in in_order[self.reached[0] :]} if self.unlabelled else set()
-        used = (it for it in self._differences if id(it) not in unused and self._by_people(it) is not None)
-        return len({it.key for pair in used for it in pair.answers if it.key in self._labels})
-
-    @cached_property
-    def estimate(self) -> Estimate | None:
-        """None until people have labelled enough of a draw, or every answer that differs."""
-        if not self.labels_used or (self.unlabelled and not self.draw):
+        The rest is what had labels before the draw, and what has changed since. A change may have been made because of
+        the sample, so one without a label is not estimated: the interval allows for either label on it.
+        """
+        drawn, places = draw.pairs if draw else (), {case: at for at, case in enumerate(self._ids)}
+        if any(it.case not in places for it in drawn):
             return None
-        drawn, settled = self._in_order(self.draw), [0.0] * len(self._ids)
-        taken = {id(difference) for _, difference in drawn}
-        for difference in (it for it in self._differences if id(it) not in taken):
-            if (value := self._by_people(difference)) is None:  # A file's draw came without a label that it knew.
-                return None
-            settled[difference.case] += difference.share * value
-        way = self._way
+        rest = defaultdict[tuple[int, str], float](float)
+        ours = ((it.case, [answer.key for answer in it.answers], it.share) for it in self._differences)
+        for case, (before, after), share in (*ours, *((places[it.case], it.keys[::way], -it.share) for it in drawn)):
+            rest[case, before] -= share
+            rest[case, after] += share
+        settled, unknown, used = [0.0] * len(places), list[float](), set[str]()
+        for (case, key), share in (it for it in rest.items() if abs(it[1]) > _ROUNDING):
+            passes = self._passes(key)
+            settled[case] += share * (0.5 if passes is None else passes)
+            unknown += [abs(share) / 2 / len(places)] * (passes is None)
+            used.add(key)
         pairs = [
-            Candidate(
-                it.case,
-                it.share,
-                pair.rank,
-                Guess(pair.weight, way * pair.known, (way * pair.hints[0], way * pair.hints[1], way * pair.hints[2])),
-                self._by_people(it),
-            )
-            for pair, it in drawn
+            Candidate(places[it.case], it.share, it.rank, _guess(it, way), self._by_people(it.keys[::way]))
+            for it in drawn
         ]
-        may_stop = bool(self.draw and self.draw.may_stop)
-        return corrected_difference(settled, self._groups, pairs, self.reached[0], may_stop=may_stop)
+        is_whole = all(it.difference is not None for it in pairs)
+        reached, skipped = (len(pairs), 0) if is_whole else self._progress(draw)
+        used.update(key for it in drawn[:reached] if self._by_people(it.keys) is not None for key in it.keys)
+        if not (labels := len(used & self._labels.keys())) or sum(unknown) > (_MOST_UNKNOWN if draw else 0):
+            return None
+        estimate = corrected_difference(settled, self._groups, pairs, reached, may_stop=bool(draw and draw.may_stop))
+        return _Reading(widened(estimate, sum(unknown)), draw, labels, skipped, len(unknown)) if estimate else None
 
     @property
     def labels_needed(self) -> int | None:
         """About how many more labels would settle a difference of this size, if labels can."""
-        if not (self.estimate and self.estimate.pairs_needed and self.draw):
+        if not (self.has_its_own_estimate and self.estimate and self.estimate.pairs_needed and self.draw):
             return None
         last = self.reached[0] + self.estimate.pairs_needed
         return sum(it.pairs <= last and not self.label_of(it.answer) for it in self.queue(self.draw)) or None
@@ -187,23 +223,23 @@ class Settlement:
     def _by_name(self) -> dict[tuple[str, tuple[str, str]], _Difference]:
         return {self._name(it, self._way): it for it in self._differences}
 
-    def _needs_no_label(self, answer: Answer) -> bool:
-        """An app error or an empty answer fails by rule."""
-        is_about_words = parts_needed(self.metric) != Parts._fields and "answer" in parts_needed(self.metric)
-        return is_about_words and not Parts(*answer.row.parts).answer
+    def _passes(self, key: str) -> bool | None:
+        if is_of_no_answer(self.metric, key):  # It fails by rule.
+            return False
+        return label.passed if (label := self._labels.get(key)) else None
 
-    def _passes(self, answer: Answer) -> bool | None:
-        if self._needs_no_label(answer):
-            return answer.row.passed[self.metric]
-        return label.passed if (label := self.label_of(answer)) else None
-
-    def _by_people(self, difference: _Difference) -> float | None:
-        before, after = map(self._passes, difference.answers)
+    def _by_people(self, keys: Sequence[str]) -> float | None:
+        before, after = map(self._passes, keys)
         return None if before is None or after is None else after - before
 
     def _chance(self, answer: Answer) -> float:
         confidence = answer.row.confidence.get(self.metric, _TRUST_WITHOUT_CONFIDENCE)
         return confidence if answer.row.passed[self.metric] else 1 - confidence
+
+
+def _guess(pair: DrawnPair, way: int) -> Guess:
+    first, second, third = (way * it for it in pair.hints)
+    return Guess(pair.weight, way * pair.known, (first, second, third))
 
 
 def results_of_answers(answers: Sequence[Answer]) -> list[Result]:

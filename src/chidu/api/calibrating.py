@@ -79,7 +79,10 @@ def comparison_of(baseline: str, candidate: str, primary: str | None, db: Db) ->
     runs = open_run(baseline, db), StoredRun.named(Store(db), candidate)
     if problem := why_incomparable(*runs):
         raise ChiduError(with_a_way_out(problem, (baseline, runs[0]), (candidate, runs[1]), db))
-    return RunComparison(*runs, primary)
+    changes = RunComparison(*runs, None)
+    return (
+        changes if primary in (None, changes.primary) else RunComparison(*runs, settlement_of(changes, primary).metric)
+    )
 
 
 def settlement_of(changes: RunComparison, metric: str | None) -> Settlement:
@@ -124,7 +127,11 @@ def take_comparison_labels(
             ((it, "chosen") for it in match_rows(before.runs, before.metric, rows)), before.metric, replace
         )
     ]
-    if drawn and before.estimate and any(it.key in offered and not before.label_of(offered[it.key]) for it, _ in given):
+    if (
+        drawn
+        and before.has_its_own_estimate
+        and any(it.key in offered and not before.label_of(offered[it.key]) for it, _ in given)
+    ):
         drawn = drawn.model_copy(update={"may_stop": True})
     store.labels.save(given, draw=drawn)
     changes = RunComparison(changes.baseline, changes.candidate, changes.primary if changes.primary_was_named else None)

@@ -35,6 +35,8 @@ class GivenLabel:
     item: str
     passed: bool
     note: str
+    answer: str
+    """The answer that the row shows, if it shows one."""
 
 
 def read_labels(
@@ -56,7 +58,15 @@ def read_labels(
                     )
                 where = within(os.fspath(path), place)
                 given.append(
-                    GivenLabel(where, number, cells.get("id", ""), cells.get("item", ""), passed, cells.get("note", ""))
+                    GivenLabel(
+                        where,
+                        number,
+                        cells.get("id", ""),
+                        cells.get("item", ""),
+                        passed,
+                        cells.get("note", ""),
+                        cells.get("answer", ""),
+                    )
                 )
         except BadInputError as error:
             raise DatasetError(error.at(place).at(os.fspath(path)).phrase) from None
@@ -100,7 +110,7 @@ def _cells(values: dict[str, object], column: str | None) -> dict[str, str]:
                         "有两列都像是标注列。请用 --label-column 指定一列",
                     )
                 )
-            cells[role] = to_text(value)
+            cells[role] = str(value) if role == "answer" else to_text(value)
     return cells
 
 
@@ -110,4 +120,4 @@ def _role(name: str, label_column: str | None) -> str | None:
     bare = _HINT.sub("", fold(name))
     roles: Iterable[str] = (role for role, names in _COLUMNS.items() if bare in names.split())
     usual = next((role for role in roles if not (label_column and role == "label")), None)
-    return usual or ("id" if field_named(name) == "id" else None)
+    return usual or {"id": "id", "answer": "answer"}.get(field_named(name) or "")

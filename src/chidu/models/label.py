@@ -32,17 +32,19 @@ _NEEDED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(["answer_relevancy", "answer_rate", "no_wrong_abstention", "right_abstention"], _OF_THE_ANSWER),
     **dict.fromkeys(["context_recall", "context_precision", "hit_rate"], _OF_THE_RETRIEVAL),
 }
-
-
-def parts_needed(metric: str) -> tuple[str, ...]:
-    """What a person reads to label this metric. For one that is not listed, it may be anything."""
-    return _NEEDED.get(metric, Parts._fields)
+"""What a person reads to label each metric, in the order of `Parts`. For any other metric, it may be anything."""
 
 
 def label_key(metric: str, parts: Sequence[str]) -> str:
     """What a label is filed under. Trials that share it share their label, in any run."""
-    needed = parts_needed(metric)
+    needed = _NEEDED.get(metric, Parts._fields)
     return "-".join(part for name, part in zip(Parts._fields, parts, strict=True) if name in needed)
+
+
+def is_of_no_answer(metric: str, key: str) -> bool:
+    """Whether a key stands for an app error or an empty answer, under a metric that reads the answer."""
+    needed = _NEEDED.get(metric, ())
+    return "answer" in needed and not key.split("-")[needed.index("answer")]
 
 
 class Subject(Record):
@@ -159,6 +161,8 @@ class DrawnPair(Record):
 
     case: str
     keys: tuple[str, str]
+    share: float = Field(gt=0, le=1)
+    """Of the case's repeats."""
     weight: float = Field(gt=0)
     rank: float = Field(ge=0)
     """A uniform random number over the weight. Pairs are labelled from the lowest up."""

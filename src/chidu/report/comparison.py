@@ -220,7 +220,7 @@ class GateResult(PresentableDict):
             _STILL.say(language, count=len(ids), metric=name, ids=first_cases(changes.candidate, ids))
             for name, ids in regressed.items()
         ]
-        said += [headline.could_hide(changes.metrics[changes.primary], language)] if self.passed else []
+        said += [headline.could_hide(changes.deciding[changes.primary], language)] if self.passed else []
         if said:
             yield Text((" " if language == "en" else "").join(said), "warning" if regressed else "quiet")
         yield from (Text(note.say(language), "warning") for note in changes.notes)

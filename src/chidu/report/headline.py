@@ -23,6 +23,7 @@ _COUNTS = Phrase(
     "On {metric}, {improved} of {cases} cases improved and {regressed} regressed ({p}).",
     "{metric}：{cases} 个用例中，{improved} 个进步，{regressed} 个退步（{p}）。",
 )
+_JUDGES_COUNTS = Phrase("By the judge alone, o" + _COUNTS.en[1:], "仅按评判器，" + _COUNTS.zh)
 _COULD_HIDE = Phrase(
     "A drop of up to {drop} could go unseen on this set.", "在这个数据集上，不超过 {drop} 的下降可能看不出来。"
 )
@@ -117,13 +118,13 @@ _LEFT_OUT = Phrase(
 )
 
 
-def counts(metric: str, change: MetricChange, language: Language) -> str:
+def counts(metric: str, change: MetricChange, language: Language, phrase: Phrase = _COUNTS) -> str:
     moved = {"improved": len(change.improved), "regressed": len(change.regressed)}
     if it := change.corrected:
         before, after = figures.told_apart(change.baseline, change.candidate)
         found = {"interval": figures.interval(it.low, it.high), "before": before, "after": after}
         return _CORRECTED.say(language, metric=metric, cases=change.cases, **found, **moved)
-    return _COUNTS.say(language, metric=metric, cases=change.cases, p=figures.p_clause(change.p_adjusted), **moved)
+    return phrase.say(language, metric=metric, cases=change.cases, p=figures.p_clause(change.p_adjusted), **moved)
 
 
 def could_hide(change: MetricChange, language: Language) -> str:
@@ -241,7 +242,11 @@ class _HeadlineWriter:
             yield preference_line(self._preferences, language).text
         elif not self._is_unchanged:
             told = [*self._worse, *[changes.primary] * (changes.primary not in self._worse and primary.cases > 0)]
-            yield from (counts(self._name(it), changes.deciding[it], language) for it in told)
+            for name in told:
+                is_the_judges = changes.is_overruled and not changes.deciding[name].corrected
+                yield counts(
+                    self._name(name), changes.deciding[name], language, _JUDGES_COUNTS if is_the_judges else _COUNTS
+                )
         if self._better and (self._preferences or self.verdict == "inconclusive"):
             yield _ALSO.say(language, what=self._moves(self._better))
         if doubtful := [name for name, it in changes.deciding.items() if _fell_unless_by_chance(it)]:
@@ -255,6 +260,7 @@ class _HeadlineWriter:
             self.verdict == "inconclusive"
             and primary.cases
             and not (primary.delta or self._is_unchanged or primary.corrected)
+            and not (changes.is_overruled or changes.primary in changes.candidate.near_chance)
         ):
             interval, drop = figures.interval(primary.low, primary.high), figures.fraction(primary.detectable_drop)
             is_known = primary.low is not None

@@ -5,6 +5,7 @@ a sample with known chances. The estimate is the judge's guess at every pair, pl
 each divided by that pair's chance of being drawn.
 """
 
+import dataclasses
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -132,6 +133,19 @@ def corrected_difference(
         needed = (None, max(total - len(sample), 1)) if total else (more_cases, None)
     low, delta, high = (min(1.0, max(-1.0, it)) for it in (delta - margin, delta, delta + margin))
     return Estimate(delta, low, high, 2 * min(p_of_drop, 1 - p_of_drop), p_of_drop, *needed)
+
+
+def widened(estimate: Estimate, slack: float) -> Estimate:
+    """Allow for a part of the difference that is known only to lie within `slack` either way."""
+    if not slack:
+        return estimate
+    delta, low, high = estimate.delta, estimate.low, estimate.high
+    margin = max(delta - low if delta > 0 else high - delta, 1e-9)
+    nearest = math.copysign(max(abs(delta) - slack, 0), delta)
+    p_of_drop = math.erfc(-nearest / margin * Z / math.sqrt(2)) / 2
+    p = max(estimate.p, 2 * min(p_of_drop, 1 - p_of_drop))
+    low, high = max(low - slack, -1), min(high + slack, 1)
+    return dataclasses.replace(estimate, low=low, high=high, p=p, p_of_drop=max(p_of_drop, estimate.p_of_drop))
 
 
 def _fit(pairs: Sequence[Candidate], sample: list[int], leverage: "np.ndarray") -> tuple["np.ndarray", "np.ndarray"]:

@@ -127,6 +127,11 @@ def detectable_drop(spread: float, size: float) -> float:
     return min(1.0, (half + math.sqrt(half**2 - 1 + squared * size * spread)) / size)
 
 
+def drop_that_shows(margin: float) -> float:
+    """The same for an estimate whose 95% margin is known."""
+    return min(1.0, margin * (_Z_ONE_SIDED + _Z_POWER) / Z)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Adjust p-values by Holm's method, so that the chance of any false alarm is that of one test alone."""
     adjusted, floor = list(p_values), 0.0

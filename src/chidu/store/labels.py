@@ -72,9 +72,10 @@ class Labels:
             return _draw(connection, key)
 
     def draws(self, metrics: Collection[str]) -> Iterable[ComparisonDraw]:
+        """The draws for these metrics, the one that was last worked on first."""
         query = sa.select(comparison_draws.c.key).where(comparison_draws.c.metric.in_(metrics))
         with self._database.reading() as connection:
-            keys = sorted(connection.scalars(query))
+            keys = list(connection.scalars(query.order_by(comparison_draws.c.saved_at.desc())))
         return filter(None, map(self.draw, keys))
 
     def keep_draw(self, draw: ComparisonDraw) -> ComparisonDraw:
