@@ -33,7 +33,8 @@ def field_of(value: Any, *names: str) -> Any:
 
 
 def role_of(message: Any) -> str | None:
-    role = field_of(message, "role", "type")
+    role = field_of(message, "role")
+    role = role.strip().lower() if isinstance(role, str) else field_of(message, "type")
     roles = {"ai": "assistant", "AIMessageChunk": "assistant", "human": "user", "model": "assistant"}
     role = roles.get(role, role) if isinstance(role, str) else None
     return role if role in ("assistant", "user", "system", "tool") else None
