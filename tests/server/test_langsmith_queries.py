@@ -222,6 +222,16 @@ def test_pages_lose_no_run_and_a_long_search_is_refused(server, client, monkeypa
         list(client.list_runs(project_name="shop", filter='eq(name, "bot0")'))
 
 
+def test_a_deleted_datasets_id_does_not_reach_a_new_one_of_its_name(client):
+    old = client.create_dataset("scratch")
+    client.delete_dataset(dataset_id=old.id)
+    new = client.create_dataset("scratch")
+    example = client.create_example({"question": "Q"}, dataset_id=new.id)
+    with pytest.raises(LangSmithError, match="not found"):
+        client.delete_dataset(dataset_id=old.id)
+    assert [(it.id, it.dataset_id) for it in client.list_examples(new.id)] == [(example.id, new.id)]
+
+
 def test_a_trace_from_another_tracer_takes_feedback(server, client):
     server.export(*answered(1))
     (run,) = client.list_runs(project_name="default", is_root=True)

@@ -34,9 +34,17 @@ def all_datasets(store: Store) -> list[LangSmithDataset]:
     return [it for it in store.langsmith_datasets.all() if not it.latest.name.endswith(A_PART)]
 
 
+def id_of(dataset: LangSmithDataset) -> str:
+    return dataset_id(dataset.latest.name, dataset.details.deletions)
+
+
+def id_of_name(store: Store, name: str) -> str:
+    return dataset_id(name, store.langsmith_datasets.deletions(name))
+
+
 def find_dataset(store: Store, wanted_id: object) -> LangSmithDataset:
     for dataset in all_datasets(store):
-        if dataset_id(dataset.latest.name) == as_uuid(str(wanted_id)):
+        if id_of(dataset) == as_uuid(str(wanted_id)):
             return dataset
     raise NotFoundError(_NO_DATASET.fill(id=wanted_id))
 
@@ -53,8 +61,9 @@ def examples_of(store: Store, version: DatasetVersion) -> dict[str, tuple[Case, 
 
     The result is cached, since the SDK reads a hundred at a time and a version never changes.
     """
+    its_id = id_of_name(store, version.name)
     examples = (
-        (case, case_as_example(case, version.name, version.created_at))
+        (case, case_as_example(case, version.name, its_id, version.created_at))
         for case in store.datasets.cases(version).with_references()
     )
     return {example["id"]: (case, example) for case, example in examples}

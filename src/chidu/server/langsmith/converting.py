@@ -136,7 +136,7 @@ def example_as_case(example: dict[str, Any]) -> Case:
     )
 
 
-def case_as_example(case: Case, dataset: str, created_at: datetime) -> dict[str, Any]:
+def case_as_example(case: Case, dataset: str, its_id: str, created_at: datetime) -> dict[str, Any]:
     metadata: dict[str, Any] = case.metadata | agent_columns_of(case) | {SPLITS: list(case.tags or [_NO_SPLIT])}
     reference = next(iter(case.references), None)
     ours = {"inputs": {"question": case.question}, "outputs": reference and {"answer": reference}}
@@ -147,7 +147,7 @@ def case_as_example(case: Case, dataset: str, created_at: datetime) -> dict[str,
         keys = [key for key in _REFERENCE_KEYS if key in (sent.get("outputs") or {})]
         sent = sent | {"outputs": (sent.get("outputs") or {}) | {next(iter(keys), "answer"): reference}}
     times = dict.fromkeys(("created_at", "modified_at"), created_at.isoformat())
-    return {"id": as_uuid(case.id, dataset), "dataset_id": dataset_id(dataset), "metadata": metadata, **sent, **times}
+    return {"id": as_uuid(case.id, dataset), "dataset_id": its_id, "metadata": metadata, **sent, **times}
 
 
 def _references(outputs: dict[str, Any]) -> tuple[str, ...]:
@@ -159,8 +159,8 @@ def _references(outputs: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
-def dataset_id(name: str) -> str:
-    return as_uuid(f"dataset {name}")
+def dataset_id(name: str, deletions: int) -> str:
+    return as_uuid(f"dataset {name}" + f"\n{deletions}" * bool(deletions))
 
 
 def as_uuid(text: str, scope: str = "") -> str:

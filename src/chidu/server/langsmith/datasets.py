@@ -13,9 +13,8 @@ from pydantic import AfterValidator, Field, Json
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase, first_few
 from chidu.models.run import DatasetVersion
-from chidu.server.langsmith.catalog import all_datasets, examples_of, find_dataset, version_as_of
+from chidu.server.langsmith.catalog import all_datasets, examples_of, find_dataset, id_of, version_as_of
 from chidu.server.langsmith.converting import SPLITS, as_uuid, example_as_case, parts_in
-from chidu.server.langsmith.converting import dataset_id as id_of
 from chidu.server.langsmith.examples import AsOf
 from chidu.server.langsmith.filters import holds
 from chidu.server.langsmith.strict import Id, Paged, Several, Strict, parsed, unsupported
@@ -117,7 +116,7 @@ def list_datasets(store: Stored, query: Annotated[_DatasetQuery, Query()]) -> An
     found = [
         it
         for it in all_datasets(store)
-        if query.admits(id_of(it.latest.name), it.latest.name, it.details.metadata)
+        if query.admits(id_of(it), it.latest.name, it.details.metadata)
         if query.data_type is None or it.details.data_type in query.data_type
     ]
     return list(map(_described, query.page_of(found)))
@@ -209,7 +208,7 @@ def tag_version(store: Stored, dataset_id: UUID, body: Body) -> Any:
 def _described(dataset: LangSmithDataset) -> dict[str, Any]:
     latest, details = dataset.latest, dataset.details
     return {
-        "id": id_of(latest.name),
+        "id": id_of(dataset),
         "name": latest.name,
         "description": details.description,
         "data_type": details.data_type,

@@ -15,8 +15,8 @@ from chidu.errors import ChiduError, NotFoundError
 from chidu.i18n import Phrase
 from chidu.models.case import Case, CaseSet
 from chidu.models.run import DatasetVersion
-from chidu.server.langsmith.catalog import NO_EXAMPLE, Example, examples_of, find_dataset, homes_of
-from chidu.server.langsmith.converting import SPLITS, as_uuid, case_as_example, dataset_id, example_as_case
+from chidu.server.langsmith.catalog import NO_EXAMPLE, Example, examples_of, find_dataset, homes_of, id_of, id_of_name
+from chidu.server.langsmith.converting import SPLITS, as_uuid, case_as_example, example_as_case
 from chidu.server.langsmith.run_search import described, find_run
 from chidu.server.langsmith.strict import Id, Strict, unsupported
 from chidu.server.requests import Calling, Stored
@@ -83,7 +83,7 @@ class Editor:
     def change(self, dataset: LangSmithDataset, changes: Iterable[SentExample]) -> list[Example]:
         cases = []
         for change in changes:
-            if change.dataset_id and as_uuid(change.dataset_id) != dataset_id(dataset.latest.name):
+            if change.dataset_id and as_uuid(change.dataset_id) != id_of(dataset):
                 raise unsupported("'dataset_id'")
             case, example = self._known(dataset, change.id or "")
             splits = {} if SPLITS in (change.metadata or ()) else {"split": case.tags}
@@ -120,7 +120,8 @@ class Editor:
     def _put(self, name: str, new: Sequence[Case]) -> list[Example]:
         """Add or replace cases by id, so that a request sent twice adds nothing."""
         version = self._revise(name, lambda cases: list({as_uuid(it.id, name): it for it in (*cases, *new)}.values()))
-        return [case_as_example(case, name, version.created_at) for case in new]
+        its_id = id_of_name(self._store, name)
+        return [case_as_example(case, name, its_id, version.created_at) for case in new]
 
     def _revise(self, name: str, change: Callable[[list[Case]], list[Case]]) -> DatasetVersion:
         def revised(current: CaseSet) -> list[Case]:

@@ -35,6 +35,12 @@ def _flag(value: Any) -> bool:
     return {"true": True, "false": False}[_as_text(value).lower()]
 
 
+def _status(value: str) -> str:
+    if value.lower() not in ("success", "error", "pending"):
+        raise ValueError
+    return value.lower()
+
+
 def _duration(value: Any) -> float:
     return float(str(value).removesuffix("s"))
 
@@ -48,7 +54,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("id", "trace_id", "parent_run_id", "reference_example_id"), _uuid),
     **dict.fromkeys(("name", "error", "thread_id", "metadata_key", "metadata_value"), _as_text),
     **dict.fromkeys(("feedback_key", "feedback_value"), _as_text),
-    **dict.fromkeys(("run_type", "status"), str.lower),
+    "run_type": str.lower,
+    "status": _status,
     "is_root": _flag,
     **_ORDERED,
 }
@@ -142,7 +149,7 @@ def _fields_in(call: _Call) -> set[str]:
 def _compile(call: _Call) -> Test:
     match call:
         case _Call("and", [_, *_] as parts):
-            tests = _paired(parts)
+            tests = _paired(_flattened(parts))
             return lambda record: all(test(record) for test in tests)
         case _Call("or", [_, *_] as parts):
             tests = list(map(_compile, parts))
@@ -191,14 +198,38 @@ def _entries(record: Mapping[str, Any], family: str | None) -> list[dict[str, An
     ]
 
 
+def _unpaired(call: _Call) -> set[tuple[str, bool]]:
+    """The keys and values in a call that still lack their other half, each as its family and whether it is a key."""
+    if call.arguments is None:
+        family, _, half = call.name.partition("_")
+        return {(family, half == "key")} if half and family in ("metadata", "feedback") else set()
+    halves = _unpaired_among([it for it in call.arguments if isinstance(it, _Call)])
+    return {it for it in halves if call.name != "and" or (it[0], not it[1]) not in halves}
+
+
+def _unpaired_among(calls: list[_Call]) -> set[tuple[str, bool]]:
+    return set().union(*map(_unpaired, calls))
+
+
+def _flattened(parts: list[_Call]) -> list[_Call]:
+    """Open each inner `and` that holds one half of a pair, or the only key for a value outside it."""
+    halves = _unpaired_among(parts)
+    wanted_keys = {f"{family}_key" for family, _ in halves if (family, True) not in halves}
+    flat: list[_Call] = []
+    for part in parts:
+        opens = part.name == "and" and part.arguments and (_unpaired(part) or wanted_keys & _fields_in(part))
+        flat += _flattened(part.arguments or []) if opens else [part]
+    return flat
+
+
 def _paired(parts: list[_Call]) -> list[Test]:
     """Compile the parts of an `and`, so that a key and the values after it are tested on the same entry."""
-    tests, groups = [], dict[str, list[list[_Call]]]()
+    apart, groups = [], dict[str, list[list[_Call]]]()
     for part in parts:
         family, fields = _family(part), _fields_in(part)
         has_key = f"{family}_key" in fields
         if family is None or (has_key and (len(fields) > 1 or part.name in ("not", "and"))):
-            tests.append(_compile(part))
+            apart.append(part)
             continue
         own = groups.setdefault(family, [[]])
         if has_key and any(f"{family}_key" in _fields_in(it) for it in own[-1]):
@@ -206,7 +237,11 @@ def _paired(parts: list[_Call]) -> list[Test]:
                 raise ValueError  # With a value first and several keys, the pairs are a guess.
             own.append([])
         own[-1].append(part)
-    return tests + [_on_one_entry(family, group) for family, own in groups.items() for group in own]
+    together = _unpaired_among([part for own in groups.values() for group in own for part in group])
+    for family, is_key in _unpaired_among(apart):
+        if (family, not is_key) in _unpaired_among(parts) and not (is_key and (family, True) in together):
+            raise ValueError  # One half of a pair is mixed with other fields, so which entry it means is a guess.
+    return [*map(_compile, apart), *(_on_one_entry(family, group) for family, own in groups.items() for group in own)]
 
 
 def _on_one_entry(family: str, parts: list[_Call]) -> Test:

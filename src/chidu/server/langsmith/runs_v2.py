@@ -10,8 +10,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field, model_validator
 
 from chidu.server.access import needs
-from chidu.server.langsmith.catalog import experiments_on, find_dataset
-from chidu.server.langsmith.converting import dataset_id as id_of_dataset
+from chidu.server.langsmith.catalog import experiments_on, find_dataset, id_of_name
 from chidu.server.langsmith.run_search import Run, RunSearch, described, find_run, project_names
 from chidu.server.langsmith.runs import results_of
 from chidu.server.langsmith.strict import Id, Moment, Paged, Several, Strict, parsed
@@ -31,7 +30,7 @@ class _Selection(Strict):
         """Describe runs by their ids and the selected fields. A field that chidu does not keep is left out."""
         wanted = {"id", *",".join(self.selects or ()).lower().split(",")}
         sessions = {name: store.sessions.named(name) for name in {run.project for run in runs}}
-        datasets = {name: it and it.dataset and id_of_dataset(it.dataset.name) for name, it in sessions.items()}
+        datasets = {name: it and it.dataset and id_of_name(store, it.dataset.name) for name, it in sessions.items()}
         shown = []
         for run, fields in zip(runs, described(store, runs, own_tokens), strict=True):
             fields |= {name: fields[name].upper() for name in ("run_type", "status")} | {

@@ -12,8 +12,8 @@ from pydantic import Field
 from chidu.errors import ConflictError, NotFoundError
 from chidu.i18n import Phrase
 from chidu.models.run import DatasetVersion
-from chidu.server.langsmith.catalog import experiments_on, find_dataset, version_as_of, version_at
-from chidu.server.langsmith.converting import TENANT, as_uuid, dataset_id, iso
+from chidu.server.langsmith.catalog import experiments_on, find_dataset, id_of, id_of_name, version_as_of, version_at
+from chidu.server.langsmith.converting import TENANT, as_uuid, iso
 from chidu.server.langsmith.datasets import Listing
 from chidu.server.langsmith.run_search import RunSearch, feedback_stats, project_names, run_stats
 from chidu.server.langsmith.strict import Id, Moment, Paged, Strict, parsed, unsupported
@@ -88,7 +88,7 @@ def list_sessions(store: Stored, query: Annotated[_ProjectQuery, Query()]) -> An
         if query.admits(it.id, it.name, (it.extra or {}).get("metadata"))
         if query.reference_free in (None, it.dataset is None)
     ]
-    return [_described(it) | (_stats(store, it) if query.include_stats else {}) for it in query.page_of(found)]
+    return [_described(store, it) | (_stats(store, it) if query.include_stats else {}) for it in query.page_of(found)]
 
 
 @router.post("/sessions")
@@ -98,7 +98,7 @@ def create_session(store: Stored, body: Body, query: Annotated[_Creating, Query(
     new_id, traced = as_uuid(given.id or uuid.uuid4().hex), store.sessions.traced(given.name)
     if known := store.sessions.named(given.name):
         if query.upsert or known.id == new_id:
-            return _described(known)
+            return _described(store, known)
     elif not (dataset and store.runs.find(given.name)) and not store.sessions.find(new_id):
         with malformed_as_400():
             session = LangSmithProject(
@@ -119,7 +119,7 @@ def create_session(store: Stored, body: Body, query: Annotated[_Creating, Query(
 @router.get("/sessions/{session_id:uuid}")
 def get_session(store: Stored, session_id: UUID, query: Annotated[_OneProject, Query()]) -> Any:
     session = store.sessions.get(session_id)
-    return _described(session) | (_stats(store, session) if query.include_stats else {})
+    return _described(store, session) | (_stats(store, session) if query.include_stats else {})
 
 
 @router.patch("/sessions/{session_id:uuid}")
@@ -150,7 +150,7 @@ def begin_comparison(store: Stored, body: Body) -> Any:
     project_names(store, given.experiment_ids)
     return given.model_dump(include={"name", "description", "extra"}) | {
         "id": as_uuid(given.id or uuid.uuid4().hex),
-        "reference_dataset_id": dataset_id(find_dataset(store, given.reference_dataset_id).latest.name),
+        "reference_dataset_id": id_of(find_dataset(store, given.reference_dataset_id)),
         "tenant_id": TENANT,
         **dict.fromkeys(("created_at", "modified_at"), now),
     }
@@ -158,7 +158,7 @@ def begin_comparison(store: Stored, body: Body) -> Any:
 
 def _saved(store: Store, session: LangSmithProject) -> dict[str, Any]:
     store.sessions.put(session := session.model_copy(update={"dataset": _evaluated_version(store, session)}))
-    return _described(session)
+    return _described(store, session)
 
 
 def _evaluated_version(store: Store, session: LangSmithProject) -> DatasetVersion | None:
@@ -166,7 +166,7 @@ def _evaluated_version(store: Store, session: LangSmithProject) -> DatasetVersio
     metadata = (session.extra or {}).get("metadata")
     if session.dataset and isinstance(metadata, dict) and isinstance(moment := metadata.get("dataset_version"), str):
         with contextlib.suppress(NotFoundError):  # The dataset has been deleted since.
-            dataset = find_dataset(store, dataset_id(session.dataset.name))
+            dataset = find_dataset(store, id_of_name(store, session.dataset.name))
             if session.dataset in dataset.versions and moment != "latest" and moment not in dataset.details.tags:
                 return version_at(dataset, moment) or session.dataset
     return session.dataset
@@ -182,12 +182,12 @@ def _stats(store: Store, session: LangSmithProject) -> dict[str, Any]:
     }
 
 
-def _described(session: LangSmithProject) -> dict[str, Any]:
+def _described(store: Store, session: LangSmithProject) -> dict[str, Any]:
     return {
         "id": session.id,
         "name": session.name,
         "tenant_id": TENANT,
-        "reference_dataset_id": session.dataset and dataset_id(session.dataset.name),
+        "reference_dataset_id": session.dataset and id_of_name(store, session.dataset.name),
         "description": session.description,
         "extra": session.extra,
         "start_time": iso(session.started_at),

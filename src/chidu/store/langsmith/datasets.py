@@ -29,6 +29,8 @@ class DatasetDetails(Record):
     """The number of the version that each tag names."""
     first_number: int = 1
     """Versions before this one belong to a deleted dataset of the same name."""
+    deletions: int = 0
+    """How often the name was deleted. It is part of the id, so that an old id never reaches a new dataset."""
 
 
 class LangSmithDataset(NamedTuple):
@@ -55,13 +57,19 @@ class LangSmithDatasets:
                     found.setdefault(version.name, LangSmithDataset([], own)).versions.append(version)
         return list(found.values())
 
+    def deletions(self, name: str) -> int:
+        with self._database.reading() as connection:
+            return _details(connection, _named(name)).get(name, DatasetDetails()).deletions
+
     def create(self, name: str, details: DatasetDetails, cases: Sequence[Case], author: str | None) -> LangSmithDataset:
         with self._database.writing() as connection:
             history, known = versions_of(connection, name), _details(connection, _named(name)).get(name)
             if history and (history[-1].size or (known and known.first_number <= len(history))):
                 raise ConflictError(_EXISTS.fill(name=name))
             version, _ = add_version(self._database, connection, name, CaseSet(cases), author or "")
-            details = details.model_copy(update={"first_number": version.number})
+            details = details.model_copy(
+                update={"first_number": version.number, "deletions": known.deletions if known else 0}
+            )
             return LangSmithDataset([version], self._put(connection, name, details))
 
     def change(self, name: str, changes: Callable[[DatasetDetails], dict[str, Any]]) -> DatasetDetails:
@@ -74,7 +82,8 @@ class LangSmithDatasets:
         """Empty a dataset and hide it from the SDKs. Its versions stay, since runs and their labels rest on them."""
         with self._database.writing() as connection:
             version, _ = add_version(self._database, connection, name, CaseSet([]), author or "")
-            self._put(connection, name, DatasetDetails(first_number=version.number + 1))
+            deletions = _details(connection, _named(name)).get(name, DatasetDetails()).deletions + 1
+            self._put(connection, name, DatasetDetails(first_number=version.number + 1, deletions=deletions))
 
     def _put(self, connection: sa.Connection, name: str, details: DatasetDetails) -> DatasetDetails:
         safe = details.model_copy(update={"metadata": Scrubber().value(details.metadata)})
