@@ -2,8 +2,10 @@ import asyncio
 
 import pytest
 
+from chidu.judges.keyless import rules
 from chidu.models.score import SURE_ENOUGH
 from chidu.models.verdict import GradingRequest
+from chidu.text.wording import wording
 
 
 def grade(judge, question, answer, *references):
@@ -107,3 +109,18 @@ def test_a_courtesy_is_on_topic_only_in_reply_to_one(judge):
         == "full"
     )
     assert grade(judge, "谢谢，保修多久？", "不客气！").relevance == grade(judge, "Thanks!", "").relevance == "none"
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "passes"),
+    [
+        ("2FA", "Not 2FA.", False),
+        ("2FA", "Do not use 2FA.", False),
+        ("30天", "不是30天。", False),
+        ("30 days", "It isn't 30 days.", False),
+        ("2FA", "Use 2FA, not a password.", True),
+        ("30 days", "You cannot return it after 30 days.", True),
+    ],
+)
+def test_a_figure_that_is_only_denied_is_not_given(reference, answer, passes):
+    assert (rules.correctness(wording(answer), wording(reference), wording("Which one?")).log_odds > 0) is passes

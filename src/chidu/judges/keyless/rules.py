@@ -1,5 +1,6 @@
 """Verdicts from wording alone. They are sure only with proof: the same words, or those words with another quantity."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ PROVED, GUESSED = 2.2, 0.3
 _SAME_WORDS, _ENOUGH_WORDS, _SAME_SUBJECT = 0.8, 0.5, 0.3
 _BARE, _BRIEF = 4, 12
 """In words. A bare claim takes its subject from the question. A brief answer has no room to explain another figure."""
+_DENIAL = re.compile(r"(?:\bnot|\b(?:is|was|are|were)n['’]t|不是|并非)\s*$", re.IGNORECASE)
 
 
 class RuleResult(NamedTuple):
@@ -83,7 +85,9 @@ def correctness(answer: Wording, reference: Wording, question: Wording) -> RuleR
         clash = _clash(missing, answer, expected, question)
         is_proof = clash and len(figures) == 1 and is_brief and not expected.negates
         return RuleResult(-PROVED if is_proof else -GUESSED, clash and (clash[1], clash[0]))
-    if any(_reverses(wording(phrase), answer) for phrase in PHRASE.findall(expected.text)):
+    if any(_reverses(wording(phrase), answer) for phrase in PHRASE.findall(expected.text)) or (
+        not expected.terms and not expected.negates and any(_denies(answer, it, question) for it in figures)
+    ):
         return RuleResult(-GUESSED, reverses=True)
     found = share(expected.terms - question.terms or (frozenset() if figures else expected.terms), answer)
     limits = [{it.bound for it in own.quantities if it.bound} for own in (expected, answer)]
@@ -95,6 +99,15 @@ def correctness(answer: Wording, reference: Wording, question: Wording) -> RuleR
         return RuleResult(PROVED)
     return _guess(
         bool(figures or reference.stance == answer.stance is not None or (expected.stems and found >= _ENOUGH_WORDS))
+    )
+
+
+def _denies(answer: Wording, figure: Quantity, question: Wording) -> bool:
+    """Whether the answer names a figure only to deny it. A code, such as 2FA, is denied as a word would be."""
+    return all(
+        any(_DENIAL.search(it.text[: own.start]) for own in it.quantities if own.value == figure.value)
+        or (figure.kind == "code" and it.negates and not question.negates)
+        for it in [it for it in map(wording, PHRASE.findall(answer.text)) if it.states(figure)] or [answer]
     )
 
 
