@@ -262,6 +262,16 @@ def test_a_judge_near_chance_is_called_so_in_later_runs_too():
         assert "near chance" in " ".join(chidu_cli(*command).stdout.split())
 
 
+def test_a_file_of_picked_answers_does_not_call_another_runs_judge_near_chance():
+    rows = [f"{n},Who keeps gate {n}?,Alice,{'Alice' if n < 40 else 'Bob'},{int(n < 20)}\n" for n in range(80)]
+    head = "id,question,reference,answer,label\n"
+    whole = write("all.csv", head + "".join(rows))
+    chidu_cli("run", whole, "--judge", "rules", "--name", "base", "--metrics", "correctness")
+    picked = write("picked.csv", head + "".join(rows[:40]))
+    assert chidu_json(*CALIBRATE, "--labels", picked, "--judge", "rules")["near_chance"]
+    assert not chidu.load_report("base").metrics["correctness"].near_chance
+
+
 def test_a_labels_key_is_the_same_in_every_release():
     subject = Subject(question="运费？", references=("8元",), answer="八元", contexts=("运费8元。",))
     assert [label_key(it, subject.parts) for it in ("correctness", "faithfulness")] == [

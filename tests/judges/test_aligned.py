@@ -78,6 +78,12 @@ def test_a_bad_glossary_is_refused_with_its_line(text, said):
         read_glossary(write("terms.txt", text))
 
 
+def test_a_glossary_has_comments_and_knows_full_width_letters():
+    entries = read_glossary(write("terms.txt", "云盘 = CloudDrive # 产品名\nC# = Plan #1\n2FA = 双因素认证\n"))
+    assert entries == (("2FA", "双因素认证"), ("C#", "Plan #1"), ("云盘", "CloudDrive"))
+    assert Glossary(entries).unified(graded("２ＦＡ", "双因素认证")).answer == "双因素认证"
+
+
 def test_a_fold_holds_all_of_a_question_and_of_a_group():
     draw = random.Random(0)
     for _ in range(20):

@@ -46,6 +46,7 @@ _DISPUTED = Phrase(
     "{count} answer(s) have been labelled both ways for {metric}. The latest label counts.",
     "有 {count} 个回答的 {metric} 先后有过相反的标注，以最新的为准。",
 )
+_NEARLY_ALL = 0.9
 _NEAR_CHANCE = Phrase(
     "On {metric} the judge is near chance: it agreed with people on {agreed} of the {count} labelled answers "
     "that bear on {name} (kappa "
@@ -166,8 +167,11 @@ def _reached(drawn: Sequence[SampledTrial], labelled: Container[tuple[int, int]]
     return drawn[:count]
 
 
-def near_chance(info: RunInfo, known: LabelIndex, labelled: Iterable[Result]) -> dict[str, Phrase]:
-    """Go by the drawn labels on this run's answers, and on others that the same judge gave for the same dataset."""
+def near_chance(info: RunInfo, known: LabelIndex, labelled: Iterable[Result], size: int) -> dict[str, Phrase]:
+    """Go by the drawn labels on this run's answers, and on others that the same judge gave for the same dataset.
+
+    A labelled file may be a chosen part of a run's `size` answers, so it counts only for a run that it covers.
+    """
     found, learned, labelled = {}, set(info.judge.learned_from), list(labelled)
     for metric in (it.name for it in info.metrics if it.uses_judge and it.name in known):
         by_judge = {
@@ -178,7 +182,13 @@ def near_chance(info: RunInfo, known: LabelIndex, labelled: Iterable[Result]) ->
         by_judge |= {
             it.labels[metric].key: bool(it.judges_scores[metric].passed) for it in labelled if metric in it.labels
         }
-        drawn = (it for key in by_judge.keys() - learned if (it := known[metric][key]).origin != "chosen")
+        is_covered = sum(metric in it.labels for it in labelled) >= _NEARLY_ALL * size
+        drawn = (
+            it
+            for key in by_judge.keys() - learned
+            if (it := known[metric][key]).origin != "chosen"
+            if it.origin != "file" or is_covered or (it.judged and it.judged.dataset == info.dataset.name)
+        )
         if (table := Confusion.of((it.passed, by_judge[it.key]) for it in drawn)).is_near_chance:
             agreed = table.both_pass + table.both_fail
             found[metric] = _NEAR_CHANCE.fill(

@@ -111,7 +111,7 @@ class Run(ABC):
     @cached_property
     def near_chance(self) -> dict[str, Phrase]:
         """A warning for each metric on which labels show that the judge does little better than guessing."""
-        return near_chance(self.info, self.known_labels, self.labelled.values())
+        return near_chance(self.info, self.known_labels, self.labelled.values(), len(self.judges_rows))
 
     @cached_property
     def summary(self) -> Summary:

@@ -25,8 +25,10 @@ from chidu.utils.threads import blocking
 
 VERSUS_KEY = "CHIDU_VERSUS_API_KEY"
 _OF_A_RUN = Phrase(
-    "{path} is a sample drawn from a run. Name that run too: chidu judge calibrate RUN --labels FILE.",
-    "{path} 是从某次运行中抽取的样本。请同时指定那次运行：chidu judge calibrate RUN --labels FILE。",
+    "{path} is a sample drawn from a run. Name that run too: chidu judge calibrate RUN --labels FILE. "
+    "After that, chidu judge align RUN can learn from the labels.",
+    "{path} 是从某次运行中抽取的样本。请同时指定那次运行：chidu judge calibrate RUN --labels FILE。"
+    "之后可以用 chidu judge align RUN 学习这些标注。",
 )
 _NEEDS_ONE_RIVAL = Phrase(
     "{flag} describes one other judge. Give --versus exactly once.",

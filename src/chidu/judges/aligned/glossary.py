@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TypeVar
@@ -20,6 +21,9 @@ _Request = TypeVar("_Request", bound=JudgeRequest)
 
 MOST_TERMS, _LONGEST_TERM = 5000, 100
 _LATIN = rf"[^\W_{HAN}]"
+_COMMENT = re.compile(r"^\s*#.*|\s#(?!\d).*")
+"""Neither `C#` nor `Plan #1` starts one."""
+_FULL_WIDTH = 0xFEE0
 _FORM = Phrase(
     "Write one line for each thing, with = between its names, as in 2FA = two-factor authentication",
     "请每行写一个事物，各个名称之间用 = 分隔，例如 2FA = 双因素认证",
@@ -47,8 +51,8 @@ def read_glossary(path: str | os.PathLike[str]) -> tuple[Entry, ...]:
 
 def _entries(lines: Iterable[str]) -> tuple[Entry, ...]:
     entries, places = [], dict[str, str]()
-    for number, line in enumerate(lines, 1):
-        if not line.strip() or line.lstrip().startswith("#"):
+    for number, written in enumerate(lines, 1):
+        if not (line := _COMMENT.sub("", written)).strip():
             continue
         terms, place = tuple(" ".join(it.split()) for it in re.split("[=＝]", line)), line_place(number)
         for term in terms:
@@ -66,13 +70,20 @@ def _entries(lines: Iterable[str]) -> tuple[Entry, ...]:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"[\s-]", "", text).lower()
+    return re.sub(r"[\s-]", "", unicodedata.normalize("NFKC", text)).lower()
+
+
+def _in_either_width(character: str) -> str:
+    narrow = unicodedata.normalize("NFKC", character)
+    if len(narrow) == 1 and "!" <= narrow <= "~":
+        return f"[{re.escape(narrow + chr(ord(narrow) + _FULL_WIDTH))}]"
+    return re.escape(character)
 
 
 def _spelling(term: str) -> str:
-    """Spaces, hyphens and case are free, but for capitals throughout: IT is not "it"."""
+    """Spaces, hyphens, width and case are free, but for capitals throughout: IT is not "it"."""
     parts = re.findall(rf"[{HAN}]+|[^\s{HAN}-]+", term)
-    body = r"[ \t-]*".join(map(re.escape, parts))
+    body = r"[ \t-]*".join("".join(map(_in_either_width, it)) for it in parts)
     is_an_abbreviation = term.isupper() and term.isalpha() and not any(map(is_han, term))
     before = rf"(?<!{_LATIN})(?<!\d\.)" if re.match(_LATIN, term) else ""
     after = rf"(?=s?(?!{_LATIN}|\.\d))" if re.match(_LATIN, term[-1]) else ""

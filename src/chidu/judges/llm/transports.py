@@ -24,8 +24,10 @@ if TYPE_CHECKING:
 
 
 _NEEDS_A_KEY = Phrase(
-    "The judge {model} at {url} needs a key. {advice} The judges `local` and `rules` need none.",
-    "评判器 {model}（{url}）需要密钥。{advice}`local` 和 `rules` 评判器不需要密钥。",
+    "The judge {model} at {url} needs a key. {advice} The judges `local` and `rules` need none. "
+    "If you meant an aligned judge, this store lacks it: name the file that `chidu judge export` writes.",
+    "评判器 {model}（{url}）需要密钥。{advice}`local` 和 `rules` 评判器不需要密钥。"
+    "如果你指的是对齐过的评判器，当前存储中没有它：请改用 `chidu judge export` 写出的文件。",
 )
 _NOT_A_COMPLETION = 502
 
