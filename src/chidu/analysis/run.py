@@ -111,7 +111,8 @@ class Run(ABC):
     @cached_property
     def near_chance(self) -> dict[str, Phrase]:
         """A warning for each metric on which labels show that the judge does little better than guessing."""
-        return near_chance(self.info, self.known_labels, self.labelled.values(), len(self.judges_rows))
+        size = len(self.judges_rows) if self.labelled else 0  # Without labels, the rows need not be loaded.
+        return near_chance(self.info, self.known_labels, self.labelled.values(), size)
 
     @cached_property
     def summary(self) -> Summary:
