@@ -44,9 +44,7 @@ def items_in(reply: Any) -> list[Any] | None:
         return [message if role_of(message) else {**dict(message), "role": "assistant"}]
     if not is_a_response(reply):
         return None
-    if (status := field_of(reply, "status") or "completed") != "completed":
-        cause = field_of(field_of(reply, "error", "incomplete_details"), "message", "reason")
-        raise FailedReplyError(f"the response is {status}" + (f": {cause}" if cause else ""))
+    _check_status(field_of(reply, "status"), reply)
     return list(field_of(reply, "output") or ())
 
 
@@ -54,8 +52,14 @@ def check_langchain_reply(message: Any) -> None:
     """LangChain returns half an answer as it does a whole one, and tells of the failure in its metadata."""
     if details := field_of(message, "response_metadata"):
         _check_choice(details)
-        if field_of(details, "status") in ("failed", "incomplete", "cancelled"):
-            items_in({**details, "object": "response"})
+        if (status := field_of(details, "status")) in ("failed", "incomplete", "cancelled"):
+            _check_status(status, details)
+
+
+def _check_status(status: str | None, response: Any) -> None:
+    if status and status != "completed":
+        cause = field_of(field_of(response, "error", "incomplete_details"), "message", "reason")
+        raise FailedReplyError(f"the response is {status}" + (f": {cause}" if cause else ""))
 
 
 def _check_choice(choice: Any) -> None:
@@ -166,9 +170,7 @@ class ReplyStream:
     def _take_response(self, response: Any, kind: str | None) -> None:
         self._items = list(field_of(response, "output") or self._items)
         self._usage, self.ended = field_of(response, "usage"), True
-        status = field_of(response, "status") or (kind or "").removeprefix("response.")
-        details = field_of(response, "error", "incomplete_details")
-        items_in({"object": "response", "status": status, "error": details})
+        _check_status(field_of(response, "status") or (kind or "").removeprefix("response."), response)
 
     def _take_choice(self, choice: Any) -> str | None:
         message = field_of(choice, "delta") or field_of(choice, "message") or {}

@@ -59,7 +59,7 @@ class LangSmithDatasets:
 
     def deletions(self, name: str) -> int:
         with self._database.reading() as connection:
-            return _details(connection, _named(name)).get(name, DatasetDetails()).deletions
+            return _details_of(connection, name).deletions
 
     def create(self, name: str, details: DatasetDetails, cases: Sequence[Case], author: str | None) -> LangSmithDataset:
         with self._database.writing() as connection:
@@ -75,14 +75,14 @@ class LangSmithDatasets:
     def change(self, name: str, changes: Callable[[DatasetDetails], dict[str, Any]]) -> DatasetDetails:
         """Update the details with the fields that `changes` gives for the current ones."""
         with self._database.writing() as connection:
-            details = _details(connection, _named(name)).get(name) or DatasetDetails()
+            details = _details_of(connection, name)
             return self._put(connection, name, details.model_copy(update=changes(details)))
 
     def delete(self, name: str, author: str | None) -> None:
         """Empty a dataset and hide it from the SDKs. Its versions stay, since runs and their labels rest on them."""
         with self._database.writing() as connection:
             version, _ = add_version(self._database, connection, name, CaseSet([]), author or "")
-            deletions = _details(connection, _named(name)).get(name, DatasetDetails()).deletions + 1
+            deletions = _details_of(connection, name).deletions + 1
             self._put(connection, name, DatasetDetails(first_number=version.number + 1, deletions=deletions))
 
     def _put(self, connection: sa.Connection, name: str, details: DatasetDetails) -> DatasetDetails:
@@ -93,6 +93,10 @@ class LangSmithDatasets:
 
 def _named(name: str) -> sa.ColumnElement[bool]:
     return langsmith_datasets.c.name == name
+
+
+def _details_of(connection: sa.Connection, name: str) -> DatasetDetails:
+    return _details(connection, _named(name)).get(name) or DatasetDetails()
 
 
 def _details(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> dict[str, DatasetDetails]:
