@@ -1,4 +1,4 @@
-"""Remakes the READMEs' screenshots: the demo's comparison in the workbench, in each language.
+"""Remakes the screenshots: the demo's comparison in the workbench, in each language, and the example's sweep.
 
 It needs Chromium on the PATH, and a Chinese font such as Noto Sans CJK.
 """
@@ -23,11 +23,13 @@ WIDTH = 1160
 
 @contextlib.contextmanager
 def workbench_with_the_demo() -> Iterator[str]:
-    """Gives its address. The store is a new one, so that the pictures show nothing but the demo."""
+    """Gives its address. The store is a new one, so that the pictures show nothing else."""
     with tempfile.TemporaryDirectory() as folder:
         here = {"cwd": folder, "env": os.environ | {"CHIDU_DB": "demo.db"}}
         for language in LANGUAGES:
             subprocess.run([*CHIDU, "demo", "--lang", language], stdout=subprocess.DEVNULL, check=True, **here)
+        shutil.copytree(DOCS.parent / "examples/sweep", folder, dirs_exist_ok=True)
+        subprocess.run([*CHIDU, "sweep", "--name", "tuning"], stdout=subprocess.DEVNULL, check=True, **here)
         with subprocess.Popen([*CHIDU, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True, **here) as server:
             try:
                 yield re.search(r"http://[\d.:]+", server.stdout.readline())[0]
@@ -49,6 +51,9 @@ def main() -> None:
             down_to_it = {"x": 0, "y": 0, "width": WIDTH, "height": first_case["y"] + first_case["height"] + 10}
             page.screenshot(path=(file := DOCS / f"comparison.{language}.png"), clip=down_to_it)
             print(f"{file.name}: {file.stat().st_size // 1000} kB")
+        page.goto(f"{url}/leaderboard?sweep=tuning&lang=en")
+        above_the_cases = {"x": 0, "y": 0, "width": WIDTH, "height": page.locator("#cases").bounding_box()["y"] - 8}
+        page.screenshot(path=DOCS / "sweep.png", clip=above_the_cases, full_page=True)
 
 
 if __name__ == "__main__":

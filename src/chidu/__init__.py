@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from chidu.api.comparing import acompare, compare, gate
     from chidu.api.datasets import agenerate_dataset, check_dataset, generate_dataset
     from chidu.api.evaluation import aevaluate, arescore, estimate, evaluate, load_report, rescore
+    from chidu.api.sweeping import asweep, leaderboard, sweep
     from chidu.api.traces import add_to_dataset, get_trace, search_traces
     from chidu.api.tracing import configure_tracing, current_trace_id, dropped, feedback, flush, span, trace
     from chidu.errors import ChiduError, JudgeError
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
         Statement,
     )
     from chidu.report.comparison import Comparison
+    from chidu.report.leaderboard import Leaderboard
     from chidu.report.report import Report
     from chidu.targets.http.settings import HttpTarget
 
@@ -53,6 +55,7 @@ __all__ = [
     "Judge",
     "JudgeError",
     "LLMJudge",
+    "Leaderboard",
     "Output",
     "PreferenceRequest",
     "Report",
@@ -67,6 +70,7 @@ __all__ = [
     "aevaluate",
     "agenerate_dataset",
     "arescore",
+    "asweep",
     "check_dataset",
     "compare",
     "configure_tracing",
@@ -80,6 +84,7 @@ __all__ = [
     "generate_dataset",
     "get_trace",
     "json_schema",
+    "leaderboard",
     "load_report",
     "metric",
     "regex",
@@ -87,6 +92,7 @@ __all__ = [
     "rubric",
     "search_traces",
     "span",
+    "sweep",
     "trace",
 ]
 
@@ -96,6 +102,7 @@ _HOMES = {
     "api.comparing": ("acompare", "compare", "gate"),
     "api.datasets": ("agenerate_dataset", "check_dataset", "generate_dataset"),
     "api.evaluation": ("aevaluate", "arescore", "estimate", "evaluate", "load_report", "rescore"),
+    "api.sweeping": ("asweep", "leaderboard", "sweep"),
     "api.traces": ("add_to_dataset", "get_trace", "search_traces"),
     "api.tracing": ("configure_tracing", "current_trace_id", "dropped", "feedback", "flush", "span", "trace"),
     "errors": ("ChiduError", "JudgeError"),
@@ -121,6 +128,7 @@ _HOMES = {
         "Statement",
     ),
     "report.comparison": ("Comparison",),
+    "report.leaderboard": ("Leaderboard",),
     "report.report": ("Report",),
     "targets.http.settings": ("HttpTarget",),
 }

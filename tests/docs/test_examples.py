@@ -56,8 +56,9 @@ def test_the_readme(reader, doc):
 @follows("docs/running.md")
 def test_running(reader, doc, stand_in):
     runs = reader.follow(doc)
-    assert means(runs) == [7 / 8] * 3
-    assert [len(run.metrics) for run in runs.values()] == [7, 3, 7]
+    assert means(runs) == [7 / 8] * 2
+    assert [len(run.metrics) for run in runs.values()] == [3, 7]
+    assert "Shorter system prompt" in reader.output_of("chidu list --archived")
     assert "model 7" in reader.output_of("chidu show prompt-v2 --case")
     assert stand_in.log
 
@@ -85,6 +86,16 @@ def test_agents(reader, doc, stand_in, monkeypatch):
     (run,) = reader.follow(doc).values()
     assert run.metrics["tool_recall"].reliability[-1].k == 4
     assert run.metrics["tool_recall"].mean > 0.5
+
+
+@follows("docs/sweeps.md", "examples/sweep/README.md")
+def test_sweeps(reader, doc):
+    shutil.copytree(ROOT / "examples/sweep", ".", dirs_exist_ok=True)
+    reader.follow(doc)
+    board = chidu_json("show", "tuning")
+    assert (board["recommended"], len(board["best"])) == ({"size": 200, "k": 4}, 5)
+    assert [it["metric"] for it in board["worse_on"]] == ["context_precision"]
+    assert round(board["effects"][3]["delta"], 2) == 0.18
 
 
 @follows("docs/http-apps.md")

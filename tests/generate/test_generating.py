@@ -137,21 +137,27 @@ def test_a_kill_loses_only_the_calls_in_flight_and_concurrency_changes_nothing(s
 
 
 def test_a_budget_spans_attempts_and_keeps_what_it_bought(stand_in, docs):
-    def generate(budget):
-        return generate_dataset(docs, judge=stand_in.judge(**PRICES), cases=12, budget=budget, output="docs/cases.csv")
+    def generate(budget, **options):
+        judge = stand_in.judge(**PRICES)
+        return generate_dataset(docs, judge=judge, cases=12, budget=budget, output="docs/cases.csv", **options)
+
+    def spent():
+        return (stand_in.counts["input_tokens"] + stand_in.counts["output_tokens"]) / 1000
 
     with pytest.raises(BudgetError, match=r"(?s)Raise --budget.* of 12 case.*CNY"):
-        generate(2.5)
+        generate(2.5, concurrency=1)
     paid = stand_in.counts["answered"]
     assert 0 < len(list(read_cases("docs/cases.csv").cases)) <= paid < 12
     with pytest.raises(BudgetError):
-        generate(2.5)
+        generate(2.5, concurrency=1)
     assert stand_in.counts["answered"] == paid
+    # Requests at once come in any order, so a cheaper one may still fit before the dear one stops the rest.
+    with pytest.raises(BudgetError):
+        generate(2.5)
+    assert spent() <= 2.5
     result = generate(100)
     assert (len(result.cases), result.unread, stand_in.counts["answered_twice"]) == (12, {}, 0)
-    assert result.total_cost.money == pytest.approx(
-        (stand_in.counts["input_tokens"] + stand_in.counts["output_tokens"]) / 1000
-    )
+    assert result.total_cost.money == pytest.approx(spent())
 
 
 def test_what_a_person_has_edited_is_kept_until_told(stand_in, docs):

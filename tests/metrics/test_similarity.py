@@ -10,6 +10,9 @@ from llama import running_llama_server
 from support import chidu_json, write_rows
 
 import chidu
+from chidu.config import ScoringConfig
+from chidu.errors import BudgetError
+from chidu.judges.embeddings import create_embedder
 
 VECTORS = {"east": [1, 0], "north": [0, 2], "north-east": [3, 3], "west": [-1, 0], "nowhere": [0, 0]}
 
@@ -21,7 +24,9 @@ def endpoint(stand_in):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             server.batches.append(texts := json.loads(self.rfile.read(int(self.headers["content-length"])))["input"])
-            data = [{"index": n, "embedding": VECTORS.get(text, [1, 1])} for n, text in enumerate(texts)][::-1]
+            data = [{"index": n, "embedding": VECTORS.get(text.split()[-1], [1, 1])} for n, text in enumerate(texts)][
+                ::-1
+            ]
             status = server.faults.pop(0) if server.faults else 200
             body = {"data": data} if status == 200 else {"error": {"message": self.headers["authorization"]}}
             self.send_response(status), self.end_headers(), self.wfile.write(json.dumps(body).encode())
@@ -43,7 +48,7 @@ def rows(*pairs):
 
 def test_similarity_is_the_cosine_with_the_nearest_reference(endpoint):
     endpoint.faults = [429, 503]
-    many = ["west"] * 11 + ["north-east"]
+    many = [f"{n} miles west" for n in range(11)] + ["north-east"]
     data = rows(
         ("east", "east"), ("east", "north"), ("east", "west"), ("east", many), ("", "east"), ("nowhere", "east")
     )
@@ -100,3 +105,40 @@ def test_a_real_server_gives_what_the_openai_sdk_gets_from_it(missing, monkeypat
         by_object = chidu.evaluate(file, metrics=[metric], embeddings=sdk, judge="rules").metrics[metric].mean
     cosine = first @ second / np.linalg.norm(first) / np.linalg.norm(second)
     assert 0 < cosine < 0.99 and [by_name, by_object] == pytest.approx([cosine] * 2, abs=0.01)
+
+
+def test_each_text_is_embedded_once_and_costed(endpoint):
+    def run(**options):
+        data = rows(("east", "north"), ("west", "north"), ("east", "north"))
+        usual = {"metrics": ["semantic_similarity"], "embeddings_price": 1e6, "currency": "CNY"} | endpoint.options
+        return (chidu.estimate if options.pop("dry", False) else chidu.evaluate)(data, **usual | options)
+
+    expected, first = run(dry=True).cost.embeddings, run()
+    assert sorted(text for batch in endpoint.batches for text in batch) == ["east", "north", "west"]
+    assert (first.cost.embeddings.money, first.cost.embeddings.currency, first.cost.embeddings.reused) == (4, "CNY", 3)
+    assert (expected.money, expected.requests) == (4, 2) and "Embeddings: 2 request(s) · ~4 tokens · ~4.00 CNY" in repr(
+        first
+    )
+    assert run().cost.embeddings.requests == run(dry=True).cost.embeddings.requests == 0
+    assert run(fresh=True).cost.embeddings.requests == run(embeddings="another").cost.embeddings.requests == 2
+
+
+def test_embeddings_share_the_judges_budget_across_attempts(endpoint, stand_in):
+    judge = stand_in.judge(input_price=1000, output_price=1000, currency="CNY")
+    data = rows(*((f"answer {n}", f"reference {n}") for n in range(20)))
+    options = {"metrics": ["correctness", "semantic_similarity"], "judge": judge, "name": "a", **endpoint.options}
+    with pytest.raises(chidu.ChiduError, match="--embeddings-price"):
+        chidu.evaluate(data, budget=10, **options)
+    for _ in range(2):
+        with pytest.raises(BudgetError):
+            chidu.evaluate(data, budget=10, embeddings_price=1e5, **options)
+    cost = chidu.load_report("a").cost
+    assert min(cost.money, cost.embeddings.money) > 1 and 7 < cost.money + cost.embeddings.money <= 10
+
+
+def test_only_a_providers_own_address_has_its_list_price():
+    hosted, own = (
+        create_embedder(ScoringConfig(embeddings="openai/text-embedding-3-small", embeddings_base_url=it))
+        for it in (None, "http://127.0.0.1:1/v1")
+    )
+    assert (hosted.estimate(["word" * 10**6]).money, own.estimate(["word"]).money) == (pytest.approx(0.02), None)

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from server_client import PASSWORD, add_users, span
-from support import LiteralJudge
+from support import LiteralJudge, chidu_cli
 
 import chidu
 
@@ -13,7 +13,7 @@ MARKUP = """"'></textarea></title><img src=x onerror=alert(1)><script>alert(2)</
 PAGES = {
     *("/", "/run", "/compare", "/case", "/traces", "/traces/ID", "/monitor", "/rules", "/review", "/team", "/account"),
     *("/datasets", "/datasets/upload", "/dataset", "/dataset/case", "/dataset/history", "/api/v1/docs"),
-    "/settle",
+    *("/settle", "/leaderboard"),
 }
 # One call, since a locator first loads Playwright's large script into each page.
 LOOK = """({
@@ -29,6 +29,10 @@ LOOK = """({
 def fill_with_markup(server):
     chunk = {"id": MARKUP, "text": MARKUP}
     case = {"id": MARKUP, "question": MARKUP, "reference": MARKUP, "tags": [MARKUP], "trace_id": MARKUP}
+    chidu.sweep(
+        [case], lambda q, **it: it[MARKUP], grid={MARKUP: [MARKUP, "<img>"]}, name=f"{MARKUP}!", judge=LiteralJudge()
+    )
+    chidu_cli("annotate", f"{MARKUP}!", MARKUP)
     chidu.evaluate([case], lambda q: {"answer": MARKUP * 2, "contexts": [chunk]}, name="third", judge=LiteralJudge())
     named = chidu.evaluate(
         [case, {"question": "b"}],
@@ -60,7 +64,9 @@ def fill_with_markup(server):
 
 def kind_of(address):
     parts = urlsplit(address)
-    return re.sub("[0-9a-f]{32}", "ID", parts.path), frozenset(name for name, _ in parse_qsl(parts.query))
+    return re.sub("[0-9a-f]{32}", "ID", parts.path), frozenset(
+        name for name, _ in parse_qsl(parts.query) if name != "back"
+    )
 
 
 @pytest.mark.parametrize(("engine", "language"), [("sqlite", "en"), ("postgresql", "zh")], indirect=["engine"])
@@ -85,7 +91,7 @@ def test_markup_stays_text_under_a_strict_policy(engine, server, page, language)
         assert seen["language"].startswith(language)
         assert seen["fits"], address
         assert MARKUP in seen["text"]
-        waiting += [it.partition("#")[0] for it in seen["links"] if "/api/" not in it]
+        waiting += [it.partition("#")[0] for it in seen["links"] if "/api/" not in it and "/report" not in it]
     assert {path for path, _ in visits} == PAGES
 
 

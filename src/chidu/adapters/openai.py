@@ -141,6 +141,7 @@ class ReplyStream:
         self.opened = self.ended = False
         """`opened` says that the stream's first event came, and so its last one is to be expected."""
         self._usage: Any = None
+        self._model: Any = None
         self._thoughts: list[str] = []
         self._calls: dict[object, dict[str, Any]] = {}
         self._items: list[Any] = []
@@ -156,6 +157,7 @@ class ReplyStream:
             self._take_response(field_of(event, "response") or event, kind)
         self.opened |= kind == "response.created"
         self._usage = field_of(event, "usage") or self._usage
+        self._model = field_of(field_of(event, "response") or event, "model") or self._model
         choice = next((it for it in field_of(event, "choices") or () if not field_of(it, "index")), None)
         return None if choice is None else self._take_choice(choice)
 
@@ -165,7 +167,7 @@ class ReplyStream:
         if (text is not None or self._calls or self._thoughts) and not any(map(role_of, items)):
             said = {"content": text or "", "reasoning": "".join(self._thoughts), "tool_calls": [*self._calls.values()]}
             items = [*items, {"role": "assistant", **said}]
-        return {"object": "response", "output": items, "usage": self._usage}
+        return {"object": "response", "output": items, "usage": self._usage, "model": self._model}
 
     def _take_response(self, response: Any, kind: str | None) -> None:
         self._items = list(field_of(response, "output") or self._items)

@@ -114,7 +114,7 @@ def _from_fields(value: Any) -> Output:
         base, answer = reply, None
     contexts = contexts_in(value)
     if answer is None and base.answer is None:
-        retrieval_only = isinstance(value, Mapping) and set(value) <= {*_CONTEXT_KEYS, *_CONTEXT_ID_KEYS}
+        retrieval_only = isinstance(value, Mapping) and set(value) <= {*_CONTEXT_KEYS, *_CONTEXT_ID_KEYS, "usage"}
         if contexts is None or not retrieval_only:
             shape = f"a dict with {', '.join(map(str, value))}" if isinstance(value, Mapping) else f"{value!r:.80}"
             raise UnreadableOutputError(
@@ -229,19 +229,29 @@ def _score(value: Any) -> float | None:
 
 
 def read_usage(messages: Iterable[Any]) -> Usage | None:
-    counts = [count for message in messages if (count := field_of(message, "usage_metadata", "usage"))]
-    if not counts:
+    parts = [_usage(count, it) for it in messages if (count := field_of(it, "usage_metadata", "usage"))]
+    if not parts or any(min(it.input_tokens, it.output_tokens) < 0 for it in parts):  # -1 means "not counted".
         return None
-    read = [field_of(count, "input_tokens", "prompt_tokens") or 0 for count in counts]
-    written = [field_of(count, "output_tokens", "completion_tokens") or 0 for count in counts]
-    if min(*read, *written) < 0:  # Some servers send -1 for "not counted".
-        return None
-    # Some providers count thinking in the total alone.
-    totals = [field_of(count, "total_tokens") or 0 for count in counts]
-    written = [max(it, total - given) if it else 0 for it, given, total in zip(written, read, totals, strict=True)]
-    costs = [field_of(count, "cost") for count in counts]
-    return Usage(
-        input_tokens=sum(read),
-        output_tokens=sum(written),
-        cost=math.fsum(costs) if all(_score(cost) is not None and cost >= 0 for cost in costs) else None,
+    return Usage.total(parts)
+
+
+def _usage(count: Any, message: Any) -> Usage:
+    if isinstance(count, Usage):
+        return count
+    read = field_of(count, "input_tokens", "prompt_tokens") or 0
+    written = field_of(count, "output_tokens", "completion_tokens") or 0
+    if written > 0:  # Some providers count thinking in the total alone.
+        written = max(written, (field_of(count, "total_tokens") or 0) - read)
+    cost, currency = _score(field_of(count, "cost")), field_of(count, "currency")
+    is_priced = cost is not None and cost >= 0
+    usage = Usage(
+        input_tokens=read,
+        output_tokens=written,
+        cost=cost if is_priced else None,
+        currency=storable(currency.upper()[:8]) if is_priced and isinstance(currency, str) else None,
     )
+    places = (count, message, field_of(message, "response_metadata"))
+    model = next((name for it in places if isinstance(name := field_of(it, "model", "model_name"), str)), "")
+    details = field_of(count, "prompt_tokens_details", "input_tokens_details", "input_token_details")
+    cached = _score(field_of(details, "cached_tokens", "cache_read") or field_of(count, "prompt_cache_hit_tokens"))
+    return usage.of_model(storable(model[:200]), max(int(cached or 0), 0)) if model else usage

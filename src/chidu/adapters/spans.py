@@ -108,6 +108,11 @@ def _as_meant(chunks: tuple[Context, ...] | None) -> tuple[Context, ...] | None:
 
 
 def usage_of(span: Span) -> Usage | None:
+    usage = _reported_usage(span)
+    return usage.of_model(span.model) if usage and span.model and not usage.calls else usage
+
+
+def _reported_usage(span: Span) -> Usage | None:
     if span.usage or span.kind != "llm":
         return span.usage
     with contextlib.suppress(*_MALFORMED):

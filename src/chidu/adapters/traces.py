@@ -135,7 +135,16 @@ class TraceTree:
 
     def completed(self, output: Output) -> Output:
         """Fill in from the spans whatever the app did not report."""
-        found: dict[str, object] = {"usage": output.usage or self.usage}
+        own, traced = output.usage, self.usage
+        found: dict[str, object] = {"usage": own or traced}
+        if (
+            own
+            and traced
+            and not own.calls
+            and own.input_tokens == traced.input_tokens
+            and own.output_tokens == traced.output_tokens
+        ):
+            found["usage"] = own.model_copy(update={"calls": traced.calls})
         if output.contexts is None:
             found["contexts"] = self._retrieved()
         elif not all(it.text for it in output.contexts):
@@ -154,10 +163,7 @@ class TraceTree:
                 if last is not None and all(it > self.walk[last][0] for it, _ in self.walk[last + 1 : index + 1]):
                     counted.pop()
                 counted.append((index, usage))
-        if not counted:
-            return None
-        read, written = sum(it.input_tokens for _, it in counted), sum(it.output_tokens for _, it in counted)
-        return Usage(input_tokens=read, output_tokens=written)
+        return Usage.total([it for _, it in counted]) if counted else None
 
     @property
     def latency(self) -> float | None:

@@ -90,6 +90,20 @@ class CaseChange:
     """With repeats, the two that show the change best."""
 
 
+def choose_primary(scored: Sequence[str]) -> str:
+    return "correctness" if "correctness" in scored else scored[0]
+
+
+def check_primary(primary: str | None, names: Sequence[str]) -> None:
+    if primary is not None and primary not in names:
+        raise ChiduError(
+            Phrase(
+                f"The primary metric must be one that each run has: {', '.join(names)}.",
+                f"主要指标必须是每次运行都有的指标：{', '.join(names)}。",
+            )
+        )
+
+
 class RunComparison:
     """Two runs, set side by side. The caller has checked that their scores mean the same."""
 
@@ -109,15 +123,12 @@ class RunComparison:
             )
         scored = [name for name in names if baseline.plain_summary.metrics[name].scored] or names
         self._names = names = [*names, *self.pairing.implied]
-        if primary is not None and primary not in names:
-            raise ChiduError(
-                Phrase(
-                    f"The primary metric must be one that both runs have: {', '.join(names)}.",
-                    f"主要指标必须是两次运行都有的指标：{', '.join(names)}。",
-                )
-            )
-        self.primary = primary or ("correctness" if "correctness" in scored else scored[0])
-        self.incomplete = next((it for it in (candidate, baseline) if not it.is_complete), None)
+        check_primary(primary, names)
+        self.primary = primary or choose_primary(scored)
+        # A sweep deals its cases in a random order, so those that a stopped run played stand for the rest.
+        self.incomplete = next(
+            (it for it in (candidate, baseline) if not it.is_complete and it.state != "stopped"), None
+        )
         """A run that lacks some of its cases. The missing ones may be the hard ones, so nothing is called better."""
         judged = {name: self._without_a_false_gain(name, it) for name, it in self.tested(by_group=True).items()}
         self.judges_metrics = judged
@@ -202,7 +213,8 @@ class RunComparison:
             return change.without_a_gain()
         summaries = (run.plain_summary.metrics.get(name) for run in (self.baseline, self.candidate))
         lost = min(sum(it.failed for it in summaries if it), len(change.scored_on_one_side))
-        lost += max(len(self.pairing.only_in_baseline) - len(self.pairing.only_in_candidate), 0)
+        if self.candidate.state != "stopped":
+            lost += max(len(self.pairing.only_in_baseline) - len(self.pairing.only_in_candidate), 0)
         if change.corrected:
             return change.without_a_gain() if lost and change.corrected.low * change.cases <= lost else change
         if lost or (NO_WRONG_ANSWER in self.pairing.implied and name in RATES_OF_ANSWERING):

@@ -90,7 +90,7 @@ def pair_up(baseline: Run, candidate: Run) -> tuple[Pairing, Pairing]:
 def _pair_up(
     baseline: Run, candidate: Run, old_rows: list[ResultRow], new_rows: list[ResultRow], also: list[str]
 ) -> Pairing:
-    before, after = _standings(baseline.info, old_rows), _standings(candidate.info, new_rows)
+    before, after = standings(baseline.info, old_rows), standings(candidate.info, new_rows)
     joined = [(before[case], row) for case, row in after.items() if case in before]
     by_id = {name for name, it in builtins_among(candidate.info.metrics).items() if it.uses_ids}
     pairs = [Pair.of(old, new, by_id) for old, new in joined if old.is_same_case(new)]
@@ -121,7 +121,8 @@ def _with(names: list[str], row: ResultRow) -> ResultRow:
     )
 
 
-def _standings(info: RunInfo, rows: list[ResultRow]) -> dict[str, ResultRow]:
+def standings(info: RunInfo, rows: list[ResultRow]) -> dict[str, ResultRow]:
+    """One row for each case, by its id."""
     return {row.id: row for row in (rows if info.repeats == 1 else map(_folded, rows_by_case(rows)))}
 
 

@@ -89,10 +89,14 @@ class ResultRow(NamedTuple):
     confidence: dict[str, float]
     parts: list[str]
     """The digests by which its labels are found."""
+    latency: float | None
+    cost: float | None
+    currency: str | None
 
     @classmethod
     def of(cls, result: Result) -> "ResultRow":
         case, scores = result.trial.case, result.scores.items()
+        usage = result.trial.output.usage if result.trial.output else None
         turns = [turn.canonical_json() for turn in case.history]
         says = case.expected_tools is not None or case.forbidden_tools or case.goal
         return cls(
@@ -125,6 +129,9 @@ class ResultRow(NamedTuple):
             _implied(result),
             {name: score.confidence for name, score in scores if score.confidence is not None},
             list(Subject.of(result.trial).parts),
+            result.trial.latency,
+            usage.cost if usage else None,
+            usage.currency if usage else None,
         )
 
     def is_same_case(self, other: "ResultRow") -> bool:

@@ -161,7 +161,11 @@ class StoredRun(Run):
             return "finished"
         with self.store:
             now, progress = self.store.runs.state(self.info)
-        return "running" if self.missing_scores > progress.missing_scores and now != "interrupted" else now
+        return (
+            "running"
+            if self.missing_scores > progress.missing_scores and now not in ("interrupted", "stopped")
+            else now
+        )
 
     @cached_property
     def cache(self) -> SummaryCache:

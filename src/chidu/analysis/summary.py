@@ -19,6 +19,7 @@ from chidu.stats.agreement import Corrected
 from chidu.stats.intervals import Reliability, Tries, mean_interval, reliability
 
 _WORST_KEPT = 10
+_MOST_TAGS = 200
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,37 @@ class MetricSummary:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """A mean over some cases, with its 95% interval."""
+
+    mean: float
+    low: float | None
+    high: float | None
+    cases: int
+
+    @classmethod
+    def of(cls, values: Sequence[float], groups: Sequence[Hashable] | None) -> "Figure | None":
+        if (mean := mean_of(values)) is None:
+            return None
+        low, high = mean_interval(values, groups) or (None, None)
+        return cls(mean, low, high, len(values))
+
+
+@dataclass(frozen=True)
+class AppCost:
+    total: float
+    currency: str | None
+    trials: int
+    """Those whose cost is known, which the total is of."""
+    unknown: int
+    """The other trials that have an answer."""
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.trials
+
+
+@dataclass(frozen=True)
 class Summary:
     metrics: dict[str, MetricSummary]
     diagnoses: dict[str, int]
@@ -62,10 +94,14 @@ class Summary:
     slow_latency: float | None
     """The 95th percentile."""
     median_first_token: float | None
-    app_cost: float | None
-    """The mean over the trials whose cost is known."""
+    app_cost: AppCost | None
+    """None if no trial's is known, or if they are in several currencies."""
     app_tokens: tuple[float, float] | None
     """In and out, as a mean over the trials whose usage the app reported."""
+    by_tag: dict[str, dict[str, Figure]]
+    """Each metric's figure for each of the commonest tags."""
+    tags: int
+    """How many there are in all."""
 
 
 def _per_case(scores: Sequence[Score]) -> tuple[float | None, float | None]:
@@ -94,13 +130,20 @@ class _MetricTotals:
         self.statuses: Counter[str] = Counter()
         self.values, self.passes = array("d"), array("d")
         self.clusters: list[Hashable] = []
+        self._tagged: defaultdict[str, list[int]] = defaultdict(list)
 
-    def add(self, scores: Sequence[Score], cluster: Hashable) -> None:
+    def of_tag(self, tag: str) -> Figure | None:
+        places = self._tagged.get(tag, ())
+        return Figure.of([self.values[it] for it in places], [self.clusters[it] for it in places])
+
+    def add(self, scores: Sequence[Score], cluster: Hashable, tags: Iterable[str]) -> None:
         self.statuses.update([score.status for score in scores])
         self.statuses["unsure"] += sum(score.is_unsure for score in scores)
         self.statuses["with_confidence"] += sum(score.confidence is not None for score in scores)
         value, passed = _per_case(scores)
         if value is not None:
+            for tag in tags:
+                self._tagged[tag].append(len(self.values))
             self.values.append(value)
             self.clusters.append(cluster)
         if passed is not None:
@@ -136,11 +179,13 @@ class SummaryBuilder:
         self._worst: defaultdict[str, list[tuple[float, int, int]]] = defaultdict(list)
         self._notes, self._judged = RunNotes(), False
         self._latencies, self._first_tokens, self._costs = array("d"), array("d"), array("d")
+        self._tags, self._currencies, self._answers = Counter[str](), set[str | None](), 0
 
     def add_case(self, repeats: Sequence[Result]) -> None:
-        cluster = cluster_of(repeats[0].trial.case)
+        cluster, tags = cluster_of(repeats[0].trial.case), list(dict.fromkeys(repeats[0].trial.case.tags))
+        self._tags.update(tags)
         for name, totals in self._totals.items():
-            totals.add([result.scores[name] for result in repeats if name in result.scores], cluster)
+            totals.add([result.scores[name] for result in repeats if name in result.scores], cluster, tags)
         for result in repeats:
             self._diagnoses[result.diagnosis] += 1
             self._unsure[result.diagnosis] += result.diagnosis_unsure
@@ -150,8 +195,11 @@ class SummaryBuilder:
                 self._latencies.append(result.trial.latency)
             if (output := result.trial.output) and output.first_token is not None:
                 self._first_tokens.append(output.first_token)
+            self._answers += output is not None
             if usage := output and output.usage:
-                self._costs.extend([] if usage.cost is None else [usage.cost])
+                if usage.cost is not None:
+                    self._costs.append(usage.cost)
+                    self._currencies.add(usage.currency)
                 self._used.update(trials=1, input=usage.input_tokens, output=usage.output_tokens)
         if failures := [result for result in repeats if is_failure(result)]:
             result = min(failures, key=_standing)
@@ -179,9 +227,20 @@ class SummaryBuilder:
             median_latency=statistics.median(latencies) if latencies else None,
             slow_latency=percentile_95(latencies) if latencies else None,
             median_first_token=statistics.median(self._first_tokens) if self._first_tokens else None,
-            app_cost=mean_of(self._costs),
+            app_cost=self._app_cost(),
             app_tokens=(used["input"] / used["trials"], used["output"] / used["trials"]) if used else None,
+            by_tag={
+                tag: {name: figure for name, it in self._totals.items() if (figure := it.of_tag(tag))}
+                for tag, _ in self._tags.most_common(_MOST_TAGS)
+            },
+            tags=len(self._tags),
         )
+
+    def _app_cost(self) -> AppCost | None:
+        if len(self._currencies) != 1:
+            return None
+        known = len(self._costs)
+        return AppCost(math.fsum(self._costs), next(iter(self._currencies)), known, self._answers - known)
 
 
 def summarise(info: RunInfo, results: Iterable[Result]) -> Summary:

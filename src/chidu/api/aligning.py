@@ -19,7 +19,7 @@ from chidu.judges.aligned.learning import Learner, Outcome
 from chidu.judges.aligned.loading import find_alignment, holds_a_judge, is_a_file, not_here
 from chidu.judges.aligned.record import KINDS, NAME, Alignment
 from chidu.judges.aligned.validation import errors_in
-from chidu.judges.base import Judge
+from chidu.judges.base import Budget, Judge
 from chidu.judges.cached import CachedJudge, VerdictStore
 from chidu.judges.factory import KEYLESS, create_base, own_address
 from chidu.judges.fallback import with_fallbacks
@@ -27,7 +27,7 @@ from chidu.judges.keyless.judge import LocalJudge, RulesJudge
 from chidu.judges.llm.judge import ChatJudge
 from chidu.judges.llm.settings import PROVIDERS
 from chidu.models.label import Label, Subject, label_key
-from chidu.models.run import LANGSMITH, Spend
+from chidu.models.run import LANGSMITH
 from chidu.models.trial import Trial
 from chidu.models.verdict import GradingRequest, GroundingRequest, JudgeRequest, Verdict
 from chidu.report.alignment_view import AlignmentResult
@@ -134,7 +134,7 @@ def _judge_to_align(config: AlignConfig) -> tuple[Judge, Alignment, Alignment | 
     if name == base.name:
         raise ChiduError(_BAD_NAME.fill(name=name))
     if config.budget is not None and isinstance(base, ChatJudge):
-        base = base.with_budget(config.budget, Spend())
+        base = base.with_budget(Budget(config.budget))
     earlier = named or latest
     glossary = earlier.glossary if earlier and config.glossary is None else ()
     start = Alignment(

@@ -16,12 +16,12 @@ from chidu.api.runs import RunName, in_a_store, judge_like, open_run, other_judg
 from chidu.config import CompareConfig, GateConfig, JudgeConfig, RunConfig, with_options
 from chidu.errors import ChiduError, check_range
 from chidu.i18n import Phrase
-from chidu.judges.base import Judge
+from chidu.judges.base import Budget, Judge
 from chidu.judges.cached import CachedJudge
 from chidu.judges.factory import KEYLESS, create_judge
 from chidu.metrics.registry import can_rebuild, find_builtin, rebuild
 from chidu.models.base import digest
-from chidu.models.run import RunInfo, Spend
+from chidu.models.run import RunInfo
 from chidu.report.comparison import Comparison, GateResult
 from chidu.runner.pairwise import judge_pairs
 from chidu.runner.plan import plan_rescoring
@@ -51,6 +51,8 @@ async def run_comparison(config: CompareConfig) -> Comparison:
     Runs that were scored differently are refused, unless `rescore` has them scored alike first. `pairwise` has an
     LLM choose between their answers. Only those two use `judge`, which defaults to the candidate's if it is keyless.
     """
+    if config.candidate is None:
+        raise TypeError("compare() needs a candidate. leaderboard() ranks a sweep, or any number of runs.")
     runs = [await asyncio.to_thread(open_run, it, config.db) for it in (config.baseline, config.candidate)]
     problem = await asyncio.to_thread(why_incomparable, *runs)
     if problem and not config.rescore:
@@ -120,7 +122,7 @@ async def _preferences(changes: RunComparison, config: CompareConfig) -> Prefere
             )
         )
     if config.budget is not None:
-        judge = judge.with_budget(config.budget, Spend())
+        judge = judge.with_budget(Budget(config.budget))
     baseline, candidate, pairs = changes.baseline, changes.candidate, changes.pairing.pairs
     async with entered_in_thread(lambda: _store_of(candidate, config.db)) as store, store.verdict_writer() as cache:
         cached = CachedJudge(judge, config.concurrency, cache)

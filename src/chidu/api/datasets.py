@@ -17,6 +17,7 @@ from chidu.generate.rounds import CachedLLM, Rounds
 from chidu.generate.sampling import choose_kinds
 from chidu.generate.saving import GenerationJob, GenerationOutput, WouldLoseError
 from chidu.i18n import Phrase
+from chidu.judges.base import Budget
 from chidu.judges.factory import create_llm
 from chidu.models.base import digest
 from chidu.models.case import Case
@@ -98,7 +99,7 @@ async def run_generation(config: GenerateConfig) -> Generation:
             llm = CachedLLM(model, writer, job_key, config.concurrency, config.fresh)
             await llm.load_earlier_costs()
             if config.budget is not None:
-                model.with_budget(config.budget, llm.spent_before)
+                model.with_budget(Budget(config.budget, llm.spent_before))
             await model.open()
             closing.push_async_callback(model.close)
             with writing_display(_what_was_read(corpus).say(language), cases, config.progress) as advance:

@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 from chidu.analysis.run import StoredRun
@@ -11,6 +12,7 @@ from chidu.api.runs import baseline_verdicts, in_a_store, judge_like, open_run
 from chidu.config import RescoreConfig, RunConfig, choose_language, with_options
 from chidu.judges.cached import CachedJudge
 from chidu.judges.factory import create_judge
+from chidu.models.prices import Prices
 from chidu.models.trial import Trial
 from chidu.report.judge_view import Estimate
 from chidu.report.report import Report
@@ -29,9 +31,11 @@ from chidu.runner.resume import name_to_store_under
 from chidu.runner.run import run
 from chidu.store import Store, open_store
 from chidu.store.database import Db
-from chidu.targets.http.endpoint import CaseValidator
+from chidu.targets.functions import Instances
+from chidu.targets.http.endpoint import CaseValidator, params_for_the_preset
 from chidu.targets.http.settings import as_http_target
 from chidu.targets.identity import Project
+from chidu.targets.params import Params
 from chidu.targets.target import Target, name_of
 from chidu.utils.threads import blocking, entered_in_thread
 
@@ -41,11 +45,11 @@ async def run_evaluation(config: RunConfig) -> Report:
 
     `data` is a path, a dataset's name in the store or on `server`, a list of dicts or a DataFrame. `target` is a sync
     or async function, anything with `invoke`, a URL or an `HttpTarget`; without one, the answers in the data are
-    scored. `judge` is a name, an `LLMJudge`, a LangChain chat model or a `Judge`. Each other argument is the `chidu
-    run` option of the same name. `progress` defaults to showing a bar on a terminal.
+    scored. `judge` is a name, an `LLMJudge`, a LangChain chat model or a `Judge`. `params` go to the app. Each other
+    argument is the `chidu run` option of the same name. `progress` defaults to showing a bar on a terminal.
     """
     name = run_name(config.name)
-    source, plan = await asyncio.to_thread(_plan, config, _app(config))
+    source, plan = await asyncio.to_thread(_plan, config, app_of(config))
     async with open_store(config.db, create=True) as store:
         project = await asyncio.to_thread(
             Project, plan.target.module_file if plan.target else None, store.database.path
@@ -60,7 +64,7 @@ aevaluate = with_options(RunConfig, run_evaluation, "aevaluate")
 evaluate = blocking(aevaluate, "evaluate")
 
 
-def _app(config: RunConfig) -> Any:
+def app_of(config: RunConfig) -> Any:
     """An empty name means none, so that a flag can override chidu.toml."""
     named = None if isinstance(config.target, str) and not config.target else config.target
     return as_http_target(named, config) or named
@@ -71,27 +75,47 @@ def _data(config: RunConfig) -> Any:
     if isinstance(config.data, str) and config.name and not config.replace and Store.exists(config.db):
         with Store(config.db) as store:
             begun = store.runs.find(name_to_store_under(store, config.name, replace=False))
+            begun = begun or next(iter(store.sweeps.runs_of(config.name)), None)
             if begun and config.data == begun.dataset.name != store.datasets.by_id(begun.dataset.id).name:
                 return str(begun.dataset)
     return config.data
+
+
+def open_data(config: RunConfig) -> DataSource:
+    return open_source(_data(config), config)
+
+
+def target_of(app: Any, config: RunConfig, made: Instances | None = None) -> Target:
+    prices = Prices(config.prices_by_model, config.currency and config.currency.upper())
+    return Target(
+        app, timeout=config.timeout, input_key=config.input_key, params=config.params, prices=prices, made=made
+    )
 
 
 def _plan(config: RunConfig, app: Any, *, load_app: bool = True) -> tuple[DataSource, RunPlan]:
     """Check all that can be checked before anything is called or stored."""
     judge = create_judge(config)
     known = baseline_verdicts(config.baseline, judge, config.db)
-    source, target = open_source(_data(config), config), None
+    source, target = open_data(config), None
     if app is not None and load_app:
-        prices = (config.app_prices[0], config.app_prices[1]) if config.app_prices else None
-        target = Target(app, timeout=config.timeout, input_key=config.input_key, prices=prices)
+        target = target_of(app, config)
         target.check_cases(source.cases.cases)
-    check_runnable(source.cases, app is not None, config.repeats)
+    check_runnable(source.cases, app is not None, config)
     return source, RunPlan(target, choose_metrics(config, source.cases, app is not None, judge), judge, known)
 
 
 def run_estimate(config: RunConfig) -> Estimate:
     """The requests, tokens and money that `evaluate` should need. Nothing is called, and nothing is stored."""
-    source, plan = _plan(config, app := _app(config), load_app=False)
+    return estimate_of(config)
+
+
+def estimate_of(config: RunConfig, also: Sequence[RunConfig] = ()) -> Estimate:
+    """The parameters of the configurations in `also` are checked too, as far as that needs no import of the app."""
+    source, plan = _plan(config, app := app_of(config), load_app=False)
+    for it in (config, *also):
+        params = Params.read(it.params or {}, {})
+        if over_http := as_http_target(app_of(it)):
+            params_for_the_preset(over_http, params.values)
     if over_http := as_http_target(app):
         CaseValidator(over_http).check(source.cases.cases)
         app = over_http.address.name

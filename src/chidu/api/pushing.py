@@ -60,7 +60,7 @@ def _archive(run: StoredRun, name: str) -> Archive:
         for record in as_stored.trial_records()
         if record.trial
     ]
-    info = run.info.without_local_paths()
+    info = run.info.portable()
     return Archive(
         format=FORMAT,
         version=VERSION,

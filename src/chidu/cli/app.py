@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from chidu.cli import dataset, judge, runs, server, trace
+from chidu.cli import dataset, housekeeping, judge, runs, server, trace
 from chidu.cli.command import command
 from chidu.cli.output import Status, prepare_standard_streams, print_error, print_note
 from chidu.cli.usage_errors import TranslatingGroup
@@ -30,12 +30,17 @@ app = typer.Typer(
 )
 app.command("demo")(command(runs.demo, ignoring=("judge",)))  # A paid judge is used only when named.
 app.command("run")(command(runs.run))
+app.command("sweep")(command(runs.sweep))
 app.command("rescore")(command(runs.rescore))
 app.command("show")(command(runs.show))
 app.command("compare")(command(runs.compare))
 app.command("gate")(command(runs.gate))
 app.command("export")(command(runs.export))
-app.command("list")(command(runs.list_runs))
+app.command("list")(command(housekeeping.list_runs))
+app.command("rename")(command(housekeeping.rename))
+app.command("annotate")(command(housekeeping.annotate))
+app.command("archive")(command(housekeeping.archive))
+app.command("delete")(command(housekeeping.delete))
 app.command("serve")(command(server.serve))
 app.command("push")(command(runs.push))
 app.add_typer(dataset.app, name="dataset")

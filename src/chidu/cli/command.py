@@ -13,7 +13,7 @@ import typer
 from chidu.cli.output import Status, print_error
 from chidu.config import Config
 from chidu.config.loading import load_config
-from chidu.config.option import options_of
+from chidu.config.option import Option, options_of
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 
@@ -26,7 +26,7 @@ Reports = Annotated[
 
 _OUTPUTS = ("reports", "report", "file", "to", "output", "save_chunks")
 # `rescore`'s source is left out, since it may write a baseline back to its file.
-_INPUTS = ("data", "baseline", "candidate", "run", "name", "labels", "documents", "chunks", "db")
+_INPUTS = ("data", "baseline", "candidate", "others", "run", "name", "labels", "documents", "chunks", "db")
 _IS_AN_INPUT = Phrase(
     "{file} is one of this command's inputs, so it is not written. Name another file.",
     "{file} 是这条命令的输入文件，不能覆盖。请换一个文件名。",
@@ -46,7 +46,7 @@ def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) ->
 
     @functools.wraps(function)
     def configured(context: typer.Context, **arguments: Any) -> None:
-        lang, given = arguments["lang"], {name: arguments.pop(name) for name in options_of(config_type)}
+        lang, given = arguments["lang"], {name: arguments.pop(name) for name in _flags_of(config_type)}
         typed = {name: it for name, it in given.items() if _was_typed(context, name)}
         try:
             config = load_config(config_type, typed | {"progress": True}, ignoring=ignoring)
@@ -62,9 +62,13 @@ def command(function: Callable[..., None], *, ignoring: tuple[str, ...] = ()) ->
     return configured
 
 
+def _flags_of(config: type[Config]) -> dict[str, Option]:
+    return {name: option for name, option in options_of(config).items() if option.on_command_line}
+
+
 def _parameters(config: type[Config]) -> Iterator[inspect.Parameter]:
     defaults = {it.name: it.default for it in dataclasses.fields(config)}
-    for name, option in options_of(config).items():
+    for name, option in _flags_of(config).items():
         assert option.type and option.flag
         if option.is_argument:
             declared = typer.Argument(metavar=option.metavar, help=option.help)

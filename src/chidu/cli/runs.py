@@ -1,7 +1,7 @@
-"""chidu demo | run | rescore | show | export | list | compare | gate | push"""
+"""chidu demo | run | sweep | rescore | show | export | compare | gate | push"""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -17,9 +17,15 @@ from chidu.cli.output import (
     save_report,
     saving,
 )
-from chidu.config import CompareConfig, Config, GateConfig, JudgeConfig, RescoreConfig, RunConfig
+from chidu.config import CompareConfig, Config, GateConfig, JudgeConfig, RescoreConfig, RunConfig, SweepConfig
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
+
+if TYPE_CHECKING:
+    from chidu.report.judge_view import Estimate
+    from chidu.report.leaderboard import Leaderboard
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate the cost, calling nothing.")]
 
 
 def demo(
@@ -36,7 +42,7 @@ def demo(
 
 def run(
     config: RunConfig,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the cost, calling nothing.")] = False,
+    dry_run: DryRun = False,
     reports: Reports = None,
     as_json: AsJson = False,
 ) -> None:
@@ -46,19 +52,59 @@ def run(
     Exits with 0 when done, 2 on bad input or when it had to stop, 3 when some scores failed.
     """
     from chidu.api.evaluation import run_estimate, run_evaluation
-    from chidu.targets.http.settings import as_http_target
-    from chidu.user_code.loading import load
     from chidu.utils.threads import blocking
 
     check_reports(reports)
     stdout = reserve_stdout()
     if dry_run:
-        cost = run_estimate(config)
-        print_json(cost.to_dict(), stdout) if as_json else print(cost, file=stdout, flush=True)
+        _print_estimate(run_estimate(config), as_json, stdout)
         return
-    if config.data is not None and config.target and not as_http_target(config.target, config):
-        load(config.target)  # On the main thread, where an app's module may set signal handlers or call asyncio.run.
+    _load_apps(config, [config.target])
     finish_with(blocking(run_evaluation)(config), as_json, reports, stdout)
+
+
+def sweep(config: SweepConfig, dry_run: DryRun = False, reports: Reports = None, as_json: AsJson = False) -> None:
+    """Try many settings of an app, and say which are tied for the best and which of those to choose.
+
+    All settings play the same shuffled batches, and one that is clearly behind stops. The options and the exit
+    statuses are those of `chidu run`.
+    """
+    from chidu.api.sweeping import estimate_sweep, run_sweep
+    from chidu.runner.grid import settings_of
+    from chidu.utils.threads import blocking
+
+    settings = settings_of(config)
+    check_reports(reports)
+    stdout = reserve_stdout()
+    if dry_run:
+        _print_estimate(estimate_sweep(config), as_json, stdout)
+        return
+    _load_apps(config, [it.target for it in settings])
+    _print_leaderboard(ranked := blocking(run_sweep)(config), reports, as_json, stdout)
+    if not ranked.finished:
+        raise typer.Exit(Status.FAILED_SCORES)
+
+
+def _load_apps(config: RunConfig, targets: list[str]) -> None:
+    """Import them on the main thread, where an app's module may set signal handlers or call asyncio.run."""
+    from chidu.targets.http.settings import as_http_target
+    from chidu.user_code.loading import load
+
+    for it in targets:
+        if config.data is not None and it and isinstance(it, str) and not as_http_target(it, config):
+            load(it)
+
+
+def _print_estimate(cost: "Estimate", as_json: bool, stream: TextIO) -> None:
+    print_json(cost.to_dict(), stream) if as_json else print(cost, file=stream, flush=True)
+
+
+def _print_leaderboard(
+    ranked: "Leaderboard", reports: list[str] | None, as_json: bool, stream: TextIO, all_cases: bool = False
+) -> None:
+    with saving(ranked, reports):
+        print_json(ranked.to_dict(), stream) if as_json else ranked._draw("all" if all_cases else "brief", stream)
+        stream.flush()
 
 
 def rescore(config: RescoreConfig, reports: Reports = None, as_json: AsJson = False) -> None:
@@ -84,10 +130,11 @@ def show(
     reports: Reports = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a stored run."""
+    """Show a stored run or sweep."""
     from chidu.analysis.diagnosis import DIAGNOSES
     from chidu.analysis.results import is_failure, is_unsure
     from chidu.analysis.run import StoredRun
+    from chidu.api.sweeping import is_a_sweep, leaderboard
     from chidu.datasets.columns import running_number
     from chidu.report.report import Report, describe_result, describe_run
     from chidu.report.run_view import case_list
@@ -100,9 +147,13 @@ def show(
                 f"没有名为 {diagnosis!r} 的诊断。可用的有：{', '.join(DIAGNOSES)}。",
             )
         )
-    language, run = config.language, StoredRun.named(Store(config.db), name)
+    is_whole = case is None and not (failures or unsure or diagnosis)
     check_reports(reports)
-    if case is None and not (failures or unsure or diagnosis):
+    if is_whole and is_a_sweep(name, config.db):
+        _print_leaderboard(leaderboard(name, db=config.db, lang=config.lang), reports, as_json, sys.stdout)
+        return
+    language, run = config.language, StoredRun.named(Store(config.db), name)
+    if is_whole:
         with saving(report := Report(run, language), reports):
             print_report(report, as_json, sys.stdout)
         return
@@ -142,42 +193,38 @@ def export(
 ) -> None:
     """Write a run to a file: .json for a baseline to commit; .html, .md, .xlsx, .csv or .xml (JUnit) for a report."""
     from chidu.api.evaluation import load_report
+    from chidu.api.sweeping import is_a_sweep, leaderboard
 
     check_reports([file])
-    save_report(load_report(name, db=config.db, lang=config.lang), file)
-
-
-def list_runs(config: Config, as_json: AsJson = False) -> None:
-    """List stored runs, newest first."""
-    from chidu.report.listing_view import experiment_list
-    from chidu.report.report import describe_experiment
-    from chidu.store import Store
-
-    runs = []
-    if Store.exists(config.db):
-        with Store(config.db) as store:
-            runs = [(info, *store.runs.state(info)) for info in store.runs.all()]
-    if as_json:
-        states = [describe_experiment(it) | {"finished": done.finished, "state": state} for it, state, done in runs]
-        print_json({"experiments": states})
-    else:
-        print_document(experiment_list([(it, state) for it, state, _ in runs], config.language))
+    opener = leaderboard if is_a_sweep(name, config.db) else load_report
+    save_report(opener(name, db=config.db, lang=config.lang), file)
 
 
 def compare(
     config: CompareConfig,
+    others: Annotated[list[str] | None, typer.Argument(metavar="[MORE]...", help="More runs to rank.")] = None,
     all_cases: Annotated[bool, typer.Option("--all", help="Show every case that moved.")] = False,
     reports: Reports = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test whether one run is better than another, and show the cases that moved.
+    """Test whether one run is better than another, and show the cases that moved. Rank more than two, or a sweep.
 
-    The judge's options are for --rescore and --pairwise.
+    The judge's options are for --rescore and --pairwise, which take two runs.
     """
     from chidu.api.comparing import run_comparison
+    from chidu.api.sweeping import is_a_sweep, leaderboard
     from chidu.utils.threads import blocking
 
     check_reports(reports)
+    names = [it for it in (config.baseline, config.candidate, *(others or ())) if it is not None]
+    if len(names) != 2 or any(is_a_sweep(it, config.db) for it in names):
+        if config.rescore or config.pairwise:
+            raise ChiduError(
+                Phrase("--rescore and --pairwise take two runs.", "--rescore 和 --pairwise 只用于两次运行。")
+            )
+        ranked = leaderboard(names, primary=config.primary, db=config.db, lang=config.lang)
+        _print_leaderboard(ranked, reports, as_json, sys.stdout, all_cases)
+        return
     comparison = blocking(run_comparison)(config)
     with saving(comparison, reports):
         print_json(comparison.to_dict()) if as_json else comparison.show(sys.stdout, all_cases=all_cases)

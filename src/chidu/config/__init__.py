@@ -15,13 +15,18 @@ from pathlib import Path
 from typing import Annotated, Any, ParamSpec, TypeVar
 
 from chidu.config.option import (
+    ANY_MODEL,
+    GRID,
     HEADERS,
     JSON,
     NAMES,
     NUMBERS,
     PAIRS,
+    PARAMS,
     PRICES,
+    SETTINGS,
     SWITCH,
+    TARGETS,
     TEMPLATE,
     TEXTS,
     WHOLE,
@@ -178,7 +183,8 @@ class JobConfig(JudgeConfig):
 
     concurrency: Annotated[int, Option("N", "Calls in flight to the app, and to the judge.", limits=(1, 1000))] = 8
     budget: Annotated[
-        float | None, Option("MONEY", "Stop before judging costs more. Needs the prices.", limits=(0, 1e9))
+        float | None,
+        Option("MONEY", "Stop before judging and embeddings cost more. Needs the prices.", limits=(0, 1e9)),
     ] = None
 
 
@@ -198,6 +204,10 @@ class ScoringConfig(JobConfig):
     ] = None
     embeddings: Annotated[Any, Option("PROVIDER/MODEL", "For semantic_similarity and response_relevancy.")] = None
     embeddings_base_url: Annotated[str | None, Option("URL", _URL_HELP, part_of="embeddings")] = None
+    embeddings_price: Annotated[
+        float | None,
+        Option("PRICE", "For a million tokens. [default: the list price]", limits=(0, 1e9), part_of="embeddings"),
+    ] = None
     cluster: Annotated[str | None, Option("ADDRESS", "A dask scheduler, whose workers do the heavy work.")] = None
     fresh: Annotated[bool, _switch("Judge afresh, setting stored verdicts aside.")] = False
     replace: Annotated[bool, _switch("Replace the stored run of this name, once this one has finished.")] = False
@@ -253,13 +263,18 @@ class RunConfig(HttpConfig, RemoteConfig, DataConfig, ScoringConfig):
         Any, Option("FILE.py:NAME|URL", "Your app, also as MODULE:NAME. Without it, DATA's answers are scored.")
     ] = None
     _: KW_ONLY
+    params: Annotated[
+        Mapping[str, Any] | None,
+        _of_target("NAME=VALUE", "A value to pass to the app; @FILE is a file's text.", PARAMS, flag="--param"),
+    ] = None
     repeats: Annotated[int, Option("K", "Calls to the app for each case.", limits=(1, 1000))] = 1
     timeout: Annotated[float, Option("SECONDS", "For one call to the app.", limits=(0.001, 604_800))] = 120
     input_key: Annotated[
         str | None, _of_target("KEY", "Pass the question as {KEY: question}; `messages` for a chat.")
     ] = None
     app_prices: Annotated[
-        Sequence[float] | None, _of_target("IN,OUT", "Of a million of the app's own tokens, for cost_budget.", PRICES)
+        Sequence[float] | Mapping[str, Sequence[float]] | None,
+        _of_target("[MODEL=]IN,OUT", "Of a million of the app's own tokens. [default: the list prices]", PRICES),
     ] = None
     tags: Annotated[Sequence[str], Option("TEXT", "A label for the run.", TEXTS, flag="--tag")] = ()
     baseline: Annotated[Any, Option("NAME|FILE.json", "Reuse this run's verdicts for identical inputs.")] = None
@@ -290,15 +305,42 @@ class RunConfig(HttpConfig, RemoteConfig, DataConfig, ScoringConfig):
                     f"这会替换它自己的基线 {self.name!r}。请换一个 --name。",
                 )
             )
-        if (prices := self.app_prices) is not None and not (isinstance(prices, Sequence) and len(prices) == 2):
-            raise ChiduError(
-                Phrase(
-                    "--app-prices takes two numbers: the price of a million tokens in, and of a million out.",
-                    "--app-prices 需要两个数字：每百万输入 token 和每百万输出 token 的价格。",
+        for prices in self.prices_by_model.values():
+            if not (isinstance(prices, Sequence) and len(prices) == 2):
+                raise ChiduError(
+                    Phrase(
+                        "--app-prices takes two numbers: the price of a million tokens in, and of a million out.",
+                        "--app-prices 需要两个数字：每百万输入 token 和每百万输出 token 的价格。",
+                    )
                 )
-            )
-        for price in prices or ():
-            check_range(Phrase("An app's price", "应用的价格"), price, 0, 1e9)
+            for price in prices:
+                check_range(Phrase("An app's price", "应用的价格"), price, 0, 1e9)
+
+    @property
+    def prices_by_model(self) -> Mapping[str, Sequence[float]]:
+        given = self.app_prices
+        return {} if given is None else given if isinstance(given, Mapping) else {ANY_MODEL: given}
+
+
+@dataclass(frozen=True, repr=False)
+class SweepConfig(RunConfig):
+    """`chidu sweep` and `sweep`."""
+
+    target: Annotated[Any, Option("FILE.py:NAME|URL", "Your app. Name several to try each.", TARGETS)] = None
+    _: KW_ONLY
+    grid: Annotated[
+        Mapping[str, Iterable[Any]] | None,
+        Option("NAME=A,B", "The values to try for a parameter; @FILE is a file's text.", GRID, flag="--param"),
+    ] = None
+    settings: Annotated[Sequence[Mapping[str, Any]] | None, Option(None, "", SETTINGS, on_command_line=False)] = None
+    """Sets of parameters, each of which is tried with every cell of the grid."""
+    params: Annotated[Mapping[str, Any] | None, _of_target(None, "", PARAMS, on_command_line=False)] = None
+    """What every setting gets, unless it has a value of its own."""
+    primary: Annotated[str | None, _PRIMARY] = None
+    full: Annotated[bool, Option(None, "Run every setting on every case.", flag="--full/--race")] = False
+    name: Annotated[
+        str | None, Option("NAME", "Names the sweep. An unfinished sweep of that name resumes.", in_file=False)
+    ] = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -312,8 +354,8 @@ class RescoreConfig(ScoringConfig):
 class CompareConfig(JobConfig):
     """`chidu compare` and `compare`."""
 
-    baseline: Annotated[Any, _argument("BASELINE", _RUN_HELP)]
-    candidate: Annotated[Any, _argument("CANDIDATE", _RUN_HELP)]
+    baseline: Annotated[Any, _argument("BASELINE", "A run's name, an exported FILE.json, or a sweep's name.")]
+    candidate: Annotated[Any, _argument("[CANDIDATE]", _RUN_HELP)] = None
     _: KW_ONLY
     primary: Annotated[str | None, _PRIMARY] = None
     rescore: Annotated[bool, _switch("If the runs were scored differently, score them alike first.")] = False

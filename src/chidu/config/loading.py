@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from chidu.config import C, Config
-from chidu.config.option import NUMBERS, ValueType, options_of
+from chidu.config.option import GRID, NUMBERS, PARAMS, ValueType, options_of
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 
@@ -19,7 +19,11 @@ def load_config(config: type[C], flags: Mapping[str, Any], *, ignoring: Iterable
     The file has no say on the options in `ignoring`, nor on those that are part of them.
     """
     options, in_file = options_of(config), read_config_file()
-    replaced = (name for name, value in flags.items() if name in in_file and str(value) != in_file[name])
+    typed = {
+        name: option.type.parse(str(option.flag), given) if (option := options.get(name)) and option.type else given
+        for name, given in flags.items()
+    }
+    replaced = (name for name, value in typed.items() if name in in_file and str(value) != in_file[name])
     set_aside = {*ignoring, *replaced}
     values = {
         name: in_file[name]
@@ -27,11 +31,10 @@ def load_config(config: type[C], flags: Mapping[str, Any], *, ignoring: Iterable
         if name in in_file and option.in_file and name not in ignoring and option.part_of not in set_aside
         if not os.environ.get(option.variable or "")
     }
-    for name, given in flags.items():
-        option = options.get(name)
-        value = option.type.parse(str(option.flag), given) if option and option.type else given
-        # One metric on the command line must not lift the file's demands on the others.
-        values[name] = values.get(name, {}) | value if option and option.type is NUMBERS else value
+    for name, value in typed.items():
+        # One metric or parameter on the command line must not drop the file's others.
+        merges = name in options and options[name].type in (NUMBERS, PARAMS, GRID)
+        values[name] = values.get(name, {}) | value if merges else value
     return config(**values)
 
 
@@ -59,7 +62,8 @@ def read_config_file() -> dict[str, Any]:
 
 
 def _setting(path: Path, written: str, value: object) -> tuple[str, object]:
-    key, known = written.lower().replace("-", "_"), dict(_file_keys(Config))
+    key = written.lower().replace("-", "_")
+    known = dict(reversed(list(_file_keys(Config))))  # A subclass cannot change what a key means.
     if key.endswith("api_key"):
         variable = "CHIDU_TARGET_API_KEY" if key.startswith("target") else "CHIDU_JUDGE_API_KEY"
         raise ChiduError(

@@ -4,12 +4,16 @@ import dataclasses
 import functools
 import inspect
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, get_args
 
+from chidu.config.params import parse_grid, parse_params, parse_settings
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
+
+ANY_MODEL = "*"
 
 
 def parse_pairs(flag: str, given: Iterable[str] | Mapping[str, object], *, secret: bool = False) -> dict[str, str]:
@@ -41,9 +45,18 @@ def _parse_numbers(flag: str, given: Any) -> dict[str, float]:
     return {key: _parse_number(flag, it, f"a number, as in {key}=0.8") for key, it in parse_pairs(flag, given).items()}
 
 
-def _parse_prices(flag: str, given: str | list[object]) -> list[float] | None:
-    parts = given.replace("，", ",").split(",") if isinstance(given, str) else given
-    return [_parse_number(flag, it, "two numbers, as in 0.8,2") for it in parts] if given else None
+def _parse_prices(flag: str, given: Any) -> dict[str, list[float]] | None:
+    """Parse IN,OUT or MODEL=IN,OUT for each use of the flag, or the file's list or table."""
+    if isinstance(given, list) and given and all(isinstance(it, str) and re.search("^$|[,，=]", it) for it in given):
+        given = {it.rpartition("=")[0].strip() or ANY_MODEL: it.rpartition("=")[2] for it in given}
+    elif isinstance(given, list) and len(given) == 1:
+        given = given[0]
+    found = {}
+    for model, prices in (given if isinstance(given, dict) else {ANY_MODEL: given}).items():
+        if prices != "":
+            parts = prices if isinstance(prices, list) else re.split("[,，]", str(prices))
+            found[model] = [_parse_number(flag, it, "two numbers, as in 0.8,2") for it in parts]
+    return found or None
 
 
 def _parse_json(flag: str, given: object) -> object:
@@ -82,8 +95,17 @@ TEXTS = ValueType(
 PAIRS = ValueType(_TABLE, (dict,), list[str], parse_pairs)
 HEADERS = ValueType(_TABLE, (dict,), list[str], functools.partial(parse_pairs, secret=True))
 NUMBERS = ValueType(_TABLE, (dict,), list[str], _parse_numbers)
-PRICES = ValueType(Phrase("a list of two numbers", "两个数字的列表"), (list, str), str, _parse_prices)
+PRICES = ValueType(
+    Phrase("a list of two numbers, or a table of them", "两个数字的列表，或由这种列表组成的表"),
+    (list, str, dict),
+    list[str],
+    _parse_prices,
+)
 JSON = ValueType(_TABLE, (dict,), str, _parse_json)
+PARAMS = ValueType(_TABLE, (dict,), list[str], parse_params)
+GRID = ValueType(_TABLE, (dict,), list[str], parse_grid)
+SETTINGS = ValueType(Phrase("a list of tables", "表的列表"), (list,), None, parse_settings)
+TARGETS = ValueType(TEXT.description, (str,), list[str], lambda flag, it: it[0] if len(it) == 1 else it)
 TEMPLATE = ValueType(Phrase("a table, or JSON in quotes", "表，或带引号的 JSON"), (dict, str), str)
 
 
@@ -101,6 +123,7 @@ class Option:
     is_argument: bool = False
     """It is given by position and not by a flag."""
     in_file: bool = True
+    on_command_line: bool = True
     limits: tuple[float, float] | None = None
     variable: str | None = None
     """An environment variable, which outranks the file."""

@@ -9,8 +9,10 @@ from pathlib import Path
 import chardet
 
 from chidu.datasets import limits
-from chidu.datasets.errors import BadInputError, Notes, line_place
+from chidu.datasets.errors import BadInputError, Notes, line_place, os_cause
+from chidu.errors import DatasetError
 from chidu.i18n import Phrase
+from chidu.utils.system import expanded
 
 _GUESSED = Phrase(
     "The file is not UTF-8, and was read as {encoding}. If its text looks wrong, pass --encoding.",
@@ -25,6 +27,8 @@ _CANDIDATES = (
 _FENCE = re.compile(r"```\w*\s*")
 _SAMPLE_BYTES = 200_000
 _LONG_ASCII_RUN = re.compile(rb"[\x01-\x7f]{64,}")
+_OF_CHARACTERS = Phrase("characters in the file", "文件的字符数")
+_SAVE_AS_UTF8 = Phrase("its encoding cannot be told. Save it as UTF-8", "无法识别文件的编码，请另存为 UTF-8")
 
 
 class TextFile:
@@ -83,6 +87,21 @@ class TextFile:
                 return next((line_place(number) for number, line in enumerate(file, 1) if "\ufffd" in line), "")
         except UnicodeError:
             return ""
+
+
+def read_text(path: str, most: int) -> str:
+    """Read a whole text file of at most this many characters, with its line ends as in Python's own reading."""
+    try:
+        with (file := expanded(path)).open(encoding=_detect(file)) as opened:
+            text = opened.read(most + 2).lstrip("\ufeff")
+        limits.check(len(text), most, _OF_CHARACTERS)
+    except OSError as error:
+        raise DatasetError(BadInputError(os_cause(error), path).phrase) from None
+    except UnicodeError:
+        raise DatasetError(BadInputError(_SAVE_AS_UTF8, path).phrase) from None
+    except BadInputError as error:
+        raise DatasetError(error.at(path).phrase) from None
+    return text
 
 
 def _detect(path: Path) -> str:

@@ -62,18 +62,28 @@ class RateLimiter:
 
 
 class Budget:
-    """A limit on money. Each request reserves its greatest likely cost, so those in flight cannot overrun it."""
+    """A limit on money, which a judge and an embedding model share.
 
-    def __init__(self, limit: float, spent: Callable[[], float], currency: str | None) -> None:
-        self._limit, self._spent, self._currency = limit, spent, currency or ""
+    Each request reserves its greatest likely cost, so those in flight cannot overrun it.
+    """
+
+    def __init__(self, limit: float, spent_before: Spend | None = None) -> None:
+        self._limit, self.spent_before = limit, spent_before or Spend()
+        self._payers: list[Callable[[], float]] = []
+        self.currency = ""
         self._reserved, self._in_flight = 0.0, 0
         self._released = asyncio.Event()
 
+    def cover(self, spent: Callable[[], float], currency: str | None) -> None:
+        """Count one more payer's running total against the limit."""
+        self._payers.append(spent)
+        self.currency = self.currency or currency or ""
+
     @contextlib.asynccontextmanager
     async def reserve(self, most: float) -> AsyncIterator[None]:
-        while (spent := self._spent()) + self._reserved + most > self._limit:
+        while (spent := sum(it() for it in self._payers)) + self._reserved + most > self._limit:
             if not self._in_flight:
-                raise BudgetError(_OVER_BUDGET.fill(spent=spent, limit=self._limit, currency=self._currency, most=most))
+                raise BudgetError(_OVER_BUDGET.fill(spent=spent, limit=self._limit, currency=self.currency, most=most))
             self._released.clear()
             await self._released.wait()
         self._reserved, self._in_flight = self._reserved + most, self._in_flight + 1
@@ -157,9 +167,9 @@ class Judge:
         """What it has learned about its endpoint, for `chidu judge check`."""
         return {}
 
-    def with_budget(self, budget: float, spent_before: Spend) -> "Judge":
-        """This judge, but stopping before it has cost more than `budget`, counting what was spent before."""
-        return BudgetedJudge(self, budget, spent_before)
+    def with_budget(self, budget: Budget) -> "Judge":
+        """This judge, but stopping before the budget is spent."""
+        return BudgetedJudge(self, budget)
 
     def on_workers(self, send: "Callable[[Judge], Judge]") -> "Judge":
         """This judge, with `send` applied to each part of it that a cluster's workers can run."""
@@ -235,10 +245,10 @@ class RateLimitedJudge(JudgeWrapper):
 class BudgetedJudge(JudgeWrapper):
     """Raises `BudgetError` instead of sending a request that the budget cannot cover."""
 
-    def __init__(self, inner: Judge, budget: float, spent_before: Spend) -> None:
+    def __init__(self, inner: Judge, budget: Budget) -> None:
         super().__init__(inner)
-        before = spent_before.money or 0
-        self._budget = Budget(budget, lambda: before + (inner.spend.money or 0), inner.spend.currency)
+        self._budget, before = budget, budget.spent_before.money or 0
+        budget.cover(lambda: before + (inner.spend.money or 0), inner.spend.currency)
 
     async def ask(self, request: JudgeRequest) -> Verdict:
         async with self._budget.reserve(self.estimate(request).money or 0):

@@ -1,13 +1,15 @@
-"""Cache verdicts, merge duplicate requests and limit concurrency."""
+"""Cache verdicts and embeddings, merge duplicate requests and limit concurrency."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 from chidu.errors import ChiduError, JudgeError
 from chidu.i18n import Phrase
 from chidu.judges.base import Judge, JudgeWrapper
+from chidu.judges.embeddings import Embedder, Vector
 from chidu.judges.fallback import without_fallbacks
 from chidu.models.base import Record, digest
 from chidu.models.run import JudgeFailure, Spend, verdict_or_error
@@ -26,6 +28,8 @@ from chidu.text.answers import claims
 from chidu.text.words import language_of
 from chidu.user_code.calling import describe_error
 
+R = TypeVar("R", bound=Record)
+
 _NOTHING_RETRIEVED = Phrase("Nothing was retrieved.", "没有检索到任何内容。")
 
 
@@ -40,10 +44,14 @@ def _obvious_verdict(request: Record) -> Grounding | Coverage | None:
     return Grounding(claims=tuple(Claim(text=text, verdict="unsupported", reason=reason) for text in made))
 
 
+def _vector_key(embedder: Embedder, text: str) -> str:
+    return digest("embedding", embedder.cache_scope, text)
+
+
 class VerdictStore(Protocol):
     """Where verdicts are kept between runs."""
 
-    async def get(self, shape: type[Verdict], key: str, since: float, *, can_wait: bool) -> Verdict | None:
+    async def get(self, shape: type[R], key: str, since: float, *, can_wait: bool) -> R | None:
         """Return the stored verdict for a key, or None. Verdicts older than the Unix time `since` are ignored."""
 
     async def put(self, key: str, verdict: Record) -> None:
@@ -81,11 +89,14 @@ class CachedJudge(JudgeWrapper):
         self._opening = asyncio.Lock()
         self._is_open = False
         self._reused = 0
+        self._vectors_reused: dict[Embedder, int] = {}
         self._fallbacks = inner.identity.fallbacks
 
     @property
     def spend(self) -> Spend:
-        return self.inner.spend.model_copy(update={"reused": self._reused})
+        parts = [it.spend.model_copy(update={"reused": reused}) for it, reused in self._vectors_reused.items()]
+        embeddings = sum(parts[1:], parts[0]) if parts else None
+        return self.inner.spend.model_copy(update={"reused": self._reused, "embeddings": embeddings})
 
     async def open(self) -> None:
         async with self._opening:
@@ -123,10 +134,7 @@ class CachedJudge(JudgeWrapper):
             return Found(screened, None)
         request = screened
         key, cache_key = self.keys_of(request)
-        while duplicate := self._in_flight.get(key):
-            await duplicate.wait()
-        self._in_flight[key] = asyncio.Event()
-        try:
+        async with self._alone(key):
             if verdict := await self.recall(request.kind, key, cache_key):
                 self._reused += 1
                 return Found(verdict, key)
@@ -134,8 +142,40 @@ class CachedJudge(JudgeWrapper):
                 await self.open()
             async with self._slots:
                 return Found(await self._ask_and_save(request, cache_key), key)
+
+    async def embed(self, embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
+        """The texts' vectors. Only those that are not cached are sent for."""
+        self._vectors_reused = {embedder: 0} | self._vectors_reused  # A new dict, since a thread reads `spend`.
+        keys = {text: _vector_key(embedder, text) for text in texts}
+        async with self._alone(*keys.values()):
+            vectors = await self.recall_vectors(embedder, keys)
+            self._vectors_reused[embedder] += len(vectors)
+            if missing := [text for text in keys if text not in vectors]:
+                if self.cache:
+                    self.cache.check_working()
+                vectors |= zip(missing, await embedder.embed(missing), strict=True)
+                if (cache := self.cache) and embedder.cache_scope:
+                    await asyncio.gather(*(cache.put(keys[it], Vector.of(vectors[it])) for it in missing))
+        return [vectors[text] for text in texts]
+
+    async def recall_vectors(self, embedder: Embedder, texts: Collection[str]) -> dict[str, list[float]]:
+        if not (self.cache and embedder.cache_scope):
+            return {}
+        asked = (self.cache.get(Vector, _vector_key(embedder, it), self._since, can_wait=False) for it in texts)
+        return {text: it.values for text, it in zip(texts, await asyncio.gather(*asked), strict=True) if it}
+
+    @contextlib.asynccontextmanager
+    async def _alone(self, *keys: str) -> AsyncIterator[None]:
+        """Wait until nothing else is being asked under any of these keys, so that its answer is found in the cache."""
+        while duplicate := next(filter(None, map(self._in_flight.get, keys)), None):
+            await duplicate.wait()
+        self._in_flight |= dict.fromkeys(keys, done := asyncio.Event())
+        try:
+            yield
         finally:
-            self._in_flight.pop(key).set()
+            for key in keys:
+                del self._in_flight[key]
+            done.set()
 
     async def _ask_and_save(self, request: JudgeRequest, cache_key: str) -> Verdict | JudgeFailure:
         if self.cache:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from chidu.judges.base import Judge, JudgeWrapper
+from chidu.judges.base import Budget, Judge, JudgeWrapper
 from chidu.models.base import digest
-from chidu.models.run import JudgeIdentity, Spend
+from chidu.models.run import JudgeIdentity
 from chidu.models.verdict import GradingRequest, GroundingRequest, JudgeRequest, Verdict
 
 THEN = ", then "
@@ -52,8 +52,8 @@ class CascadeJudge(JudgeWrapper):
                 return verdict
         return await self.inner.ask(request)
 
-    def with_budget(self, budget: float, spent_before: Spend) -> Judge:
-        return CascadeJudge(self.first, self.inner.with_budget(budget, spent_before), self.error_rate)
+    def with_budget(self, budget: Budget) -> Judge:
+        return CascadeJudge(self.first, self.inner.with_budget(budget), self.error_rate)
 
     def on_workers(self, send: Callable[[Judge], Judge]) -> Judge:
         return CascadeJudge(self.first.on_workers(send), self.inner, self.error_rate)

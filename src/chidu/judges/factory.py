@@ -142,6 +142,9 @@ def _llm_settings(config: JudgeConfig) -> dict[str, Any]:
     """The options that `LLMJudge` takes. Each has the same name there, but for a `judge_` prefix."""
     found = {name: getattr(config, f"judge_{name}", getattr(config, name, None)) for name in LLMJudge.model_fields}
     found["headers"] = {name: with_variables(it, "A judge header") for name, it in (found["headers"] or {}).items()}
+    prices_something_else = any(getattr(config, it, None) is not None for it in ("app_prices", "embeddings_price"))
+    if prices_something_else and not any(found[f"{it}_price"] is not None for it in ("input", "output", "cached")):
+        found["currency"] = None
     return {name: it for name, it in found.items() if it is not None and it != {}}
 
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
-from chidu.judges.base import Judge, JudgeWrapper
+from chidu.judges.base import Budget, Judge, JudgeWrapper
 from chidu.models.base import digest
-from chidu.models.run import JudgeIdentity, Spend
+from chidu.models.run import JudgeIdentity
 from chidu.models.verdict import (
     Grading,
     GradingRequest,
@@ -50,8 +50,8 @@ class FallbackJudge(JudgeWrapper):
     def identity(self) -> JudgeIdentity:
         return self.inner.identity.model_copy(update={"fingerprint": self.fingerprint, "fallbacks": self._sentences})
 
-    def with_budget(self, budget: float, spent_before: Spend) -> Judge:
-        return FallbackJudge(self.inner.with_budget(budget, spent_before), self._sentences)
+    def with_budget(self, budget: Budget) -> Judge:
+        return FallbackJudge(self.inner.with_budget(budget), self._sentences)
 
     def on_workers(self, send: Callable[[Judge], Judge]) -> Judge:
         return FallbackJudge(self.inner.on_workers(send), self._sentences)

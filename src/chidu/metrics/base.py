@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from chidu.errors import ChiduError, JudgeError
 from chidu.i18n import Phrase
+from chidu.judges.embeddings import Embedder
 from chidu.models.case import Case, Context
 from chidu.models.run import JudgeFailure, MetricIdentity, TrialVerdicts, verdict_or_error
 from chidu.models.score import Score
@@ -41,14 +42,15 @@ UNANSWERABLE = Phrase("The case is unanswerable.", "该用例本就无法回答�
 
 FindVerdict = Callable[[str, JudgeRequest], Awaitable[Verdict | JudgeFailure]]
 """Takes the name under which the verdict is stored, and the request."""
+Embed = Callable[[Embedder, Sequence[str]], Awaitable[list[list[float]]]]
 
 
 class TrialJudge:
     """The judge as one trial's metrics see it. Metrics that make the same kind of request share one verdict."""
 
-    def __init__(self, find: FindVerdict, stored: TrialVerdicts | None = None) -> None:
+    def __init__(self, find: FindVerdict, stored: TrialVerdicts | None = None, embed: Embed | None = None) -> None:
         """Verdicts that an earlier attempt `stored` are reused, and its failures are tried again."""
-        self._find = find
+        self._find, self.embed = find, embed or (lambda embedder, texts: embedder.embed(texts))
         earlier = stored.by_name() if stored else {}
         self._found: dict[str, Verdict | JudgeFailure] = {
             name: it for name, it in earlier.items() if not isinstance(it, JudgeFailure)
@@ -128,6 +130,8 @@ class Metric:
     """Its place among the default metrics."""
     argument: Argument | None = None
     uses_embeddings: bool = False
+    embedder: Embedder | None = None
+    """The model that it was given for that."""
     uses_ids: bool = False
     """A change to a case's relevant ids moves it, so a comparison leaves such cases out."""
     uses_tool_calls: bool = False

@@ -17,7 +17,7 @@ from chidu.metrics.tools import calls_made
 from chidu.models.score import Score
 from chidu.models.trial import Trial
 
-_USED = Phrase("{used:.6g}; the limit is {limit:g}.", "{used:.6g}，上限 {limit:g}。")
+_USED = Phrase("{used:.6g}{unit}; the limit is {limit:g}.", "{used:.6g}{unit}，上限 {limit:g}。")
 _ROUNDING = 1e-12
 
 
@@ -25,11 +25,17 @@ class _Resource(NamedTuple):
     used: Callable[[Trial], float | None]
     label: Phrase
     unknown: Phrase = Phrase("It was not measured.", "没有测得该数值。")
+    unit: Callable[[Trial], str] = lambda trial: ""
 
 
 def _tokens(trial: Trial) -> int | None:
     usage = trial.output.usage if trial.output else None
     return (usage.input_tokens + usage.output_tokens or None) if usage else None
+
+
+def _currency(trial: Trial) -> str:
+    usage = trial.output.usage if trial.output else None
+    return f" {usage.currency}" if usage and usage.currency else ""
 
 
 _BUDGETS = {
@@ -50,6 +56,7 @@ _BUDGETS = {
             "The cost is unknown. Report it in the usage, or give --app-prices.",
             "费用未知。请在 usage 中返回费用，或传入 --app-prices。",
         ),
+        _currency,
     ),
 }
 
@@ -60,7 +67,7 @@ async def _within(budget: _Resource, trial: Trial, judge: TrialJudge, argument: 
     if (used := budget.used(trial)) is None:
         raise NotApplicableError(budget.unknown)
     why, limit = Phrase(budget.label.en + _USED.en, budget.label.zh + _USED.zh), float(argument)
-    return scored(trial, used <= limit + _ROUNDING, why, used=used, limit=limit)
+    return scored(trial, used <= limit + _ROUNDING, why, used=used, limit=limit, unit=budget.unit(trial))
 
 
 _LIMIT = Argument("LIMIT", r"[0-9]{1,9}(?:\.[0-9]{1,9})?")

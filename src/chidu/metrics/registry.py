@@ -169,4 +169,4 @@ def _resolve(spec: object, embedder: Embedder | None) -> Metric:
     if embedder is None:
         raise ChiduError(_NEEDS_EMBEDDINGS.fill(name=metric.name))
     measure = functools.partial(metric.measure, embedder=embedder)
-    return dataclasses.replace(metric, measure=measure, definition=embedder.name)
+    return dataclasses.replace(metric, measure=measure, definition=embedder.name, embedder=embedder)

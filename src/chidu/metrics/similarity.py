@@ -31,7 +31,11 @@ async def semantic_similarity(trial: Trial, judge: TrialJudge, embedder: Embedde
     if silent := zero_for_silence(trial):
         return silent
     cosine, reference = max(
-        zip(await _cosines(embedder, trial.answer, trial.case.right_answers), trial.case.right_answers, strict=True)
+        zip(
+            await _cosines(judge, embedder, trial.answer, trial.case.right_answers),
+            trial.case.right_answers,
+            strict=True,
+        )
     )
     return scored(trial, _in_range(cosine), _NEAREST, reference=f"{reference:.200}", cosine=cosine)
 
@@ -45,17 +49,18 @@ async def response_relevancy(trial: Trial, judge: TrialJudge, embedder: Embedder
     found = await judge.questions(QuestionsRequest(answer=trial.answer))
     if found.evasive:
         return scored(trial, 0, _EVASIVE)
-    cosines = await _cosines(embedder, trial.question, found.questions)
+    cosines = await _cosines(judge, embedder, trial.question, found.questions)
     listed = " ".join(f"“{text}” ({cosine:.2f})" for text, cosine in zip(found.questions, cosines, strict=True))
     return scored(trial, _in_range(math.fsum(cosines) / len(cosines)), _WOULD_ANSWER, questions=listed)
 
 
-async def _cosines(embedder: Embedder, text: str, others: Sequence[str]) -> list[float]:
-    vectors = await embedder.embed([text, *others])
+async def _cosines(judge: TrialJudge, embedder: Embedder, text: str, others: Sequence[str]) -> list[float]:
+    vectors = await judge.embed(embedder, [text, *others])
+    if len(set(map(len, vectors))) > 1:
+        raise JudgeError(
+            "bad_reply", "The model's vectors differ in size from those cached under its name. Pass --fresh."
+        )
     lengths = [math.hypot(*vector) for vector in vectors]
-    is_whole = len(vectors) == 1 + len(others) and len(set(map(len, vectors))) == 1
-    if not is_whole or not all(0 < length < math.inf for length in lengths):
-        raise JudgeError("bad_reply", "The embeddings are not one finite, non-zero vector of the same size a text.")
     return [
         math.fsum(a * b for a, b in zip(vectors[0], vector, strict=True)) / lengths[0] / length
         for vector, length in zip(vectors[1:], lengths[1:], strict=True)

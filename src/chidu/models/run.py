@@ -1,15 +1,17 @@
 """A run: its settings, its stored rows, and what judging it cost."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, JsonValue
 
+from chidu.config.params import Unquoted
 from chidu.errors import JudgeError
 from chidu.i18n import Phrase
-from chidu.models.base import Record
+from chidu.models.base import Record, digest
 from chidu.models.case import Case
 from chidu.models.score import Score
 from chidu.models.trial import Trial
@@ -17,12 +19,16 @@ from chidu.models.verdict import Choice, Coverage, Grading, Grounding, Questions
 
 Currency = Literal["CNY", "USD"]
 
+_LONGEST_SHOWN = 36
+
+TARGET = "target"
+"""The name under which a target stands among a setting's parameters."""
 PYTEST = "pytest"
 """The target of a run that the pytest plugin stored."""
 LANGSMITH = "langsmith"
 """The judge of a run that LangSmith's SDK sent."""
-RunState = Literal["running", "interrupted", "finished", "failed_scores"]
-"""The last means that it ran to its end, but some scores failed."""
+RunState = Literal["running", "interrupted", "stopped", "finished", "failed_scores"]
+"""A sweep stops a run that is clearly behind. The last means that it ran to its end, but some scores failed."""
 
 
 class Spend(Record):
@@ -40,10 +46,13 @@ class Spend(Record):
     reused: int = 0
     """Verdicts that needed no request."""
     notes: tuple[Phrase, ...] = ()
+    embeddings: "Spend | None" = None
+    """What an embedding model cost, which is apart from the rest. Its `reused` counts texts."""
 
     def __add__(self, other: "Spend") -> "Spend":
         paid = [part for part in (self, other) if part.requests] or [other if other.currency else self]
         priced = all(part.money is not None and part.currency == paid[0].currency for part in paid)
+        embedded = [part.embeddings for part in (self, other) if part.embeddings]
         return Spend(
             requests=self.requests + other.requests,
             input_tokens=self.input_tokens + other.input_tokens,
@@ -54,7 +63,16 @@ class Spend(Record):
             currency=paid[0].currency if priced else None,
             reused=self.reused + other.reused,
             notes=tuple(dict.fromkeys((*self.notes, *other.notes))),
+            embeddings=sum(embedded[1:], embedded[0]) if embedded else None,
         )
+
+    def since(self, earlier: "Spend") -> "Spend":
+        """What a running total has added since it stood at `earlier`."""
+        counts = ("requests", "input_tokens", "cached_tokens", "output_tokens", "reused")
+        added = {name: getattr(self, name) - getattr(earlier, name) for name in counts}
+        money = self.money and self.money - (earlier.money or 0)
+        embeddings = self.embeddings and self.embeddings.since(earlier.embeddings or Spend())
+        return self.model_copy(update=added | {"money": money, "embeddings": embeddings})
 
 
 class DatasetVersion(Record):
@@ -108,6 +126,24 @@ class MetricIdentity(Record):
     rubric: Rubric | None = None
 
 
+class SweepInfo(Record):
+    """What each run of a sweep stores of it."""
+
+    id: str
+    name: str
+    size: int
+    """Its number of settings."""
+    primary: str | None = None
+    """The metric by which it races. None until one is named or has been scored."""
+    note: str = ""
+    number: int = 1
+    """This run's place among the settings."""
+    target: str | None = None
+    """This run's, where targets are one of the axes."""
+    stopped: bool = False
+    """This run was clearly behind, so it was not given the rest of the cases."""
+
+
 class RunInfo(Record):
     id: str
     name: str
@@ -126,6 +162,17 @@ class RunInfo(Record):
     """The id of the run that called the app, if this one only rescores its answers."""
     left_out: int = 0
     """Cases of the data that pytest did not run, as after -k or --lf."""
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    param_files: dict[str, str] = Field(default_factory=dict)
+    """For each parameter that was read from a file, that file."""
+    sweep: SweepInfo | None = None
+    note: str = ""
+    """What a person wrote about it. `notes` are chidu's own."""
+    archived: bool = False
+
+    @property
+    def was_stopped(self) -> bool:
+        return self.sweep is not None and self.sweep.stopped
 
     @property
     def planned_trials(self) -> int:
@@ -143,10 +190,52 @@ class RunInfo(Record):
         """A case of its dataset as its metrics see it."""
         return case.answer_as_reference() if self.answers_are_references else case
 
-    def without_local_paths(self) -> "RunInfo":
-        """Copy this without local paths, for a file or a server, where the run cannot be resumed anyway."""
+    def portable(self) -> "RunInfo":
+        """A copy for a file or a server, without local paths or its sweep. It cannot be resumed there anyway."""
         target = self.target and self.target.model_copy(update={"modules": {}, "side_files": {}})
-        return self.model_copy(update={"target": target})
+        return self.model_copy(update={"target": target, "sweep": None, "archived": False})
+
+
+def shown_params(info: RunInfo) -> dict[str, str]:
+    """Each parameter's value in a few characters. Values that differ never look the same."""
+    return {name: info.param_files.get(name) or _shown(it) for name, it in info.params.items()}
+
+
+def _target_among(info: RunInfo, runs: Sequence[RunInfo]) -> dict[str, str]:
+    """The run's target, if the runs do not all have the same."""
+
+    def name(run: RunInfo) -> str | None:
+        return (run.sweep and run.sweep.target) or (run.target.name if run.target else None)
+
+    own = name(info)
+    return {TARGET: own} if own and any(name(it) != own for it in runs) else {}
+
+
+def setting_of(info: RunInfo, runs: Sequence[RunInfo]) -> dict[str, Any]:
+    return {**_target_among(info, runs), **info.params}
+
+
+def shown_setting(info: RunInfo, runs: Sequence[RunInfo]) -> dict[str, str]:
+    return _target_among(info, runs) | shown_params(info)
+
+
+def setting_label(info: RunInfo, runs: Sequence[RunInfo], between: str) -> str:
+    """What sets a run apart from the others, as in k=3 size=200."""
+
+    def varies(name: str) -> bool:
+        own = info.params.get(name)
+        return name not in info.params or any(
+            name not in it.params or repr(it.params[name]) != repr(own) for it in runs
+        )
+
+    return between.join(f"{name}={text}" for name, text in shown_setting(info, runs).items() if varies(name))
+
+
+def _shown(value: JsonValue) -> str:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if isinstance(value, str) and value and value == text[1:-1] == Unquoted(value).value:
+        text = value
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 8]}…{digest(value)[:4]}"
 
 
 class JudgeFailure(Record):
@@ -211,7 +300,9 @@ class RunProgress:
     def finished(self) -> bool:
         return not self.missing_scores and not self.failed_scores
 
-    def state(self, is_running: bool) -> RunState:
+    def state(self, is_running: bool, was_stopped: bool) -> RunState:
         if self.finished:
             return "finished"
+        if was_stopped:
+            return "stopped"
         return "running" if is_running else "interrupted" if self.missing_scores else "failed_scores"

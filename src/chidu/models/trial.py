@@ -1,27 +1,64 @@
 """A trial: what the app returned for one case."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from chidu.models.base import Record
 from chidu.models.case import Case, Context, Message, ToolCall
 from chidu.models.reasoning import joined_reasoning, split_reasoning
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Iterable, Mapping, Sequence
 
 
 _GENERATED_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{16,}|file[-_][a-z0-9]{20,}", re.IGNORECASE)
+
+
+class ModelCall(Record):
+    """The tokens of one call to a model, by which it is priced."""
+
+    model: str
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of the input that the provider read from its cache."""
+    output_tokens: int = 0
 
 
 class Usage(Record):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = Field(default=None, ge=0)
-    """What the answer cost the app, in the user's own currency. None is unknown, not zero."""
+    """What the answer cost the app. None is unknown, not zero."""
+    currency: str | None = None
+    """None where the app, or the user's prices, did not say."""
+    calls: tuple[ModelCall, ...] = ()
+    """They add up to the whole. Empty unless some call's model is known; another's is then the empty string."""
+
+    def of_model(self, model: str, cached_tokens: int = 0) -> "Usage":
+        """The same usage as one call to this model."""
+        counts = {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
+        call = ModelCall(model=model, cached_tokens=min(cached_tokens, self.input_tokens), **counts)
+        return self.model_copy(update={"calls": (call,)})
+
+    @classmethod
+    def total(cls, parts: "Sequence[Usage]") -> "Usage":
+        """Add up several. The cost is unknown unless every part's is known, in one currency."""
+        if len(parts) == 1:
+            return parts[0]
+        costs = [it.cost for it in parts if it.cost is not None]
+        is_priced = len(costs) == len(parts) and len({it.currency for it in parts}) == 1
+        has_calls = any(it.calls for it in parts)
+        return cls(
+            input_tokens=sum(it.input_tokens for it in parts),
+            output_tokens=sum(it.output_tokens for it in parts),
+            cost=math.fsum(costs) if is_priced else None,
+            currency=parts[0].currency if is_priced else None,
+            calls=tuple(call for it in parts for call in it.calls or it.of_model("").calls) if has_calls else (),
+        )
 
 
 class Output(Record):
@@ -51,11 +88,19 @@ class Output(Record):
             answer: str | None = None,
             contexts: Iterable[Context | str | Mapping[str, Any]] | None = None,
             tool_calls: Iterable[ToolCall | Mapping[str, Any]] = (),
-            usage: Usage | Mapping[str, float] | None = None,
+            usage: Usage | Mapping[str, Any] | None = None,
             transcript: Iterable[Message | Mapping[str, str]] = (),
             first_token: float | None = None,
             reasoning: str = "",
         ) -> None: ...
+
+    @field_validator("usage", mode="before")
+    @classmethod
+    def _name_the_model(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and "model" in given):
+            return given
+        counts = Usage(**{name: it for name, it in given.items() if name != "model"})
+        return counts.of_model(given["model"]) if given["model"] else counts
 
     @model_validator(mode="after")
     def _move_thinking_aside(self) -> Self:

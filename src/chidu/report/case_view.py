@@ -14,8 +14,6 @@ from chidu.report import figures
 from chidu.report.document import Block, Card, Cell, Column, Table, Text, Tone
 from chidu.report.plain_names import case_title, glossed_diagnosis, with_doubt
 
-_FIRST_TOKEN = Phrase("first token {time}", "首字耗时 {time}")
-_COST = Phrase("the app spent {cost:.3g} a trial", "应用每次花费 {cost:.3g}")
 _OVER_REPEATS = Phrase("Over repeats", "多次运行")
 _ALL, _ANY = Phrase("All k pass (pass^k)", "k 次全过（pass^k）"), Phrase("Any passes (pass@k)", "至少一次（pass@k）")
 _CASES = Phrase("Cases", "用例")
@@ -53,13 +51,6 @@ _MARKS: dict[str, tuple[str, Tone]] = {
 DIAGNOSIS_TONES: dict[str, Tone] = {"ok": "good", "not_assessed": "quiet"}
 BRIEF = 300
 """Characters of one field in a card that is not shown in full."""
-
-
-def app_facts(summary: Summary, language: Language) -> Iterator[str]:
-    if summary.median_first_token is not None:
-        yield _FIRST_TOKEN.say(language, time=figures.duration(summary.median_first_token))
-    if summary.app_cost is not None:
-        yield _COST.say(language, cost=summary.app_cost)
 
 
 def reliability_blocks(summary: Summary, language: Language) -> Iterator[Block]:

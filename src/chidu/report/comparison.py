@@ -17,7 +17,7 @@ from chidu.report.document import Block, Cell, Column, Document, Heading, Table,
 from chidu.report.judge_view import describe_spend
 from chidu.report.output import JUnitCase, PresentableDict, own_columns
 from chidu.report.plain_names import first_cases
-from chidu.report.report import describe_experiment
+from chidu.report.report import describe_app_cost, describe_experiment
 
 _DIRECTIONS = {-1: "regressed", 0: "unchanged", 1: "improved"}
 
@@ -137,6 +137,7 @@ def _describe_side(run: Run) -> dict[str, Any]:
         "state": run.state,
         "latency": {"median": summary.median_latency, "p95": summary.slow_latency},
         "app_tokens": summary.app_tokens and dict(zip(("input", "output"), summary.app_tokens, strict=True)),
+        "app_cost": describe_app_cost(summary),
         "cost": describe_spend(run.spend),
     }
 

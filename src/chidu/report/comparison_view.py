@@ -32,7 +32,7 @@ from chidu.report.document import (
     Tone,
 )
 from chidu.report.judge_view import spend_line
-from chidu.report.plain_names import count_with_doubt, first_cases, glossed_diagnosis, metric_gloss
+from chidu.report.plain_names import count_with_doubt, first_cases, glossed_diagnosis, metric_gloss, params_change
 from chidu.report.run_view import INTERVAL, METRIC, MORE_CASES, MOST_ON_A_PAGE
 from chidu.stats.paired import ALPHA
 
@@ -69,9 +69,11 @@ _COST_ROWS = [
     Phrase("Median latency", "耗时中位数"),
     Phrase("95th percentile", "95 分位耗时"),
     Phrase("App tokens a trial, in / out", "应用每次 token（输入/输出）"),
+    Phrase("App cost a trial", "应用每次费用"),
     Phrase("Judge requests", "评判请求数"),
     Phrase("Judge tokens, in / out", "评判 token（输入/输出）"),
     Phrase("Judging cost", "评判费用"),
+    Phrase("Embedding cost", "向量费用"),
 ]
 _PAIRWISE = Phrase("Answers judged against each other", "两两对比")
 _NOT_JUDGED = Phrase("{count} case(s) could not be judged: {ids}", "{count} 个用例未能评判：{ids}")
@@ -100,6 +102,7 @@ def comparison_document(
     `detail` is `brief`, `all` (every case that changed) or `page` (every case, in full).
     """
     facts = _FACTS.say(language, count=len(changes.pairing.pairs), judge=changes.candidate.info.judge.name)
+    facts = " · ".join(filter(None, [facts, params_change(changes.baseline.info, changes.candidate.info)]))
     said = headline.summarise_comparison(changes, preferences, language)
     blocks: list[Block] = [Text(facts, "quiet"), Heading(said.first_line, said.tone)]
     blocks += [*[Text(said.detail)] * bool(said.detail), *metric_blocks(changes, language)]
@@ -288,9 +291,11 @@ def _cost_cells(run: Run) -> list[str | None]:
     summary, spend = run.plain_summary, run.spend
     by_llm = spend.requests or run.info.judge.endpoint
     return [
-        *(None if it is None else figures.duration(it) for it in (summary.median_latency, summary.slow_latency)),
+        *(None if time is None else figures.duration(time) for time in (summary.median_latency, summary.slow_latency)),
         "{:,.0f} / {:,.0f}".format(*summary.app_tokens) if summary.app_tokens else None,
+        figures.amount(it.mean, it.currency) if (it := summary.app_cost) else None,
         f"{spend.requests:,}" if by_llm else None,
         f"{spend.input_tokens:,} / {spend.output_tokens:,}" if by_llm else None,
         figures.money(spend) if by_llm else None,
+        figures.money(spend.embeddings) if spend.embeddings else None,
     ]

@@ -63,6 +63,8 @@ class Column:
 class Table:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
+    keys: int = 0
+    """A terminal that is too narrow sets the table in parts, each of which repeats this many columns."""
 
     def glossed(self, glosses: Sequence[str]) -> "Table":
         """Return the table with a column of glosses after the rows' names, or unchanged if all are empty."""
@@ -123,7 +125,29 @@ class Panels:
             yield from panel
 
 
-Block = Heading | Text | Table | Card | CaseGroups | Panels
+@dataclass(frozen=True)
+class Point:
+    """Its places are shares of the plot's width and height, from the bottom left."""
+
+    x: float
+    y: float
+    low: float
+    high: float
+    label: str
+    title: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class Scatter:
+    title: str
+    points: Sequence[Point]
+    """The most important first."""
+    x_ticks: Sequence[tuple[float, str]]
+    y_ticks: Sequence[tuple[float, str]]
+
+
+Block = Heading | Text | Table | Scatter | Card | CaseGroups | Panels
 
 
 @dataclass(frozen=True)

@@ -66,11 +66,13 @@ def duration(seconds: float) -> str:
 
 
 def money(spend: Spend) -> str:
-    """Format a cost with its currency. Small sums keep two significant digits."""
-    if spend.money is None:
-        return UNKNOWN
-    places = 2 if spend.money >= 0.1 or not spend.money else 1 - math.floor(math.log10(spend.money))
-    return f"{spend.money:,.{places}f} {spend.currency}"
+    return UNKNOWN if spend.money is None else amount(spend.money, spend.currency)
+
+
+def amount(value: float, currency: str | None) -> str:
+    """Format a cost, with its currency if that is known. Small sums keep two significant digits."""
+    places = 2 if value >= 0.1 or value < 1e-12 else 1 - math.floor(math.log10(value))
+    return f"{value:,.{places}f} {currency or ''}".strip()
 
 
 def tight(sentence: str) -> str:

@@ -1,10 +1,11 @@
-"""Show what judging cost or would cost, and the result of `chidu judge check`."""
+"""Show what judging and the app cost or would cost, and the result of `chidu judge check`."""
 
 import json
 import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
+from chidu.analysis.summary import Summary
 from chidu.i18n import Language, Phrase
 from chidu.judges.check import JudgeCheck
 from chidu.models.run import Spend
@@ -19,6 +20,15 @@ _CACHED = Phrase("{count:,} of them from the provider's cache", "其中 {count:,
 _REUSED = Phrase("{count:,} verdict(s) reused", "复用 {count:,} 条已有评判")
 _NO_PRICE = Phrase("cost unknown (no prices given)", "费用未知（未提供单价）")
 _JUDGING = Phrase("Judging: {parts}", "评判开销：{parts}")
+_EMBEDDINGS = Phrase("Embeddings: {parts}", "向量开销：{parts}")
+_TEXTS_REUSED = Phrase("{count:,} text(s) from the cache", "{count:,} 段文本取自缓存")
+_APP = Phrase("The app: {parts}", "应用开销：{parts}")
+_A_TRIAL, _IN_ALL = Phrase("{what} a trial", "每次 {what}"), Phrase("{total} in all", "共 {total}")
+_IN_PART = Phrase(
+    "{total} for {known:,} trial(s), and unknown for {unknown:,} more",
+    "其中 {known:,} 次共 {total}，另有 {unknown:,} 次费用未知",
+)
+_NO_APP_PRICE = Phrase("cost unknown (see --app-prices)", "费用未知（见 --app-prices）")
 _DRY_RUN = Phrase("Dry run", "费用预估")
 _WOULD = Phrase("{calls:,} call(s) to the app · judge {judge}", "调用应用 {calls:,} 次 · 评判器 {judge}")
 _ROUGH = Phrase(
@@ -50,19 +60,58 @@ _LONGEST_DETAIL = 400
 
 
 def spend_line(spend: Spend, language: Language) -> str:
+    """What judging cost, and on a second line what embeddings did."""
     about = "~" if spend.estimated else ""
     parts = [_REQUESTS.say(language, count=spend.requests)]
     if spend.requests:
         tokens = _TOKENS.say(language, about=about, input=spend.input_tokens, output=spend.output_tokens)
         parts.append(tokens + (f" ({_CACHED.say(language, count=spend.cached_tokens)})" if spend.cached_tokens else ""))
-        parts.append(_NO_PRICE.say(language) if spend.money is None else about + figures.money(spend))
+        parts.append(_money(spend, language))
     if spend.reused:
         parts.append(_REUSED.say(language, count=spend.reused))
-    return _JUDGING.say(language, parts=" · ".join(parts))
+    lines = [_JUDGING.say(language, parts=" · ".join(parts))] if spend.requests or not spend.embeddings else []
+    return "\n".join([*lines, *([_embeddings_line(spend.embeddings, language)] if spend.embeddings else [])])
+
+
+def app_line(summary: Summary, language: Language) -> str:
+    """What the app used and cost. Empty if it reported nothing."""
+    tokens, cost, parts = summary.app_tokens, summary.app_cost, []
+    if tokens and any(tokens):
+        parts.append(
+            _A_TRIAL.say(
+                language, what=_TOKENS.say(language, about="", input=round(tokens[0]), output=round(tokens[1]))
+            )
+        )
+    if cost:
+        parts.append(_A_TRIAL.say(language, what=figures.amount(cost.mean, cost.currency)))
+        total = figures.amount(cost.total, cost.currency)
+        parts.append(
+            (_IN_PART if cost.unknown else _IN_ALL).say(language, total=total, known=cost.trials, unknown=cost.unknown)
+        )
+    elif parts:
+        parts.append(_NO_APP_PRICE.say(language))
+    return _APP.say(language, parts=" · ".join(parts)) if parts else ""
+
+
+def _embeddings_line(spend: Spend, language: Language) -> str:
+    parts = [_REQUESTS.say(language, count=spend.requests)]
+    if spend.requests:
+        parts += [
+            f"{'~' * spend.estimated}{spend.input_tokens:,} token{'s' * (language == 'en')}",
+            _money(spend, language),
+        ]
+    if spend.reused:
+        parts.append(_TEXTS_REUSED.say(language, count=spend.reused))
+    return _EMBEDDINGS.say(language, parts=" · ".join(parts))
+
+
+def _money(spend: Spend, language: Language) -> str:
+    return _NO_PRICE.say(language) if spend.money is None else "~" * spend.estimated + figures.money(spend)
 
 
 def describe_spend(spend: Spend) -> dict[str, Any]:
-    return spend.model_dump(exclude={"notes"})
+    embeddings = {"embeddings": describe_spend(spend.embeddings)} if spend.embeddings else {}
+    return spend.model_dump(exclude={"notes", "embeddings"}) | embeddings
 
 
 @dataclass(frozen=True)
@@ -84,7 +133,11 @@ class Estimate:
             Text(_WOULD.say(language, calls=self.app_calls, judge=self.judge)),
             Text(spend_line(self.cost, language)),
         ]
-        blocks += [Text(note.say(language), "quiet") for note in (*self.cost.notes, _ROUGH) if self.cost.requests]
+        blocks += [
+            Text(note.say(language), "quiet")
+            for note in (*self.cost.notes, _ROUGH)
+            if self.cost.requests or self.cost.embeddings
+        ]
         return terminal.as_text(Document(_DRY_RUN.say(language), language, blocks))
 
 

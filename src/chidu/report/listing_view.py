@@ -1,16 +1,17 @@
 """List stored runs and datasets as documents."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from chidu.datasets.editing import DatasetDiff
 from chidu.i18n import Language, Phrase
 from chidu.models.case import Case
-from chidu.models.run import DatasetVersion, RunInfo, RunState
+from chidu.models.run import DatasetVersion, RunInfo, RunState, shown_setting
 from chidu.report import figures
 from chidu.report.case_view import BRIEF
-from chidu.report.document import Block, Card, Column, Document, Table, Text, Tone
-from chidu.report.plain_names import STATES, TERMS, case_title
+from chidu.report.document import Block, Card, Cell, Column, Document, Table, Text, Tone
+from chidu.report.plain_names import STATES, TERMS, case_title, params_line
 
 _NAME = Phrase("Name", "名称")
 _DATASET = Phrase("Dataset", "数据集")
@@ -19,6 +20,9 @@ _CASES = Phrase("Cases", "用例数")
 _JUDGE = Phrase("Judge", "评判器")
 _STATE = Phrase("State", "状态")
 _CREATED = Phrase("Created", "创建时间")
+_ABOUT = Phrase("Parameters, note", "参数与备注")
+_SWEEP = Phrase("sweep of {count}: {axes}", "扫参，共 {count} 组：{axes}")
+_LONGEST_AXIS = 60
 _NO_RUNS = Phrase(
     "No runs yet. Try `chidu demo`, or `chidu run DATA`.", "还没有运行记录。试试 `chidu demo` 或 `chidu run 数据文件`。"
 )
@@ -33,26 +37,54 @@ _DIFF = Phrase(
 _ADDED, _REMOVED, _CHANGED = Phrase("added", "新增"), Phrase("removed", "删除"), Phrase("changed", "修改")
 
 
+def by_sweep(runs: Iterable[RunInfo]) -> list[list[RunInfo]]:
+    """The rows of a list of runs: a run alone, or a sweep's runs together in the order of their settings."""
+    rows: defaultdict[str, list[RunInfo]] = defaultdict(list)
+    for it in runs:
+        rows[(it.sweep or it).id].append(it)
+    return [sorted(its, key=lambda it: it.sweep.number if it.sweep else 0) for its in rows.values()]
+
+
+def state_of_all(states: Collection[RunState]) -> RunState:
+    """A sweep's state. One whose runs have finished or were stopped has finished."""
+    worst_first: tuple[RunState, ...] = ("running", "interrupted", "failed_scores", "finished")
+    return next((it for it in worst_first if it in states), "stopped")
+
+
+def axes_line(runs: Sequence[RunInfo]) -> str:
+    """The values that a sweep tried, as in k=1,3,5 size=200,400."""
+    values: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for name, text in (pair for it in runs for pair in shown_setting(it, runs).items()):
+        values[name][text] = None
+    return " ".join(f"{name}={figures.shortened(','.join(its), _LONGEST_AXIS)}" for name, its in values.items())
+
+
 def experiment_list(runs: Sequence[tuple[RunInfo, RunState]], language: Language) -> Document:
-    table = Table(
-        [
-            Column(_NAME.say(language), "prose"),
-            Column(_DATASET.say(language), "prose"),
-            Column(_CASES.say(language), "number"),
-            *(Column(title.say(language)) for title in (_JUDGE, _STATE, _CREATED)),
-        ],
-        [
+    states, rows = {info.id: state for info, state in runs}, list[list[Cell]]()
+    for members in by_sweep(info for info, _ in runs):
+        it, sweep = members[0], members[0].sweep if len(members) > 1 else None
+        params = _SWEEP.say(language, count=len(members), axes=axes_line(members)) if sweep else params_line(it)
+        about = "\n".join(filter(None, [params, figures.shortened((sweep or it).note, BRIEF)]))
+        state = _state(state_of_all([states[run.id] for run in members]), language)
+        rows.append(
             [
-                it.name,
+                (sweep or it).name,
                 str(it.dataset),
                 str(it.dataset.size),
                 it.judge.name,
-                _state(state, language),
+                state,
                 _when(it.created_at),
+                about,
             ]
-            for it, state in runs
-        ],
-    )
+        )
+    columns = [
+        Column(_NAME.say(language), "prose"),
+        Column(_DATASET.say(language), "prose"),
+        Column(_CASES.say(language), "number"),
+        *(Column(title.say(language)) for title in (_JUDGE, _STATE, _CREATED)),
+        *[Column(_ABOUT.say(language), "prose")] * any(row[-1] for row in rows),
+    ]
+    table = Table(columns, [row[: len(columns)] for row in rows])
     return Document("", language, [table if runs else Text(_NO_RUNS.say(language))])
 
 

@@ -194,5 +194,13 @@ def _check_it_holds_no_cases(file: Path) -> None:
 
 def _cell(value: Any) -> Cell:
     if isinstance(value, list):
-        value = value[0] if len(value) == 1 else json.dumps(value, ensure_ascii=False) if value else ""
+        value = (
+            value[0]
+            if len(value) == 1 and isinstance(value[0], str)
+            else json.dumps(value, ensure_ascii=False)
+            if value
+            else ""
+        )
+    elif isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False)
     return figures.shortened(value, _LONGEST_CELL) if isinstance(value, str) else value

@@ -6,7 +6,9 @@ from chidu.analysis.run import Run
 from chidu.datasets.columns import case_name
 from chidu.i18n import MOST_NAMED, Language, Phrase, first_few
 from chidu.metrics.registry import find_builtin
+from chidu.models.base import digest
 from chidu.models.case import Case
+from chidu.models.run import RunInfo, shown_params
 from chidu.report.document import Tone
 
 # Scores that no registered metric gives.
@@ -40,6 +42,7 @@ DIAGNOSES = {
 STATES: dict[str, tuple[Phrase, Tone]] = {
     "running": (Phrase("running", "运行中"), "plain"),
     "interrupted": (Phrase("interrupted", "已中断"), "warning"),
+    "stopped": (Phrase("stopped early", "提前停止"), "quiet"),
     "finished": (Phrase("finished", "已完成"), "plain"),
     "failed_scores": (Phrase("finished with failed scores", "已完成，但有评分失败"), "bad"),
 }
@@ -111,6 +114,19 @@ def with_doubt(diagnosis: str, is_unsure: bool, language: Language) -> str:
 def count_with_doubt(count: int | str, unsure: int, language: Language) -> str:
     """Format a count of diagnoses, given as a number or as words, adding how many of them are unsure."""
     return _SOME_UNSURE.say(language, count=count, unsure=unsure) if unsure else str(count)
+
+
+def params_line(info: RunInfo) -> str:
+    return " ".join(f"{name}={text}" for name, text in shown_params(info).items())
+
+
+def params_change(before: RunInfo, after: RunInfo) -> str:
+    """The parameters that differ between two runs, as in k 3 → 5."""
+    old, new = shown_params(before), shown_params(after)
+    changed = [
+        it for it in old | new if digest(before.params.get(it), it in old) != digest(after.params.get(it), it in new)
+    ]
+    return ", ".join(f"{it} {old.get(it, '-')} → {new.get(it, '-')}" for it in changed)
 
 
 def case_title(case: Case) -> str:

@@ -11,12 +11,13 @@ from pydantic_core import to_json
 
 from chidu.analysis.results import Result, is_failure
 from chidu.analysis.run import Run, StoredRun
-from chidu.analysis.summary import MetricSummary
+from chidu.analysis.summary import Figure, MetricSummary, Summary
 from chidu.datasets.agent_columns import agent_columns_of
 from chidu.errors import ChiduError
 from chidu.i18n import Language, Phrase
 from chidu.models.run import RunInfo, Spend
 from chidu.models.score import Score
+from chidu.models.trial import Usage
 from chidu.report import figures
 from chidu.report.document import Document
 from chidu.report.judge_view import describe_spend
@@ -42,7 +43,15 @@ def describe_experiment(info: RunInfo) -> dict[str, Any]:
         "repeats": info.repeats,
         "git_commit": info.git_commit,
         "tags": list(info.tags),
+        "params": info.params,
+        "sweep": info.sweep and info.sweep.name,
+        "note": info.note,
+        "archived": info.archived,
     }
+
+
+def describe_app_cost(summary: Summary) -> dict[str, Any] | None:
+    return {"mean": it.mean} | dataclasses.asdict(it) if (it := summary.app_cost) else None
 
 
 def describe_run(run: Run, language: Language) -> dict[str, Any]:
@@ -51,9 +60,13 @@ def describe_run(run: Run, language: Language) -> dict[str, Any]:
         "finished": summary.finished,
         "state": run.state,
         "metrics": {name: dataclasses.asdict(metric) for name, metric in summary.metrics.items()},
+        "by_tag": {
+            tag: {name: dataclasses.asdict(it) for name, it in its.items()} for tag, its in summary.by_tag.items()
+        },
         "diagnoses": summary.diagnoses,
         "unsure_diagnoses": summary.unsure_diagnoses,
         "cost": describe_spend(run.spend),
+        "app_cost": describe_app_cost(summary),
         "notes": [note.say(language) for note in run.notes],
     }
 
@@ -75,7 +88,7 @@ def describe_result(result: Result) -> dict[str, Any]:
         "trace_id": trial.trace_id,
         "tool_calls": [call.model_dump() for call in trial.tool_calls],
         "transcript": [message.model_dump() for message in output.transcript] if output else [],
-        "usage": output and output.usage and output.usage.model_dump(),
+        "usage": output and output.usage and _describe_usage(output.usage),
         "first_token": output and output.first_token,
         "tags": list(trial.case.tags),
         "group": trial.case.group,
@@ -87,6 +100,10 @@ def describe_result(result: Result) -> dict[str, Any]:
             name: _describe_score(score) | _both_verdicts(result, name) for name, score in result.scores.items()
         },
     }
+
+
+def _describe_usage(usage: Usage) -> dict[str, Any]:
+    return usage.model_dump(exclude={name for name in ("currency", "calls") if not getattr(usage, name)})
 
 
 def _both_verdicts(result: Result, metric: str) -> dict[str, Any]:
@@ -160,6 +177,9 @@ class Report(Presentable):
         self.name: str = run.info.name
         self.metrics: dict[str, MetricSummary] = run.summary.metrics
         """By name: `mean`, `pass_rate`, `low`, `high`, and the counts `scored`, `skipped` and `failed`."""
+        self.by_tag: dict[str, dict[str, Figure]] = run.summary.by_tag
+        """By tag, then by metric: `mean`, `low`, `high` and `cases`."""
+        self.params: dict[str, Any] = run.info.params
         self.diagnoses: dict[str, int] = run.summary.diagnoses
         """Trials by diagnosis, largest group first."""
         self.unsure_diagnoses: dict[str, int] = run.summary.unsure_diagnoses
@@ -170,7 +190,7 @@ class Report(Presentable):
         self.finished: bool = run.summary.finished
         """No trial or score is missing, and no score failed."""
         self.state: str = run.state
-        """running, interrupted, finished, or failed_scores for one that ended with some."""
+        """running, interrupted, stopped by a sweep, finished, or failed_scores for one that ended with some."""
 
     @cached_property
     def cases(self) -> list[Result]:

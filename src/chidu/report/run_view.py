@@ -1,18 +1,19 @@
 """A run as a document: its scores, what went wrong, and the worst cases."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from chidu.adapters.traces import TraceTree
+from chidu.analysis.comparison import choose_primary
 from chidu.analysis.diagnosis import DIAGNOSES, NOT_FAILURES
 from chidu.analysis.results import Result
 from chidu.analysis.run import Run, StoredRun
-from chidu.analysis.summary import MetricSummary, Summary
+from chidu.analysis.summary import Figure, MetricSummary, Summary
 from chidu.i18n import Language, Phrase
 from chidu.models.run import RunInfo
 from chidu.models.score import SURE_ENOUGH
 from chidu.report import figures
-from chidu.report.case_view import app_facts, case_card, reliability_blocks
+from chidu.report.case_view import case_card, reliability_blocks
 from chidu.report.document import (
     Bar,
     Block,
@@ -26,9 +27,10 @@ from chidu.report.document import (
     Range,
     Table,
     Text,
+    Tone,
 )
-from chidu.report.judge_view import spend_line
-from chidu.report.plain_names import count_with_doubt, glossed_diagnosis, metric_gloss
+from chidu.report.judge_view import app_line, spend_line
+from chidu.report.plain_names import count_with_doubt, glossed_diagnosis, metric_gloss, params_line
 from chidu.report.trace_view import span_tree
 
 _CASES = Phrase("{count} cases", "{count} 个用例")
@@ -37,7 +39,18 @@ _REPEATS = Phrase("{count} repeats", "每个运行 {count} 次")
 _TARGET = Phrase("target {name}", "被测应用 {name}")
 _JUDGE = Phrase("judge {name}", "评判器 {name}")
 _LATENCY = Phrase("median latency {time}", "耗时中位数 {time}")
+_FIRST_TOKEN = Phrase("first token {time}", "首字耗时 {time}")
+_BY_TAG, _TAG, _TAGGED = Phrase("By tag", "各标签的得分"), Phrase("Tag", "标签"), Phrase("Cases", "用例数")
+_WEAKEST_FIRST = Phrase(
+    "The lowest on {metric} come first. A ! marks an interval that lies wholly under the run's mean.",
+    "按 {metric} 从低到高排列。带 ! 的表示其置信区间整体低于全部用例的均值。",
+)
+_MORE_TAGS = Phrase(" {count} more tag(s) are not shown.", "另有 {count} 个标签未显示。")
 _STATE_LINES = {
+    "stopped": Phrase(
+        "Stopped early, since it was clearly behind in its sweep: {done} of {planned} scores are in, on random cases.",
+        "在扫参中明显落后，已提前停止：{planned} 项评分中有 {done} 项，所跑的用例是随机抽取的。",
+    ),
     "running": Phrase(
         "Still running: {done} of {planned} scores are in, so these figures are partial.",
         "仍在运行：{planned} 项评分中只有 {done} 项，以下数字并不完整。",
@@ -87,14 +100,14 @@ _BY_LABELS = Phrase(
 NEAR_CHANCE = Phrase("judge near chance", "评判器接近随机")
 _LABELS = Phrase("{count} labels of {metric}", "{metric} 的 {count} 条标注")
 MORE_CASES = Phrase("{count} more not shown.", "另有 {count} 个未显示。")
-_WORST_SHOWN = 5
+_WORST_SHOWN, _TAGS_SHOWN = 5, 8
 MOST_ON_A_PAGE = 500
 """The most cases of each kind in an HTML file."""
 
 
 def overview(run: Run, language: Language) -> Document:
     info, summary = run.info, run.summary
-    blocks = [*headline_blocks(run, language)]
+    blocks = [*headline_blocks(run, language, _TAGS_SHOWN)]
     if worst := run.results_at(summary.worst[:_WORST_SHOWN]):
         blocks += [Heading(_WORST.say(language)), *(case_card(result, info, language) for result in worst)]
         name, case = shlex.quote(info.name), shlex.quote(worst[0].trial.case.id)
@@ -133,9 +146,11 @@ def case_list(run: StoredRun, results: Iterable[Result], language: Language, in_
     return Document(info.name, language, blocks or [Text(_NO_SUCH_CASES.say(language))])
 
 
-def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
+def headline_blocks(run: Run, language: Language, most_tags: int | None = None) -> Iterator[Block]:
     info, summary = run.info, run.summary
     yield Text(" · ".join(_facts(info, summary, language)), "quiet")
+    if info.note:
+        yield Text(info.note)
     if not summary.finished:
         yield state_line(run, language)
     labels = {name: metric.corrected.labels for name, metric in summary.metrics.items() if metric.corrected}
@@ -159,8 +174,8 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
     if labels:
         counted = ", ".join(_LABELS.say(language, count=count, metric=name) for name, count in labels.items())
         yield Text(_BY_LABELS.say(language, labels=counted), "quiet")
-    if run.spend.requests or (run.spend.reused and info.judge.endpoint):
-        yield Text(spend_line(run.spend, language), "quiet")
+    if costs := cost_lines(run, language):
+        yield Text(costs, "quiet")
     yield from (Text(note.say(language), "warning") for note in run.notes)
     if summary.trials and set(summary.diagnoses) != {"not_assessed"}:
         ok, unassessed = (summary.diagnoses.get(name, 0) for name in ("ok", "not_assessed"))
@@ -169,6 +184,48 @@ def headline_blocks(run: Run, language: Language) -> Iterator[Block]:
         columns = [Column(""), Column("", "number"), Column("", "chart"), Column("", "prose")]
         if rows := list(_diagnosis_rows(summary, language)):
             yield Table(columns, rows)
+    yield from tag_blocks(summary, language, most_tags)
+
+
+def cost_lines(run: Run, language: Language) -> str:
+    spend = run.spend
+    is_paid = spend.requests or spend.embeddings or (spend.reused and run.info.judge.endpoint)
+    return "\n".join(
+        filter(None, [app_line(run.plain_summary, language), spend_line(spend, language) if is_paid else ""])
+    )
+
+
+def figure_cell(figure: Figure | None, tone: Tone = "plain", mark: str = "") -> Cell:
+    if not figure:
+        return Text(figures.UNKNOWN, "quiet")
+    return Text(f"{mark}{figures.fraction(figure.mean)}\n{figures.interval(figure.low, figure.high)}", tone)
+
+
+def tag_blocks(
+    summary: Summary, language: Language, most: int | None, names: Mapping[str, str] = {}
+) -> Iterator[Block]:
+    """Each metric by tag, the weakest first. `names` gives display names for metrics."""
+    if not (by_tag := {tag: its for tag, its in summary.by_tag.items() if its}):
+        return
+    metrics = [name for name in summary.metrics if any(name in it for it in by_tag.values())]
+    metrics = list(dict.fromkeys([primary := choose_primary(metrics), *metrics]))
+
+    def cell(tag: str, name: str) -> Cell:
+        it, overall = by_tag[tag].get(name), summary.metrics[name].mean or 0
+        is_weak = it is not None and it.high is not None and it.high < overall
+        return figure_cell(it, "bad", "! ") if is_weak else figure_cell(it)
+
+    # By the interval's top, so that one wrong case with a tag of its own does not hide a weak category.
+    kept = sorted(by_tag, key=lambda tag: (it.high or 1) if (it := by_tag[tag].get(primary)) else 2)[:most]
+    kept.sort(key=lambda tag: it.mean if (it := by_tag[tag].get(primary)) else 2)
+    titles = [names.get(it) or f"{it}\n{metric_gloss(it, language)}".strip() for it in metrics]
+    columns = [Column(_TAG.say(language), "prose"), *(Column(it, "number") for it in (_TAGGED.say(language), *titles))]
+    rows = [
+        [tag, str(max(it.cases for it in by_tag[tag].values())), *(cell(tag, it) for it in metrics)] for tag in kept
+    ]
+    hint = figures.tight(_WEAKEST_FIRST.say(language, metric=names.get(primary, primary)))
+    more = _MORE_TAGS.say(language, count=summary.tags - len(kept)) if summary.tags > len(kept) else ""
+    yield from (Heading(_BY_TAG.say(language)), Table(columns, rows, keys=1), Text(hint + more, "quiet"))
 
 
 def state_line(run: Run, language: Language) -> Text:
@@ -176,7 +233,10 @@ def state_line(run: Run, language: Language) -> Text:
     info, done = run.info, sum(it.scored + it.skipped for it in run.plain_summary.metrics.values())
     advice = (_RUN_PYTEST_AGAIN if info.is_from_pytest else _RESUME).say(language, name=shlex.quote(info.name))
     line = _STATE_LINES.get(run.state, _STATE_LINES["running"])
-    return Text(line.say(language, done=done, planned=info.planned_scores, advice=advice), "bad")
+    return Text(
+        line.say(language, done=done, planned=info.planned_scores, advice=advice),
+        "warning" if run.state == "stopped" else "bad",
+    )
 
 
 def _settled_locally(summary: Summary, language: Language) -> Iterator[str]:
@@ -192,11 +252,14 @@ def _facts(info: RunInfo, summary: Summary, language: Language) -> Iterator[str]
         yield _REPEATS.say(language, count=info.repeats)
     if info.target:
         yield _TARGET.say(language, name=info.target.name)
+    if info.params:
+        yield params_line(info)
     if summary.judged:
         yield _JUDGE.say(language, name=info.judge.name)
     if summary.median_latency is not None:
         yield _LATENCY.say(language, time=figures.duration(summary.median_latency))
-    yield from app_facts(summary, language)
+    if summary.median_first_token is not None:
+        yield _FIRST_TOKEN.say(language, time=figures.duration(summary.median_first_token))
     yield from (f"#{tag}" for tag in info.tags)
 
 

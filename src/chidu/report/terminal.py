@@ -1,16 +1,18 @@
 """Render a document in a terminal."""
 
 import io
+from collections.abc import Iterator
 from typing import TextIO
 
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
 from chidu.report.document import (
     Bar,
+    Block,
     Card,
     CaseGroups,
     Cell,
@@ -19,6 +21,7 @@ from chidu.report.document import (
     HighlightedText,
     Panels,
     Range,
+    Scatter,
     Table,
     Text,
     Tone,
@@ -34,7 +37,8 @@ _STYLES: dict[Tone, str] = {
     "removed": "red strike",
     "added": "green underline",
 }
-_CHART_WIDTH = 21
+_CHART_WIDTH, _KEY_WIDTH = 21, 40
+_PLOT_WIDTH, _PLOT_HEIGHT = 60, 11
 _PROSE_WIDTH, _NARROWEST_PROSE = 24, 12
 _DROPPED_IN_TURN = ("chart", "detail", "gloss")
 
@@ -46,11 +50,7 @@ def draw(document: Document, file: TextIO | None = None) -> None:
 def _draw(document: Document, console: Console) -> None:
     if document.title:
         console.print(RichText(printable(document.title), "bold"))
-    blocks = [
-        it
-        for block in document.blocks
-        for it in (block.flattened() if isinstance(block, CaseGroups | Panels) else [block])
-    ]
+    blocks = [it for block in document.blocks for it in _flattened(block, console.width)]
     for previous, block in zip([None, *blocks], blocks, strict=False):
         if previous and not (isinstance(previous, Heading) and previous.tone is None):
             console.print()
@@ -58,12 +58,35 @@ def _draw(document: Document, console: Console) -> None:
         console.print(_block(block, console.width), soft_wrap=isinstance(block, Text | Heading))
 
 
+def _flattened(block: Block, width: int) -> Iterator[Heading | Text | Table | Scatter | Card]:
+    match block:
+        case CaseGroups() | Panels():
+            yield from block.flattened()
+        case Scatter():
+            yield from (Heading(block.title), block)
+        case Table() if block.keys:
+            yield from _parts(block, width)
+        case _:
+            yield block
+
+
+def _parts(table: Table, width: int) -> Iterator[Table]:
+    needs = [min(it, _KEY_WIDTH) + 2 for it in _widths(table)]
+    keys, parts = list(range(table.keys)), list[list[int]]()
+    for at in range(table.keys, len(needs)):
+        if not parts or sum(needs[it] for it in (*parts[-1], at)) > width + 2:
+            parts.append(keys[:])
+        parts[-1].append(at)
+    for part in parts:
+        yield Table([table.columns[at] for at in part], [[row[at] for at in part] for row in table.rows])
+
+
 def as_text(document: Document) -> str:
     _draw(document, Console(file=(page := io.StringIO()), width=100, color_system=None, force_jupyter=False))
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
-def _block(block: Heading | Text | Table | Card, width: int) -> RenderableType:
+def _block(block: Heading | Text | Table | Scatter | Card, width: int) -> RenderableType:
     match block:
         case Heading():
             return RichText(printable(block.text), f"bold {_STYLES[block.tone or 'plain']}")
@@ -71,16 +94,22 @@ def _block(block: Heading | Text | Table | Card, width: int) -> RenderableType:
             return _cell(block)
         case Table():
             return _table(block, width)
+        case Scatter():
+            return _scatter(block, width)
         case Card():
             return _card(block)
 
 
-def _layout(table: Table, width: int) -> tuple[list[int], bool]:
-    """Choose the columns that fit the width, and say whether their labels can stay whole. Figures are never cut."""
-    widths = [
+def _widths(table: Table) -> list[int]:
+    return [
         max(cell_len(line) for it in [column.title, *cells] for line in _cell(it).plain.split("\n"))
         for column, *cells in zip(table.columns, *table.rows, strict=True)
     ]
+
+
+def _layout(table: Table, width: int) -> tuple[list[int], bool]:
+    """Choose the columns that fit the width, and say whether their labels can stay whole. Figures are never cut."""
+    widths = _widths(table)
 
     def fit(shown: list[int], prose: int) -> bool:
         needs = (min(widths[at], prose) if table.columns[at].kind == "prose" else widths[at] for at in shown)
@@ -106,6 +135,24 @@ def _table(table: Table, width: int) -> RichTable:
     for row in table.rows:
         drawn.add_row(*(_cell(row[index]) for index in shown))
     return drawn
+
+
+def _scatter(plot: Scatter, width: int) -> RenderableType:
+    """Each point is drawn as its label. One whose place is taken moves to the right."""
+    across = max(min(width - 14, _PLOT_WIDTH), 10)
+    rows = [[RichText(" ")] * (across + 4) for _ in range(_PLOT_HEIGHT)]
+    for point in plot.points:
+        row, size = rows[round((1 - point.y) * (_PLOT_HEIGHT - 1))], len(point.label)
+        start = round(point.x * across)
+        for at in range(start, min(start + 9, len(row) - size + 1)):
+            if all(it.plain == " " for it in row[max(at - 1, 0) : at + size + 1]):
+                row[at : at + size] = [RichText(it, _STYLES[point.tone]) for it in point.label]
+                break
+    ticks = {round((1 - share) * (_PLOT_HEIGHT - 1)): text for share, text in plot.y_ticks}
+    lines = [RichText.assemble((f"{ticks.get(at, ''):>4} | ", "dim"), *row) for at, row in enumerate(rows)]
+    (_, first), *_, (_, last) = plot.x_ticks
+    axis = f"{'':>4} +{'-' * (across + 5)}\n{'':>7}{first}{last:>{max(across + 4 - len(first), len(last) + 1)}}"
+    return Group(*lines, RichText(printable(axis), "dim"))
 
 
 def _card(card: Card) -> RenderableType:

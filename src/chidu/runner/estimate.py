@@ -5,10 +5,14 @@ These read the cases as they go, so they are run on an event loop of their own.
 
 import itertools
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+from chidu.errors import JudgeError
 from chidu.i18n import Phrase
 from chidu.judges.cached import CachedJudge
+from chidu.judges.embeddings import Embedder
 from chidu.metrics.base import Metric, TrialJudge, score_trial
+from chidu.models.base import digest
 from chidu.models.case import Case, Context
 from chidu.models.run import JudgeFailure, Spend
 from chidu.models.trial import Output, Trial
@@ -36,13 +40,19 @@ async def estimate_recorded(trials: Iterable[Trial], metrics: Sequence[Metric], 
     """
     seen, reused, total = set[str](), 0, judge.spend
     for trial in trials:
-        for request in await _requests(trial, metrics, judge):
+        asked = await _requests(trial, metrics, judge)
+        for request in asked.requests:
             key, cache_key = judge.keys_of(request)
             if key in seen or await judge.recall(request.kind, key, cache_key):
                 reused += 1
             else:
                 total += judge.estimate(request)
             seen.add(key)
+        for embedder, texts in asked.texts:
+            known = await judge.recall_vectors(embedder, texts)
+            new = [it for it in dict.fromkeys(texts) if it not in known and digest(it) not in seen]
+            total += Spend(embeddings=embedder.estimate(new))
+            seen.update(map(digest, new if embedder.cache_scope else ()))
     return total.model_copy(update={"reused": reused})
 
 
@@ -58,27 +68,37 @@ async def estimate_live(
     name, outputs = _latest_outputs(store, source.name, target) if store else (None, [])
     samples, calls, total = itertools.cycle(outputs), 0, judge.spend
     for case in source.cases.with_references():
-        requests = await _requests(Trial(case, 0, next(samples) if outputs else _typical_output(case)), metrics, judge)
-        total = sum(list(map(judge.estimate, requests)) * repeats, total)
+        asked = await _requests(Trial(case, 0, next(samples) if outputs else _typical_output(case)), metrics, judge)
+        costs = [*map(judge.estimate, asked.requests), *(Spend(embeddings=it.estimate(its)) for it, its in asked.texts)]
+        total = sum(costs * repeats, total)
         calls += repeats
     assumed = _ASSUMED.fill(answer=_ANSWER_LENGTH, chunks=_CHUNKS, length=_CHUNK_LENGTH)
     return calls, total.model_copy(update={"notes": (_FROM_A_RUN.fill(name=name) if name else assumed,)})
 
 
-async def _requests(trial: Trial, metrics: Sequence[Metric], cached: CachedJudge) -> list[JudgeRequest]:
-    """What the metrics would ask the judge."""
-    made = []
+class _Asked(NamedTuple):
+    requests: list[JudgeRequest]
+    texts: list[tuple[Embedder, Sequence[str]]]
+
+
+async def _requests(trial: Trial, metrics: Sequence[Metric], cached: CachedJudge) -> _Asked:
+    """What the metrics would ask the judge and the embedding model."""
+    asked = _Asked([], [])
 
     async def note_down(name: str, request: JudgeRequest) -> JudgeFailure:
         if isinstance(screened := cached.screened(request), JudgeRequest):
-            made.append(screened)
+            asked.requests.append(screened)
         return _NOT_ASKED
 
-    judge = TrialJudge(note_down)
+    async def note_texts(embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
+        asked.texts.append((embedder, texts))
+        raise JudgeError(_NOT_ASKED.kind, "")
+
+    judge = TrialJudge(note_down, embed=note_texts)
     for metric in metrics:
-        if metric.needs:
+        if metric.needs or metric.embedder:
             await score_trial(metric, trial, judge)
-    return made
+    return asked
 
 
 def _latest_outputs(store: Store, dataset: str, target: str) -> tuple[str | None, list[Output]]:

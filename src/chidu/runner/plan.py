@@ -20,13 +20,13 @@ from chidu.datasets.merging import questions_of
 from chidu.datasets.reading import SUFFIXES, read_cases
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
-from chidu.judges.base import Judge
+from chidu.judges.base import Budget, Judge
 from chidu.judges.embeddings import create_embedder
 from chidu.metrics.assertions import BY_RUBRIC, PLAIN, check_assertions
 from chidu.metrics.base import Metric
 from chidu.metrics.registry import check_supported, choose, default_metrics, load_metrics, rebuild
 from chidu.models.case import CaseSet
-from chidu.models.run import LANGSMITH, DatasetVersion, RunInfo
+from chidu.models.run import LANGSMITH, DatasetVersion, RunInfo, Spend
 from chidu.models.verdict import Verdict
 from chidu.runner.remote import fetch_dataset
 from chidu.store import Store
@@ -81,6 +81,9 @@ _NO_ANSWERS = Phrase(
 )
 _REPEATS_NEED_AN_APP = Phrase(
     "Repeats call the app several times, so they need a --target.", "--repeats 会多次调用应用，因此需要 --target。"
+)
+_PARAMS_NEED_AN_APP = Phrase(
+    "Parameters go to the app, so they need a --target.", "--param 会传给应用，因此需要 --target。"
 )
 _NO_METRIC_APPLIES = Phrase(
     "No metric applies: the data needs questions with answers, or contexts with a reference.",
@@ -241,8 +244,19 @@ class RunPlan:
         """The judge's and the metrics' identities, as fields of `RunInfo`."""
         return {"judge": self.judge.identity, "metrics": tuple(it.identity for it in self.metrics)}
 
+    def within_budget(self, judge: Judge, limit: float | None, spent_before: Spend) -> Judge:
+        """Put the judge and the metrics' embedding models under one budget, if there is a limit."""
+        if limit is None:
+            return judge
+        judge = judge.with_budget(budget := Budget(limit, spent_before))
+        before = spent_before.embeddings
+        for embedder in dict.fromkeys(it.embedder for it in self.metrics if it.embedder):
+            embedder.set_budget(budget, before or Spend())
+            before = None
+        return judge
 
-def check_runnable(cases: CaseSet, live_target: bool, repeats: int) -> None:
+
+def check_runnable(cases: CaseSet, live_target: bool, config: RunConfig) -> None:
     if not any(True for _ in cases.cases):
         raise ChiduError(_EMPTY)
     if live_target:
@@ -250,8 +264,10 @@ def check_runnable(cases: CaseSet, live_target: bool, repeats: int) -> None:
             raise ChiduError(_NO_QUESTION.fill(case=case.id))
     elif not any((case.answer, case.contexts, case.tool_calls) != (None, None, None) for case in cases.cases):
         raise ChiduError(_NO_ANSWERS)
-    elif repeats > 1:
+    elif config.repeats > 1:
         raise ChiduError(_REPEATS_NEED_AN_APP)
+    elif config.params:
+        raise ChiduError(_PARAMS_NEED_AN_APP)
 
 
 def choose_metrics(
@@ -263,7 +279,7 @@ def choose_metrics(
         specs = default_metrics(cases.with_references() if live_target else cases.cases, live_target, judge)
         if not specs:
             raise ChiduError(_NO_METRIC_APPLIES)
-    embedder = create_embedder(config.embeddings, config.embeddings_base_url)
+    embedder = create_embedder(config)
     metrics = choose(load_metrics(specs), config.pass_marks, embedder)
     if config.metrics is not None:
         check_assertions(cases.cases, [it.name for it in metrics if it.builtin], judge)
@@ -280,6 +296,8 @@ def new_run(store: Store, name: str, source: DataSource, plan: RunPlan, config: 
         created_at=datetime.now(UTC),
         dataset=dataset,
         target=project.identify(target.name, target.source) if target and project else None,
+        params=target.params.values if target else {},
+        param_files=target.params.files if target else {},
         repeats=config.repeats,
         answers_are_references=answers_are_references,
         git_commit=project.commit if project else None,
@@ -317,15 +335,15 @@ def plan_rescoring(
                 )
             )
         own = {}
-    embedder = create_embedder(config.embeddings, config.embeddings_base_url)
+    embedder = create_embedder(config)
     specs = list(own) if config.metrics is None else load_metrics(config.metrics)
     rebuilt = [rebuild(own[it], embedder) if isinstance(it, str) and it in own else it for it in specs]
     plan = RunPlan(None, choose(rebuilt, config.pass_marks, embedder), judge)
     changes = {"id": uuid.uuid4().hex, "name": name, "created_at": datetime.now(UTC), "answers_from": source.id}
-    return source.model_copy(update=changes | plan.identities), plan
+    return source.model_copy(update=changes | {"sweep": None, "note": "", "archived": False} | plan.identities), plan
 
 
-def run_name(given: str | None) -> str:
-    name = f"run-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}" if given is None else given
+def run_name(given: str | None, kind: str = "run") -> str:
+    name = f"{kind}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}" if given is None else given
     check_name(name)
     return name

@@ -5,18 +5,23 @@ import shlex
 from chidu.config import RunConfig
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
-from chidu.models.run import RunInfo
+from chidu.models.base import digest
+from chidu.models.run import RunInfo, shown_params
 from chidu.runner.plan import RunPlan
 from chidu.store import Store
 from chidu.store.runs import draft_name
 from chidu.targets.identity import TargetChange, is_remote
 
-_WAYS_FORWARD = Phrase(
+WAYS_FORWARD = Phrase(
     "Choose another --name, or pass --replace to replace it.", "请换一个 --name，或加 --replace 替换它。"
 )
 _NOTHING_TO_RESUME = Phrase(
     "There is no run named {name!r} to resume. `chidu list` shows what is stored.",
     "没有名为 {name!r} 的运行可以续跑。`chidu list` 可列出已保存的运行。",
+)
+_NAMES_A_SWEEP = Phrase(
+    "{name!r} is the name of a sweep. Choose another --name, or go on with `chidu sweep`.",
+    "{name!r} 是一次扫参的名称。请换一个 --name，或用 `chidu sweep` 续跑。",
 )
 _FINISHED = Phrase("The run {name!r} has already finished. {ways}{retry}", "运行 {name!r} 已经完成。{ways}{retry}")
 _RETRY = Phrase(
@@ -48,37 +53,51 @@ _NOT_YET = Phrase(
 def new_or_resumed(store: Store, wanted: RunInfo, plan: RunPlan, config: RunConfig) -> tuple[RunInfo, RunInfo | None]:
     """The run to work on, and its stored form if it is resumed. Raises if the name is taken by a different run."""
     name = name_to_store_under(store, wanted.name, config.replace)
+    if not store.runs.find(wanted.name) and store.sweeps.runs_of(wanted.name):
+        raise ChiduError(_NAMES_A_SWEEP.fill(name=wanted.name))
     if config.replace or not (stored := store.runs.find(name)):
         if config.resume:
             raise ChiduError(_NOTHING_TO_RESUME.fill(name=name))
         return wanted.model_copy(update={"name": name}), None
-    progress, said = store.runs.progress(stored), {"name": name, "ways": _WAYS_FORWARD}
+    progress, said = store.runs.progress(stored), {"name": name, "ways": WAYS_FORWARD}
     if progress.finished and not (config.retry_errors and progress.app_errors):
         raise ChiduError(
             _FINISHED.fill(**said, retry=_RETRY.fill(count=progress.app_errors) if progress.app_errors else "")
         )
+    return resumed(store, name, stored, wanted, plan, config, store.runs.last_saved(stored)), stored
+
+
+def resumed(
+    store: Store, name: str, stored: RunInfo, wanted: RunInfo, plan: RunPlan, config: RunConfig, last_saved: float
+) -> RunInfo:
+    """The stored run as it goes on. Raises if anything that shapes its answers or scores has changed, or may have."""
+    said = {"name": name, "ways": WAYS_FORWARD}
     # Until it has given a verdict the judge may still be corrected, as after a misspelt model.
     judged = store.runs.has_verdicts(stored)
     if judged and stored.judge.fingerprint != wanted.judge.fingerprint:
         raise ChiduError(_OTHER_JUDGE.fill(**said, judge=stored.judge.name))
     change, updates = _change(stored, wanted), plan.identities
-    if not progress.trials and stored.target and is_remote(stored.target.name):
+    if not store.runs.progress(stored).trials and stored.target and is_remote(stored.target.name):
         # Until it has given an answer a URL target may still be corrected too, as after a wrong port or key.
         updates |= {"target": wanted.target, "git_commit": wanted.git_commit}
     elif not change and plan.project and stored.target and wanted.target:
-        change = plan.project.change_since(stored.target, wanted.target, store.runs.last_saved(stored))
+        change = plan.project.change_since(stored.target, wanted.target, last_saved)
     if change and (change.certain or not config.resume):
         raise ChiduError((_CHANGED if change.certain else _MAY_HAVE_CHANGED).fill(**said, change=change.description))
     before, after = stored.judge.endpoint, wanted.judge.endpoint
     moved = [_MOVED.fill(before=before, after=after)] if judged and before != after else []
-    return stored.model_copy(update=updates | {"notes": (*stored.notes, *moved)}), stored
+    updates["sweep"] = stored.sweep and stored.sweep.model_copy(update={"stopped": False})
+    return stored.model_copy(update=updates | {"notes": (*stored.notes, *moved)})
 
 
 def _change(stored: RunInfo, wanted: RunInfo) -> TargetChange | None:
     names, data, repeats = ", ".join(metric.name for metric in stored.metrics), stored.dataset, stored.repeats
     before, after = ({metric.name: metric for metric in it.metrics} for it in (stored, wanted))
+    params = ", ".join(f"{name}={text}" for name, text in shown_params(stored).items()) or "-"
     differences = {
         Phrase(f"the data differs from {data}", f"数据与 {data} 不同"): data.digest != wanted.dataset.digest,
+        Phrase(f"its parameters were {params}", f"它当时的参数是 {params}"): digest(stored.params)
+        != digest(wanted.params),
         Phrase(f"it had {repeats} repeat(s)", f"原来的重复次数是 {repeats}"): repeats != wanted.repeats,
         Phrase(
             f"its metrics ({names}), their code or their pass marks differ", f"指标（{names}）、指标代码或及格线变了"

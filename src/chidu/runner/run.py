@@ -10,7 +10,7 @@ import functools
 import importlib.util
 import itertools
 import shlex
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
 
 from chidu.analysis.summary_cache import RunningSummary
 from chidu.config import RunConfig
@@ -38,7 +38,7 @@ _CALLS_A_TURN = 25
 """For each call in flight. A turn ends with its slowest call, so fewer would leave the app idle more."""
 _LEAST_WAIT_SECONDS, _FAR_SLOWER = 1.0, 3
 _UNCHANGED = Phrase("The run {name!r} stays as it was.", "运行 {name!r} 保持原样。")
-_HOW_TO_GO_ON = Phrase(
+HOW_TO_GO_ON = Phrase(
     "What was done is saved. To go on, run again with --name {name}.",
     "完成的部分已保存。加 --name {name} 再次运行即可续跑。",
 )
@@ -49,31 +49,35 @@ async def run(store: Store, wanted: RunInfo, plan: RunPlan, config: RunConfig) -
     name = wanted.name  # A replacement is stored under a draft name until it has finished.
     info, stored = await asyncio.to_thread(new_or_resumed, store, wanted, plan, config)
     async with contextlib.AsyncExitStack() as stack:
-        base_judge, try_case, notes = await stack.enter_async_context(_executor(plan, config))
+        base_judge, try_case, notes = await stack.enter_async_context(executor(plan, config))
         info = info.model_copy(update={"notes": tuple(dict.fromkeys([*info.notes, *notes]))})
-        if config.budget is not None:
-            spent = await asyncio.to_thread(store.runs.spend, stored) if stored else Spend()
-            base_judge = base_judge.with_budget(config.budget, spent)
-        writer = store.writer(info)
-        judge = CachedJudge(base_judge, config.concurrency, writer, fresh=config.fresh, known=plan.known)
-        writer.spend = lambda: judge.spend
-        stack.push_async_callback(judge.close)
-        if any(metric.needs and not metric.judge_is_optional for metric in plan.metrics):
-            await judge.open()  # Before the app is paid for answers that nothing could score.
+        spent = await asyncio.to_thread(store.runs.spend, stored) if stored else Spend()
+        base_judge = plan.within_budget(base_judge, config.budget, spent)
+        judge = CachedJudge(base_judge, config.concurrency, fresh=config.fresh, known=plan.known)
+        await open_judge(stack, judge, plan.metrics)
         await stack.enter_async_context(entered_in_thread(lambda: store.runs.running(info)))
         await asyncio.to_thread(_save_info, store, info, stored, plan, config)
+        summary = RunningSummary(info)
         try:
             with progress_display(name, info.planned_trials, config) as advance:
-                async with writer:
-                    loop = _TrialLoop(store, info, name, plan.metrics, try_case, judge, writer, config, advance)
-                    await loop.run()
-            await asyncio.to_thread(loop.summary.save, store, writer.saved_at)
+                async with store.writer(info) as writer:
+                    await TrialLoop(store, info, name, plan.metrics, try_case, judge, config, advance, summary.add).run(
+                        writer
+                    )
+            await asyncio.to_thread(summary.save, store, writer.saved_at)
         except ChiduError as error:
             raise await asyncio.to_thread(_after_a_stop, store, info, name, error) from error
     return info if info.name == name else await asyncio.to_thread(settle, store, info, name)
 
 
-def _executor(
+async def open_judge(stack: contextlib.AsyncExitStack, judge: Judge, metrics: Sequence[Metric]) -> None:
+    """Open a judge that is sure to be needed now, before the app is paid for answers that nothing could score."""
+    stack.push_async_callback(judge.close)
+    if any(metric.needs and not metric.judge_is_optional for metric in metrics):
+        await judge.open()
+
+
+def executor(
     plan: RunPlan, config: RunConfig
 ) -> contextlib.AbstractAsyncContextManager[tuple[Judge, TryCase | None, tuple[Phrase, ...]]]:
     """Where the app and the judge run: in this process, or on a cluster. Everything else stays here either way."""
@@ -98,9 +102,14 @@ def _executor(
 def _save_info(store: Store, info: RunInfo, stored: RunInfo | None, plan: RunPlan, config: RunConfig) -> None:
     if not stored:
         store.runs.add(info, replace=config.replace)
-    elif info != stored:
+        return
+    if info != stored:
         store.runs.update(info)
-    if stored and config.retry_errors:
+    prepare_to_resume(store, info, plan, config)
+
+
+def prepare_to_resume(store: Store, info: RunInfo, plan: RunPlan, config: RunConfig) -> None:
+    if config.retry_errors:
         store.runs.forget_app_errors(info)
     if plan.target and plan.target.http:
         progress = store.runs.progress(info)
@@ -108,7 +117,7 @@ def _save_info(store: Store, info: RunInfo, stored: RunInfo | None, plan: RunPla
 
 
 @dataclasses.dataclass
-class _TrialLoop:
+class TrialLoop:
     store: Store
     info: RunInfo
     name: str
@@ -116,28 +125,39 @@ class _TrialLoop:
     try_case: TryCase | None
     """None when the answers came with the data."""
     judge: CachedJudge
-    writer: RunWriter
     config: RunConfig
     advance: Callable[[float], None]
     """Told what share of a trial has just been done."""
+    on_scored: Callable[[TrialRecord], None]
+    starts_alone: bool = False
+    """The first call ends before another begins, so that an app which caches an index builds it once."""
 
     def __post_init__(self) -> None:
         # Twice as many workers as either limit, so that the app and the judge can both be busy.
         self._workers = WorkerPool(min(2 * self.config.concurrency, self.info.planned_trials))
         self._app_slots = asyncio.Semaphore(self.config.concurrency)
         self._backlog, self._done = asyncio.Lock(), itertools.count(1)
-        self.summary = RunningSummary(self.info)
+        self._first_call: asyncio.Event | None = None
         self._app_cites = False
         self._uncited: list[tuple[TrialRecord, Trial, float]] = []
+        self._scored_uncited: list[tuple[TrialRecord, Trial, float]] = []
 
-    async def run(self) -> None:
-        records = self.store.runs.trial_records(self.info)
+    async def run(self, writer: RunWriter, positions: Collection[int] | None = None) -> None:
+        """Complete the trials of these cases, or of all. What the judge spends meanwhile is charged to this run."""
+        before, self.writer, self.judge.cache = self.judge.spend, writer, writer
+        writer.spend = lambda: self.judge.spend.since(before)
+        records = self.store.runs.trial_records(self.info, positions)
         if self.judge.is_remote or self.try_case is None:
             await self._workers.do(self._complete, _read_ahead(records))
         else:  # A judge that works on this machine would slow the app down, so the two take turns.
             while turn := await _read(records, _CALLS_A_TURN * self.config.concurrency):
                 await self._call_then_judge(turn)
-        await self._workers.do(lambda waiting: self._score_uncited(*waiting), self._uncited)
+        waiting, self._uncited = self._uncited, []
+        if self._app_cites:  # An earlier batch was scored as if citations might be off.
+            waiting, self._scored_uncited = [*self._scored_uncited, *waiting], []
+        else:
+            self._scored_uncited += [(record, trial, 0) for record, trial, _ in waiting]
+        await self._workers.do(lambda it: self._score_uncited(*it), waiting)
 
     async def _complete(self, record: TrialRecord, share: float = 1) -> None:
         if not (trial := record.trial or await self._make_trial(record)):
@@ -160,7 +180,7 @@ class _TrialLoop:
         await self._score(record, trial, share)
 
     async def _score(self, record: TrialRecord, trial: Trial, share: float) -> None:
-        self.summary.add(await score_record(record, trial, self.metrics, self.judge, self.writer))
+        self.on_scored(await score_record(record, trial, self.metrics, self.judge, self.writer))
         self.advance(share)
         async with self._backlog:  # Every worker passes here, so one that waits holds up the rest.
             if next(self._done) % _SAVE_BACKLOG == 0:
@@ -170,13 +190,26 @@ class _TrialLoop:
         if self.try_case is None:
             self.writer.trial(record, trial := Trial.recorded(record.case, record.repeat))
             return trial
-        async with self._app_slots:
+        async with self._app_slots, self._after_the_first() if self.starts_alone else contextlib.nullcontext():
             if self._workers.stopping:
                 return None
             trial, trace = await self.try_case(record.case, record.repeat, self.name, self.store.traces.spans_of)
             self.writer.trial(record, trial, trace)
             await self.writer.saved()  # Before the next call starts, so a kill costs only the calls in flight.
         return trial
+
+    @contextlib.asynccontextmanager
+    async def _after_the_first(self) -> AsyncIterator[None]:
+        if self._first_call:
+            await self._first_call.wait()
+        self._first_call = self._first_call or asyncio.Event()
+        try:
+            yield
+        except BaseException:
+            self._workers.stopping = True  # Before those that wait go on to fail in the same way.
+            raise
+        finally:
+            self._first_call.set()
 
     async def _call_then_judge(self, turn: list[TrialRecord]) -> None:
         """Call the app for a batch of trials, then judge them.
@@ -221,7 +254,7 @@ async def score_record(
         verdicts[name] = verdict
         return verdict
 
-    trial_judge = TrialJudge(find, record.verdicts)
+    trial_judge = TrialJudge(find, record.verdicts, judge.embed)
     with judging():
         for metric in in_scoring_order(metrics):
             if metric.name not in scores or scores[metric.name].status == "failed":
@@ -251,4 +284,4 @@ def _after_a_stop(store: Store, info: RunInfo, name: str, error: ChiduError) -> 
     if unchanged and not isinstance(error, StoreError) and not store.runs.progress(info).trials:
         store.runs.discard(info)
         return error.followed_by(*unchanged)
-    return error.followed_by(*unchanged, _HOW_TO_GO_ON.fill(name=shlex.quote(name)))
+    return error.followed_by(*unchanged, HOW_TO_GO_ON.fill(name=shlex.quote(name)))

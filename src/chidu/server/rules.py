@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from chidu.adapters.traces import TraceTree
 from chidu.config import ServeConfig
 from chidu.errors import BudgetError, ChiduError
-from chidu.models.run import Spend
+from chidu.judges.base import Budget
 from chidu.models.trace import Rule, TraceScore
 from chidu.store import Store
 from chidu.store.rules import Day, today
@@ -162,7 +162,7 @@ class RuleWorker:
             await self._retire(rule.name)
             judge = await asyncio.to_thread(create_judge, self._config)
             if rule.daily_budget is not None:
-                judge = judge.with_budget(rule.daily_budget - day.money, Spend())
+                judge = judge.with_budget(Budget(rule.daily_budget - day.money))
             self._judges[key] = CachedJudge(judge, self._concurrency)
         return self._judges[key]
 

@@ -147,7 +147,7 @@ def write_archive(
         "version": VERSION,
         "name": info.name,
         "metrics": metrics,
-        "experiment": json.loads(info.without_local_paths().to_json()),
+        "experiment": json.loads(info.portable().to_json()),
         "spend": json.loads(spend.to_json()),
     }
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:

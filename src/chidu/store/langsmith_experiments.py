@@ -52,6 +52,7 @@ def rebuild(database: Database, session: LangSmithProject) -> None:
             version = add_version(database, connection, f"{name:.240}{A_PART}", part)[0]
         by_position = [attempts.get(example_id(case.id, name).hex, []) for case in cases]
         info = _run_info(session.model_copy(update={"dataset": version}), by_position)
+        info = info.model_copy(update={"note": earlier.note, "archived": earlier.archived}) if earlier else info
         heard = sa.select(sa.func.max(traces.c.ready_at)).where(traces.c.project == session.name)
         heard_at = connection.scalar(heard)
         draft = {"name": info.id} if earlier else {}

@@ -9,12 +9,22 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from chidu.errors import ChiduError
+from chidu.errors import ChiduError, NotFoundError
 from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import Case
 from chidu.models.label import SampledTrial, Subject, label_key
-from chidu.models.run import LANGSMITH, JudgeFailure, RunInfo, RunProgress, RunState, Spend, TrialRecord, TrialVerdicts
+from chidu.models.run import (
+    LANGSMITH,
+    JudgeFailure,
+    RunInfo,
+    RunProgress,
+    RunState,
+    Spend,
+    SweepInfo,
+    TrialRecord,
+    TrialVerdicts,
+)
 from chidu.models.score import Score
 from chidu.models.trial import AppError, Output, Trial
 from chidu.models.verdict import VERDICT_TYPES
@@ -31,6 +41,11 @@ _KEPT_WHOLE = Phrase(
     "被替换的运行包含这次 pytest 略过的用例，因此保留为 {name!r}。",
 )
 
+_IS_A_SWEEP = Phrase(
+    "{name!r} is a sweep. Name one of its runs, such as {example!r}.",
+    "{name!r} 是一次扫参。请指定其中的某次运行，如 {example!r}。",
+)
+
 _QUIET_SECONDS = 150
 
 
@@ -38,8 +53,8 @@ def records_at(connection: sa.Connection, info: RunInfo, positions: Sequence[int
     if not connection.scalar(sa.select(experiments.c.id).where(experiments.c.id == info.id)):
         raise ChiduError(
             Phrase(
-                f"The run {info.name!r} has been replaced since it was opened.",
-                f"运行 {info.name!r} 在打开之后已被替换。",
+                f"The run {info.name!r} has been replaced or deleted since it was opened.",
+                f"运行 {info.name!r} 在打开之后已被替换或删除。",
             )
         )
 
@@ -101,13 +116,18 @@ def discard(connection: sa.Connection, old: RunInfo) -> str | None:
 
 
 def _set_aside(connection: sa.Connection, old: RunInfo) -> str:
-    return rename(connection, old, f"{old.name:.230} (replaced {old.id[:6]})").name
+    return rename(connection, old.model_copy(update={"sweep": None}), f"{old.name:.230} (replaced {old.id[:6]})").name
 
 
 def rename(connection: sa.Connection, run: RunInfo, name: str) -> RunInfo:
-    run = run.model_copy(update={"name": name})
-    connection.execute(experiments.update().where(experiments.c.id == run.id), {"name": name, "body": run.to_json()})
+    save(connection, run := run.model_copy(update={"name": name}))
     return run
+
+
+def save(connection: sa.Connection, run: RunInfo) -> None:
+    connection.execute(
+        experiments.update().where(experiments.c.id == run.id), {"name": run.name, "body": run.to_json()}
+    )
 
 
 def take_over(connection: sa.Connection, new: RunInfo, old: RunInfo) -> RunInfo:
@@ -206,7 +226,7 @@ class Runs:
 
     def update(self, info: RunInfo) -> None:
         with self._database.writing() as connection:
-            connection.execute(experiments.update().where(experiments.c.id == info.id), {"body": info.to_json()})
+            save(connection, info)
 
     def find(self, name: str) -> RunInfo | None:
         check_name(name)
@@ -217,7 +237,11 @@ class Runs:
     def get(self, name: str) -> RunInfo:
         if info := self.find(name):
             return info
-        raise not_found(Phrase("experiment", "运行"), name, [info.name for info in self.all()], "chidu list")
+        runs = self.all()
+        if member := next((it for it in runs if it.sweep and it.sweep.name == name), None):
+            raise NotFoundError(_IS_A_SWEEP.fill(name=name, example=member.name))
+        names = [name for it in runs for name in (it.name, it.sweep and it.sweep.name) if name]
+        raise not_found(Phrase("experiment", "运行"), name, names, "chidu list")
 
     def all(self) -> list[RunInfo]:
         """List the stored runs, newest first."""
@@ -234,19 +258,19 @@ class Runs:
             scored, failed = connection.execute(of_scores.where(scores.c.experiment_id == info.id)).one()
         return RunProgress(made, errors, info.planned_scores - scored, failed)
 
-    def running(self, info: RunInfo) -> contextlib.AbstractContextManager[None]:
-        """While this is entered, every process that uses the store sees the run as running."""
+    def running(self, info: RunInfo | SweepInfo) -> contextlib.AbstractContextManager[None]:
+        """While this is entered, every process that uses the store sees the run or the sweep as running."""
         return self._database.holding(f"run {info.id}")
 
     def is_running(self, info: RunInfo) -> bool:
         if info.judge.name == LANGSMITH:  # Its SDK works elsewhere, and never says that it has stopped.
             return time.time() - self.last_saved(info) < _QUIET_SECONDS
-        return self._database.is_held(f"run {info.id}")
+        return any(self._database.is_held(f"run {it.id}") for it in (info, info.sweep) if it)
 
     def state(self, info: RunInfo) -> tuple[RunState, RunProgress]:
         # Asked first, or a run that ends between the two questions would read as interrupted.
         is_running, progress = self.is_running(info), self.progress(info)
-        return progress.state(is_running), progress
+        return progress.state(is_running, info.was_stopped), progress
 
     def has_verdicts(self, info: RunInfo) -> bool:
         judged = sa.exists().where(findings.c.experiment_id == info.id, findings.c.key.is_not(None), ~findings.c.failed)
@@ -290,6 +314,14 @@ class Runs:
 def run_where(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> RunInfo | None:
     body = connection.scalar(sa.select(experiments.c.body).where(condition))
     return RunInfo.model_validate_json(body) if body else None
+
+
+def runs_of_sweep(connection: sa.Connection, name: str) -> list[RunInfo]:
+    # Spares parsing every run. A quote inside a user's text is escaped, so only a field can match.
+    in_a_sweep = sa.select(experiments.c.body).where(experiments.c.body.contains('"sweep":{'))
+    runs = map(RunInfo.model_validate_json, connection.scalars(in_a_sweep))
+    numbered = [(it.sweep.number, it) for it in runs if it.sweep and it.sweep.name == name]
+    return [it for _, it in sorted(numbered, key=lambda pair: pair[0])]
 
 
 def run_row(info: RunInfo) -> dict[str, object]:
@@ -355,4 +387,4 @@ class SummaryRows:
 
 
 def summary_key(info: RunInfo, method: str, saved_at: float | None) -> str:
-    return digest(method, info.to_json(), saved_at)
+    return digest(method, info.model_dump_json(exclude={"name", "note", "archived", "sweep"}), saved_at)

@@ -10,6 +10,7 @@ from chidu.models.run import RunInfo
 from chidu.store.accounts import Accounts
 from chidu.store.database import Database, Db, locate
 from chidu.store.datasets import Datasets
+from chidu.store.housekeeping import Housekeeping
 from chidu.store.judges import Judges
 from chidu.store.labels import Labels
 from chidu.store.langsmith.datasets import LangSmithDatasets
@@ -20,6 +21,7 @@ from chidu.store.langsmith_experiments import rebuild
 from chidu.store.rules import Rules
 from chidu.store.runs import Runs, SummaryRows
 from chidu.store.sqlite import Sqlite
+from chidu.store.sweeps import Sweeps
 from chidu.store.traces import Activity, Traces
 from chidu.store.writer import RunWriter, VerdictCache, VerdictWriter
 from chidu.utils.threads import entered_in_thread
@@ -37,6 +39,8 @@ class Store:
         self._entered, self._lock = 0, threading.RLock()
         self.datasets = Datasets(database)
         self.runs = Runs(database, self.rebuild_stale)
+        self.sweeps = Sweeps(database)
+        self.housekeeping = Housekeeping(database, self.runs)
         self.summaries = SummaryRows(database)
         self.traces = Traces(database)
         self.activity = Activity(database)

@@ -28,7 +28,7 @@ from chidu.store.tables import (
 
 Condition = sa.ColumnElement[bool]
 
-_SHORTEST_PREFIX, _PRUNED_AT_ONCE = 6, 500
+_SHORTEST_PREFIX, _DELETED_AT_ONCE = 6, 500
 _MANY_MATCHES = 20_000
 """With this many, walking back from the newest trace fills a page sooner than sorting them all."""
 
@@ -164,25 +164,29 @@ class Traces:
         pruned = 0
         while True:
             with self._database.writing() as connection:  # A little at a time, so that ingest goes on.
-                seqs, ids = (
-                    zip(*rows, strict=True)
-                    if (rows := connection.execute(old.limit(_PRUNED_AT_ONCE)).all())
-                    else ((), ())
-                )
-                for table in (spans, trace_scores):
-                    never_placed = (table.c.trace_id == UNKNOWN_TRACE) & (table.c.received_at < before)
-                    if table is trace_scores:
-                        never_placed &= table.c.id.not_in(_OF_A_WHOLE_PROJECT)
-                    connection.execute(table.delete().where(table.c.trace_id.in_(ids) if rows else never_placed))
-                connection.execute(trace_text.delete().where(trace_text.c.rowid.in_(seqs)))
-                connection.execute(traces.delete().where(traces.c.seq.in_(seqs)))
-            if not rows:
-                return pruned
+                if not (rows := connection.execute(old.limit(_DELETED_AT_ONCE)).all()):
+                    for table in (spans, trace_scores):
+                        never_placed = (table.c.trace_id == UNKNOWN_TRACE) & (table.c.received_at < before)
+                        if table is trace_scores:
+                            never_placed &= table.c.id.not_in(_OF_A_WHOLE_PROJECT)
+                        connection.execute(table.delete().where(never_placed))
+                    return pruned
+                delete_traces(connection, rows)
             pruned += len(rows)
 
     def _spans(self, condition: sa.ColumnElement[bool]) -> list[Span]:
         with self._database.reading() as connection:
             return list(map(Span.model_validate_json, connection.scalars(sa.select(spans.c.body).where(condition))))
+
+
+def delete_traces(connection: sa.Connection, found: Sequence[Sequence[Any]]) -> None:
+    """Delete traces, each given by its number and its id, with their spans, scores and search entries."""
+    for start in range(0, len(found), _DELETED_AT_ONCE):
+        seqs, ids = zip(*found[start : start + _DELETED_AT_ONCE], strict=True)
+        for table in (spans, trace_scores):
+            connection.execute(table.delete().where(table.c.trace_id.in_(ids)))
+        connection.execute(trace_text.delete().where(trace_text.c.rowid.in_(seqs)))
+        connection.execute(traces.delete().where(traces.c.seq.in_(seqs)))
 
 
 def _summaries(connection: sa.Connection, rows: Sequence[sa.Row]) -> list[TraceSummary]:  # type: ignore[type-arg]

@@ -70,11 +70,4 @@ class Conversation:
 def _total(usages: Sequence[Usage | None]) -> Usage | None:
     """Add up the turns' usage. Returns None unless every turn's is known."""
     known = [usage for usage in usages if usage]
-    if len(known) < len(usages):
-        return None
-    costs = [usage.cost for usage in known if usage.cost is not None]
-    return Usage(
-        input_tokens=sum(usage.input_tokens for usage in known),
-        output_tokens=sum(usage.output_tokens for usage in known),
-        cost=sum(costs) if len(costs) == len(known) else None,
-    )
+    return Usage.total(known) if len(known) == len(usages) else None

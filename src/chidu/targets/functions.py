@@ -1,23 +1,51 @@
 """Call a function or a LangChain Runnable with the input that it expects."""
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
+from chidu.models.base import digest
 from chidu.targets.conversation import Turn
+from chidu.targets.params import check_taken, keywords_of, named_in, takes_any
 
 _QUESTION_KEYS = ("input", "question", "query")
 _HISTORY_KEYS = ("chat_history", "history")
 
 _EXTRAS = ("history", "case", "conversation_id")
+_CONVERSATION_KEYS = ("thread_id", "session_id")
+
+_DECLARE_IT = Phrase(
+    "Declare it with configurable_fields, or in a graph's context_schema.",
+    "请用 configurable_fields 声明它，或把它写进图的 context_schema。",
+)
+_NOT_THE_QUESTION = Phrase(
+    "The target's first parameter, {name}, takes the question. To build the app for each setting, "
+    "make the target a class whose __init__ takes {name} and whose __call__ takes the question.",
+    "应用的第一个参数 {name} 用于接收问题。如需为每组参数构建应用，"
+    "请把应用写成类：__init__ 接收 {name}，__call__ 接收问题。",
+)
+_NOT_CALLABLE = Phrase(
+    "The target {name} is a class without __call__. Give it one that takes the question, or pass an instance.",
+    "应用 {name} 是一个没有 __call__ 的类。请添加接收问题的 __call__，或传入它的实例。",
+)
+_CANNOT_BE_MADE = Phrase(
+    "The target {name} is a class, and cannot be made ({error}). Pass what it needs with --param, or an instance.",
+    "应用 {name} 是一个类，但无法创建（{error}）。请用 --param 传入所需的参数，或传入它的实例。",
+)
 
 
-def runnable_call(runnable: Any, name: str, input_key: str | None) -> tuple[Callable[[Turn], object], bool]:
+def runnable_call(
+    runnable: Any, name: str, input_key: str | None, params: Mapping[str, Any]
+) -> tuple[Callable[[Turn], object], bool]:
     """Build the function that calls a Runnable, and say whether it lets the app follow a conversation."""
     # A graph with an async node has no working invoke, while every LangChain Runnable has a working ainvoke.
     invoke = getattr(runnable, "ainvoke", None) or runnable.invoke
+    invoke = _configured(runnable, invoke, name, params) if params else invoke
     keys, required = _input_keys(runnable)
     key = input_key or _question_key(keys, required, name)
     remembers = hasattr(getattr(runnable, "checkpointer", None), "put") or hasattr(runnable, "get_session_history")
@@ -28,12 +56,32 @@ def runnable_call(runnable: Any, name: str, input_key: str | None) -> tuple[Call
         given = as_mapping(turn, key, keys) if key else turn.messages if is_a_chat_model else turn.case.question
         if remembers and (turn.case.script or not has_own_thread):
             newest = {"messages": turn.messages[-1:]} if key == "messages" and turn.number else given
-            return invoke(newest, {"configurable": dict.fromkeys(("thread_id", "session_id"), turn.conversation_id)})
+            return invoke(newest, {"configurable": dict.fromkeys(_CONVERSATION_KEYS, turn.conversation_id)})
         if key == "messages" and turn.case.script:
             return _with_all_messages(invoke, turn)
         return invoke(given)
 
     return call, remembers or is_a_chat_model or key == "messages" or any(it in keys for it in _HISTORY_KEYS)
+
+
+def _configured(runnable: Any, invoke: Callable[..., Any], name: str, params: Mapping[str, Any]) -> Callable[..., Any]:
+    """Pass the parameters as configurable fields, as a graph's context, or to an `invoke` of the user's by keyword."""
+    if not hasattr(runnable, "config_specs"):
+        _check_keywords(name, params, list(keywords_of(invoke).values())[1:])
+        return lambda *given: invoke(*given, **copy.deepcopy(dict(params)))
+    context = getattr(runnable, "context_schema", None)
+    in_context = [
+        it for base in getattr(context, "__mro__", ()) if base is not BaseModel for it in inspect.get_annotations(base)
+    ]
+    fields = [it.id for it in runnable.config_specs if it.id not in _CONVERSATION_KEYS]
+    check_taken(name, params, [*fields, *in_context], _DECLARE_IT)
+
+    def call(given: object, config: Mapping[str, Any] | None = None) -> object:
+        own = copy.deepcopy(dict(params))
+        more = {"context": {key: it for key, it in own.items() if key in in_context}} if in_context else {}
+        return invoke(given, {"configurable": own | (config or {}).get("configurable", {})}, **more)
+
+    return call
 
 
 def _with_all_messages(invoke: Callable[[object], Any], turn: Turn) -> object:
@@ -101,18 +149,26 @@ class AppCaller(NamedTuple):
     call: Callable[[Turn], object]
     follows_conversations: bool
     """It is given the earlier turns, or an id to keep them under."""
+    build: Callable[[], object] | None = None
+    """Makes the instance of a class, which has to happen before the first call."""
 
 
-def caller_for(app: Any, name: str, input_key: str | None) -> AppCaller:
+Instances = dict[tuple[type, str], Any]
+"""The instances of target classes that have been made, by their arguments."""
+
+
+def declared_by(app: Any) -> dict[str, inspect.Parameter]:
+    """The parameters in the signatures that the app is made and called by."""
     if inspect.isclass(app):
-        raise ChiduError(
-            Phrase(
-                f"The target {name} is a class. Pass an instance of it, or a function.",
-                f"应用 {name} 是一个类。请传入它的实例，或一个函数。",
-            )
-        )
+        return keywords_of(app.__call__) | keywords_of(app)
+    return keywords_of(getattr(app, "invoke", app))
+
+
+def caller_for(app: Any, name: str, input_key: str | None, params: Mapping[str, Any], made: Instances) -> AppCaller:
+    if inspect.isclass(app):
+        return _class_caller(app, name, input_key, params, made)
     if callable(getattr(app, "invoke", None)):
-        return AppCaller(*runnable_call(app, name, input_key))
+        return AppCaller(*runnable_call(app, name, input_key, params))
     if not callable(app):
         raise ChiduError(
             Phrase(
@@ -120,21 +176,70 @@ def caller_for(app: Any, name: str, input_key: str | None) -> AppCaller:
                 f"应用 {name} 的类型是 {type(app).__name__}；它必须是函数，或有 invoke() 方法。",
             )
         )
+    own = [it for it in keywords_of(app).values() if it.name not in _EXTRAS]
+    asks = own[:1] if own and own[0].kind is not own[0].VAR_KEYWORD else []
+    if asks and asks[0].name in params and next(iter(keywords_of(app))) == "case" and not input_key:
+        asks = []  # It reads the question from the case.
+    elif asks and asks[0].name in params:
+        raise ChiduError(_NOT_THE_QUESTION.fill(name=asks[0].name))
+    _check_keywords(name, params, own[len(asks) :])
     if input_key:
-        return AppCaller(lambda turn: app(as_mapping(turn, input_key, ())), input_key == "messages")
-    return _function_caller(app, name)
+        return AppCaller(
+            lambda turn: app(as_mapping(turn, input_key, ()), **copy.deepcopy(dict(params))), input_key == "messages"
+        )
+    return _function_caller(app, name, params)
 
 
-def _function_caller(function: Callable[..., object], name: str) -> AppCaller:
+def _check_keywords(name: str, params: Mapping[str, Any], own: list[inspect.Parameter]) -> None:
+    others = [it for it in params if it not in (*_EXTRAS, "question")] if takes_any(own) else []
+    check_taken(name, params, [*named_in(own), *others])
+
+
+def _class_caller(
+    kind: type, name: str, input_key: str | None, params: Mapping[str, Any], made: Instances
+) -> AppCaller:
+    """A parameter goes to __init__, __call__ or both. Settings with the same ones for __init__ share an instance."""
+    if not any("__call__" in vars(it) for it in kind.__mro__):
+        raise ChiduError(_NOT_CALLABLE.fill(name=name))
+    of_init, of_call = keywords_of(kind).values(), list(keywords_of(kind.__call__).values())[1:]
+    to_init = {
+        key: it
+        for key, it in params.items()
+        if key in named_in(of_init) or (takes_any(of_init) and key not in named_in(of_call))
+    }
+    to_call = {key: it for key, it in params.items() if key in named_in(of_call) or key not in to_init}
+    if not takes_any(of_call):
+        check_taken(name, to_call, [*named_in(of_init), *(it for it in named_in(of_call)[1:] if it not in _EXTRAS)])
+    try:
+        inspect.Signature(list(of_init)).bind(**to_init)
+    except TypeError as error:
+        raise ChiduError(_CANNOT_BE_MADE.fill(name=name, error=error)) from None
+    key = kind, digest(to_init)
+
+    def build() -> None:
+        if key not in made:
+            made[key] = kind(**copy.deepcopy(to_init))
+
+    def call(*positional: object, **named: object) -> object:
+        return made[key](*positional, **named)
+
+    call.__signature__ = inspect.Signature(of_call)  # type: ignore[attr-defined]
+    return caller_for(call, name, input_key, to_call, made)._replace(build=build)
+
+
+def _function_caller(function: Callable[..., object], name: str, params: Mapping[str, Any]) -> AppCaller:
     try:
         signature = inspect.signature(function)
     except ValueError:  # A built-in.
         return AppCaller(lambda turn: function(turn.case.question), False)
     extras = [extra for extra in _EXTRAS if extra in signature.parameters]
-    first = next((parameter for parameter in signature.parameters.values() if parameter.name not in extras), None)
+    first = next(
+        (parameter for parameter in signature.parameters.values() if parameter.name not in (*extras, *params)), None
+    )
 
     def arguments(question: str, offered: dict[str, object]) -> tuple[list[object], dict[str, object]]:
         named = {key: value for key, value in offered.items() if key in extras}
+        named |= copy.deepcopy(dict(params))  # An app that changes a list must not change the next call's.
         if first is None and "case" in extras:
             return [], named
         if first is None or first.kind in (first.POSITIONAL_ONLY, first.VAR_POSITIONAL):
@@ -160,9 +265,10 @@ def _function_caller(function: Callable[..., object], name: str) -> AppCaller:
         raise ChiduError(
             Phrase(
                 f"The target {name} cannot be called with a question ({error}). "
-                "It takes the question, and may also declare `history`, `case` and `conversation_id`.",
+                "It takes the question, and may also declare `history`, `case` and `conversation_id`. "
+                "Pass anything else with --param.",
                 f"无法用问题调用应用 {name}（{error}）。"
-                "它应接收问题，还可以声明 `history`、`case` 和 `conversation_id` 参数。",
+                "它应接收问题，还可以声明 `history`、`case` 和 `conversation_id` 参数。其他参数请用 --param 传入。",
             )
         ) from None
     return AppCaller(call, bool(extras))

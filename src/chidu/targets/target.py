@@ -1,11 +1,12 @@
 """The app under test: call it with a case, and trace the call."""
 
+import asyncio
 import dataclasses
 import functools
 import importlib
 import logging
 import sys
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,13 +17,15 @@ from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import Case
+from chidu.models.prices import Prices
 from chidu.models.scrubbing import scrubbed_trial
 from chidu.models.trace import EXPERIMENTS_PROJECT, Span
 from chidu.models.trial import AppError, Output, Trial
 from chidu.targets.conversation import Conversation, Turn
-from chidu.targets.functions import caller_for
+from chidu.targets.functions import Instances, caller_for, declared_by
 from chidu.targets.http.remote_spans import FindSpans, RemoteSpans
 from chidu.targets.http.settings import HttpTarget, as_http_target
+from chidu.targets.params import Params
 from chidu.tracing.recording import Masking, RecordedSpans, current, finished
 from chidu.tracing.spans import LiveSpan
 from chidu.user_code.calling import BlockingCallGuard, CallResult, call_user_code, describe_error
@@ -33,6 +36,8 @@ if TYPE_CHECKING:
 
 
 _LANGCHAIN_TRACER = "chidu.tracing.langchain_tracer"
+_LONGEST_BUILD_SECONDS = 604_800
+_BUILD_FAILED = Phrase("Making the target {name} failed.\n{error}", "创建应用 {name} 失败。\n{error}")
 
 
 TryCase = Callable[[Case, int, str, FindSpans | None], Awaitable[tuple[Trial, list[Span]]]]
@@ -101,16 +106,25 @@ def _storable(trial: Trial) -> Trial:
 class Target:
     """The app under test.
 
-    `app` is a function, anything with `invoke`, an `HttpTarget`, FILE.py:NAME or MODULE:NAME for one, or a URL.
+    `app` is a function, a class, anything with `invoke`, an `HttpTarget`, FILE.py:NAME or MODULE:NAME for one, or
+    a URL.
     """
 
     def __init__(
-        self, app: Any, *, timeout: float, input_key: str | None = None, prices: tuple[float, float] | None = None
+        self,
+        app: Any,
+        *,
+        timeout: float,
+        input_key: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        prices: Prices | None = None,
+        made: Instances | None = None,
     ) -> None:
-        """`timeout` is for one turn. `prices` are the app's own, for a million tokens in and out."""
-        self._timeout, self._prices = timeout, prices
-        self.again = functools.partial(Target, app, timeout=timeout, input_key=input_key, prices=prices)
-        """Makes it anew, as another process has to."""
+        """`timeout` is for one turn. Targets that are given the same `made` share the instances of a class."""
+        self._timeout, self._prices, self._given = timeout, prices or Prices(), params or {}
+        self._again = functools.partial(Target, app, timeout=timeout, input_key=input_key, prices=prices)
+        self._build: Callable[[], object] | None = None
+        self._building = asyncio.Lock()
         self._guard = BlockingCallGuard()
         self.is_imported = isinstance(app, str)
         self.http: HttpApp | None = None
@@ -135,7 +149,15 @@ class Target:
             source = source_digest(app)
         self.module_file = Path(file).resolve() if file else None
         self.source = source and digest(source, input_key)
-        self._call, self._follows_conversations = caller_for(app, self.name, input_key)
+        self.params = Params.read(self._given, declared_by(app) if self._given else {})
+        self._call, self._follows_conversations, self._build = caller_for(
+            app, self.name, input_key, self.params.values, {} if made is None else made
+        )
+
+    @property
+    def again(self) -> Callable[[], "Target"]:
+        """Makes it anew, as another process has to."""
+        return functools.partial(self._again, params=self.params.values)
 
     def _call_over_http(self, settings: HttpTarget, input_key: str | None) -> None:
         from chidu.targets.http.app import HttpApp  # aiohttp is slow to import.
@@ -147,7 +169,8 @@ class Target:
                     """--input-key 只用于 Python 代码。URL 请用 --target-request '{"KEY": "{{question}}"}'。""",
                 )
             )
-        self.http = HttpApp(settings, self._timeout)
+        self.params = Params.read(self._given, {})
+        self.http = HttpApp(settings, self._timeout, self.params.values)
         self.name, self.source = self.http.name, self.http.fingerprint
 
     def check_cases(self, cases: Iterable[Case]) -> None:
@@ -171,6 +194,8 @@ class Target:
 
         `find_spans` looks in the store for spans that the app sent by itself.
         """
+        if self._build:
+            await self._make_the_instance()
         conversation, error, seconds = Conversation(case), None, 0.0
         with TrialTrace(self.name, case, repeat, run_name) as trace:
             wait = self.http.wait_for_spans if self.http else 0
@@ -179,7 +204,14 @@ class Target:
                 outcome = await self._ask(turn, trace.traceparent, spans)
                 error, seconds = outcome.error, seconds + outcome.seconds
                 conversation.add(trace.completed(outcome.value if isinstance(outcome.value, Output) else Output()))
-        return trace.finish(self._priced(conversation.output), error, seconds)
+        return trace.finish(await self._priced(conversation.output), error, seconds)
+
+    async def _make_the_instance(self) -> None:
+        """Building an index is no part of a trial, so it is neither timed nor held to the time-out."""
+        async with self._building:
+            if self._build and (error := (await call_user_code(self._build, _LONGEST_BUILD_SECONDS)).error):
+                raise ChiduError(_BUILD_FAILED.fill(name=self.name, error=(error.traceback or str(error)).strip()))
+            self._build = None
 
     async def _ask(self, turn: Turn, traceparent: str | None, spans: RemoteSpans | None) -> CallResult:
         if self.http:
@@ -190,11 +222,12 @@ class Target:
         """Reading is part of the guarded call: a stream runs the app's code, and a wrong shape is the app's error."""
         return read_now_or_later(self._call(turn))
 
-    def _priced(self, output: Output) -> Output:
-        if not self._prices or not (usage := output.usage) or usage.cost is not None:
+    async def _priced(self, output: Output) -> Output:
+        if not (usage := output.usage) or usage.cost is not None:
             return output
-        cost = (usage.input_tokens * self._prices[0] + usage.output_tokens * self._prices[1]) / 1e6
-        return output.model_copy(update={"usage": usage.model_copy(update={"cost": cost})})
+        model = self.params.values.get("model")
+        usage = usage.of_model(model) if isinstance(model, str) and not usage.calls else usage
+        return output.model_copy(update={"usage": await asyncio.to_thread(self._prices.applied_to, usage)})
 
 
 def name_of(app: Any) -> str:

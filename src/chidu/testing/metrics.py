@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from chidu.config import JudgeConfig
+from chidu.config import JudgeConfig, ScoringConfig
 from chidu.datasets.reading import read_cases
 from chidu.judges.cached import CachedJudge
 from chidu.judges.embeddings import create_embedder
@@ -40,7 +40,7 @@ class MetricTests(BaseStandardTests):
     @contextlib.asynccontextmanager
     async def _measuring(self) -> AsyncIterator[Measure]:
         """Yield a function that scores with the metric, and checks that each score is in range and has not failed."""
-        embedder = create_embedder(self.setting("embeddings"), None)
+        embedder = create_embedder(ScoringConfig(embeddings=self.setting("embeddings")))
         metrics = choose(load_metrics([self.setting("metric")]), {}, embedder)
         judge = CachedJudge(create_judge(JudgeConfig(judge=self.setting("judge"))), 4)
         check_supported(metrics, judge)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from scripted_server import Server, completion, grading, too_many
 
+from chidu.config import ScoringConfig
 from chidu.errors import JudgeUnavailableError
 from chidu.judges.embeddings import create_embedder
 from chidu.judges.llm.messages import classify_error
@@ -72,7 +73,9 @@ def test_embeddings_outlast_it_too(server):
         return {"data": [{"embedding": [1, 2]}]}
 
     server.answer = answer
-    assert server.run(create_embedder("m", "http://127.0.0.1:1/v1").embed(["a"])) == [[1, 2]]
+    assert server.run(
+        create_embedder(ScoringConfig(embeddings="m", embeddings_base_url="http://127.0.0.1:1/v1")).embed(["a"])
+    ) == [[1, 2]]
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ from langchain_openai.chat_models.base import _create_usage_metadata
 from scripted_server import Server, completion, grading
 
 from chidu.errors import BudgetError
+from chidu.judges.base import Budget
 from chidu.judges.llm.messages import Tokens
 from chidu.judges.llm.usage import completion_tokens, langchain_tokens
-from chidu.models.run import Spend
 
 PRICES = {"input_price": 2, "output_price": 10, "cached_price": 0.2, "currency": "USD"}
 
@@ -59,7 +59,7 @@ def test_cache_writes_cost_a_quarter_more_and_the_report_says_so(monkeypatch):
 def test_thinking_beyond_the_replys_limit_stays_within_the_budget(monkeypatch):
     server = Server(monkeypatch)
     server.answer = lambda body: completion(usage=usage(total=5600))
-    judge = server.judge(**PRICES).with_budget(0.2, Spend())
+    judge = server.judge(**PRICES).with_budget(Budget(0.2))
     with pytest.raises(BudgetError):
         server.outcomes(judge, [grading()] * 20, workers=8)
     assert (len(server.bodies), judge.spend.money) == (3, pytest.approx(3 * 0.0512))

@@ -9,7 +9,7 @@ from chidu.judges.aligned.examples import preamble
 from chidu.judges.aligned.features import JUDGE, claim_log_odds, features_of
 from chidu.judges.aligned.glossary import Glossary
 from chidu.judges.aligned.record import KINDS, Alignment, Correction
-from chidu.judges.base import Judge, JudgeWrapper
+from chidu.judges.base import Budget, Judge, JudgeWrapper
 from chidu.judges.keyless import rules
 from chidu.judges.keyless.calibration import Features, confidence
 from chidu.judges.llm.judge import ChatJudge
@@ -63,8 +63,8 @@ class AlignedLLM(AlignedJudge):
     def estimate(self, request: JudgeRequest) -> Spend:
         return self.inner.estimate(request, self._preamble(request))
 
-    def with_budget(self, budget: float, spent_before: Spend) -> Judge:
-        return AlignedLLM(self.inner.with_budget(budget, spent_before), self.alignment, self.name)
+    def with_budget(self, budget: Budget) -> Judge:
+        return AlignedLLM(self.inner.with_budget(budget), self.alignment, self.name)
 
     def _preamble(self, request: JudgeRequest) -> str:
         used = self._glossary.entries_in(request)
@@ -85,8 +85,8 @@ class AlignedKeyless(AlignedJudge):
     def on_workers(self, send: Callable[[Judge], Judge]) -> Judge:
         return AlignedKeyless(self.inner.on_workers(send), self.alignment, self.name)
 
-    def with_budget(self, budget: float, spent_before: Spend) -> Judge:
-        return AlignedKeyless(self.inner.with_budget(budget, spent_before), self.alignment, self.name)
+    def with_budget(self, budget: Budget) -> Judge:
+        return AlignedKeyless(self.inner.with_budget(budget), self.alignment, self.name)
 
     def _as_written(self, request: JudgeRequest, verdict: Verdict) -> Verdict:
         """Give claims and quotes the names that the texts really use."""

@@ -24,7 +24,6 @@ from chidu.judges.llm.messages import (
 )
 from chidu.judges.llm.settings import LLMJudge
 from chidu.judges.llm.usage import CostTracker
-from chidu.models.run import Spend
 from chidu.utils.secrets import hidden, remember_secrets
 from chidu.utils.system import storable
 
@@ -208,15 +207,16 @@ class LLMClient:
         self.costs = CostTracker(settings)
         self.dialect = transport.dialect
 
-    def set_budget(self, limit: float, spent_before: Spend) -> None:
+    def set_budget(self, budget: Budget) -> None:
         """Limit spending, counting what was spent before.
 
         Earlier tokens with no price in this currency are counted at the current prices.
         """
+        spent_before, self._budget = budget.spent_before, budget
         tokens = Tokens(spent_before.input_tokens, spent_before.output_tokens, spent_before.cached_tokens)
         known = spent_before.money if spent_before.currency == self._currency else None
         before = self.costs.price(tokens) if known is None else known
-        self._budget = Budget(limit, lambda: before + self.costs.money, self._currency)
+        budget.cover(lambda: before + self.costs.money, self._currency)
 
     async def reply_to(self, prompt: Prompt, max_tokens: int, *, plain: bool = False, patience: int = 1) -> Reply:
         """Send a prompt, with retries, and return the reply.

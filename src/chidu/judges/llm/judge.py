@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from chidu.errors import ChiduError, JudgeError
 from chidu.i18n import Language, Phrase
-from chidu.judges.base import Judge
+from chidu.judges.base import Budget, Judge
 from chidu.judges.llm import transports
 from chidu.judges.llm.client import LLMClient
 from chidu.judges.llm.messages import Prompt, Tokens, Transport
@@ -107,11 +107,11 @@ class ChatJudge(Judge):
         spend, warm = self.client.costs.spend, not self.client.dialect.temperature
         return spend.model_copy(update={"notes": spend.notes + (_NOT_AT_ZERO,) * warm})
 
-    def with_budget(self, budget: float, spent_before: Spend) -> "ChatJudge":
+    def with_budget(self, budget: Budget) -> "ChatJudge":
         """Apply a budget to each HTTP request, since retries and repeated questions cost money too."""
         if not self.settings.currency:
             raise ChiduError(_NEEDS_PRICES)
-        self.client.set_budget(budget, spent_before)
+        self.client.set_budget(budget)
         return self
 
     def estimate(self, request: JudgeRequest, preamble: str = "") -> Spend:

@@ -14,6 +14,7 @@ from chidu.errors import NotFoundError
 from chidu.models.case import Context
 from chidu.models.verdict import Claim, Coverage, Grounding
 from chidu.server.requests import Stored
+from chidu.server.web.navigation import place_in
 from chidu.server.web.rendering import render
 from chidu.server.web.runs import near_chance_in
 from chidu.text.words import find_quote
@@ -48,7 +49,9 @@ class ChunkView:
 
 
 @router.get("/case")
-def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 0, against: str = "") -> Response:
+def case_page(
+    request: Request, store: Stored, run: str, id: str, repeat: int = 0, against: str = "", back: str = ""
+) -> Response:
     opened = StoredRun.named(store, run)
     found = store.datasets.find(opened.info.dataset, id)
     if not (results := opened.results_at([(found[0], repeat)] if found else [])):
@@ -56,7 +59,13 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
     (result,) = results
     grounding, coverage = result.verdicts.grounding, result.verdicts.coverage
     claims = grounding.claims if isinstance(grounding, Grounding) else ()
-    neighbours = {it.position: it.trial.case for it in opened.results([result.position - 1, result.position + 1])}
+    if place := place_in(store, back, run, (id, repeat)):
+        previous, following = place.previous, place.next
+    else:
+        beside = {
+            it.position: (it.trial.case.id, 0) for it in opened.results([result.position - 1, result.position + 1])
+        }
+        previous, following = beside.get(result.position - 1), beside.get(result.position + 1)
     history = store.datasets.versions(opened.info.dataset.name)
     is_local = store.datasets.by_id(opened.info.dataset.id).name == opened.info.dataset.name  # Not a server's.
     return render(
@@ -70,8 +79,9 @@ def case_page(request: Request, store: Stored, run: str, id: str, repeat: int = 
         answer=marked(result.trial.answer, enumerate(claim.text for claim in claims)),
         statements=coverage.statements if isinstance(coverage, Coverage) else (),
         chunks=list(_chunks(result, claims)),
-        previous=neighbours.get(result.position - 1),
-        next=neighbours.get(result.position + 1),
+        place=place,
+        previous=previous,
+        next=following,
         is_in_dataset=is_local and (history[-1] == opened.info.dataset or bool(store.datasets.find(history[-1], id))),
         against=against,
     )

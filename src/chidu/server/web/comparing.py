@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 
 from chidu.analysis.comparison import CaseChange, RunComparison
 from chidu.analysis.pairing import Pair, why_incomparable
+from chidu.errors import ChiduError
 from chidu.i18n import Language
 from chidu.models.case import Context
 from chidu.report import comparison_view, figures, plain_names
@@ -16,13 +17,13 @@ from chidu.report.change_card import chunks_only_in, marked_pair, said
 from chidu.report.document import HighlightedText
 from chidu.report.headline import summarise_comparison
 from chidu.server.requests import Stored
-from chidu.server.web.rendering import PageNumber, Pager, language_of, render
-from chidu.server.web.runs import RecentRun, changes_between
+from chidu.server.web.rendering import PageNumber, Pager, as_a_file, language_of, render
+from chidu.server.web.runs import RecentRun, changes_between, runs_like
 
 router = APIRouter()
 
 _DIRECTIONS = {-1: "regressed", 1: "improved", 0: "same"}
-_CASES_A_PAGE, _LONGEST_ANSWER = 20, 1500
+CASES_A_PAGE, _LONGEST_ANSWER = 20, 1500
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,14 @@ def compare_page(
     page: PageNumber = 1,
 ) -> Response:
     runs, language = [RecentRun.named(store, name) for name in (baseline, candidate)], language_of(request)
-    names = {"baseline": baseline, "candidate": candidate}
+    others, params = runs_like(store, runs[1].info), plain_names.params_change(runs[0].info, runs[1].info)
+    names = {"baseline": baseline, "candidate": candidate, "others": [candidate, *others], "params_change": params}
     if problem := why_incomparable(*runs):
         command = f"chidu compare {shlex.quote(baseline)} {shlex.quote(candidate)} --rescore"
         return render(request, "compare.html", changes=None, problem=problem.say(language), command=command, **names)
     changes = changes_between(runs[0], runs[1], primary or None)
-    groups: dict[str, list[Pair]] = {"all": changes.in_order, "regressed": [], "improved": [], "same": []}
-    for pair in changes.in_order:
-        groups[_DIRECTIONS[changes.direction(pair)]].append(pair)
-    pager = Pager(page, len(groups[show]), _CASES_A_PAGE)
+    groups = by_direction(changes)
+    pager = Pager(page, len(groups[show]), CASES_A_PAGE)
     return render(
         request,
         "compare.html",
@@ -66,6 +66,22 @@ def compare_page(
         **_report_parts(changes, language),
         **names,
     )
+
+
+@router.get("/compare/report")
+def comparison_report(request: Request, store: Stored, baseline: str, candidate: str, primary: str = "") -> Response:
+    runs = [RecentRun.named(store, name) for name in (baseline, candidate)]
+    if problem := why_incomparable(*runs):
+        raise ChiduError(problem)
+    changes = changes_between(runs[0], runs[1], primary or None)
+    return as_a_file(comparison_view.comparison_document(changes, None, language_of(request), "page"))
+
+
+def by_direction(changes: RunComparison) -> dict[str, list[Pair]]:
+    groups: dict[str, list[Pair]] = {"all": changes.in_order, "regressed": [], "improved": [], "same": []}
+    for pair in changes.in_order:
+        groups[_DIRECTIONS[changes.direction(pair)]].append(pair)
+    return groups
 
 
 def _report_parts(changes: RunComparison, language: Language) -> dict[str, object]:

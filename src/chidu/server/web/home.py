@@ -1,17 +1,18 @@
 """The home page, which lists the runs and charts each metric's trend on a dataset."""
 
-import importlib
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from fastapi import APIRouter, BackgroundTasks, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from chidu.analysis.run import StoredRun
 from chidu.analysis.summary import Summary
 from chidu.i18n import Phrase
-from chidu.models.run import RunInfo, RunState
+from chidu.models.run import RunInfo, RunState, SweepInfo
 from chidu.report import figures
-from chidu.report.plain_names import STATES
+from chidu.report.listing_view import axes_line, by_sweep, state_of_all
+from chidu.report.plain_names import STATES, params_line
 from chidu.server.requests import Stored
 from chidu.server.web.charts import Chart, ChartPoint, chart
 from chidu.server.web.rendering import PageNumber, Pager, render, url
@@ -32,35 +33,73 @@ class RunListItem:
     near_chance: Mapping[str, Phrase]
 
 
+@dataclass(frozen=True)
+class SweepListItem:
+    info: SweepInfo
+    runs: Sequence[RunInfo]
+    axes: str
+    underway: RunStatus | None
+    state: RunState
+    highest: RunListItem | None
+    """The finished run with the highest mean, whose figures the row shows."""
+    opened: Sequence[RunListItem]
+
+
 @router.get("/")
 def home(
-    request: Request, store: Stored, afterwards: BackgroundTasks, dataset: str = "", q: str = "", page: PageNumber = 1
+    request: Request,
+    store: Stored,
+    dataset: str = "",
+    q: str = "",
+    archived: bool = False,
+    open: str = "",
+    page: PageNumber = 1,
 ) -> Response:
-    afterwards.add_task(importlib.import_module, "numpy")  # Slow, and a comparison is likely to come next.
     everything = store.runs.all()
     datasets = list(dict.fromkeys(it.dataset.name for it in everything))
-    charted = dataset or next(iter(datasets), "")
-    matching = [
-        it
-        for it in everything
-        if dataset in ("", it.dataset.name) and q.strip().casefold() in " ".join([it.name, *it.tags]).casefold()
-    ]
-    pager, recent = Pager(page, len(matching), _RUNS_A_PAGE), [it for it in matching if it.dataset.name == charted]
-    wanted = {it.id: it for it in (*pager.of(matching), *recent[:_RUNS_IN_A_TREND])}
-    listed = {run_id: _listed(store, it) for run_id, it in wanted.items()}
-    shown = [listed[it.id] for it in pager.of(matching)]
-    charted_runs = [listed[it.id] for it in reversed(recent[:_RUNS_IN_A_TREND])]
+    kept = [it for it in everything if it.archived == archived and dataset in ("", it.dataset.name)]
+    rows = [its for its in by_sweep(kept) if any(q.strip().casefold() in _words_of(it) for it in its)]
+    alone = [its[0] for its in rows if not its[0].sweep and not archived]  # A sweep's settings are no trend.
+    charted = dataset or next((it.dataset.name for it in alone), "")
+    by_id, recent = {it.id: it for it in kept}, [it for it in alone if it.dataset.name == charted][:_RUNS_IN_A_TREND]
+    pager, listed = Pager(page, len(rows), _RUNS_A_PAGE), functools.cache(lambda run_id: _listed(store, by_id[run_id]))
+    shown = [_sweep(store, its, open, listed) if len(its) > 1 else listed(its[0].id) for its in pager.of(rows)]
     return render(
         request,
         "home.html",
         datasets=datasets,
+        has_archived=any(it.archived for it in everything),
         charted=charted,
-        trends=list(_trends(charted_runs)),
+        trends=list(_trends([listed(it.id) for it in reversed(recent)])),
         runs=shown,
-        columns=list(dict.fromkeys(metric.name for it in shown for metric in it.info.metrics))[:_METRIC_COLUMNS],
+        columns=list(dict.fromkeys(it.name for its in pager.of(rows) for it in its[0].metrics))[:_METRIC_COLUMNS],
         pager=pager,
         states=STATES,
     )
+
+
+def _words_of(info: RunInfo) -> str:
+    of_sweep = (info.sweep.name, info.sweep.note) if info.sweep else ()
+    return " ".join([info.name, *info.tags, params_line(info), info.note, *of_sweep]).casefold()
+
+
+def _sweep(store: Store, runs: Sequence[RunInfo], opened: str, listed: Callable[[str], RunListItem]) -> SweepListItem:
+    sweep = runs[0].sweep
+    assert sweep
+    live = [listed(it.id) for it in runs if not it.was_stopped]
+    progress = None
+    if going := [it.underway for it in live if it.underway]:
+        planned = sum(it.planned_scores for it in runs)
+        progress = RunStatus(planned - sum(it.planned - it.done for it in going), planned, 0)
+
+    def mean(item: RunListItem) -> float:
+        metric = item.summary.metrics.get(sweep.primary or "") if item.summary else None
+        return (metric.mean or 0) if metric else 0
+
+    state = state_of_all([it.state for it in live])
+    highest = max(live, key=mean) if state in ("finished", "failed_scores") else None
+    members = [listed(it.id) for it in runs] if opened == sweep.id else []
+    return SweepListItem(sweep, runs, axes_line(runs), progress, state, highest, members)
 
 
 def _listed(store: Store, info: RunInfo) -> RunListItem:

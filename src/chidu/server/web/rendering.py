@@ -11,14 +11,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import resources
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
+from starlette.datastructures import QueryParams
 
 from chidu.i18n import Language, Phrase
 from chidu.report import figures, plain_names
-from chidu.report.html import template_environment
+from chidu.report.document import Document
+from chidu.report.html import as_page, template_environment
 
 if TYPE_CHECKING:
     import jinja2
@@ -78,9 +80,8 @@ class Pager:
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     language, theme = language_of(request), request.cookies.get("chidu_theme")
 
-    def here(**changes: object) -> str:
-        """This page's address with other parameters. Changing any of them goes back to its first page."""
-        return url(request.url.path, **{**request.query_params, "page": None, **changes})
+    def here(path: str = request.url.path, /, **changes: object) -> str:
+        return with_changes(path, request.query_params, **changes)
 
     common = {
         "me": getattr(request.state, "caller", None),
@@ -103,8 +104,19 @@ def language_of(request: Request) -> Language:
 
 def url(path: str, /, **parameters: object) -> str:
     """Build a URL from the parameters that have a value. Names are free text, so they never go in the path."""
-    query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
+    query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")}, doseq=True)
     return f"{path}?{query}" if query else path
+
+
+def with_changes(path: str, given: QueryParams, /, **changes: object) -> str:
+    """A page's address with other parameters. Changing any of them goes back to its first page."""
+    return url(path, **{**{name: given.getlist(name) for name, it in given.items() if it}, "page": None, **changes})
+
+
+def as_a_file(document: Document) -> Response:
+    """A report to download, as one page that opens offline."""
+    name = quote(re.sub(r"[^\w=,.-]+", "_", document.title).strip("._")[:60] + ".html")
+    return HTMLResponse(as_page(document), headers={"Content-Disposition": f"attachment; filename*=UTF-8''{name}"})
 
 
 def go_to(path: str, /, **parameters: object) -> dict[str, str]:
@@ -132,6 +144,7 @@ def _templates(language: Language) -> "jinja2.Environment":
         "short": figures.shortened,
         "moment": _moment,
         "paired": lambda names: [(name, name) for name in names],
+        "params": plain_names.params_line,
         "quoted": shlex.quote,
         "text": lambda it: it if isinstance(it, str) else json.dumps(it, ensure_ascii=False, indent=2),
     }

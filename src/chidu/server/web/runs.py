@@ -12,17 +12,20 @@ from chidu.analysis.results import ResultRow
 from chidu.analysis.run import StoredRun
 from chidu.i18n import Phrase
 from chidu.models.base import checked
+from chidu.models.run import RunInfo
 from chidu.models.trace import TraceFilter, read_condition
-from chidu.report.judge_view import spend_line
-from chidu.report.run_view import state_line
+from chidu.report import plain_names, run_view
+from chidu.report.run_view import cost_lines, state_line
 from chidu.server.requests import Stored
-from chidu.server.web.rendering import PageNumber, Pager, language_of, render
+from chidu.server.web.rendering import PageNumber, Pager, as_a_file, language_of, render
+from chidu.store import Store
+from chidu.store.housekeeping import Named
 
 router = APIRouter()
 
 _MOST_SHOWN_LIVE = 500
 """The most trials for which figures are shown live. More would take seconds to work out again at each refresh."""
-_MOST_TAGS = 200
+_MOST_TAGS, _MOST_OFFERED = 200, 300
 
 
 class RecentRun(StoredRun):
@@ -32,7 +35,7 @@ class RecentRun(StoredRun):
     """
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, RecentRun) and self.cache.key == other.cache.key
+        return isinstance(other, RecentRun) and (self.cache.key, self.info) == (other.cache.key, other.info)
 
     def __hash__(self) -> int:
         return hash(self.cache.key)
@@ -77,6 +80,8 @@ class RunStatus:
 
 def underway(run: StoredRun) -> RunStatus | None:
     experiments, info = run.store.runs, run.info
+    if info.was_stopped:
+        return None
     if ((cached := run.cache.cached_summary()) and cached.finished) or not experiments.is_running(info):
         return None
     progress, planned = experiments.progress(info), info.planned_scores
@@ -98,13 +103,12 @@ def run_page(
 ) -> Response:
     run = RecentRun.named(store, name)
     state, info = underway(run), run.info
-    earlier = [it for it in store.runs.all() if it.id != info.id]
-    earlier.sort(key=lambda it: (it.dataset.name != info.dataset.name, it.created_at > info.created_at))
-    common = {"info": info, "underway": state, "others": [it.name for it in earlier[:50]]}
+    common = {"info": info, "named": Named(name, [info], False), "underway": state, "others": runs_like(store, info)}
     if state and state.trials > _MOST_SHOWN_LIVE and not partial:
         return render(request, "run.html", summary=None, **common)
-    rows = _matching(run, diagnosis, tag, score, q)
+    rows = matching_rows(run, diagnosis, tag, score, q)
     pager = Pager(page, len(rows))
+    names = {it.name: plain_names.metric(it.name, language_of(request)) for it in info.metrics}
     return render(
         request,
         "run.html",
@@ -113,7 +117,8 @@ def run_page(
         notes=[it for it in run.notes if it not in run.near_chance.values()],
         near_chance=run.near_chance,
         has_labels=bool(run.labelled),
-        spend=spend_line(run.spend, language_of(request)) if run.spend.requests else "",
+        spend=cost_lines(run, language_of(request)),
+        by_tag=list(run_view.tag_blocks(run.summary, language_of(request), None, names)),
         explanations=DIAGNOSES,
         tags=sorted({it for row in run.rows for it in row.tags})[:_MOST_TAGS],
         results=run.results_at([(row.position, row.repeat) for row in pager.of(rows)]),
@@ -122,7 +127,23 @@ def run_page(
     )
 
 
-def _matching(run: StoredRun, diagnosis: str, tag: str, score: str, text: str) -> Sequence[ResultRow]:
+@router.get("/run/report")
+def run_report(request: Request, store: Stored, name: str) -> Response:
+    return as_a_file(run_view.page(RecentRun.named(store, name), language_of(request)))
+
+
+def runs_like(store: Store, info: RunInfo) -> list[str]:
+    """The names of the runs to offer for a comparison with this one, the likeliest first."""
+
+    def distance(other: RunInfo) -> tuple[bool, ...]:
+        is_of_another_sweep = other.sweep is not None and other.sweep.id != (info.sweep and info.sweep.id)
+        return other.dataset.name != info.dataset.name, is_of_another_sweep, other.created_at > info.created_at
+
+    others = (it for it in store.runs.all() if it.id != info.id and not it.archived)
+    return [it.name for it in sorted(others, key=distance)[:_MOST_OFFERED]]
+
+
+def matching_rows(run: StoredRun, diagnosis: str, tag: str, score: str, text: str) -> Sequence[ResultRow]:
     """Return the run's rows that match every filter, failures first."""
     rows = run.rows
     if words := text.casefold().split():

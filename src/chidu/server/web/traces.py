@@ -3,24 +3,30 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
+from starlette.datastructures import QueryParams
 
 from chidu.adapters.spans import documents_of, usage_of
 from chidu.adapters.traces import TraceTree
 from chidu.api.traces import add_trace, trace_query
+from chidu.errors import ChiduError
 from chidu.models.base import Record
 from chidu.models.case import Context
-from chidu.models.trace import Span
+from chidu.models.trace import Span, TraceQuery
 from chidu.models.trial import Usage
 from chidu.server.requests import Calling, Stored
 from chidu.server.web.datasets import to_the_case
-from chidu.server.web.rendering import PageNumber, Pager, render
+from chidu.server.web.rendering import PageNumber, Pager, render, url, with_changes
+from chidu.store import Store
 
 router = APIRouter()
 
 _STEPS_A_PAGE = 200
+_FILTERS = {"text": "q"} | {it: it for it in ("project", "session", "error", "since", "until")}
+"""The parameter of the address for each field of a query."""
 
 
 @dataclass(frozen=True)
@@ -76,36 +82,58 @@ class NewCaseForm(Record):
 
 
 @router.get("/traces")
-def trace_list(
-    request: Request,
-    store: Stored,
-    q: str = "",
-    project: str = "",
-    tag: str = "",
-    score: str = "",
-    session: str = "",
-    error: Literal["", "true", "false"] = "",
-    since: str = "",
-    until: str = "",
-    page: PageNumber = 1,
-) -> Response:
-    query = trace_query(
-        **{name: it or None for name, it in {"text": q, "project": project, "session": session}.items()},
-        tags=[tag] if tag else [],
-        scores=[score] if score else [],
-        error=error == "true" if error else None,
-        since=since or None,
-        until=until or None,
-        offset=(page - 1) * Pager.size,
-        limit=Pager.size,
+def trace_list(request: Request, store: Stored, page: PageNumber = 1) -> Response:
+    found, activity = (
+        store.traces.search(_query(request.query_params, (page - 1) * Pager.size, Pager.size)),
+        store.activity,
     )
-    found, activity = store.traces.search(query), store.activity
     choices = {"projects": activity.projects(), "score_names": activity.score_names()}
     return render(request, "traces.html", traces=found.items, pager=Pager(page, found.total), **choices)
 
 
+def _query(given: QueryParams, offset: int, limit: int) -> TraceQuery:
+    one: dict[str, Any] = {field: given.get(name) or None for field, name in _FILTERS.items()}
+    several: dict[str, Any] = {
+        field: list(filter(None, given.getlist(name))) for field, name in (("tags", "tag"), ("scores", "score"))
+    }
+    return trace_query(**one, **several, offset=offset, limit=limit)
+
+
+class Ways(NamedTuple):
+    """Where a trace's page leads: back to the case or the list that it was opened from, and on through that list."""
+
+    case: str = ""
+    list: str = ""
+    previous: str = ""
+    next: str = ""
+
+
+def _ways(store: Store, trace_id: str, back: str) -> Ways:
+    path, _, query = back.partition("?")
+    if path != "/traces":
+        return Ways(case=f"/case?{QueryParams(query)}" if path == "/case" else "")
+    given = QueryParams(query)
+    try:  # New traces push this one down, so the next page is read too.
+        start = max((int(given.get("page", 1)) - 1) * Pager.size - 1, 0)
+        ids = [it.id for it in store.traces.search(_query(given, start, 2 * Pager.size + 2)).items]
+        at = ids.index(trace_id)
+    except (ChiduError, ValueError):
+        return Ways(list=f"/traces?{given}")
+
+    def listing(place: int) -> str:
+        return with_changes(
+            path, given, page=(start + place) // Pager.size + 1 if start + place >= Pager.size else None
+        )
+
+    previous, following = (
+        url(f"/traces/{quote(ids[it], safe='')}", back=listing(it)) if 0 <= it < len(ids) else ""
+        for it in (at - 1, at + 1)
+    )
+    return Ways("", f"{listing(at)}#row-{start + at + 1}", previous, following)
+
+
 @router.get("/traces/{trace_id}")
-def trace_page(request: Request, store: Stored, trace_id: str, page: PageNumber = 1) -> Response:
+def trace_page(request: Request, store: Stored, trace_id: str, back: str = "", page: PageNumber = 1) -> Response:
     summary = store.traces.summary(trace_id)
     tree, origins = TraceTree(store.traces.spans_of(summary.id)), store.runs.with_trace(summary.id)
     pager = Pager(page, len(tree.spans), _STEPS_A_PAGE)
@@ -118,6 +146,7 @@ def trace_page(request: Request, store: Stored, trace_id: str, page: PageNumber 
         steps=steps_of(tree, pager.of(tree.walk)),
         scores=store.traces.scores_of(summary.id),
         origins=origins,
+        ways=_ways(store, summary.id, back),
         datasets=list(dict.fromkeys([*(run.dataset.name for run, _, _ in origins), *(it.name for it in latest)])),
         pager=pager,
     )

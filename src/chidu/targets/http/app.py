@@ -7,6 +7,7 @@ import errno
 import socket
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
 
 import aiohttp
 from pydantic_core import to_json
@@ -15,7 +16,7 @@ from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.trial import AppError, Output
 from chidu.targets.conversation import Turn
-from chidu.targets.http.endpoint import CaseValidator, TargetEndpoint, fingerprint
+from chidu.targets.http.endpoint import CaseValidator, TargetEndpoint, fingerprint, params_for_the_preset
 from chidu.targets.http.events import (
     KEY_ADVICE,
     CallError,
@@ -159,7 +160,8 @@ def _encoding(reply: aiohttp.ClientResponse) -> str:
 
 
 class HttpApp:
-    def __init__(self, settings: HttpTarget, timeout: float) -> None:
+    def __init__(self, settings: HttpTarget, timeout: float, params: Mapping[str, Any]) -> None:
+        self._params, self._unplaced = params, params_for_the_preset(settings, params)
         self.name, self.fingerprint = settings.address.name, fingerprint(settings)
         self.validator, self.wait_for_spans = CaseValidator(settings), settings.wait_for_spans
         self.has_answered_before = False
@@ -201,8 +203,10 @@ class HttpApp:
         return None
 
     async def _attempt(self, turn: Turn, traceparent: str | None) -> _Attempt:
-        request = filled(self._request, turn, self._endpoint.expand)
-        preset = self._format(PresetInput(turn, self._stream, request, frozenset(self._expressions), self._variables))
+        request = filled(self._request, turn, self._endpoint.expand, self._params)
+        preset = self._format(
+            PresetInput(turn, self._stream, request, frozenset(self._expressions), self._variables, self._unplaced)
+        )
         post = HttpPost(self._endpoint, preset, {"traceparent": traceparent} if traceparent else {})
         reader, clean = ReplyReader(preset, self._expressions), self._endpoint.cleaned
         failure: Exception | None = None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,16 +10,20 @@ from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.base import digest
 from chidu.models.case import Case
+from chidu.targets.conversation import Turn
 from chidu.targets.http.events import KEY_VARIABLE
+from chidu.targets.http.presets.base import PresetInput
 from chidu.targets.http.settings import (
     CARRY_HISTORY,
     METADATA,
+    PARAMS,
     PARTS,
     PLACEHOLDER,
     HttpTarget,
     placeholders_in,
     texts_in,
 )
+from chidu.targets.params import check_taken
 from chidu.utils.http import check_headers, system_trust
 from chidu.utils.secrets import SOUNDS_SECRET, VARIABLE, hidden, remember_secrets, with_variables, without_secrets
 from chidu.utils.system import storable
@@ -38,6 +42,19 @@ _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _FEWEST_PIECES, _LETTERS_IN_A_WORD = 5, 3.5
 
 _SHORT_SECRET_NAMES = ("code", "sig", "pwd")
+
+_NO_VALUE = Phrase(
+    "The request uses the parameter {name}, which has no value. Pass --param {name}=VALUE.",
+    "请求用到了参数 {name}，但它没有值。请加上 --param {name}=值。",
+)
+_GIVE_IT_A_PLACE = Phrase(
+    'Give it a place in --target-request, as "{{params.NAME}}".',
+    '请在 --target-request 中用 "{{params.名称}}" 为它留出位置。',
+)
+_OURS = Phrase(
+    "chidu fills in the request's {name} itself, so it cannot be a parameter.",
+    "请求中的 {name} 由 chidu 填写，不能作为参数。",
+)
 
 
 def is_secret_name(name: str) -> bool:
@@ -140,6 +157,26 @@ def _fields(request: Any, name: str = "") -> Iterator[tuple[str, str]]:
 def _with_bare_keys(values: list[str]) -> frozenset[str]:
     """Add the KEY of each "Bearer KEY", since it may be echoed alone."""
     return frozenset([*values, *(words[1] for value in values if len(words := value.split()) == 2)])
+
+
+def params_for_the_preset(settings: HttpTarget, params: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that the request has no placeholder for. Raises for one that has no place at all."""
+    placed = sorted(it.removeprefix(PARAMS) for it in placeholders_in(settings.request) if it.startswith(PARAMS))
+    if missing := next((it for it in placed if it not in params), None):
+        raise ChiduError(_NO_VALUE.fill(name=missing))
+    rest, kind = {name: it for name, it in params.items() if name not in placed}, settings.format
+    if not kind.name and settings.request is not None:
+        check_taken(settings.address.name, rest, placed, _GIVE_IT_A_PLACE)
+    if kind.params_field:
+        given = settings.request.get(kind.params_field) if isinstance(settings.request, dict) else None
+        asking = [name for name, it in given.items() if placeholders_in(it)] if isinstance(given, dict) else []
+        taken = [*asking, settings.input]
+    else:
+        turn = Turn(Case(id="1", question="?", script=("?",)))
+        taken = [*kind(PresetInput(turn, True, None, frozenset(), {}, {})).own_fields(), *kind.history_fields]
+    if name := next((it for it in rest if it in taken), None):
+        raise ChiduError(_OURS.fill(name=name))
+    return rest
 
 
 class CaseValidator:

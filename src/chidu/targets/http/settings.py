@@ -21,7 +21,7 @@ from chidu.utils.http import has_credentials, is_http_url
 from chidu.utils.secrets import VARIABLE
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
-METADATA = "metadata."
+METADATA, PARAMS = "metadata.", "params."
 CARRY_HISTORY = frozenset({"history", "messages"})
 _CARRY_QUESTION = frozenset({"question", "messages"})
 _VALUES: Mapping[str, Callable[[Turn], object]] = {
@@ -158,8 +158,8 @@ def placeholders_in(template: Any) -> frozenset[str]:
                     "chidu 填入的是 JSON 值，不会拼接文字。",
                 )
             )
-        if found[1] not in _VALUES and not found[1].startswith(METADATA):
-            known = ", ".join(f"{{{{{name}}}}}" for name in (*_VALUES, f"{METADATA}COLUMN"))
+        if found[1] not in _VALUES and not found[1].startswith((METADATA, PARAMS)):
+            known = ", ".join(f"{{{{{name}}}}}" for name in (*_VALUES, f"{METADATA}COLUMN", f"{PARAMS}NAME"))
             raise ChiduError(
                 Phrase(
                     f"The request has an unknown placeholder, {found[0]}. There are {known}.",
@@ -170,21 +170,23 @@ def placeholders_in(template: Any) -> frozenset[str]:
     return frozenset(names)
 
 
-def filled(template: Any, turn: Turn, expand: Callable[[str], str]) -> Any:
+def filled(template: Any, turn: Turn, expand: Callable[[str], str], params: Mapping[str, Any]) -> Any:
     """Fill in a request template for one turn.
 
     `expand` sees only the template's own text, so a question can never name a variable.
     """
     if isinstance(template, dict):
-        return {key: filled(item, turn, expand) for key, item in template.items()}
+        return {key: filled(item, turn, expand, params) for key, item in template.items()}
     if isinstance(template, list):
         items: list[Any] = []
         for item in template:  # Messages are spliced in, so that a system prompt can stand before them.
-            value = filled(item, turn, expand)
+            value = filled(item, turn, expand, params)
             items += value if _name_of(item) in CARRY_HISTORY else [value]
         return items
     if (name := _name_of(template)) is None:
         return expand(template) if isinstance(template, str) else template
+    if name.startswith(PARAMS):
+        return params[name.removeprefix(PARAMS)]
     return _VALUES[name](turn) if name in _VALUES else turn.case.metadata.get(name.removeprefix(METADATA))
 
 

@@ -83,8 +83,7 @@ class SharedRun:
         (judge,) = judges.values()
         plan = RunPlan(None, [*layout.metrics, carried_over(MetricIdentity(name=OUTCOME, pass_mark=None))], judge)
         known = baseline_verdicts(config.baseline, judge, config.db)
-        if config.budget is not None:
-            judge = judge.with_budget(config.budget, Spend())
+        judge = plan.within_budget(judge, config.budget, Spend())
         self._exits = contextlib.AsyncExitStack()
         self._store = store = self._exits.enter_context(Store(config.db, create=True))
         dataset = layout.source.version(store)

@@ -74,6 +74,14 @@ on("submit", "[data-filter]", (form, event) => {
   filter(form);
 });
 
+// A choice that changes the whole page loads it. A default is not sent, since it may not hold there.
+on("change", "[data-go]", (form, { target }) => {
+  const chosen = new URLSearchParams(new FormData(form));
+  for (const it of all("[data-default]", form)) if (it !== target) chosen.delete(it.name);
+  location.assign(`${location.pathname}?${chosen}`);
+});
+addEventListener("pageshow", () => all("[data-go]").forEach((form) => form.reset())); // Back shows the earlier choice.
+
 // Saving. A refusal is shown in the form, so nothing that was typed is lost.
 // Forms have autocomplete off, or going Back would put old values into a page that is based on newer ones.
 
@@ -167,17 +175,18 @@ on("change", "[data-preview]", async (form, { target }) => {
   form.ariaBusy = null;
 });
 
-// Choosing two runs
+// Choosing runs
 
 function allowComparing() {
   const button = document.querySelector("[data-compare]");
-  if (button) button.disabled = all("[data-tick]:checked").length !== 2;
+  if (button) button.disabled = all("[data-tick]:checked").length < 2;
 }
 on("change", "[data-tick]", allowComparing);
 addEventListener("pageshow", () => setTimeout(allowComparing)); // Going back restores the ticks without an event.
 on("click", "[data-compare]", () => {
-  const [older, newer] = all("[data-tick]:checked").sort((a, b) => a.dataset.started - b.dataset.started);
-  location.assign(`/compare?${new URLSearchParams({ baseline: older.value, candidate: newer.value })}`);
+  const names = all("[data-tick]:checked").sort((a, b) => a.dataset.started - b.dataset.started).map((it) => it.value);
+  if (names.length > 2) location.assign(`/leaderboard?${new URLSearchParams(names.map((it) => ["run", it]))}`);
+  else location.assign(`/compare?${new URLSearchParams({ baseline: names[0], candidate: names[1] })}`);
 });
 
 // Small controls
@@ -208,6 +217,16 @@ on("mouseover", "main", (main, { target }) => {
   for (const it of all("[data-claims]")) {
     it.classList.toggle("pointed", it.dataset.claims.split(" ").some((claim) => pointed.includes(claim)));
   }
+});
+
+// Coming back to a list, by a link or by Back, puts the focus on the row that was opened.
+
+on("click", "[data-row][id] a", (link) => history.replaceState({ row: link.closest("[data-row]").id }, ""));
+addEventListener("pageshow", () => {
+  const row = document.getElementById(history.state?.row ?? location.hash.slice(1));
+  if (!row?.matches("[data-row]")) return;
+  row.querySelector("a")?.focus({ preventScroll: true });
+  if (!history.state?.row) row.scrollIntoView({ block: "center" });
 });
 
 // The keyboard
@@ -245,6 +264,6 @@ document.addEventListener("keydown", (event) => {
 });
 
 dress();
-document.querySelector("#results [role=alert], tr[aria-current]")?.scrollIntoView({ block: "center" });
+document.querySelector("#results [role=alert], table:not(.matrix) tr[aria-current]")?.scrollIntoView({ block: "center" });
 for (const part of all("[data-stale]")) refresh(part.dataset.stale).catch(() => {}); // It stays dimmed.
 setTimeout(followProgress, LIVE_PAUSE_MS);

@@ -28,6 +28,8 @@ class PresetInput:
     """The parts that the user's expressions pick."""
     variables: Mapping[str, str]
     """The names that the user gave for the app's `input` and `output`."""
+    params: Mapping[str, Any]
+    """The run's parameters, except those that the template has a place for."""
 
 
 @dataclass
@@ -56,6 +58,8 @@ class Preset(ABC):
     """A field that the user has to give."""
     variables: ClassVar[frozenset[str]] = frozenset()
     """Which of the settings `input` and `output` it takes."""
+    params_field: ClassVar[str | None] = None
+    """The object in the body that takes the run's parameters. Without one, they are fields of the body itself."""
     own_route: ClassVar[re.Pattern[str] | None] = None
     """The end of the URL's path that a look-up replaces with its own route."""
 
@@ -91,6 +95,10 @@ class Preset(ABC):
         """
         own = self.own_fields()
         fields = own | (self.given.request or {}) | self.turn.memory
+        if (params := self.given.params) and (place := self.params_field):
+            fields[place] = {**(fields[place] if isinstance(fields.get(place), dict) else {}), **params}
+        else:
+            fields |= params
         blank_ids = {name for name, it in own.items() if it is None and fields[name] == ""}
         return {name: it for name, it in fields.items() if it is not None and name not in blank_ids}
 
@@ -169,7 +177,7 @@ def joined(retrievals: Sequence[tuple[Context, ...]]) -> tuple[Context, ...] | N
     return tuple(dict.fromkeys(chunk for retrieval in retrievals for chunk in retrieval))
 
 
-def usage_in(counts: Any) -> Usage | None:
+def usage_in(counts: Any, model: Any = None) -> Usage | None:
     """Read token counts. All zeros give None, since a platform sends them when it has not counted."""
-    usage = read_usage([{"usage": counts}])
+    usage = read_usage([{"usage": counts, "model": model}])
     return usage if usage and (usage.input_tokens or usage.output_tokens or usage.cost is not None) else None

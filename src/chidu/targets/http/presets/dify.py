@@ -37,6 +37,11 @@ _NO_SUCH_INPUT = Phrase(
     "The app has no input variable {name}, so it would not get the question. It has: {names}.",
     "应用没有输入变量 {name}，因此收不到问题。现有的输入变量：{names}。",
 )
+_NO_SUCH_PARAM = Phrase(
+    "The app has no input variable {name}, so it would ignore that parameter. It has: {names}.",
+    "应用没有输入变量 {name}，因此会忽略这个参数。现有的输入变量：{names}。",
+)
+_ADD_IT = Phrase("Add the variable to the app, or correct --param.", "请在应用中添加这个变量，或修改 --param。")
 _NAME_THE_INPUT = Phrase(
     "Name the one that takes the question with --target-input VARIABLE.",
     "请用 --target-input 变量名 指定接收问题的变量。",
@@ -60,6 +65,8 @@ class Dify(Preset):
     route: ClassVar[str] = "/v1/chat-messages"
     streams = True  # Its agent apps take nothing else.
     keeps_conversations: ClassVar[bool] = True
+    params_field = "inputs"
+    own_route: ClassVar[re.Pattern[str]] = re.compile(r"/chat-messages/?$")
     other_kind: ClassVar[str] = "not_chat_app"
     """The code of this route's error for the key of another kind of app."""
 
@@ -84,6 +91,16 @@ class Dify(Preset):
 
     def _common_fields(self) -> dict[str, Any]:
         return {"inputs": {}, "user": "chidu", "response_mode": "streaming" if self.given.stream else "blocking"}
+
+    async def check_settings(self, look_up: LookUp) -> None:
+        has_inputs = self.variables or self.given.params
+        if has_inputs and isinstance(form := field_of(await look_up("/parameters"), "user_input_form"), list):
+            self._check_inputs([field["variable"] for entry in form for field in entry.values()])
+
+    def _check_inputs(self, names: Collection[str]) -> None:
+        """Dify silently drops a variable that it does not know."""
+        if name := next((it for it in self.given.params if it not in names), None):
+            raise CallError(_NO_SUCH_PARAM.fill(name=name, names=_listed(names)), _ADD_IT, affects_every_case=True)
 
     def advice_on(self, error: Any) -> Phrase | None:
         if field_of(error, "code") == self.other_kind:
@@ -142,7 +159,7 @@ class DifyTextGenerator(Dify):
     """It takes the question in a variable, and answers as a chat app does."""
 
     route = "/v1/completion-messages"
-    own_route: ClassVar[re.Pattern[str]] = re.compile(r"/completion-messages/?$")
+    own_route = re.compile(r"/completion-messages/?$")
     keeps_conversations = False
     other_kind = "app_unavailable"
     variables: ClassVar[frozenset[str]] = frozenset({"input"})
@@ -154,12 +171,9 @@ class DifyTextGenerator(Dify):
         body, name = super().body(), self.given.variables.get("input")
         return body | {"inputs": body["inputs"] | {name: self.turn.case.question}} if name else body
 
-    async def check_settings(self, look_up: LookUp) -> None:
-        if isinstance(form := field_of(await look_up("/parameters"), "user_input_form"), list):
-            self._check_inputs([field["variable"] for entry in form for field in entry.values()])
-
     def _check_inputs(self, names: Collection[str]) -> None:
-        """Dify drops a variable that it does not know, and runs without the question if its own is optional."""
+        """Dify runs without the question if the variable for it is optional."""
+        super()._check_inputs(names)
         asked = (self.turn.case.question, self.turn.messages)
         sent = [name for name, value in self.body()["inputs"].items() if value in asked]
         if sent and set(sent).isdisjoint(names):

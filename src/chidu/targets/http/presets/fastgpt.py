@@ -32,6 +32,7 @@ class FastGpt(Preset):
     route = "/api/v1/chat/completions"
     streams = keeps_conversations = True
     own_route = re.compile(r"/v\d/chat/completions/?$")
+    params_field = "variables"
     history_fields = frozenset({"messages", "chatId"})
 
     def __init__(self, given: PresetInput) -> None:

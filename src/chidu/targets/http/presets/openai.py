@@ -42,7 +42,7 @@ class OpenAi(Preset):
 
     def output(self) -> Output:
         reply = self._reply.reply(self.buffer.text)
-        return read_output(reply).model_copy(update={"usage": usage_in(reply["usage"])})
+        return read_output(reply).model_copy(update={"usage": usage_in(reply["usage"], reply["model"])})
 
 
 class OpenAiResponses(OpenAi):

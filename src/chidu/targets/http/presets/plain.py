@@ -30,7 +30,7 @@ class Plain(Preset):
         return {"question": case.question, **(earlier if case.history or case.script else {})}
 
     def body(self) -> Any:
-        return self.own_fields() if self.given.request is None else self.given.request
+        return {**self.own_fields(), **self.given.params} if self.given.request is None else self.given.request
 
     def take(self, event: Event) -> None:
         if names_reasoning(event.name):
