@@ -195,7 +195,8 @@ class RunComparison:
         if self.pairing is self._by_judge:
             return change
         corrected = deciding.corrected and dataclasses.replace(deciding.corrected, verdict=deciding.verdict)
-        improved, regressed = ([it.id for it in self.pairing.pairs if it.direction(name) == way] for way in (1, -1))
+        moved = [it for it in self.pairing.pairs if name in it.moves]
+        improved, regressed = ([it.id for it in moved if it.moves[name] == way] for way in (1, -1))
         return dataclasses.replace(change, improved=improved, regressed=regressed, corrected=corrected)
 
     def tested(self, by_group: bool) -> dict[str, MetricChange]:

@@ -136,6 +136,8 @@ class Board:
         self.stopped = list(itertools.compress(self.entries, is_out))
         self.unfinished = [it for it in self.entries if not (is_out[it.index] or is_whole[it.index])]
         self.clusters = Clusters([it.cluster for it in self.cases.values()])
+        column_of = {case: at for at, case in enumerate(self.cases)}
+        self._columns = [np.array([column_of[case] for case in it.rows], dtype=int) for it in self.entries]
         self._values: dict[str, np.ndarray] = {}
         self.metrics += [
             it for it in (NO_APP_ERROR, NO_LEAKED_SECRET) if it not in names and (self.values(it) == 0).any()
@@ -178,14 +180,10 @@ class Board:
     def values(self, metric: str) -> np.ndarray:
         if metric not in self._values:
             is_implied = all(metric != it.name for it in self.entries[0].run.info.metrics)
-            table = [
-                [
-                    (row.implied if is_implied else row.values).get(metric) if (row := it.rows.get(case)) else None
-                    for case in self.cases
-                ]
-                for it in self.entries
-            ]
-            self._values[metric] = np.array(table, dtype=float).reshape(len(table), len(self.cases))
+            self._values[metric] = table = np.full((len(self.entries), len(self.cases)), np.nan)
+            for entry, columns in zip(self.entries, self._columns, strict=True):
+                own = [(it.implied if is_implied else it.values).get(metric, np.nan) for it in entry.rows.values()]
+                table[entry.index, columns] = own
         return self._values[metric]
 
     def figure(self, entry: Entry, metric: str) -> Figure | None:

@@ -1,8 +1,9 @@
 """Join two runs' cases by id, and decide whether their scores are comparable."""
 
+import dataclasses
 import statistics
 from collections import defaultdict
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 
 from chidu.analysis.results import NO_LEAKED_SECRET, NO_WRONG_ANSWER, ResultRow, rows_by_case
@@ -80,30 +81,52 @@ class Pairing:
 
 def pair_up(baseline: Run, candidate: Run) -> tuple[Pairing, Pairing]:
     """Pair the cases twice: with people's labels, for lists, and by the judge's verdicts alone, for estimates."""
-    by_judge = _pair_up(baseline, candidate, baseline.judges_rows, candidate.judges_rows, [])
-    if not (baseline.labelled or candidate.labelled):
-        return by_judge, by_judge
-    by_people = _pair_up(baseline, candidate, baseline.rows, candidate.rows, by_judge.implied)
-    return by_people, _pair_up(baseline, candidate, baseline.judges_rows, candidate.judges_rows, by_people.implied)
-
-
-def _pair_up(
-    baseline: Run, candidate: Run, old_rows: list[ResultRow], new_rows: list[ResultRow], also: list[str]
-) -> Pairing:
-    before, after = standings(baseline.info, old_rows), standings(candidate.info, new_rows)
-    joined = [(before[case], row) for case, row in after.items() if case in before]
     by_id = {name for name, it in builtins_among(candidate.info.metrics).items() if it.uses_ids}
-    pairs = [Pair.of(old, new, by_id) for old, new in joined if old.is_same_case(new)]
     taken = {it.name for run in (baseline, candidate) for it in run.info.metrics}
-    if implied := sorted({*also, *(name for pair in pairs for name in _unseen_moves(pair))} - taken):
-        pairs = [Pair.of(_with(implied, it.before), _with(implied, it.after), by_id) for it in pairs]
-    return Pairing(
-        pairs=pairs,
-        only_in_baseline=[case for case in before if case not in after],
-        only_in_candidate=[case for case in after if case not in before],
-        changed=[new.id for old, new in joined if not old.is_same_case(new)],
-        implied=implied,
+    by_judge = by_people = _joined(
+        baseline.info, candidate.info, baseline.judges_rows, candidate.judges_rows, by_id, {}
     )
+    if baseline.labelled or candidate.labelled:
+        labelled = {it.trial.case.id for run in (baseline, candidate) for it in run.labelled.values()}
+        known = {it.id: it for it in by_judge.pairs if it.id not in labelled}
+        by_people = _joined(baseline.info, candidate.info, baseline.rows, candidate.rows, by_id, known)
+    pairs = (pair for it in (by_judge, by_people) for pair in it.pairs if pair.before.implied != pair.after.implied)
+    if not (implied := sorted({name for pair in pairs for name in _unseen_moves(pair)} - taken)):
+        return by_people, by_judge
+    done: dict[int, Pair] = {}
+
+    def widened(pairing: Pairing) -> Pairing:
+        for it in pairing.pairs:
+            if id(it) not in done:
+                done[id(it)] = Pair.of(_with(implied, it.before), _with(implied, it.after), by_id)
+        return dataclasses.replace(pairing, pairs=[done[id(it)] for it in pairing.pairs], implied=implied)
+
+    judges = widened(by_judge)
+    return judges if by_people is by_judge else widened(by_people), judges
+
+
+def _joined(
+    baseline: RunInfo,
+    candidate: RunInfo,
+    old_rows: list[ResultRow],
+    new_rows: list[ResultRow],
+    by_id: Collection[str],
+    known: Mapping[str, Pair],
+) -> Pairing:
+    """`known` has the pairs that need not be made again."""
+    before, after = standings(baseline, old_rows), standings(candidate, new_rows)
+    pairs, changed = [], []
+    for case, row in after.items():
+        if case in known:
+            pairs.append(known[case])
+        elif case in before and before[case].is_same_case(row):
+            pairs.append(Pair.of(before[case], row, by_id))
+        elif case in before:
+            changed.append(case)
+    only_before, only_after = (
+        [it for it in one if it not in other] for one, other in ((before, after), (after, before))
+    )
+    return Pairing(pairs, only_before, only_after, changed, [])
 
 
 def _unseen_moves(pair: Pair) -> list[str]:

@@ -76,7 +76,8 @@ class Run(ABC):
     @cached_property
     def labelled(self) -> dict[tuple[int, int], Result]:
         """The trials that have a label, by position and repeat."""
-        rows = self.judges_rows if self.known_labels else ()
+        asked = {key.partition("-")[0] for its in self.known_labels.values() for key in its}  # Keys start with that.
+        rows = [it for it in self.judges_rows if it.parts[0] in asked] if asked else ()
         positions = {it.position for it in rows if labels_on(self.known_labels, it.parts, it.passed)}
         return {(it.position, it.trial.repeat): it for it in self.results(positions) if it.labels} if positions else {}
 

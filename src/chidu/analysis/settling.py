@@ -199,7 +199,10 @@ class Settlement:
         self, before: list[ResultRow], after: list[ResultRow]
     ) -> Iterator[tuple[tuple[Answer, Answer], float]]:
         """Pair off a case's answers, each with its share of the repeats. One that both runs gave as often cancels."""
-        if len(before) == len(after) == 1 and before[0].parts == after[0].parts:
+        if len(before) == len(after) == 1:  # The usual case, which a large run should not have to count for.
+            old, new = label_key(self.metric, before[0].parts), label_key(self.metric, after[0].parts)
+            if old != new:
+                yield (Answer(old, self.runs[0], before[0]), Answer(new, self.runs[1], after[0])), 1.0
             return
         answers, surplus = {}, Counter[str]()
         for sign, run, rows in ((-1, self.runs[0], before), (1, self.runs[1], after)):

@@ -1,5 +1,6 @@
 """People's labels, what each is about, and the random draws that ask for them."""
 
+import operator
 import time
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
@@ -33,12 +34,12 @@ _NEEDED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(["context_recall", "context_precision", "hit_rate"], _OF_THE_RETRIEVAL),
 }
 """What a person reads to label each metric, in the order of `Parts`. For any other metric, it may be anything."""
+_PICKERS = {metric: operator.itemgetter(*map(Parts._fields.index, names)) for metric, names in _NEEDED.items()}
 
 
 def label_key(metric: str, parts: Sequence[str]) -> str:
     """What a label is filed under. Trials that share it share their label, in any run."""
-    needed = _NEEDED.get(metric, Parts._fields)
-    return "-".join(part for name, part in zip(Parts._fields, parts, strict=True) if name in needed)
+    return "-".join(_PICKERS[metric](parts) if metric in _PICKERS else parts)
 
 
 def is_of_no_answer(metric: str, key: str) -> bool:

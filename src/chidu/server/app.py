@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import socket
+import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from types import FrameType
@@ -24,6 +25,7 @@ from chidu.server.langsmith import datasets, examples, feedback, ingest, runs, r
 from chidu.server.requests import BodyLimit, IngestQueue
 from chidu.server.rules import RuleWorker
 from chidu.server.web.rendering import language_of, render
+from chidu.server.web.warming import warm_up
 from chidu.store import Store
 from chidu.tracing.exporter import drops, log
 
@@ -162,4 +164,5 @@ def serve(config: ServeConfig, announce: Callable[[str, Store], None]) -> None:
         options = uvicorn.Config(create_app(store, config), ws="none", timeout_graceful_shutdown=10, **quiet)  # type: ignore[arg-type]
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", store)
         gc.freeze()  # What start-up made stays, so no collection need look at it.
+        threading.Thread(target=warm_up, args=[store, config.language], name="chidu-warm-up", daemon=True).start()
         _QuietServer(options).run([listener])

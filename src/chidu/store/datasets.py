@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import from_json
@@ -22,6 +23,7 @@ from chidu.models.run import DatasetVersion
 from chidu.store.database import Database, check_name, not_found
 from chidu.store.tables import cases, dataset_cases, dataset_versions, linked_traces
 
+_JOINED_AT_ONCE = 2000
 PAGE = 200
 """Cases read or written at a time, which keeps memory flat."""
 
@@ -144,13 +146,12 @@ class Datasets:
         """The positions of the cases whose id, question, answers, tags or own columns have every word of the text."""
         words, found = text.casefold().split(), []
         with self._database.reading() as connection:
-            for position, body in connection.execute(_bodies(version)):
-                case = from_json(body)
+            for position, case in _parsed_bodies(connection, version):
                 said = [case.get(name) or "" for name in ("id", "question", "answer")]
                 said += own_columns(case.get("metadata", {})).values()
                 whole = "\n".join([*said, *case.get("references", ()), *case.get("tags", ())]).casefold()
                 found += [position] * all(word in whole for word in words)
-        return found
+        return sorted(found)
 
     def columns(self, version: DatasetVersion) -> list[str]:
         """The names of the team's own columns, the most used first."""
@@ -262,6 +263,14 @@ def _traced(connection: sa.Connection, version: DatasetVersion) -> CaseSet:
     marked = _bodies(version).where(cases.c.body.contains(f'"{merging.TRACED_ANSWER}":', autoescape=True))
     found = (Case.model_validate_json(body) for _, body in connection.execute(marked))
     return CaseSet([it for it in found if merging.TRACED_ANSWER in it.metadata], version.answers_may_be_references)
+
+
+def _parsed_bodies(connection: sa.Connection, version: DatasetVersion) -> Iterator[tuple[int, Any]]:
+    """Each case's position and JSON, in any order. Many come as one row, since a busy thread delays every row."""
+    for start in range(0, version.size, _JOINED_AT_ONCE):
+        page = _bodies(version).where(dataset_cases.c.position.between(start, start + _JOINED_AT_ONCE - 1)).subquery()
+        item = "[" + sa.cast(page.c.position, sa.Text) + "," + page.c.body + "]"
+        yield from from_json(f"[{connection.scalar(sa.select(sa.func.aggregate_strings(item, ',')))}]")
 
 
 def _bodies(version: DatasetVersion) -> sa.Select[int, str]:

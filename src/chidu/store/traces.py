@@ -280,11 +280,11 @@ def _period(connection: sa.Connection, project: str, start: float, seconds: floa
     totals = sa.select(sa.func.count(), sa.func.count().filter(traces.c.error), sa.func.sum(tokens))
     count, errors, used = connection.execute(totals.where(*within)).one()
     sampled = *within, traces.c.lot < SAMPLE / max(count, 1)
-    latencies = connection.scalars(sa.select(traces.c.latency).where(*sampled))
-    period = Period(start, count, errors, used and int(used), [it for it in latencies if it is not None])
-    scores = sa.select(*trace_scores.c["trace_id", "name", "value", "received_at"])
-    of_sample = scores.where(trace_scores.c.trace_id.in_(sa.select(traces.c.id).where(*sampled)))
-    for trace_id, name, value, _ in sorted(connection.execute(of_sample), key=lambda it: it[3]):
+    scored = sa.select(traces.c.id, traces.c.latency, *trace_scores.c["name", "value", "received_at"])
+    rows = connection.execute(scored.outerjoin_from(traces, trace_scores, _OF_A_TRACE).where(*sampled)).all()
+    latencies = {it[0]: it[1] for it in rows if it[1] is not None}
+    period = Period(start, count, errors, used and int(used), list(latencies.values()))
+    for trace_id, _, name, value, _ in sorted(rows, key=lambda it: it[4] or 0):
         if value is not None and name not in rare:
             period.scores[name][trace_id] = value
     return period

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Request, Response
 
 from chidu.analysis.run import StoredRun
 from chidu.analysis.summary import Summary
@@ -17,6 +17,7 @@ from chidu.server.requests import Stored
 from chidu.server.web.charts import Chart, ChartPoint, chart
 from chidu.server.web.rendering import PageNumber, Pager, render, url
 from chidu.server.web.runs import RunStatus, near_chance_in, underway
+from chidu.server.web.warming import prepare_the_newest
 from chidu.store import Store
 
 router = APIRouter()
@@ -49,12 +50,14 @@ class SweepListItem:
 def home(
     request: Request,
     store: Stored,
+    afterwards: BackgroundTasks,
     dataset: str = "",
     q: str = "",
     archived: bool = False,
     open: str = "",
     page: PageNumber = 1,
 ) -> Response:
+    afterwards.add_task(prepare_the_newest, store)
     everything = store.runs.all()
     datasets = list(dict.fromkeys(it.dataset.name for it in everything))
     kept = [it for it in everything if it.archived == archived and dataset in ("", it.dataset.name)]

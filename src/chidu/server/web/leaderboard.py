@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from chidu.analysis.leaderboard import Board
+from chidu.analysis.run import StoredRun
 from chidu.api.sweeping import board_of_runs
 from chidu.i18n import Language
 from chidu.report import leaderboard_view as view
@@ -33,7 +34,8 @@ def board_of(store: Store, sweep: str, names: Sequence[str], primary: str) -> Bo
 
 @functools.lru_cache(maxsize=2)
 def _board(runs: tuple[RecentRun, ...], primary: str | None, is_a_sweep: bool, now: object) -> Board:
-    return Board(runs, primary, is_a_sweep=True) if is_a_sweep else board_of_runs(runs, primary)
+    own = [StoredRun(it.store, it.info) for it in runs]  # So many would push every other run out of their cache.
+    return Board(own, primary, is_a_sweep=True) if is_a_sweep else board_of_runs(own, primary)
 
 
 @router.get("/leaderboard")

@@ -151,5 +151,10 @@ def _templates(language: Language) -> "jinja2.Environment":
     return templates
 
 
+def compile_templates(language: Language) -> None:
+    for name in (templates := _templates(language)).list_templates(["html"]):
+        templates.get_template(name)
+
+
 def _moment(when: float | datetime) -> str:
     return (when if isinstance(when, datetime) else datetime.fromtimestamp(when, UTC)).isoformat(timespec="seconds")

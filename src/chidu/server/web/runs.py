@@ -1,15 +1,18 @@
 """The page of one run, and a cache of the runs last opened."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Request, Response
 
 from chidu.analysis.comparison import RunComparison
 from chidu.analysis.diagnosis import DIAGNOSES
+from chidu.analysis.pairing import why_incomparable
 from chidu.analysis.results import ResultRow
 from chidu.analysis.run import StoredRun
+from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.models.base import checked
 from chidu.models.run import RunInfo
@@ -57,7 +60,7 @@ def near_chance_in(run: StoredRun) -> dict[str, Phrase]:
 
 @functools.lru_cache(maxsize=256)
 def _near_chance_in(run: RecentRun, labels: str) -> dict[str, Phrase]:
-    return StoredRun(run.store, run.info).near_chance  # Not `run` itself, which would keep its rows in this cache.
+    return RecentRun(run.store, run.info).near_chance  # Not `run` itself, which would keep its rows in this cache.
 
 
 def changes_between(baseline: RecentRun, candidate: RecentRun, primary: str | None) -> RunComparison:
@@ -93,6 +96,7 @@ def underway(run: StoredRun) -> RunStatus | None:
 def run_page(
     request: Request,
     store: Stored,
+    afterwards: BackgroundTasks,
     name: str,
     diagnosis: str = "",
     tag: str = "",
@@ -106,6 +110,7 @@ def run_page(
     common = {"info": info, "named": Named(name, [info], False), "underway": state, "others": runs_like(store, info)}
     if state and state.trials > _MOST_SHOWN_LIVE and not partial:
         return render(request, "run.html", summary=None, **common)
+    afterwards.add_task(prepare_comparison, store, info)
     rows = matching_rows(run, diagnosis, tag, score, q)
     pager = Pager(page, len(rows))
     names = {it.name: plain_names.metric(it.name, language_of(request)) for it in info.metrics}
@@ -130,6 +135,23 @@ def run_page(
 @router.get("/run/report")
 def run_report(request: Request, store: Stored, name: str) -> Response:
     return as_a_file(run_view.page(RecentRun.named(store, name), language_of(request)))
+
+
+def has_figures(store: Store, info: RunInfo) -> bool:
+    """Whether a run's summary is cached and here to stay."""
+    return not store.runs.is_running(info) and StoredRun(store, info).cache.cached_summary() is not None
+
+
+def prepare_comparison(store: Store, info: RunInfo) -> None:
+    """Compare a run with the baseline that its page offers first, if the figures of both are cached."""
+    with contextlib.suppress(ChiduError):
+        runs = [*(RecentRun.named(store, it) for it in runs_like(store, info)[:1]), RecentRun(store, info)]
+        if all(has_figures(store, it.info) for it in runs):
+            for run in runs:
+                near_chance_in(run)
+            if len(runs) == 2 and not why_incomparable(*runs):
+                changes = changes_between(runs[0], runs[1], None)
+                _ = changes.in_order, changes.by_tag, changes.unlabelled
 
 
 def runs_like(store: Store, info: RunInfo) -> list[str]:

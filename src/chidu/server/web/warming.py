@@ -1,0 +1,29 @@
+"""Do ahead of time what a first view would otherwise wait for."""
+
+import contextlib
+import importlib
+
+from chidu.errors import ChiduError
+from chidu.i18n import Language
+from chidu.server.web.leaderboard import board_of
+from chidu.server.web.rendering import compile_templates
+from chidu.server.web.runs import has_figures, prepare_comparison
+from chidu.store import Store
+
+
+def warm_up(store: Store, language: Language) -> None:
+    """Compile the pages, and load what is likely to be opened first."""
+    compile_templates(language)
+    importlib.import_module("numpy")
+    prepare_the_newest(store)
+
+
+def prepare_the_newest(store: Store) -> None:
+    """Load the newest run with its likeliest comparison, and the newest sweep."""
+    with contextlib.suppress(ChiduError):
+        runs = [it for it in store.runs.all() if not it.archived]
+        if newest := next((it for it in runs if not it.sweep), None):
+            prepare_comparison(store, newest)
+        sweep = next((it.sweep for it in runs if it.sweep), None)
+        if sweep and all(has_figures(store, it) for it in store.sweeps.runs_of(sweep.name)):
+            _ = board_of(store, sweep.name, (), "").differing
