@@ -50,9 +50,26 @@ def test_crashing_on_the_hard_cases_is_no_way_to_look_faithful():
         return {"answer": "made up" if is_hard else "x", "contexts": ["x"], "usage": {"cost": 1 - v}}
 
     board = board_of(app, [0, 1], metrics=["faithfulness"])
-    assert "significantly worse on no_app_error" in board.summary
+    assert board.recommended == {"v": 0} and "scored on significantly fewer cases" in board.summary
+    assert "10 scored" in repr(board)
     notes = " ".join(board.to_dict()["notes"])
     assert "too long" in notes and "not scored on the same cases" in notes
+
+
+def test_a_choice_under_which_the_app_fails_says_so():
+    def app(question, case, v):
+        assert not (v and case.id == "3")
+        return {"answer": case.references[0], "usage": {"cost": 2 - v}}
+
+    assert board_of(app, [0, 1]).summary.partition("\n")[0].endswith("The app failed in 1 of its trials.")
+
+
+def test_an_unpriced_model_does_not_hide_that_another_is_dearer():
+    def app(question, case, v):
+        return {"answer": case.references[0], "usage": {"input_tokens": 100, "model": v}}
+
+    board = board_of(app, ["gpt-4o", "unlisted", "gpt-4o-mini"], concurrency=1)
+    assert board.recommended == {"v": "gpt-4o-mini"} and "not all costs can be compared" in board.summary
 
 
 def test_runs_on_different_cases_are_ranked_on_those_that_they_share():

@@ -184,8 +184,16 @@ def test_a_replacement_that_only_crashes_leaves_the_old_sweep_and_can_be_retried
     assert chidu.leaderboard("s").to_dict() == before
     assert "every setting scores 0" in chidu.leaderboard("s (replacing)").summary
     state["down"] = False
+    chidu_cli("annotate", "s", "Keep this")
     assert sweep(app, CASES[:12], grid={"skill": [1, 10]}, retry_errors=True, resume=True).best == [{"skill": 10}]
-    assert len(chidu_json("list")["experiments"]) == 2
+    assert [it["sweep_note"] for it in chidu_json("list")["experiments"]] == ["Keep this"] * 2
+
+
+def test_nothing_is_recommended_once_the_winner_is_deleted():
+    sweep(grid={"skill": [0, 2, 10]}), chidu_cli("delete", "s/skill=10", "--yes")
+    said = chidu_json("show", "s")
+    assert (said["best"], said["recommended"], {it["standing"] for it in said["runs"]}) == ([], None, {"stopped"})
+    assert "No verdict" in chidu_cli("show", "s").stdout
 
 
 def test_a_failed_score_gives_exit_status_3_and_is_made_on_resuming(calls):

@@ -55,7 +55,7 @@ def test_a_value_arrives_typed_and_is_stored(signature, written, passed):
     [
         ("v=1", ["w=2"], "takes no parameter w. It takes: v."),
         ("v=1", ["question=2"], "takes the question"),
-        ("v=1, **more", ["history=2"], "takes no parameter history"),
+        ("v=1, **more", ["history=2"], "passes history to the app itself"),
         ("v: int", ["v=many"], "declares v as int"),
         ("v=1", ["v=1,3"], "chidu sweep"),
         ("v=1", ["v=1", "v=3"], "chidu sweep"),
@@ -63,6 +63,8 @@ def test_a_value_arrives_typed_and_is_stored(signature, written, passed):
         ("v=1", ["v=@nowhere.txt"], "nowhere.txt"),
         ("v=1, api_key=''", ["api_key=abc"], "holds a secret"),
         ("v=1", ["v=use sk-0123456789abc"], "holds a secret"),
+        ("v=1", ["v=postgresql://admin:sk-0123pw@db:5432/rag"], "holds a secret"),
+        ("v=1", ["v=Ask it at https://h/v1?api_key=sk-0123xyz now"], "holds a secret"),
         ("v, w", ["v=1"], "'w'"),
     ],
 )
@@ -90,11 +92,17 @@ def test_a_prompt_comes_from_a_file_as_people_save_it(encoding):
 
 
 def test_commas_part_the_values_of_a_grid_except_inside_json():
-    grid = parse_grid("--param", ['a="x, y", [1,2],z , @p.txt', "b=1，2", "b=3", "c=简洁，礼貌"])
+    grid = parse_grid("--param", ['a="x, y", [1,2],z , @p.txt', "b=1，2", "b=3", 'c="简洁，礼貌"'])
     assert grid["a"] == ["x, y", [1, 2], Unquoted("z"), FromFile("p.txt")]
-    assert [[it.value for it in grid[name]] for name in "bc"] == [[1, 2, 3], ["简洁，礼貌"]]
-    with pytest.raises(chidu.ChiduError, match="empty value"):
-        parse_grid("--param", ["k=1,,2"])
+    assert ([it.value for it in grid["b"]], grid["c"]) == ([1, 2, 3], ["简洁，礼貌"])
+    for written, cause in (("k=1,,2", "empty value"), ("语气=简洁，详细", "full-width comma")):
+        with pytest.raises(chidu.ChiduError, match=cause):
+            parse_grid("--param", [written])
+
+
+def test_pythons_own_values_arrive_as_they_were_given():
+    prompt = "To reset a password: open https://example.com/reset?lang=en"
+    assert answer_to(lambda question, v, p: repr(v), v={1: (2, 3)}, p=prompt) == "{1: (2, 3)}"
 
 
 def test_a_run_resumes_only_with_its_parameters():
@@ -139,6 +147,13 @@ def test_langchain_takes_configurable_fields_and_a_graph_its_context():
     prompt = PromptTemplate.from_template("A {question}").configurable_fields(template=ConfigurableField(id="wording"))
     chain = prompt | (lambda value: value.text)
     assert answer_to(chain, wording="B {question}") == "B Why?"
+
+    assert answer_to(chain, wording=Unquoted("1.10")) == "1.10"
+    other = PromptTemplate.from_template("C {question}")
+    either = prompt.configurable_alternatives(ConfigurableField(id="which"), c=other) | (lambda value: value.text)
+    assert answer_to(either, which=Unquoted("c")) == "C Why?"
+    with pytest.raises(chidu.ChiduError, match="one of c, default, not 'typo'"):
+        answer_to(either, which="typo")
 
     @dataclass
     class Tuning:

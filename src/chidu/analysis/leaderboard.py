@@ -22,7 +22,11 @@ from chidu.models.run import Spend, setting_label, setting_of, shown_setting
 from chidu.stats.paired import ALPHA, PRIMARY_SHARE
 from chidu.stats.racing import Clusters, final_bound, matched_effect, not_behind
 
+Reason = Literal["alone", "coverage", "cost", "known_cost", "latency", "quality"]
 Standing = Literal["best", "behind", "stopped"]
+
+SCORED = "cases scored"
+"""Stands for a metric: whether the primary one scored a case. Declining the hard ones must not pass for a gain."""
 
 _CHEAPER, _FASTER, _FASTER_SECONDS = 0.02, 0.1, 0.005
 """Smaller savings than these shares, or than these seconds, are taken for noise."""
@@ -84,7 +88,9 @@ class Shortfall(NamedTuple):
 
 class Recommendation(NamedTuple):
     entry: Entry
-    because: Literal["alone", "cost", "latency", "quality"]
+    because: Reason
+    among: int
+    """How many of the tied settings it was chosen from."""
     shortfalls: list[Shortfall]
     alternative: Entry | None
     """With shortfalls, the choice among the tied settings that have none."""
@@ -123,7 +129,6 @@ class Board:
         self.metrics = list(dict.fromkeys([self.primary, *self.metrics]))
         # Apart from its sweep, nothing says that a stopped run is behind. It is then a run of fewer cases.
         is_out = [is_a_sweep and it.state == "stopped" for it in runs]
-        is_out = is_out if not all(is_out) else [False] * len(runs)
         is_whole = [
             not out and it.state not in ("running", "interrupted") for it, out in zip(runs, is_out, strict=True)
         ]
@@ -144,11 +149,8 @@ class Board:
         ]
         self._bound = final_bound(max(len(runs), self.sweep.size if self.sweep else 0))
         live = [it for it in self.entries if it not in self.stopped]
-        tied = [
-            live[at]
-            for at in not_behind(self.values(self.primary)[[it.index for it in live]], self.clusters, self._bound)
-        ]
-        scored = [it for it in tied if self.figure(it, self.primary)]
+        tied = not_behind(self.values(self.primary)[[it.index for it in live]], self.clusters, self._bound)
+        scored = [live[at] for at in tied if self.figure(live[at], self.primary)]
         self.best = self._by_quality(scored) if scored else []
         """The settings that cannot be told from the best, the highest first."""
         self.leader = next((it for it in self.best if it not in self.unfinished), next(iter(self.best), None))
@@ -178,6 +180,8 @@ class Board:
         )
 
     def values(self, metric: str) -> np.ndarray:
+        if metric == SCORED and metric not in self._values:
+            self._values[metric] = self.values(NO_APP_ERROR) * 0 + ~np.isnan(self.values(self.primary))
         if metric not in self._values:
             is_implied = all(metric != it.name for it in self.entries[0].run.info.metrics)
             self._values[metric] = table = np.full((len(self.entries), len(self.cases)), np.nan)
@@ -231,23 +235,28 @@ class Board:
         """None until every run has ended, and where no setting scores anything."""
         if self.unfinished or not self.leader or not np.nansum(self.values(self.primary)):
             return None
-        entry, because = _thriftiest(self.best)
+        covering = [it for it in self.best if not self._shortfall(it, SCORED)]
+        entry, because = _thriftiest(covering or self.best)
+        because = "coverage" if because == "alone" and len(self.best) > 1 else because
         shortfalls = self.shortfalls(entry)
-        sound = [it for it in self.best if it is not entry and not self.shortfalls(it)] if shortfalls else []
-        return Recommendation(entry, because, shortfalls, _thriftiest(sound)[0] if sound else None)
+        sound = [it for it in covering if it is not entry and not self.shortfalls(it)] if shortfalls else []
+        return Recommendation(
+            entry, because, len(covering or self.best), shortfalls, _thriftiest(sound)[0] if sound else None
+        )
 
     def shortfalls(self, entry: Entry) -> list[Shortfall]:
+        others = dict.fromkeys([SCORED, *self.metrics[1:], *[NO_WRONG_ANSWER] * (self.primary == "correctness")])
+        return list(filter(None, (self._shortfall(entry, it) for it in others)))
+
+    def _shortfall(self, entry: Entry, metric: str) -> Shortfall | None:
         """Against a tied setting, any drop that a comparison of the two could flag counts."""
         bounds = [
             final_bound(2, ALPHA * (1 - PRIMARY_SHARE)) if it in self.best else self._bound for it in self.entries
         ]
-        found = []
-        for metric in dict.fromkeys([*self.metrics[1:], *[NO_WRONG_ANSWER] * (self.primary == "correctness")]):
-            is_ahead = self.clusters.gaps(self.values(metric), self.values(metric)[entry.index]).z > bounds
-            rivals = [it for it in self.in_order if is_ahead[it.index]]
-            if rivals and (gap := self.gap(entry, rivals[0], metric, bounds[rivals[0].index])):
-                found.append(Shortfall(metric, rivals[0], gap))
-        return found
+        is_ahead = self.clusters.gaps(self.values(metric), self.values(metric)[entry.index]).z > bounds
+        rival = next((it for it in self.in_order if is_ahead[it.index]), None)
+        gap = rival and self.gap(entry, rival, metric, bounds[rival.index])
+        return Shortfall(metric, rival, gap) if rival and gap else None
 
     @cached_property
     def effects(self) -> list[Effect]:
@@ -328,19 +337,22 @@ def _shared_cases(whole: Sequence[dict[str, ResultRow]], every: Sequence[dict[st
     return shared
 
 
-def _thriftiest(tied: Sequence[Entry]) -> tuple[Entry, Literal["alone", "cost", "latency", "quality"]]:
-    """The cheapest, or at one cost the fastest, or else the first."""
+def _thriftiest(tied: Sequence[Entry]) -> tuple[Entry, Reason]:
+    """Of those that no other is known to undercut, the fastest, or else the first."""
     if len(tied) == 1:
         return tied[0], "alone"
-    cheap, costs = tied, [it.cost for it in tied if it.cost]
-    if len(costs) == len(tied) and len({it.currency for it in costs}) == 1:
-        least = min(it.amount for it in costs)
-        cheap = [it for it, cost in zip(tied, costs, strict=True) if cost.amount <= least * (1 + _CHEAPER)]
+    least: dict[str | None, float] = {}
+    for amount, currency in filter(None, (it.cost for it in tied)):
+        least[currency] = min(amount, least.get(currency, amount))
+    cheap = [it for it in tied if not it.cost or it.cost.amount <= least[it.cost.currency] * (1 + _CHEAPER)]
     fast, times = cheap, [it.latency for it in cheap if it.latency is not None]
     if len(times) == len(cheap):
         limit = max(min(times) * (1 + _FASTER), min(times) + _FASTER_SECONDS)
         fast = [it for it, time in zip(cheap, times, strict=True) if time <= limit]
-    return fast[0], "cost" if len(cheap) < len(tied) else "latency" if len(fast) < len(tied) else "quality"
+    if len(cheap) == len(tied):
+        return fast[0], "latency" if len(fast) < len(tied) else "quality"
+    is_cheapest = len(least) == 1 and all(it.cost for it in tied)
+    return (fast[0], "cost") if is_cheapest else (next((it for it in fast if it.cost), fast[0]), "known_cost")
 
 
 def _differ(one: Entry, other: Entry) -> bool:

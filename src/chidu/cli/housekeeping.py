@@ -22,6 +22,7 @@ _NOTED, _NOTE_REMOVED = (
 _ARCHIVED = Phrase(
     "Archived {name}. `chidu list --archived` shows it.", "已归档 {name}，可用 `chidu list --archived` 查看。"
 )
+_NONE_ARCHIVED = Phrase("Nothing is archived.", "没有已归档的运行。")
 _RESTORED = Phrase("{name} is back in the list.", "{name} 已恢复到列表中。")
 _WOULD_GO = Phrase(
     "{name}: {runs} run(s) and {trials:,} trial(s), with their scores and traces. Its {labels} label(s) are kept.",
@@ -51,6 +52,8 @@ def list_runs(
     if as_json:
         states = [describe_experiment(it) | {"finished": done.finished, "state": state} for it, state, done in runs]
         print_json({"experiments": states})
+    elif archived and not runs:
+        print(_NONE_ARCHIVED.say(config.language))
     else:
         print_document(experiment_list([(it, state) for it, state, _ in runs], config.language))
 

@@ -21,6 +21,10 @@ _TWICE = Phrase(
     "{flag} 为 {name} 指定了多个值。如需逐个尝试，请用 `chidu sweep`。如果它是文字或列表，请写成 JSON："
     """{name}='"1,3"' 或 {name}='[1,3]'。""",
 )
+_WIDE_COMMA = Phrase(
+    """{flag} has a full-width comma in {name}. Part values with a plain one, or quote a text, as in '"a，b"'.""",
+    """{flag} 的 {name} 中有全角逗号。多个取值请用半角逗号分隔；如果它是一段文字，请加引号，如 '"简洁，礼貌"'。""",
+)
 _EMPTY = Phrase(
     """{flag} has an empty value for {name}. An empty text is written '""'.""",
     """{flag} 中 {name} 有一个值是空的。空文字请写成 '""'。""",
@@ -65,6 +69,8 @@ def parse_grid(flag: str, given: Iterable[str] | Mapping[str, Any]) -> dict[str,
     grid: dict[str, list[Any]] = {}
     for name, text in _pairs(flag, given):
         values = list(_split(text.replace("，", ",") if _are_numbers(text) else text))
+        if any(isinstance(it, Unquoted) and "，" in it.text for it in values):
+            raise ChiduError(_WIDE_COMMA.fill(flag=flag, name=name))
         if any(it == Unquoted("") for it in values):
             raise ChiduError(_EMPTY.fill(flag=flag, name=name))
         grid.setdefault(name, []).extend(values)

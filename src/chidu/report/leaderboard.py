@@ -45,6 +45,7 @@ class Leaderboard(PresentableDict):
         return {
             "name": self.name,
             "primary": self.primary,
+            "note": board.sweep.note if board.sweep else "",
             "finished": self.finished,
             "best": self.best,
             "recommended": self.recommended,

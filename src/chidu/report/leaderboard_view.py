@@ -29,6 +29,7 @@ _LATENCY, _APP_COST, _JUDGING = (
     Phrase("App cost\na trial", "应用费用\n（每次）"),
     Phrase("Judging", "评判费用"),
 )
+_SCORED = Phrase("{count} scored", "{count} 已评")
 _UNKNOWN = Phrase("unknown", "未知")
 _STANDINGS: dict[str, tuple[Phrase, Tone]] = {
     "chosen": (Phrase("recommended", "推荐"), "good"),
@@ -112,6 +113,10 @@ def settings_table(board: Board, language: Language, names: Mapping[str, str] = 
         gap = None if entry is board.leader else board.gap(entry)
         return f"{figures.signed(gap.delta)}\n{figures.interval(gap.low, gap.high)}" if gap else ""
 
+    def cases(entry: Entry) -> Cell:
+        scored = figure.cases if (figure := board.figure(entry, board.primary)) else 0
+        return str(scored) if scored == len(entry.rows) else f"{len(entry.rows)}\n{_SCORED.say(language, count=scored)}"
+
     def cost(entry: Entry) -> Cell:
         return figures.amount(*entry.cost) if entry.cost else Text(_UNKNOWN.say(language), "quiet")
 
@@ -119,7 +124,7 @@ def settings_table(board: Board, language: Language, names: Mapping[str, str] = 
         (Column("#", "number"), lambda it: str(it.number)),
         (Column(_SETTING.say(language), "prose"), lambda it: it.label),
         (Column(_STANDING.say(language)), lambda it: _standing(board, it, language)),
-        (Column(_CASES.say(language), "number"), lambda it: str(len(it.rows))),
+        (Column(_CASES.say(language), "number"), cases),
         of_metric(board.primary),
     ]
     if board.leader:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from chidu.analysis.leaderboard import Board, Entry, Recommendation
+from chidu.analysis.leaderboard import SCORED, Board, Entry, Recommendation
 from chidu.analysis.results import NO_APP_ERROR
 from chidu.i18n import Language, Phrase, first_few
 from chidu.report import figures
@@ -14,6 +14,14 @@ from chidu.stats.paired import FLIPS_TO_SETTLE
 _CHOOSE = Phrase("Choose {setting}: {reason}.", "建议选择 {setting}：{reason}。")
 _REASONS = {
     "alone": Phrase("it is clearly the best on {metric}", "它的 {metric} 明显最好"),
+    "coverage": Phrase(
+        "the others that are tied on {metric} were scored on significantly fewer cases",
+        "在 {metric} 上并列的其他几组，得到评分的用例显著更少",
+    ),
+    "known_cost": Phrase(
+        "of the {count} that are tied on {metric}, none is known to be cheaper, though not all costs can be compared",
+        "在 {metric} 并列最好的 {count} 组中，没有哪一组已知比它便宜，但有些费用无法比较",
+    ),
     "cost": Phrase(
         "it is the cheapest of the {count} that are tied on {metric}",
         "在 {metric} 并列最好的 {count} 组中，它的费用最低",
@@ -27,6 +35,11 @@ _REASONS = {
     ),
 }
 _BUT = Phrase(" But it is significantly worse on {metrics}.", "但它的 {metrics} 显著更差。")
+_FAILS = Phrase(" The app failed in {count} of its trials.", "应用在这组参数下有 {count} 次作答出错。")
+_SCORED = Phrase("the share of cases scored", "得到评分的用例占比")
+_ONLY_STOPPED = Phrase(
+    "No verdict: only runs that were stopped for being behind are left.", "没有结论：只剩下因落后而提前停止的运行。"
+)
 _SHORTFALL = Phrase("On {metric} it is {gap} against {rival}.", "它的 {metric} 与 {rival} 相比为 {gap}。")
 _INSTEAD = Phrase(
     "If that matters, choose {setting}, which is not significantly worse on any metric.",
@@ -34,8 +47,9 @@ _INSTEAD = Phrase(
 )
 _TIED = Phrase("Tied with it: {others}.", "与它并列的有：{others}。")
 _MAY_TRAIL = Phrase(
-    "Tied means that these cases cannot tell them apart: it may be up to {gap:.2f} behind {leader}.",
-    "并列是指现有用例无法区分它们：它最多可能比 {leader} 低 {gap:.2f}。",
+    "Tied means that these cases cannot tell them apart, allowing for all {count} settings. "
+    "It may be up to {gap:.2f} behind {leader}.",
+    "并列是指在同时比较 {count} 组的前提下，现有用例无法区分它们。它最多可能比 {leader} 低 {gap:.2f}。",
 )
 _SAVING = {
     "cost": Phrase("A trial costs {own}, against {other} for {rival}.", "每次作答花费 {own}，而 {rival} 为 {other}。"),
@@ -62,7 +76,7 @@ _OTHER_RACE = Phrase(
     "淘汰依据的是 {raced}。提前停止的参数组在 {metric} 上未必差；加 --full 可全部跑完。",
 )
 _ERRORS = Phrase(
-    "The app failed on some cases under {settings}, such as: {error} If that was passing, pass --retry-errors.",
+    "The app failed on some cases under {settings}, such as: {error} If that was temporary, pass --retry-errors.",
     "应用在 {settings} 下有用例出错，例如：{error} 如果只是暂时故障，请加 --retry-errors。",
 )
 _FAILED_SCORES = Phrase(
@@ -78,12 +92,12 @@ _NO_EFFECT = Phrase(
     "改变 {name} 没有改变任何回答或评分。请确认应用确实使用了这个参数。",
 )
 _COST_UNKNOWN = Phrase(
-    "The app's cost is unknown under {settings}, so cost did not decide. --app-prices gives a model's price.",
-    "{settings} 的应用费用未知，因此没有按费用挑选。可以用 --app-prices 给出模型单价。",
+    "The app's cost is unknown under {settings}. --app-prices gives a model's price to the trials made with it.",
+    "{settings} 的应用费用未知。运行时可以用 --app-prices 给出模型单价。",
 )
 _CURRENCIES = Phrase(
-    "The app's costs are in different currencies, so cost did not decide. Price every model with --app-prices.",
-    "各组的应用费用币种不同，因此没有按费用挑选。请用 --app-prices 给出每个模型的单价。",
+    "The app's costs are in different currencies. To compare them, price every model with --app-prices.",
+    "各组的应用费用币种不同。如需比较，请用 --app-prices 给出每个模型的单价。",
 )
 _FEW_GROUPS = Phrase(
     "With only {count} independent case(s) or group(s), no setting can be shown to be behind.",
@@ -116,15 +130,20 @@ def recommend(board: Board, language: Language, names: Mapping[str, str] = {}) -
         resumes = board.sweep and all(it.run.state != "running" for it in board.unfinished)
         advice = _RESUME.say(language, name=shlex.quote(board.sweep.name)) if board.sweep and resumes else ""
         return Advice(_UNFINISHED.say(language, count=len(board.unfinished)), advice, "warning")
+    if len(board.stopped) == len(board.entries):
+        return Advice(_ONLY_STOPPED.say(language), "", "warning")
+    names = {**names, SCORED: _SCORED.say(language)}
     if not (chosen := board.recommendation):
         return Advice(
             figures.tight((_ALL_ZERO if board.best else _NOTHING_SCORED).say(language, metric=metric)), "", "bad"
         )
-    reason = figures.tight(_REASONS[chosen.because].say(language, metric=metric, count=len(board.best)))
+    reason = figures.tight(_REASONS[chosen.because].say(language, metric=metric, count=chosen.among))
     first_line = _CHOOSE.say(language, setting=_full_name(chosen.entry), reason=reason)
     if worse := [names.get(it.metric, it.metric) for it in chosen.shortfalls]:
         first_line += figures.tight(_BUT.say(language, metrics=", ".join(worse)))
-    tone: Tone = "warning" if worse else "plain" if chosen.because == "quality" else "good"
+    if errors := chosen.entry.run.plain_summary.diagnoses.get("app_error"):
+        first_line += _FAILS.say(language, count=errors)
+    tone: Tone = "warning" if worse or errors else "plain" if chosen.because == "quality" else "good"
     return Advice(first_line, gap.join(_details(board, chosen, language, names)), tone)
 
 
@@ -144,16 +163,17 @@ def _against_the_tied(
 ) -> Iterator[str]:
     yield _TIED.say(language, others=_listed(others))
     entry, rival = chosen.entry, others[0]
-    if chosen.because == "cost" and entry.cost and rival.cost:
-        own, other = (figures.amount(*it) for it in (entry.cost, rival.cost))
-        yield _SAVING["cost"].say(language, own=own, other=other, rival=short_name(rival))
+    dearer = [(it, it.cost) for it in others if it.cost and entry.cost and it.cost.currency == entry.cost.currency]
+    if chosen.because in ("cost", "known_cost") and entry.cost and dearer:
+        own, other = (figures.amount(*it) for it in (entry.cost, dearer[0][1]))
+        yield _SAVING["cost"].say(language, own=own, other=other, rival=short_name(dearer[0][0]))
     elif chosen.because == "latency" and entry.latency is not None and rival.latency is not None:
         own, other = map(figures.duration, (entry.latency, rival.latency))
         yield _SAVING["latency"].say(language, own=own, other=other, rival=short_name(rival))
-    else:
+    elif chosen.because == "quality":
         yield _NO_SAVING.say(language)
     if (found := board.gap(entry, rival)) and found.low is not None and found.low < 0:
-        yield _MAY_TRAIL.say(language, gap=-found.low, leader=short_name(rival))
+        yield _MAY_TRAIL.say(language, gap=-found.low, count=len(board.entries), leader=short_name(rival))
 
 
 def _listed(entries: Sequence[Entry]) -> str:

@@ -45,6 +45,7 @@ def describe_experiment(info: RunInfo) -> dict[str, Any]:
         "tags": list(info.tags),
         "params": info.params,
         "sweep": info.sweep and info.sweep.name,
+        "sweep_note": info.sweep and info.sweep.note,
         "note": info.note,
         "archived": info.archived,
     }

@@ -33,8 +33,8 @@ _NOT_TABLES = Phrase(
 )
 _NO_VALUES = Phrase("The grid has no value for {name}.", "grid 中的 {name} 没有取值。")
 _IN_BOTH = Phrase(
-    "{name} is both in the grid and in the list of settings. Keep it in one of them.",
-    "{name} 同时出现在 grid 和 settings 中，请只保留一处。",
+    "{name} is both in the grid, or a --param, and in the list of settings. Keep it in one of them.",
+    "{name} 同时出现在 grid（或 --param）和 settings 中，请只保留一处。",
 )
 
 

@@ -29,14 +29,14 @@ _RETRY = Phrase(
     "加 --retry-errors 可重新调用出错的 {count} 个用例。",
 )
 _OTHER_JUDGE = Phrase(
-    "The run {name!r} cannot be resumed: its judge ({judge}) or the judge's settings differ. "
+    "{name!r} cannot be resumed: its judge ({judge}) or the judge's settings differ. "
     "`chidu rescore` judges stored answers anew. Otherwise: {ways}",
-    "运行 {name!r} 无法续跑：评判器（{judge}）或其设置变了。`chidu rescore` 可以重新评判已保存的回答。否则，{ways}",
+    "{name!r} 无法续跑：评判器（{judge}）或其设置变了。`chidu rescore` 可以重新评判已保存的回答。否则，{ways}",
 )
-_CHANGED = Phrase("The run {name!r} cannot be resumed: {change}. {ways}", "运行 {name!r} 无法续跑：{change}。{ways}")
+_CHANGED = Phrase("{name!r} cannot be resumed: {change}. {ways}", "{name!r} 无法续跑：{change}。{ways}")
 _MAY_HAVE_CHANGED = Phrase(
-    "The run {name!r} is unfinished, but {change}. If the app is the same, pass --resume. Otherwise: {ways}",
-    "运行 {name!r} 尚未完成，但{change}。如果应用没有变，请加 --resume。否则，{ways}",
+    "{name!r} is unfinished, but {change}. If the app is the same, pass --resume. Otherwise: {ways}",
+    "{name!r} 尚未完成，但{change}。如果应用没有变，请加 --resume。否则，{ways}",
 )
 _MOVED = Phrase(
     "The judge was reached first at {before} and then at {after}. chidu takes them for the same model.",

@@ -131,8 +131,9 @@ def save(connection: sa.Connection, run: RunInfo) -> None:
 
 
 def take_over(connection: sa.Connection, new: RunInfo, old: RunInfo) -> RunInfo:
-    """Give the new run the old one's name, and its labels and its random sample as far as they fit."""
+    """Give the new run the old one's name and note, and its labels and its random sample as far as they fit."""
     _carry_labels(connection, new, old)
+    new = new.model_copy(update={"note": new.note or old.note})
     if _carry_sample(connection, new, old) and new.left_out <= old.left_out:
         connection.execute(samples.delete().where(samples.c.experiment_id == old.id))
     if new.left_out > old.left_out:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from chidu.errors import ConflictError
 from chidu.i18n import Phrase
+from chidu.models.base import digest
 from chidu.models.run import RunInfo
 from chidu.store.database import Database, check_name
 from chidu.store.runs import discard, run_row, run_where, runs_of_sweep, save
@@ -66,8 +67,16 @@ class Sweeps:
                 discard(connection, it)
 
     def swap(self, new: Sequence[RunInfo], old: Sequence[RunInfo], name: str) -> None:
-        """Give a replacement the name of the sweep that it replaces."""
+        """Give a replacement the name and the notes of the sweep that it replaces."""
         with self._database.writing() as connection:
             for it in old:
                 discard(connection, it)
-            rename_sweep(connection, new, name)
+            notes = {(it.sweep.target, digest(it.params)): it.note for it in old if it.sweep}
+            noted = (
+                it.model_copy(update={"note": it.note or notes.get((it.sweep.target, digest(it.params)), "")})
+                for it in new
+                if it.sweep
+            )
+            rename_sweep(connection, list(noted), name)
+            if note := next((it.sweep.note for it in (*new, *old) if it.sweep and it.sweep.note), None):
+                change_sweep(connection, new, {"note": note})

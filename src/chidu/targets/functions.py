@@ -3,15 +3,16 @@
 import copy
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from enum import EnumType
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel
 
 from chidu.errors import ChiduError
-from chidu.i18n import Phrase
+from chidu.i18n import Phrase, first_few
 from chidu.models.base import digest
 from chidu.targets.conversation import Turn
-from chidu.targets.params import check_taken, keywords_of, named_in, takes_any
+from chidu.targets.params import Declared, check_taken, keywords_of, named_in, takes_any
 
 _QUESTION_KEYS = ("input", "question", "query")
 _HISTORY_KEYS = ("chat_history", "history")
@@ -22,6 +23,12 @@ _CONVERSATION_KEYS = ("thread_id", "session_id")
 _DECLARE_IT = Phrase(
     "Declare it with configurable_fields, or in a graph's context_schema.",
     "请用 configurable_fields 声明它，或把它写进图的 context_schema。",
+)
+_NO_SUCH_OPTION = Phrase(
+    "{name} is one of {known}, not {value!r:.60}.", "{name} 只能是 {known}，不能是 {value!r:.60}。"
+)
+_RESERVED = Phrase(
+    "chidu passes {name} to the app itself, so it cannot be a parameter.", "{name} 由 chidu 传给应用，不能作为参数。"
 )
 _NOT_THE_QUESTION = Phrase(
     "The target's first parameter, {name}, takes the question. To build the app for each setting, "
@@ -69,12 +76,13 @@ def _configured(runnable: Any, invoke: Callable[..., Any], name: str, params: Ma
     if not hasattr(runnable, "config_specs"):
         _check_keywords(name, params, list(keywords_of(invoke).values())[1:])
         return lambda *given: invoke(*given, **copy.deepcopy(dict(params)))
-    context = getattr(runnable, "context_schema", None)
-    in_context = [
-        it for base in getattr(context, "__mro__", ()) if base is not BaseModel for it in inspect.get_annotations(base)
-    ]
-    fields = [it.id for it in runnable.config_specs if it.id not in _CONVERSATION_KEYS]
-    check_taken(name, params, [*fields, *in_context], _DECLARE_IT)
+    fields, in_context = _configurable(runnable), _in_context(runnable)
+    check_taken(name, params, fields | in_context, _DECLARE_IT)
+    for key, (kind, _) in fields.items():
+        if key in params and get_origin(kind) is Literal and params[key] not in get_args(kind):
+            raise ChiduError(
+                _NO_SUCH_OPTION.fill(name=key, value=params[key], known=first_few(list(map(str, get_args(kind)))))
+            )
 
     def call(given: object, config: Mapping[str, Any] | None = None) -> object:
         own = copy.deepcopy(dict(params))
@@ -157,11 +165,33 @@ Instances = dict[tuple[type, str], Any]
 """The instances of target classes that have been made, by their arguments."""
 
 
-def declared_by(app: Any) -> dict[str, inspect.Parameter]:
-    """The parameters in the signatures that the app is made and called by."""
+def declared_by(app: Any) -> dict[str, Declared]:
+    """The parameters that the app is made, configured or called with."""
     if inspect.isclass(app):
-        return keywords_of(app.__call__) | keywords_of(app)
-    return keywords_of(getattr(app, "invoke", app))
+        own = keywords_of(app.__call__) | keywords_of(app)
+    elif hasattr(app, "config_specs"):
+        return _configurable(app) | _in_context(app)
+    else:
+        own = keywords_of(getattr(app, "invoke", app))
+    return {name: Declared(it.annotation, it.default) for name, it in own.items()}
+
+
+def _configurable(runnable: Any) -> dict[str, Declared]:
+    """LangChain declares the alternatives for a step, and the options for a field, as an enumeration."""
+    return {
+        it.id: Declared(
+            Literal[tuple(each.value for each in kind.__members__.values())] if isinstance(kind, EnumType) else kind,
+            it.default,
+        )
+        for it in runnable.config_specs
+        for kind in [it.annotation]
+        if it.id not in _CONVERSATION_KEYS
+    }
+
+
+def _in_context(runnable: Any) -> dict[str, Declared]:
+    bases = (it for it in getattr(getattr(runnable, "context_schema", None), "__mro__", ()) if it is not BaseModel)
+    return {name: Declared(kind) for base in bases for name, kind in inspect.get_annotations(base).items()}
 
 
 def caller_for(app: Any, name: str, input_key: str | None, params: Mapping[str, Any], made: Instances) -> AppCaller:
@@ -191,8 +221,10 @@ def caller_for(app: Any, name: str, input_key: str | None, params: Mapping[str, 
 
 
 def _check_keywords(name: str, params: Mapping[str, Any], own: list[inspect.Parameter]) -> None:
-    others = [it for it in params if it not in (*_EXTRAS, "question")] if takes_any(own) else []
-    check_taken(name, params, [*named_in(own), *others])
+    if reserved := next((it for it in params if it in (*_EXTRAS, "question")), None):
+        raise ChiduError(_RESERVED.fill(name=reserved))
+    if not takes_any(own):
+        check_taken(name, params, named_in(own))
 
 
 def _class_caller(

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from types import UnionType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,7 +15,7 @@ from chidu.config.params import FromFile, Unquoted
 from chidu.datasets.decoding import read_text
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase, first_few
-from chidu.utils.secrets import Scrubber, is_secret
+from chidu.utils.secrets import Scrubber, is_secret, without_secrets
 
 LONGEST_VALUE = 200_000
 """Characters. Every page that lists a run reads its parameters."""
@@ -50,20 +50,32 @@ _NOT_TAKEN = Phrase(
 _NONE = Phrase("none", "无")
 
 
+class Declared(NamedTuple):
+    """What a target says of one of its parameters."""
+
+    annotation: Any
+    default: Any = None
+
+
 @dataclass(frozen=True)
 class Params:
     values: dict[str, Any]
+    """As they are stored."""
+    passed: dict[str, Any]
+    """As the app gets them, so that a tuple stays one."""
     files: dict[str, str]
     """The file that each was read from, if any. Reports show that in the place of its text."""
 
     @classmethod
-    def read(cls, given: Mapping[str, Any], declared: Mapping[str, inspect.Parameter]) -> "Params":
-        """`declared` are the target's own parameters, whose annotations say what a word on the command line is."""
-        values = {name: _checked(name, _value(name, it, declared.get(name))) for name, it in given.items()}
-        return cls(values, {name: it.path for name, it in given.items() if isinstance(it, FromFile)})
+    def read(cls, given: Mapping[str, Any], declared: Mapping[str, Declared]) -> "Params":
+        """`declared` says what a word on the command line is."""
+        read = {name: _value(name, it, declared.get(name)) for name, it in given.items()}
+        values = {name: _checked(name, it) for name, it in read.items()}
+        passed = {name: it if isinstance(it, tuple | list | dict) else values[name] for name, it in read.items()}
+        return cls(values, passed, {name: it.path for name, it in given.items() if isinstance(it, FromFile)})
 
 
-def _value(name: str, given: Any, declared: inspect.Parameter | None) -> Any:
+def _value(name: str, given: Any, declared: Declared | None) -> Any:
     if isinstance(given, FromFile):
         return read_text(given.path, LONGEST_VALUE)
     if not isinstance(given, Unquoted):
@@ -89,7 +101,7 @@ def _is_plain(kind: Any) -> bool:
 
 
 def _checked(name: object, value: Any) -> Any:
-    """The value as it will read back from the store, so that a resumed run passes just the same."""
+    """The value as it will read back from the store."""
     if not isinstance(name, str) or not 0 < len(name) <= 100 or not name.isprintable():
         raise ChiduError(_BAD_NAME.fill(name=name))
     try:
@@ -99,7 +111,7 @@ def _checked(name: object, value: Any) -> Any:
         raise ChiduError(_NOT_JSON.fill(name=name, value=value)) from None
     if len(text) > 2 * LONGEST_VALUE or (isinstance(value, str) and len(value) > LONGEST_VALUE):
         raise ChiduError(_TOO_LONG.fill(name=name, most=LONGEST_VALUE))
-    if _names_a_secret(name, value := json.loads(text)) or Scrubber().prose(text) != text:
+    if _holds_a_secret(name, value := json.loads(text)) or Scrubber().prose(text) != text:
         raise ChiduError(_A_SECRET.fill(name=name))
     return value
 
@@ -111,12 +123,17 @@ def _as_a_number(value: Any) -> Any:
     return value.item()
 
 
-def _names_a_secret(name: str, value: Any) -> bool:
+def _holds_a_secret(name: str, value: Any) -> bool:
     if isinstance(value, dict):
-        return any(_names_a_secret(*it) for it in value.items())
+        return any(_holds_a_secret(*it) for it in value.items())
     if isinstance(value, list):
-        return any(_names_a_secret(name, it) for it in value)
-    return isinstance(value, str) and bool(value) and is_secret(name)
+        return any(_holds_a_secret(name, it) for it in value)
+    if not isinstance(value, str) or not value:
+        return False
+    # A prompt may speak of passwords, so only its URLs are searched.
+    words = value.split()
+    searched = [value] if len(words) <= 2 else [it for it in words if "://" in it]
+    return is_secret(name) or any(without_secrets(it) != it for it in searched)
 
 
 def keywords_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:

@@ -151,13 +151,13 @@ class Target:
         self.source = source and digest(source, input_key)
         self.params = Params.read(self._given, declared_by(app) if self._given else {})
         self._call, self._follows_conversations, self._build = caller_for(
-            app, self.name, input_key, self.params.values, {} if made is None else made
+            app, self.name, input_key, self.params.passed, {} if made is None else made
         )
 
     @property
     def again(self) -> Callable[[], "Target"]:
         """Makes it anew, as another process has to."""
-        return functools.partial(self._again, params=self.params.values)
+        return functools.partial(self._again, params=self.params.passed)
 
     def _call_over_http(self, settings: HttpTarget, input_key: str | None) -> None:
         from chidu.targets.http.app import HttpApp  # aiohttp is slow to import.

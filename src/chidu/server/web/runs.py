@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fastapi import APIRouter, BackgroundTasks, Request, Response
+from fastapi.responses import RedirectResponse
 
 from chidu.analysis.comparison import RunComparison
 from chidu.analysis.diagnosis import DIAGNOSES
@@ -20,9 +21,8 @@ from chidu.models.trace import TraceFilter, read_condition
 from chidu.report import plain_names, run_view
 from chidu.report.run_view import cost_lines, state_line
 from chidu.server.requests import Stored
-from chidu.server.web.rendering import PageNumber, Pager, as_a_file, language_of, render
+from chidu.server.web.rendering import PageNumber, Pager, as_a_file, language_of, render, url
 from chidu.store import Store
-from chidu.store.housekeeping import Named
 
 router = APIRouter()
 
@@ -105,9 +105,11 @@ def run_page(
     partial: bool = False,
     page: PageNumber = 1,
 ) -> Response:
-    run = RecentRun.named(store, name)
+    if (named := store.housekeeping.find(name)).is_a_sweep:
+        return RedirectResponse(url("/leaderboard", sweep=name), 303)
+    run = RecentRun(store, named.runs[0])
     state, info = underway(run), run.info
-    common = {"info": info, "named": Named(name, [info], False), "underway": state, "others": runs_like(store, info)}
+    common = {"info": info, "named": named, "underway": state, "others": runs_like(store, info)}
     if state and state.trials > _MOST_SHOWN_LIVE and not partial:
         return render(request, "run.html", summary=None, **common)
     afterwards.add_task(prepare_comparison, store, info)
