@@ -49,7 +49,7 @@ BAD_COMMANDS = [
     ("run cases.csv --target bot", "请用 文件.py:名称"),
     ("run cases.csv --target none.py:answer", "文件 none.py 不存在"),
     ("run cases.csv --target zh_bot.py:reply", "zh_bot.py 中没有 reply。其中定义了：Bot, answer"),
-    ("run cases.csv --target zh_bot.py:Bot", "是一个类"),
+    ("run cases.csv --target zh_bot.py:Bot", "是一个没有 __call__ 的类"),
     ("run cases.csv --target zh_bot.py:NAME", "的类型是 str"),
     ("run turns.jsonl --target zh_bot.py:answer", "只接收单个问题"),
     ("run cases.csv --target ftp://127.0.0.1/", "URL 应形如"),

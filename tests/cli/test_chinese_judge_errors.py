@@ -55,7 +55,7 @@ MISTAKES = [
     ("rescore a --name a", "请换一个 --name"),
     ("compare a strict", "correctness 的定义、版本或及格线不同"),
     ("compare a.json strict", "也可以加 --rescore"),
-    ("compare a a --primary luck", "主要指标必须是两次运行都有的指标"),
+    ("compare a a --primary luck", "主要指标必须是每次运行都有的指标"),
     ("gate a --min correctness=80", "correctness 的最低值必须在 0 到 1 之间"),
     ("gate a --min correctness=high", "需要数字"),
     ("gate a --min luck=0.5", "没有名为 'luck' 的指标"),

@@ -17,6 +17,7 @@ from chidu import Case, Output, Score, Spend
 from chidu.models.label import Label
 from chidu.models.run import RunInfo
 from chidu.models.trace import Rule
+from chidu.models.trial import Usage
 from chidu.store import Store
 from chidu.store.baselines import read_archive
 from chidu.store.datasets import content_digest
@@ -197,6 +198,7 @@ def test_built_in_metrics_are_told_from_users_own(release):
 ADDED_SINCE = {
     Case: {"reference_match": "any", "assertions": []},
     Output: {"reasoning": "", "cited_nothing": False},
+    Usage: {"currency": None, "calls": []},
     RunInfo: {"judge": {"fallbacks": [], "learned_from": []}},
 }
 """What a record that was stored before a field existed reads as. These values must never change."""
@@ -209,7 +211,8 @@ def test_no_stored_record_depends_on_a_default(release):
         for place, shape in (shapes | {"labels.body": Label, "rules.body": Rule, "spending.body": Spend}).items():
             for (body,) in database.execute(f"SELECT {place} FROM {place.split('.')[0]} WHERE {place} IS NOT NULL"):
                 stored, read = leaves(json.loads(body)), leaves(shape.model_validate_json(body).model_dump(mode="json"))
-                assert read == leaves(ADDED_SINCE.get(shape, {})) | stored
+                usage = {"usage": ADDED_SINCE[Usage]} if json.loads(body).get("usage") else {}
+                assert read == leaves(ADDED_SINCE.get(shape, {}) | usage) | stored
 
 
 def test_the_first_releases_agent_columns_become_fields():

@@ -88,7 +88,7 @@ def test_agents(reader, doc, stand_in, monkeypatch):
     assert run.metrics["tool_recall"].mean > 0.5
 
 
-@follows("docs/sweeps.md", "examples/sweep/README.md")
+@follows("docs/sweeps.md")
 def test_sweeps(reader, doc):
     shutil.copytree(ROOT / "examples/sweep", ".", dirs_exist_ok=True)
     reader.follow(doc)

@@ -32,6 +32,7 @@ FOR_READERS = {
     ),
     *(f"{method} /langsmith/{{path:path}}" for method in ("POST", "PUT", "PATCH", "DELETE")),  # It only refuses.
 }
+ERASING = {"POST /run/delete"}
 EDITORS_PAGES = {"GET /dataset/case", "GET /datasets/upload"}
 post = functools.partial(httpx.post, verify=NO_TLS)
 """From a client that has no cookies."""
@@ -39,7 +40,7 @@ post = functools.partial(httpx.post, verify=NO_TLS)
 
 def roles_for(route):
     """The policy, written down apart from the code."""
-    if "/team" in route or ("/rules" in route and not route.startswith("GET")):
+    if "/team" in route or route in ERASING or ("/rules" in route and not route.startswith("GET")):
         return {"admin"}
     if route in FOR_SENDERS:
         return {"ingest", "editor", "admin"}

@@ -14,7 +14,9 @@ OPENAI, DIFY, FASTGPT = ({"preset": name} for name in ("openai", "dify", "fastgp
 RAGFLOW = {"preset": "ragflow", "request": {"chat_id": "7"}}
 OLD_RAGFLOW = {"preset": "ragflow", "path": "/api/v1/chats/7/completions"}
 CHUNKS = (chidu.Context(text=CHUNK, id="c1", score=0.9),)
-TOKENS, PAID = Usage(input_tokens=30, output_tokens=5), Usage(input_tokens=30, output_tokens=5, cost=0.002)
+TOKENS = Usage(input_tokens=30, output_tokens=5)
+PAID = Usage(input_tokens=30, output_tokens=5, cost=0.002)
+IN_DOLLARS = PAID.model_copy(update={"currency": "USD"})
 HISTORY = [{"role": "user", "content": "我买了净化器"}, {"role": "assistant", "content": "好的"}]
 ASKED = {"role": "user", "content": "保修多久？"}
 
@@ -24,7 +26,7 @@ ASKED = {"role": "user", "content": "保修多久？"}
     ("reply", "settings", "route", "contexts", "usage"),
     [
         (platforms.openai, OPENAI, "/v1/chat/completions", None, PAID),
-        (platforms.dify, DIFY | {"path": "/v1/"}, "/v1/chat-messages", CHUNKS, PAID),
+        (platforms.dify, DIFY | {"path": "/v1/"}, "/v1/chat-messages", CHUNKS, IN_DOLLARS),
         (platforms.ragflow, RAGFLOW, "/api/v1/chat/completions", CHUNKS, None),
         (platforms.fastgpt, FASTGPT | {"path": "/api"}, "/api/v1/chat/completions", CHUNKS, TOKENS),
     ],

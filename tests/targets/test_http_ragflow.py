@@ -29,7 +29,7 @@ ORDINARY = ["order (ID: 48213)", "user [ID: 48213]", "seat (ID: 3)", "ref 20931"
 
 
 def streamed(pieces, reference=THREE_CHUNKS):
-    preset = RagFlow(PresetInput(Turn(chidu.Case(id="1", question="?")), True, None, frozenset(), {}))
+    preset = RagFlow(PresetInput(Turn(chidu.Case(id="1", question="?")), True, None, frozenset(), {}, {}))
     for data in (*({"answer": it, "final": False} for it in pieces), {"reference": reference, "final": True}):
         preset.take(Event({"code": 0, "data": data}))
     return preset.output()

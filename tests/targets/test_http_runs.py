@@ -36,6 +36,7 @@ def errors_of(report):
 
 def test_a_url_is_a_target_and_nothing_is_left_open(mock_app):
     mock_app.reply = lambda request: Reply(right(request), headers={"set-cookie": "session=1"})
+    gc.collect()  # What earlier tests left is not this run's.
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always", ResourceWarning)
         report = evaluate(CASES, mock_app.url.replace("127.0.0.1", "localhost") + "/ask?v=2", concurrency=1)

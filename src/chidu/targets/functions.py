@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Mapping
-from enum import EnumType
+from enum import Enum, EnumType
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel
@@ -177,16 +177,14 @@ def declared_by(app: Any) -> dict[str, Declared]:
 
 
 def _configurable(runnable: Any) -> dict[str, Declared]:
+    specs = [it for it in runnable.config_specs if it.id not in _CONVERSATION_KEYS]
+    return {it.id: Declared(_as_choices(it.annotation), it.default) for it in specs}
+
+
+def _as_choices(kind: Any) -> Any:
     """LangChain declares the alternatives for a step, and the options for a field, as an enumeration."""
-    return {
-        it.id: Declared(
-            Literal[tuple(each.value for each in kind.__members__.values())] if isinstance(kind, EnumType) else kind,
-            it.default,
-        )
-        for it in runnable.config_specs
-        for kind in [it.annotation]
-        if it.id not in _CONVERSATION_KEYS
-    }
+    members: list[Enum] = list(kind) if isinstance(kind, EnumType) else []
+    return Literal[tuple(it.value for it in members)] if members else kind
 
 
 def _in_context(runnable: Any) -> dict[str, Declared]:
