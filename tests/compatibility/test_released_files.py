@@ -199,7 +199,8 @@ ADDED_SINCE = {
     Case: {"reference_match": "any", "assertions": []},
     Output: {"reasoning": "", "cited_nothing": False},
     Usage: {"currency": None, "calls": []},
-    RunInfo: {"judge": {"fallbacks": [], "learned_from": []}},
+    Spend: {"embeddings": None},
+    RunInfo: {"judge": {"fallbacks": [], "learned_from": []}, "note": "", "archived": False, "sweep": None},
 }
 """What a record that was stored before a field existed reads as. These values must never change."""
 
