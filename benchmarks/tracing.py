@@ -9,6 +9,7 @@ import statistics
 import tempfile
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -105,18 +106,21 @@ def handler_overhead() -> None:
 
 
 def request_body(number: int) -> bytes:
-    """RAG traces with three chunks each, every other one in Chinese."""
+    """RAG traces with a user, a session, priced tokens and three chunks each, every other one in Chinese."""
     request = ExportTraceServiceRequest()
     spans = request.resource_spans.add().scope_spans.add().spans
     for trace in range(number * TRACES_A_REQUEST, (number + 1) * TRACES_A_REQUEST):
         question, answer, *chunks = (prose(length, trace % 2 == 1) for length in (60, 200, 400, 400, 400))
         found = {f"retrieval.documents.{rank}.document.content": chunk for rank, chunk in enumerate(chunks)}
+        who = {"user.id": f"user{_random.randrange(10**6)}", "session.id": f"{zlib.crc32(b'%d' % (trace // 3)):x}"}
+        used = {"llm.model_name": "gpt-4o-mini", "llm.token_count.prompt": str(400 + trace % 900)}
+        used["llm.token_count.completion"] = str(20 + trace % 70)
         steps = [
-            ("CHAIN", {"input.value": question, "output.value": answer}),
+            ("CHAIN", {"input.value": question, "output.value": answer, **who}),
             ("CHAIN", {"input.value": question, "output.value": question}),
             ("RETRIEVER", {"input.value": question, **found}),
             ("TOOL", {"tool.name": "lookup", "input.value": '{"order": 7}', "output.value": "shipped"}),
-            ("LLM", {"input.value": "\n".join([*chunks, question]), "output.value": answer, "llm.model_name": "m"}),
+            ("LLM", {"input.value": "\n".join([*chunks, question]), "output.value": answer, **used}),
         ]
         trace_id, ids = _random.randbytes(12) + trace.to_bytes(4), [_random.randbytes(8) for _ in steps]
         for span_id, (kind, attributes) in zip(ids, steps, strict=True):

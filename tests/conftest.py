@@ -95,6 +95,13 @@ def server():
 
 
 @pytest.fixture
+def quick_alerts(monkeypatch):
+    """A server on a thread looks, sends and retries at once."""
+    for name in ("server.alerts.LOOK_SECONDS", "server.alerts.SEND_SECONDS", "store.alerts.FIRST_RETRY_SECONDS"):
+        monkeypatch.setattr(f"chidu.{name}", 0.1)
+
+
+@pytest.fixture
 def server_process():
     with Server.in_own_process("--judge", "rules") as running:
         yield running

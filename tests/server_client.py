@@ -119,14 +119,18 @@ def span(trace, number=1, parent=None, attributes=None, start=None, **more):
     return ids | times | {"name": f"step {number}", "attributes": _pairs(attributes or {})} | more
 
 
-def answered(trace, question="How long is the warranty?", answer="The warranty is 2 years.", tags=(), **more):
+def answered(
+    trace,
+    question="How long is the warranty?",
+    answer="The warranty is 2 years.",
+    tags=(),
+    chunk="The warranty is 2 years.",
+    **more,
+):
     """The two spans of one RAG call."""
-    chunk = {
-        "openinference.span.kind": "RETRIEVER",
-        "retrieval.documents.0.document.content": "The warranty is 2 years.",
-    }
+    found = {"openinference.span.kind": "RETRIEVER", "retrieval.documents.0.document.content": chunk}
     said = {"input.value": question, "output.value": answer, "tag.tags": list(tags)}
-    return span(trace, 2, 1, chunk, more.get("start")), span(trace, 1, None, said, **more)
+    return span(trace, 2, 1, found, more.get("start")), span(trace, 1, None, said, **more)
 
 
 def _pairs(attributes):

@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from chidu.analysis.results import Result
     from chidu.api.comparing import acompare, compare, gate
     from chidu.api.datasets import agenerate_dataset, check_dataset, generate_dataset
+    from chidu.api.erasing import delete_traces
     from chidu.api.evaluation import aevaluate, arescore, estimate, evaluate, load_report, rescore
     from chidu.api.sweeping import asweep, leaderboard, sweep
+    from chidu.api.topics import add_topic_to_dataset, find_topics
     from chidu.api.traces import add_to_dataset, get_trace, search_traces
     from chidu.api.tracing import configure_tracing, current_trace_id, dropped, feedback, flush, span, trace
     from chidu.errors import ChiduError, JudgeError
@@ -67,6 +69,7 @@ __all__ = [
     "Trial",
     "acompare",
     "add_to_dataset",
+    "add_topic_to_dataset",
     "aevaluate",
     "agenerate_dataset",
     "arescore",
@@ -75,10 +78,12 @@ __all__ = [
     "compare",
     "configure_tracing",
     "current_trace_id",
+    "delete_traces",
     "dropped",
     "estimate",
     "evaluate",
     "feedback",
+    "find_topics",
     "flush",
     "gate",
     "generate_dataset",
@@ -101,8 +106,10 @@ _HOMES = {
     "analysis.results": ("Result",),
     "api.comparing": ("acompare", "compare", "gate"),
     "api.datasets": ("agenerate_dataset", "check_dataset", "generate_dataset"),
+    "api.erasing": ("delete_traces",),
     "api.evaluation": ("aevaluate", "arescore", "estimate", "evaluate", "load_report", "rescore"),
     "api.sweeping": ("asweep", "leaderboard", "sweep"),
+    "api.topics": ("add_topic_to_dataset", "find_topics"),
     "api.traces": ("add_to_dataset", "get_trace", "search_traces"),
     "api.tracing": ("configure_tracing", "current_trace_id", "dropped", "feedback", "flush", "span", "trace"),
     "errors": ("ChiduError", "JudgeError"),

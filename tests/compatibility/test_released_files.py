@@ -15,8 +15,8 @@ from support import chidu_cli, write_rows
 import chidu
 from chidu import Case, Output, Score, Spend
 from chidu.models.label import Label
+from chidu.models.rule import Rule
 from chidu.models.run import RunInfo
-from chidu.models.trace import Rule
 from chidu.models.trial import Usage
 from chidu.store import Store
 from chidu.store.baselines import read_archive

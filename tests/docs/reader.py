@@ -65,7 +65,9 @@ class Reader(contextlib.ExitStack):
         for run in (runs := _stored_runs()).values():
             errors = [it.trial.error for it in run if it.trial.error]
             assert not errors, f"The app failed in {run.name}: {errors[0]}"
-            assert run.state in ("finished", "stopped") and any(it.scored for it in run.metrics.values()), f"{run.name}: {run.metrics}"
+            assert run.state in ("finished", "stopped") and any(it.scored for it in run.metrics.values()), (
+                f"{run.name}: {run.metrics}"
+            )
         return runs
 
     def output_of(self, start):

@@ -12,6 +12,7 @@ import pytest
 from docs.pages import PAGES, ROOT, blocks
 from docs.project import write_documents, write_project
 from postgres_cluster import find_programs
+from production import INVOICES, files_with, one_bad_in, traffic
 from server_client import Server
 from support import answered_cases, chidu_cli, chidu_json, write
 
@@ -231,10 +232,33 @@ def test_workbench(reader, doc):
 
 @follows("docs/server.md")
 def test_server(reader, doc):
+    traffic([None], project="shop")
+    reader.swaps["--limit 50"] = "--limit 50 --judge rules"
     reader.follow(doc)
     rules = httpx.get(f"{reader.swaps['http://127.0.0.1:4318']}/api/v1/rules").json()["items"]
+    assert "takes 1 past trace" in reader.output_of("chidu rule try")
     assert "disliked" in reader.output_of("chidu rule list")
     assert [it["rule"]["name"] for it in rules] == ["shop"]
+
+
+@follows("docs/monitoring.md")
+def test_monitoring(reader, doc, mock_app, monkeypatch):
+    monkeypatch.setenv("OPS_URL", mock_app.url.replace("http", "json"))
+    traffic(one_bad_in(10, 200), 5, project="shop")
+    failing = traffic([0] * 20, question=lambda at: INVOICES[at % 5], project="shop", session=lambda at: f"chat-{at}")
+    reader.swaps |= {"3f2a9c": failing[0][:8], "https://chidu.example.com": "http://127.0.0.1:1"}
+    reader.follow(doc)
+    assert "Added 5 case(s)" in reader.output_of("chidu trace topics")
+    assert "faithfulness: worse" in reader.output_of("chidu rule add")
+    assert INVOICES[2] in reader.output_of("chidu trace conversations chat-7")
+
+
+@follows("docs/erasure.md")
+def test_erasure(reader, doc):
+    chidu.add_to_dataset(traffic([0], question="Zanzibar?", metadata={"user.id": "alice"})[0], "faq")
+    traffic([1], 31 * 1440), traffic([1])
+    reader.follow(doc)
+    assert (chidu.search_traces().total, files_with("Zanzibar")) == (1, [])
 
 
 @follows("docs/deploying.md")

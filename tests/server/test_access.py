@@ -32,7 +32,7 @@ FOR_READERS = {
     ),
     *(f"{method} /langsmith/{{path:path}}" for method in ("POST", "PUT", "PATCH", "DELETE")),  # It only refuses.
 }
-ERASING = {"POST /run/delete"}
+ERASING = {"POST /run/delete", "DELETE /api/v1/traces", "GET /erase", "POST /erase"}
 EDITORS_PAGES = {"GET /dataset/case", "GET /datasets/upload"}
 post = functools.partial(httpx.post, verify=NO_TLS)
 """From a client that has no cookies."""

@@ -108,10 +108,11 @@ def test_retention_spares_what_is_recent_or_referred_to(engine):
     chidu.add_to_dataset(id_of(2), "faq")
     (result,) = chidu.evaluate(numbered_cases(1), lambda question: "x", judge="rules")
     with Server.running("--retention-days", 30) as server:
-        wait_until(lambda: server.search()["total"] == 3)
+        wait_until(lambda: server.search()["total"] == 2)
         assert server.search(q="Question1")["total"] == 0
     assert "Pruned 1" in chidu_cli("trace", "prune", "--days", 0).stdout
-    assert {it.id for it in chidu.search_traces().items} == {id_of(2), result.trial.trace_id}
+    assert {it.id for it in chidu.search_traces().items} == {result.trial.trace_id}
+    assert [it.trial.question for it in chidu.evaluate("faq", lambda question: "x", judge="rules")] == ["Question2?"]
 
 
 def test_the_api_describes_itself(server, page):

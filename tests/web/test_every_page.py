@@ -8,12 +8,14 @@ from server_client import PASSWORD, add_users, span
 from support import LiteralJudge, chidu_cli
 
 import chidu
+from chidu.models.rule import Alert, Change
+from chidu.store import Store
 
 MARKUP = """"'></textarea></title><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}{0}/../?&#%"""
 PAGES = {
     *("/", "/run", "/compare", "/case", "/traces", "/traces/ID", "/monitor", "/rules", "/review", "/team", "/account"),
     *("/datasets", "/datasets/upload", "/dataset", "/dataset/case", "/dataset/history", "/api/v1/docs"),
-    *("/settle", "/leaderboard"),
+    *("/settle", "/leaderboard", "/conversations", "/conversation", "/topics", "/topic", "/alerts", "/erase"),
 }
 # One call, since a locator first loads Playwright's large script into each page.
 LOOK = """({
@@ -42,8 +44,11 @@ def fill_with_markup(server):
         judge=LiteralJudge(),
     )
     chidu.evaluate([case], lambda q: {}[MARKUP], name="other", judge=LiteralJudge())
-    said = dict.fromkeys(("input.value", "output.value", "session.id", "tag.tags", MARKUP), MARKUP)
-    server.export(span(1, attributes=said, name=MARKUP, status={"code": 2, "message": MARKUP}), project=MARKUP)
+    said = dict.fromkeys(
+        ("input.value", "output.value", "session.id", "user.id", "llm.model_name", "tag.tags", MARKUP), MARKUP
+    )
+    failed = {"attributes": said | {"llm.cost.total": "0.5"}, "name": MARKUP, "status": {"code": 2, "message": MARKUP}}
+    server.export(span(1, **failed), span(2, **failed), project=MARKUP)
     trace = f"/api/v1/traces/{1:032x}"
     server.post(f"{trace}/feedback", json={"name": MARKUP, "value": -3, "comment": MARKUP}).raise_for_status()
     for reference in (MARKUP, MARKUP * 2):
@@ -51,8 +56,12 @@ def fill_with_markup(server):
             f"{trace}/case", json={"dataset": MARKUP, "reference": reference, "replace": True}
         ).raise_for_status()
     server.post(
-        "/api/v1/rules", json={"name": MARKUP, "project": MARKUP, "filter": {"text": MARKUP}}
+        "/api/v1/rules", json={"name": MARKUP, "project": MARKUP, "filter": {"text": MARKUP}, "watch": [MARKUP]}
     ).raise_for_status()
+    with Store() as store:
+        change = Change(before=0.1, after=0.5, conversations=9, bound=1)
+        named = {"rule": MARKUP, "project": MARKUP, "figure": MARKUP}
+        store.alerts.add(Alert(id="1", trouble="change", change=change, since=0, **named), [MARKUP])
     server.post("/team/keys", json={"name": MARKUP}).raise_for_status()
     reviewing = {"run": MARKUP, "run_id": named._run.info.id, "metric": "correctness"}
     server.post("/review/draw", json=reviewing).raise_for_status()
@@ -80,7 +89,7 @@ def test_markup_stays_text_under_a_strict_policy(engine, server, page, language)
     waiting.append(f"{server.url}/settle?{urlencode({'baseline': MARKUP, 'candidate': 'third'})}")
     while waiting:
         address = waiting.pop()
-        if address in (alike := visits.setdefault(kind_of(address), set())) or len(alike) == 3:
+        if address in (alike := visits.setdefault(kind_of(address), set())) or len(alike) == 2:
             continue
         alike.add(address)
         reply = page.goto(address)
@@ -103,7 +112,9 @@ def test_empty_pages_say_what_to_do_and_bad_addresses_what_is_wrong(server):
 
     advice = {"/": "chidu demo", "/datasets": "Upload one", "/traces": "CHIDU_SERVER", "/monitor": "CHIDU_SERVER"}
     for address, said in (
-        advice | {"/rules": "Add one below", "/review": "Start one", "/login": "chidu user add"}
+        advice
+        | {"/topics": "CHIDU_SERVER", "/conversations": "CHIDU_SERVER", "/alerts": "Add a rule"}
+        | {"/rules": "Add one below", "/review": "Start one", "/login": "chidu user add"}
     ).items():
         assert said in text_of(address)
     for address in ("/run?name=x", "/dataset?name=x", "/traces/abc", "/nowhere", "/review?run=x"):

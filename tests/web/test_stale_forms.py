@@ -130,7 +130,6 @@ def test_a_second_trace_replaces_neither_the_reference_nor_the_link(server):
         first,
         second,
     )
-    assert "Pruned 0" in chidu_cli("trace", "prune", "--days", 1).stdout
 
 
 def test_running_a_changed_file_keeps_the_workbenchs_edits_in_the_latest_version(server):

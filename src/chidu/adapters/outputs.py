@@ -243,6 +243,8 @@ def _usage(count: Any, message: Any) -> Usage:
     if written > 0:  # Some providers count thinking in the total alone.
         written = max(written, (field_of(count, "total_tokens") or 0) - read)
     cost, currency = _score(field_of(count, "cost")), field_of(count, "currency")
+    if cost is None and (cost := _score(field_of(count, "total_cost"))) is not None:  # LangSmith's, in dollars.
+        currency = currency or "USD"
     is_priced = cost is not None and cost >= 0
     usage = Usage(
         input_tokens=read,

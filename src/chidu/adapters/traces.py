@@ -12,11 +12,16 @@ from chidu.adapters.openai import FailedReplyError
 from chidu.adapters.outputs import distinct_contexts
 from chidu.adapters.spans import call_of, documents_of, kind_of_span, output_of, result_of, returned_a_stream, usage_of
 from chidu.models.case import Case, Context, Message, ToolCall
-from chidu.models.trace import CUT_SHORT, Kind, Span
+from chidu.models.trace import CUT_SHORT, USER, Kind, Span
 from chidu.models.trial import AppError, Output, Trial, Usage
 
 _KINDS: dict[str, Kind] = {"llm": "llm", "retriever": "retriever", "tool": "tool"}
 _SESSION_KEYS = ("session_id", "thread_id", "conversation_id")
+_USER_KEYS = (
+    *(USER, "enduser.id", "user_id", "userId", "end_user_id", "langfuse.user.id"),
+    *("traceloop.association.properties.user_id", "ai.telemetry.metadata.userId", "ai.telemetry.metadata.user_id"),
+)
+_ANY_USER_KEY = frozenset(_USER_KEYS)
 _BOOKKEEPING = ("seq:", "map:", "graph:", "branch:", "langsmith:")
 
 
@@ -164,6 +169,13 @@ class TraceTree:
                     counted.pop()
                 counted.append((index, usage))
         return Usage.total([it for _, it in counted]) if counted else None
+
+    @property
+    def user(self) -> str | None:
+        """Who asked, as the first span that names anyone says."""
+        named = (it.metadata for it in self.spans if it.metadata and not _ANY_USER_KEY.isdisjoint(it.metadata))
+        ids = (metadata.get(key) for metadata in named for key in _USER_KEYS)
+        return next(filter(None, (str(it).strip() for it in ids if type(it) in (str, int))), None)
 
     @property
     def latency(self) -> float | None:

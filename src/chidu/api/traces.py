@@ -77,7 +77,7 @@ def add_trace(
         )
         place = next(same, len(cases))
         case = cases[place] if place < len(cases) else case
-        changes: dict[str, Any] = {"metadata": _linked(case.metadata, tree)}
+        changes: dict[str, Any] = {"metadata": linked_to(case.metadata, tree)}
         held = current.with_reference(case).references
         if (right := (reference or "").strip()) and right not in held:
             if not replace and (not case.answerable or held not in ((), ((shown or "").strip(),))):
@@ -93,7 +93,7 @@ def add_trace(
     return version, case.id, is_new
 
 
-def _linked(metadata: dict[str, Any], tree: TraceTree) -> dict[str, Any]:
+def linked_to(metadata: dict[str, Any], tree: TraceTree) -> dict[str, Any]:
     """The first trace stays the case's own, and later ones are listed."""
     trace_id = tree.root.trace_id
     # The app's answer is what went wrong, so it is kept where nothing can take it for a reference.
@@ -126,6 +126,8 @@ def search_traces(
     error: bool | None = None,
     scores: Iterable[str] = (),
     session: str | None = None,
+    user: str | None = None,
+    disliked: bool = False,
     since: Moment = None,
     until: Moment = None,
     limit: int = 50,
@@ -134,13 +136,13 @@ def search_traces(
 ) -> TracePage:
     """The newest `items` that match, and their `total`. A score filter is like "faithfulness<1"; a time, like "24h"."""
     filters = {"text": text, "project": project, "error": error, "session": session, "limit": limit, "offset": offset}
-    query = trace_query(tags=tags, scores=scores, since=since, until=until, **filters)
-    with _opened(db) as store:
+    query = trace_query(tags=tags, scores=scores, since=since, until=until, user=user, disliked=disliked, **filters)
+    with opened(db) as store:
         return store.traces.search(query)
 
 
 def get_trace(trace_id: object, *, db: Db = None) -> Trace:
-    with _opened(db) as store:
+    with opened(db) as store:
         return open_trace(store, str(trace_id))
 
 
@@ -158,11 +160,13 @@ def add_to_dataset(
     `reference` is the right answer. If the dataset has the question already, the trace is linked to that case,
     whose reference is overwritten only with `replace`.
     """
-    with _opened(db) as store:
+    with opened(db) as store:
         return add_trace(store, str(trace_id), stored_name(store, dataset), reference, question, replace=replace)[0]
 
 
-def trace_query(*, tags: Iterable[str], scores: Iterable[str], since: Moment, until: Moment, **rest: Any) -> TraceQuery:
+def trace_query(
+    *, tags: Iterable[str] = (), scores: Iterable[str] = (), since: Moment = None, until: Moment = None, **rest: Any
+) -> TraceQuery:
     listed = {name: [it] if isinstance(it, str) else list(it) for name, it in (("tags", tags), ("scores", scores))}
     return checked(TraceQuery, since=_moment(since), until=_moment(until), **listed, **rest)
 
@@ -174,7 +178,7 @@ def open_trace(store: Store, trace_id: str) -> Trace:
     return Trace(summary.id, summary, tree.asked[0], said.answer, said.contexts, tree.spans, scores, said.reasoning)
 
 
-def _opened(db: Db) -> Store:
+def opened(db: Db) -> Store:
     pipeline.flush(_OWN_TRACES_SECONDS, [], patient=False)  # What this process has just traced counts too.
     return Store(db)
 

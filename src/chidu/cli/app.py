@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from chidu.cli import dataset, housekeeping, judge, runs, server, trace
+from chidu.cli import dataset, housekeeping, judge, rule, runs, server, trace
 from chidu.cli.command import command
 from chidu.cli.output import Status, prepare_standard_streams, print_error, print_note
 from chidu.cli.usage_errors import TranslatingGroup
@@ -46,7 +46,7 @@ app.command("push")(command(runs.push))
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(judge.app, name="judge")
 app.add_typer(trace.app, name="trace")
-app.add_typer(trace.rule_app, name="rule")
+app.add_typer(rule.app, name="rule")
 app.add_typer(server.user_app, name="user")
 app.add_typer(server.key_app, name="key")
 app.add_typer(server.db_app, name="db")

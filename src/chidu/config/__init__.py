@@ -251,8 +251,36 @@ class HttpConfig(Config):
     ] = None
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PricesConfig(Config):
+    """What the app's own tokens cost."""
+
+    app_prices: Annotated[
+        Sequence[float] | Mapping[str, Sequence[float]] | None,
+        _of_target("[MODEL=]IN,OUT", "Of a million of the app's own tokens. [default: the list prices]", PRICES),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for prices in self.prices_by_model.values():
+            if not (isinstance(prices, Sequence) and len(prices) == 2):
+                raise ChiduError(
+                    Phrase(
+                        "--app-prices takes two numbers: the price of a million tokens in, and of a million out.",
+                        "--app-prices 需要两个数字：每百万输入 token 和每百万输出 token 的价格。",
+                    )
+                )
+            for price in prices:
+                check_range(Phrase("An app's price", "应用的价格"), price, 0, 1e9)
+
+    @property
+    def prices_by_model(self) -> Mapping[str, Sequence[float]]:
+        given = self.app_prices
+        return {} if given is None else given if isinstance(given, Mapping) else {ANY_MODEL: given}
+
+
 @dataclass(frozen=True, repr=False)
-class RunConfig(HttpConfig, RemoteConfig, DataConfig, ScoringConfig):
+class RunConfig(HttpConfig, PricesConfig, RemoteConfig, DataConfig, ScoringConfig):
     """`chidu run`, `evaluate` and `estimate`."""
 
     data: Annotated[
@@ -271,10 +299,6 @@ class RunConfig(HttpConfig, RemoteConfig, DataConfig, ScoringConfig):
     timeout: Annotated[float, Option("SECONDS", "For one call to the app.", limits=(0.001, 604_800))] = 120
     input_key: Annotated[
         str | None, _of_target("KEY", "Pass the question as {KEY: question}; `messages` for a chat.")
-    ] = None
-    app_prices: Annotated[
-        Sequence[float] | Mapping[str, Sequence[float]] | None,
-        _of_target("[MODEL=]IN,OUT", "Of a million of the app's own tokens. [default: the list prices]", PRICES),
     ] = None
     tags: Annotated[Sequence[str], Option("TEXT", "A label for the run.", TEXTS, flag="--tag")] = ()
     baseline: Annotated[Any, Option("NAME|FILE.json", "Reuse this run's verdicts for identical inputs.")] = None
@@ -305,21 +329,6 @@ class RunConfig(HttpConfig, RemoteConfig, DataConfig, ScoringConfig):
                     f"这会替换它自己的基线 {self.name!r}。请换一个 --name。",
                 )
             )
-        for prices in self.prices_by_model.values():
-            if not (isinstance(prices, Sequence) and len(prices) == 2):
-                raise ChiduError(
-                    Phrase(
-                        "--app-prices takes two numbers: the price of a million tokens in, and of a million out.",
-                        "--app-prices 需要两个数字：每百万输入 token 和每百万输出 token 的价格。",
-                    )
-                )
-            for price in prices:
-                check_range(Phrase("An app's price", "应用的价格"), price, 0, 1e9)
-
-    @property
-    def prices_by_model(self) -> Mapping[str, Sequence[float]]:
-        given = self.app_prices
-        return {} if given is None else given if isinstance(given, Mapping) else {ANY_MODEL: given}
 
 
 @dataclass(frozen=True, repr=False)
@@ -436,7 +445,7 @@ class GenerateConfig(JobConfig):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class ServeConfig(JudgeConfig):
+class ServeConfig(PricesConfig, JudgeConfig):
     """`chidu serve`."""
 
     host: Annotated[str, Option("H", "Any but loopback needs a login or a key.", in_file=False)] = "127.0.0.1"
@@ -448,6 +457,20 @@ class ServeConfig(JudgeConfig):
         float | None, Option("N", "Prune older traces. [default: keep them all]", limits=(1e-6, 1e9))
     ] = None
     concurrency: Annotated[int, Option("N", "Calls in flight to the judge, for each rule.", limits=(1, 1000))] = 8
+    metrics: Annotated[
+        Any, Option("FILE.py:NAME,...", "Your own metrics and rubrics, for rules to use.", NAMES, in_file=False)
+    ] = None
+    destinations: Annotated[
+        Mapping[str, str] | None,
+        Option("NAME=URL", "Where alerts go, as an Apprise URL. It may hold ${VARIABLE}.", HEADERS, flag="--notify"),
+    ] = None
+    public_url: Annotated[str | None, Option("URL", "What the links in alerts start with. [default: its address]")] = (
+        None
+    )
+    alert_questions: Annotated[bool, _switch("Quote three failing questions in an alert.")] = False
+    timezone: Annotated[str | None, Option("NAME", "The team's, such as Asia/Shanghai. [default: the machine's]")] = (
+        None
+    )
 
 
 _for_once = functools.partial(Option, in_file=False)

@@ -1,4 +1,4 @@
-"""Spans, scores on traces, trace searches and online rules."""
+"""Spans, scores on traces, and trace searches."""
 
 import operator
 import re
@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from chidu.errors import ChiduError
 from chidu.i18n import Phrase
-from chidu.models.base import InvalidValueError, Record, digest
+from chidu.models.base import InvalidValueError, Record
 from chidu.models.case import Context
+from chidu.models.prices import Prices
 from chidu.models.score import Score
 from chidu.models.trial import Usage
 
@@ -23,6 +23,10 @@ UNKNOWN_TRACE = ""
 """The trace of a span or score that came before whatever would place it."""
 CUT_SHORT = "chidu.cut_short"
 """In the metadata of a stream that was closed before its end."""
+USER, COST = "user.id", "llm.cost.total"
+"""In a span's metadata, under OpenInference's names."""
+LONGEST_LABEL = 255
+"""A trace is listed and found by this many characters of its project, session and user."""
 MOST_SPANS = 10_000
 """In one trace."""
 DEEPEST = 100
@@ -114,6 +118,7 @@ class Batch:
     scores: list[TraceScore] = field(default_factory=list)
     may_rewrite: bool = True
     """False for a sender who may only add: finished spans and the metrics' scores then stay as they are."""
+    prices: Prices = field(default_factory=Prices)
 
 
 def plain_id(written: object) -> str:
@@ -139,17 +144,6 @@ def read_condition(text: str) -> tuple[str, Callable[[Any, float], Any], float]:
     return match[1], _OPERATORS[match[2]], float(match[3])
 
 
-def _scorable(project: str) -> str:
-    if project in NEVER_SCORED:
-        raise InvalidValueError(
-            Phrase(
-                f"the project {project} holds evaluation's own calls, which are never scored online",
-                f"项目 {project} 保存的是评估自身的调用，不做在线评分",
-            )
-        )
-    return project
-
-
 Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
 
 
@@ -165,37 +159,11 @@ class TraceFilter(Record):
 class TraceQuery(TraceFilter):
     project: Text | None = None
     session: Text | None = None
+    user: Text | None = None
+    disliked: bool = False
+    slower_than: float | None = None
+    dearer_than: float | None = None
     since: float | None = None
     until: float | None = None
     limit: int = Field(default=50, ge=1, le=1000)
     offset: int = Field(default=0, ge=0, le=10**9)
-
-
-class Rule(Record):
-    """Scores a project's finished traces as they arrive. Days are UTC days."""
-
-    name: Text = Field(min_length=1, max_length=100)
-    project: Annotated[Text, AfterValidator(_scorable)] = DEFAULT_PROJECT
-    filter: TraceFilter = Field(default_factory=TraceFilter)
-    sample_rate: float = Field(default=1, gt=0, le=1)
-    metrics: tuple[Text, ...] = Field(default=ONLINE_METRICS, min_length=1)
-    daily_traces: int = Field(default=1000, ge=0, le=10**9)
-    daily_budget: float | None = Field(default=None, ge=0)
-    """Money, at the prices that the server was given."""
-
-    @property
-    def stamp(self) -> str:
-        """A digest that a form sends back, so that a concurrent edit can be detected."""
-        return digest(self.to_json())
-
-
-def check_rule(rule: Rule) -> None:
-    """Raise unless the rule names only built-in online metrics. It comes from outside, so it must never name code."""
-    if unknown := [name for name in rule.metrics if name not in ONLINE_METRICS]:
-        raise ChiduError(
-            Phrase(
-                f"A rule takes the built-in metrics that need no reference ({', '.join(ONLINE_METRICS)}), "
-                f"not {unknown[0]!r:.80}.",
-                f"在线规则只能使用不需要参考答案的内置指标（{', '.join(ONLINE_METRICS)}），不能用 {unknown[0]!r:.80}。",
-            )
-        )

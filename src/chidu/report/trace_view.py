@@ -1,4 +1,4 @@
-"""Traces and online rules as documents."""
+"""Traces and conversations as documents."""
 
 import difflib
 import json
@@ -8,7 +8,7 @@ from typing import Any
 from chidu.adapters.spans import documents_of, usage_of
 from chidu.adapters.traces import TraceTree
 from chidu.i18n import Language, Phrase, first_few
-from chidu.models.trace import EXPERIMENTS_PROJECT, NEVER_SCORED, OF_FEEDBACK, Rule, Span, TraceScore, read_condition
+from chidu.models.trace import EXPERIMENTS_PROJECT, NEVER_SCORED, OF_FEEDBACK, Span, TraceScore, read_condition
 from chidu.report import figures
 from chidu.report.case_view import (
     ANSWER,
@@ -24,7 +24,7 @@ from chidu.report.case_view import (
 )
 from chidu.report.document import Block, Card, Cell, Column, Document, Heading, HighlightedText, Table, Text
 from chidu.store import Store
-from chidu.store.rules import Day
+from chidu.store.conversations import ConversationPage
 from chidu.store.traces import TracePage, TraceSummary
 
 _NO_SUCH_SCORE = Phrase(
@@ -52,7 +52,7 @@ _INPUT, _OUTPUT = Phrase("Input", "输入"), Phrase("Output", "输出")
 _RUNNING = Phrase("unfinished", "未结束")
 _LIST_COLUMNS = [
     Phrase("Trace, start and project", "链路、开始时间和项目"),
-    Phrase("Time", "耗时"),
+    Phrase("Time, cost", "耗时、成本"),
     QUESTION,
     Phrase("Scores", "评分"),
 ]
@@ -61,15 +61,22 @@ _SHOWN = Phrase(
     "共 {total} 条，显示 {count} 条。查看详情：chidu trace show ID",
 )
 _NONE_FOUND = Phrase("No trace matches.", "没有符合条件的链路。")
-_RULE_COLUMNS = [
-    Phrase("Rule", "规则"),
-    Phrase("Project", "项目"),
-    Phrase("Scores", "评分内容"),
-    Phrase("Today (UTC)", "今日（UTC）"),
+_TURN = Phrase("Turn {number}", "第 {number} 轮")
+_CONVERSATION_COLUMNS = [
+    Phrase("Session, last turn and project", "会话、最近一轮和项目"),
+    Phrase("First question", "第一个问题"),
+    Phrase("Turns", "轮数"),
+    Phrase("Failing", "未通过"),
+    Phrase("Disliked", "点踩"),
 ]
-_TODAY = Phrase("{scored} of {most} scored, {over} over budget", "已评 {scored}/{most}，超出预算 {over}")
-_SPENT = Phrase(", spent {spent:.4g} of {most:g}", "，已花费 {spent:.4g}/{most:g}")
-_NO_RULES = Phrase("No rules yet. Add one with `chidu rule add NAME`.", "还没有规则。用 `chidu rule add NAME` 添加。")
+_CONVERSATIONS_SHOWN = Phrase(
+    "{count} of {total}. One in full: chidu trace conversations SESSION",
+    "共 {total} 个，显示 {count} 个。查看详情：chidu trace conversations 会话",
+)
+_NO_CONVERSATIONS = Phrase(
+    "No conversation matches. A conversation is the traces that share a session.",
+    "没有符合条件的会话。会话由 session 相同的链路组成。",
+)
 _BRIEF, _LONGEST_SAID, _DEEPEST_INDENT = 100, 2000, 12
 _LONGEST_PROJECT = 20
 
@@ -118,15 +125,48 @@ def trace_document(tree: TraceTree, scores: Sequence[TraceScore], language: Lang
     said = [(QUESTION, tree.asked[0]), (ANSWER, tree.output.answer), (REASONING, tree.output.reasoning)]
     fields = text_fields(said, language, None if in_full else _LONGEST_SAID)
     for it in scores:
-        line = score_line(it.score, language, None)
-        name = it.name + OF_FEEDBACK * (it.source == "feedback" and it.name != "feedback")
-        fields.append((name, line if it.label is None else Text(f"{_as_text(it.label)}  {line.text}", line.tone)))
-        fields += evidence_fields(it.score, language)
+        fields += [_score_field(it, language), *evidence_fields(it.score, language)]
     fields += chunk_fields(tree.output.contexts or (), language, None if in_full else BRIEF)
     labels = " ".join(f"#{tag}" for tag in tree.root.tags or ())
     blocks: list[Block] = [Card(tree.root.name or "", Text(labels, "quiet"), fields), *span_tree(tree, language)]
     blocks += (_step_card(span, language) for span in tree.spans if in_full)
     return Document("", language, blocks)
+
+
+def _score_field(given: TraceScore, language: Language) -> tuple[str, Cell]:
+    line = score_line(given.score, language, None)
+    name = given.name + OF_FEEDBACK * (given.source == "feedback" and given.name != "feedback")
+    return name, line if given.label is None else Text(f"{_as_text(given.label)}  {line.text}", line.tone)
+
+
+def dialogue(
+    turns: Sequence[tuple[str, Sequence[tuple[Phrase, str | None]], Sequence[TraceScore]]],
+    language: Language,
+    first: int,
+) -> Document:
+    """Each turn is its trace's id, what was said, and its scores."""
+    cards = []
+    for number, (trace_id, said, scores) in enumerate(turns, first):
+        fields = [*text_fields(said, language, _LONGEST_SAID), *(_score_field(it, language) for it in scores)]
+        cards.append(Card(_TURN.say(language, number=number), Text(trace_id, "quiet"), fields))
+    return Document("", language, cards)
+
+
+def conversation_list(page: ConversationPage, language: Language) -> Document:
+    if not page.items:
+        return Document("", language, [Text(_NO_CONVERSATIONS.say(language))])
+    kinds: list[Any] = ["label", "prose", "number", "number", "number"]
+    rows: list[list[Cell]] = [
+        [
+            HighlightedText([Text(it.session), Text(f"\n{it.last.astimezone():%m-%d %H:%M} · {it.project}", "quiet")]),
+            figures.shortened(" ".join(it.question.split()), 60),
+            *map(str, (it.turns, it.failing, it.disliked)),
+        ]
+        for it in page.items
+    ]
+    columns = [Column(title.say(language), kind) for title, kind in zip(_CONVERSATION_COLUMNS, kinds, strict=True)]
+    shown = Text(_CONVERSATIONS_SHOWN.say(language, count=len(rows), total=page.total), "quiet")
+    return Document("", language, [Table(columns, rows), shown])
 
 
 def trace_list(page: TracePage, notes: Sequence[Phrase], language: Language) -> Document:
@@ -138,7 +178,8 @@ def trace_list(page: TracePage, notes: Sequence[Phrase], language: Language) -> 
     rows: list[list[Cell]] = [
         [
             _whereabouts(it),
-            _RUNNING.say(language) if it.latency is None else figures.duration(it.latency),
+            (_RUNNING.say(language) if it.latency is None else figures.duration(it.latency))
+            + ("" if it.cost is None else f"\n{figures.amount(it.cost, it.currency)}"),
             figures.shortened(" ".join((it.question or it.name).split()), 60),
             "\n".join(f"{name} {figures.fraction(value)}" for name, value in it.scores.items()),
         ]
@@ -153,20 +194,6 @@ def _whereabouts(trace: TraceSummary) -> HighlightedText:
     """Put a trace's id, time and project on two lines of one cell, so that they fit a narrow terminal."""
     when = f"\n{trace.start.astimezone():%m-%d %H:%M:%S} · {figures.shortened(trace.project, _LONGEST_PROJECT)}"
     return HighlightedText([Text(f"✗ {trace.id}", "bad") if trace.error else Text(trace.id), Text(when, "quiet")])
-
-
-def rule_list(rules: Sequence[tuple[Rule, Day]], language: Language) -> Document:
-    rows = []
-    for rule, day in rules:
-        parts = rule.filter.model_dump(mode="json", exclude_defaults=True).items()
-        wanted = "".join(f"\n{name}: {', '.join(it) if isinstance(it, list) else it}" for name, it in parts)
-        today = _TODAY.say(language, scored=day.scored, most=rule.daily_traces, over=day.over_budget)
-        today += "" if rule.daily_budget is None else _SPENT.say(language, spent=day.money, most=rule.daily_budget)
-        rows.append(
-            [rule.name, rule.project, f"{', '.join(rule.metrics)} · {rule.sample_rate * 100:g}%{wanted}", today]
-        )
-    table = Table([Column(title.say(language), "prose") for title in _RULE_COLUMNS], rows)
-    return Document("", language, [table if rows else Text(_NO_RULES.say(language))])
 
 
 def _result(span: Span, language: Language) -> Text:

@@ -1,24 +1,25 @@
-"""The JSON API for traces, feedback, online rules, pushing runs and reading datasets."""
+"""The JSON API for traces, feedback, pushing runs and reading datasets."""
 
-import dataclasses
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from chidu.adapters.json_values import tidied
 from chidu.analysis.run import StoredRun
+from chidu.api.erasing import erase
 from chidu.api.traces import Trace, add_trace, open_trace, trace_query
 from chidu.api.tracing import feedback_score
 from chidu.datasets.writing import write_cases
-from chidu.models.trace import Batch, Rule, Span, TraceScore, check_rule, plain_id
+from chidu.models.trace import Batch, Span, TraceQuery, TraceScore, plain_id
 from chidu.runner.remote import DatasetCases, DatasetList, ListedDataset
 from chidu.server.access import needs
 from chidu.server.requests import Body, Calling, Stored, malformed_as_400, tidy_json_of, unpacked
 from chidu.store.baselines import LARGEST_PUSH, Archive
+from chidu.store.erasure import Erasure
 from chidu.store.traces import TracePage
 from chidu.store.transfer import receive
 
@@ -37,17 +38,17 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
 router = APIRouter(prefix="/api/v1", responses=REFUSALS)
 
 
-class _Body(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Feedback(_Body):
+class Feedback(Strict):
     name: str = Field(default="feedback", min_length=1, max_length=255)
     value: bool | float | None = None
     comment: str = Field(default="", max_length=100_000)
 
 
-class NewCase(_Body):
+class NewCase(Strict):
     dataset: str = Field(max_length=255)
     reference: str | None = Field(default=None, max_length=10_000_000, description="The right answer.")
     question: str | None = Field(default=None, max_length=10_000_000, description="By default the trace's own.")
@@ -60,35 +61,56 @@ class AddedCase(BaseModel):
     case_id: str
 
 
-class RuleToday(BaseModel):
-    rule: Rule
-    scored: int
-    over_budget: int
-    money: float
-
-
-class Spans(_Body):
+class Spans(Strict):
     spans: list[Span] = Field(default_factory=list)
     scores: list[TraceScore] = Field(default_factory=list)
 
 
-@router.get("/traces")
-def search_traces(
-    store: Stored,
+def _search(
     q: Annotated[str | None, Query(description="Words in any input, output or chunk; or a trace's id.")] = None,
     project: str | None = None,
     tag: Annotated[list[str] | None, Query()] = None,
     error: Annotated[bool | None, Query(description="Whether any step failed.")] = None,
     score: Annotated[list[str] | None, Query(description="Such as faithfulness<1.")] = None,
     session: str | None = None,
+    user: str | None = None,
+    disliked: Annotated[bool, Query(description="Only those with feedback of 0 or less.")] = False,
+    slower_than: Annotated[float | None, Query(description="In seconds.")] = None,
+    dearer_than: float | None = None,
     since: Annotated[str | None, Query(description="An ISO time, or an age such as 24h.")] = None,
     until: str | None = None,
     limit: int = 50,
     offset: int = 0,
-) -> TracePage:
+) -> TraceQuery:
+    plain = {"text": q, "project": project, "error": error, "session": session, "user": user, "disliked": disliked}
+    bounds = {"slower_than": slower_than, "dearer_than": dearer_than, "limit": limit, "offset": offset}
+    return trace_query(tags=tag or (), scores=score or (), since=since, until=until, **plain, **bounds)
+
+
+Search = Annotated[TraceQuery, Depends(_search)]
+
+
+@router.get("/traces")
+def search_traces(store: Stored, query: Search) -> TracePage:
     """The newest traces that match every filter."""
-    plain = {"text": q, "project": project, "error": error, "session": session, "limit": limit, "offset": offset}
-    return store.traces.search(trace_query(tags=tag or (), scores=score or (), since=since, until=until, **plain))
+    return store.traces.search(query)
+
+
+@router.delete("/traces")
+@needs("administer")
+def delete_traces(
+    request: Request,
+    store: Stored,
+    user: Annotated[list[str] | None, Query()] = None,
+    session: Annotated[list[str] | None, Query()] = None,
+    id: Annotated[list[str] | None, Query()] = None,
+    cases: Annotated[bool, Query(description="Erase the cases that were made from them, from every version.")] = False,
+    dry_run: Annotated[bool, Query(description="Only say what would go.")] = False,
+) -> Erasure:
+    """Erase the traces of users, of sessions, or of these ids, for good."""
+    if unknown := set(request.query_params) - {"user", "session", "id", "cases", "dry_run"}:
+        raise HTTPException(400, f"Deleting takes no {min(unknown)!r:.40}, so nothing was deleted.")
+    return erase(store, user, session, id, cases=cases, confirm=not dry_run)
 
 
 @router.get("/traces/{trace_id}")
@@ -100,7 +122,7 @@ def get_trace(store: Stored, trace_id: str) -> Trace:
 @router.post("/traces/{trace_id}/feedback", status_code=201)
 @needs("ingest")
 def add_feedback(request: Request, store: Stored, trace_id: str, given: Feedback) -> TraceScore:
-    """Record what a user thought of the answer. It may come before its trace."""
+    """Record what a user thought of the answer. It may come before its trace, and replaces an earlier value."""
     score = feedback_score(plain_id(trace_id), given.name, given.value, tidied(given.comment))
     store.traces.add(Batch(scores=[score]))
     request.app.state.wake_rules()
@@ -120,29 +142,6 @@ def add_to_dataset(store: Stored, caller: Calling, trace_id: str, given: NewCase
         replace=given.replace,
     )
     return AddedCase(dataset=version.name, version=version.number, case_id=case_id)
-
-
-@router.get("/rules")
-def list_rules(store: Stored) -> dict[str, list[RuleToday]]:
-    """The online rules, under `items`, with what each has done today (UTC)."""
-    return {"items": [RuleToday(rule=rule, **dataclasses.asdict(day)) for rule, day in store.rules.all()]}
-
-
-@router.post("/rules", status_code=201)
-@needs("administer")
-def put_rule(request: Request, store: Stored, rule: Rule) -> Rule:
-    """Add a rule, or replace the one of that name. It applies to traces that finish from now on."""
-    check_rule(rule)
-    store.rules.put(rule)
-    request.app.state.wake_rules()
-    return rule
-
-
-@router.delete("/rules/{name:path}", status_code=204)
-@needs("administer")
-def remove_rule(store: Stored, name: str) -> None:
-    """Remove a rule. The scores that it gave stay."""
-    store.rules.remove(name)
 
 
 @router.post("/ingest", include_in_schema=False)

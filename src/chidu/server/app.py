@@ -2,10 +2,14 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import gc
+import math
+import re
 import socket
 import threading
 import time
+import zoneinfo
 from collections.abc import AsyncIterator, Callable
 from types import FrameType
 
@@ -16,12 +20,20 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from chidu.api.rules import metrics_for_rules
 from chidu.config import ServeConfig
 from chidu.errors import ChiduError, ConflictError, NotFoundError, StoreError
 from chidu.i18n import Phrase
-from chidu.server import api, otlp, web
+from chidu.judges.factory import create_judge
+from chidu.metrics.registry import check_supported
+from chidu.models.prices import Prices
+from chidu.models.rule import ServerSettings
+from chidu.server import api, monitoring_api, otlp, prometheus, web
 from chidu.server.access import Authentication, Guard, authorise, is_loopback, unavailable, wants_a_page
+from chidu.server.alerts import AlertWorker
+from chidu.server.destinations import Destinations
 from chidu.server.langsmith import datasets, examples, feedback, ingest, runs, runs_v2, sessions, strict
+from chidu.server.prometheus import Counters
 from chidu.server.requests import BodyLimit, IngestQueue
 from chidu.server.rules import RuleWorker
 from chidu.server.web.rendering import language_of, render
@@ -36,9 +48,17 @@ _LOST_COMMIT_SECONDS = 30
 """How long a failed commit counts against health. Without a limit, a server sent no traces would never recover."""
 
 _DESCRIPTION = (
-    "Search traces, record feedback, turn traces into cases, manage online rules, push runs and export datasets."
+    "Search and erase traces, record feedback, read conversations, topics and alerts, turn traces into cases, "
+    "manage online rules, push runs and export datasets."
 )
-_PRUNE_SECONDS = 3600
+_PRUNE_SECONDS, _PURGE_SECONDS = 3600, 86_400
+_NOT_A_URL = Phrase(
+    "--public-url is like https://chidu.example.com.", "--public-url 应形如 https://chidu.example.com。"
+)
+_NO_SUCH_ZONE = Phrase(
+    "There is no time zone {name!r:.80}. Name one such as Asia/Shanghai or UTC.",
+    "没有时区 {name!r:.80}。请写成 Asia/Shanghai 或 UTC 这样的名称。",
+)
 
 
 @router.get("/healthz")
@@ -63,13 +83,26 @@ async def ready(request: Request) -> Response:
 
 
 def create_app(store: Store, config: ServeConfig) -> FastAPI:
-    rules = RuleWorker(store, config)
+    metrics, destinations, counters = (
+        metrics_for_rules(config.metrics),
+        Destinations(config.destinations or {}),
+        Counters(),
+    )
+    settings = ServerSettings(
+        timezone=_checked_zone(config.timezone), metrics=tuple(metrics), destinations=destinations.names
+    )
+    if config.public_url and not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", config.public_url):
+        raise ChiduError(_NOT_A_URL)
+    if own := [it for it in metrics.values() if it.needs and not it.builtin]:
+        check_supported(own, create_judge(config))
+    store.rules.note_server(settings)
+    rules, alerts = RuleWorker(store, config, metrics, counters), AlertWorker(store, config, destinations, counters)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
         app.state.wake_rules = lambda: loop.call_soon_threadsafe(rules.wake)
-        chores = [rules.run(), *([_prune(store, config.retention_days)] if config.retention_days else [])]
+        chores = [rules.run(), alerts.run(), *([_prune(store, config.retention_days)] if config.retention_days else [])]
         tasks = list(map(asyncio.create_task, chores))
         yield
         for task in tasks:
@@ -84,9 +117,11 @@ def create_app(store: Store, config: ServeConfig) -> FastAPI:
         openapi_url=None,
         dependencies=[Depends(authorise)],
     )
-    app.state.store, app.state.ingest_queue = store, IngestQueue(store, rules.wake)
-    app.state.language, app.state.rules = config.language, rules
-    for routes in (router, otlp.router, api.router):
+    prices = Prices(config.prices_by_model, config.currency and config.currency.upper())
+    app.state.store, app.state.ingest_queue = store, IngestQueue(store, prices, counters, rules.wake)
+    app.state.language, app.state.rules, app.state.counters = config.language, rules, counters
+    app.state.config, app.state.settings, app.state.metrics = config, settings, metrics
+    for routes in (router, prometheus.router, otlp.router, api.router, monitoring_api.router):
         app.include_router(routes)
     checked = [Depends(strict.check_parameters)]
     for module in (ingest, runs, runs_v2, feedback, datasets, examples, sessions, strict):  # The last takes any path.
@@ -99,6 +134,12 @@ def create_app(store: Store, config: ServeConfig) -> FastAPI:
     app.add_middleware(Authentication, store=store, on_loopback=is_loopback(config.host))
     app.add_middleware(Guard, hosts=[config.host, *config.allow_hosts])
     return app
+
+
+def _checked_zone(name: str | None) -> str | None:
+    if name is not None and name not in zoneinfo.available_timezones():
+        raise ChiduError(_NO_SUCH_ZONE.fill(name=name))
+    return name
 
 
 async def _explained(request: Request, error: Exception) -> Response:
@@ -126,9 +167,14 @@ def _as_refusal(error: Exception) -> HTTPException:
 
 
 async def _prune(store: Store, days: float) -> None:
+    """Writers wait while the files are cleared of what was pruned, so that is done only once a day."""
+    pruned, purged_at = 0, -math.inf
     while True:
         try:
-            await asyncio.to_thread(store.traces.prune, time.time() - days * 86_400)
+            pruned += await asyncio.to_thread(store.eraser.prune, time.time() - days * 86_400)
+            if pruned and time.monotonic() - purged_at > _PURGE_SECONDS:
+                await asyncio.to_thread(store.eraser.purge)
+                pruned, purged_at = 0, time.monotonic()
         except StoreError as error:
             log.warning("chidu could not prune old traces: %s", error)
         await asyncio.sleep(_PRUNE_SECONDS)
@@ -160,9 +206,10 @@ def serve(config: ServeConfig, announce: Callable[[str, Store], None]) -> None:
         raise ChiduError(f"Cannot listen on {host} port {port}: {error}. Choose another with --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with listener, Store(config.db, create=True) as store:
+        config = dataclasses.replace(config, port=listener.getsockname()[1])
         quiet = {"log_level": "warning", "access_log": False, "date_header": False, "server_header": False}
         options = uvicorn.Config(create_app(store, config), ws="none", timeout_graceful_shutdown=10, **quiet)  # type: ignore[arg-type]
-        announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", store)
+        announce(f"http://{f'[{host}]' if ':' in host else host}:{config.port}", store)
         gc.freeze()  # What start-up made stays, so no collection need look at it.
         threading.Thread(target=warm_up, args=[store, config.language], name="chidu-warm-up", daemon=True).start()
         _QuietServer(options).run([listener])

@@ -20,8 +20,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from chidu.adapters.json_values import MOST_VALUES, parse_json, tidied
 from chidu.errors import StoreError
 from chidu.models.base import first_error
+from chidu.models.prices import Prices
 from chidu.models.trace import Batch
 from chidu.server.access import Principal
+from chidu.server.prometheus import Counters
 from chidu.store import Store
 
 LARGEST_BODY = 32 * 2**20
@@ -142,8 +144,9 @@ class _Arrival(NamedTuple):
 
 
 class IngestQueue:
-    def __init__(self, store: Store, after_commit: Callable[[], None]) -> None:
-        self._store, self._after_commit = store, after_commit
+    def __init__(self, store: Store, prices: Prices, counters: Counters, after_commit: Callable[[], None]) -> None:
+        self._store, self._prices, self._counters, self._after_commit = store, prices, counters, after_commit
+        counters.waiting.set_function(lambda: self._requests)
         self._thread = ThreadPoolExecutor(1, "chidu-intake")
         self._jobs: list[tuple[_Arrival, asyncio.Future[None]]] = []
         self._worker: asyncio.Task[None] | None = None
@@ -155,6 +158,7 @@ class IngestQueue:
         """Queue a request's traces and wait until they are committed. Answer 503 if the queue is full."""
         size = min(int(request.headers.get("content-length", LARGEST_BODY // 8)), LARGEST_BODY)
         if self._requests >= MOST_REQUESTS or self._bytes + size > _MOST_BYTES:
+            self._counters.refused.labels(503).inc()
             raise HTTPException(503, "The server is behind. Send this again shortly.", {"Retry-After": "1"})
         self._requests, self._bytes = self._requests + 1, self._bytes + size
         try:
@@ -173,6 +177,9 @@ class IngestQueue:
             errors = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit_some, arrivals)
             jobs, self._jobs = self._jobs[: len(errors)], self._jobs[len(errors) :]
             for (_, done), error in zip(jobs, errors, strict=True):
+                if error:
+                    status = 503 if isinstance(error, StoreError) else getattr(error, "status_code", 400)
+                    self._counters.refused.labels(status).inc()
                 if not done.done():
                     done.set_exception(error) if error else done.set_result(None)
             self._after_commit()
@@ -204,7 +211,8 @@ class IngestQueue:
         try:
             if batch.spans or batch.scores:
                 with malformed_as_400():
-                    self._store.traces.add(batch)
+                    self._store.traces.add(dataclasses.replace(batch, prices=self._prices))
+                self._counters.spans.inc(len(batch.spans))
         except Exception as error:
             return error
         return None

@@ -4,20 +4,24 @@ import asyncio
 import contextlib
 import math
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from chidu.adapters.traces import TraceTree
 from chidu.config import ServeConfig
 from chidu.errors import BudgetError, ChiduError
 from chidu.judges.base import Budget
-from chidu.models.trace import Rule, TraceScore
+from chidu.judges.cached import CachedJudge
+from chidu.judges.factory import create_judge
+from chidu.metrics.base import Metric
+from chidu.models.rule import Rule, ServerSettings
+from chidu.models.trace import TraceScore
+from chidu.server.prometheus import Counters
 from chidu.store import Store
 from chidu.store.rules import Day, today
+from chidu.store.writer import TraceVerdictWriter
 from chidu.tracing.exporter import drops, log
+from chidu.tracing.scoring import score_trace
 from chidu.utils.threads import WorkerPool, entered_in_thread
-
-if TYPE_CHECKING:
-    from chidu.judges.cached import CachedJudge
 
 _LOOK_SECONDS = 30
 """How often to poll for rules and traces that another process has stored, and to retry a judge that was down."""
@@ -31,8 +35,10 @@ async def _until(event: asyncio.Event, moment: float) -> None:
 
 
 class RuleWorker:
-    def __init__(self, store: Store, config: ServeConfig) -> None:
+    def __init__(self, store: Store, config: ServeConfig, metrics: Mapping[str, Metric], counters: Counters) -> None:
         self._store, self._config, self._concurrency = store, config, config.concurrency
+        self._metrics, self._counters = metrics, counters
+        self._zone = ServerSettings(timezone=config.timezone).zone
         self._judges: dict[tuple[str, float | None, str], CachedJudge] = {}
         self._spent: dict[str, float] = {}
         self._rules: dict[str, Rule] = {}
@@ -77,7 +83,8 @@ class RuleWorker:
 
     async def _read_rules(self) -> None:
         try:
-            self._rules = {rule.name: rule for rule, _ in await asyncio.to_thread(self._store.rules.all)}
+            stored = await asyncio.to_thread(self._store.rules.all)
+            self._rules = {rule.name: rule for rule, _ in stored if rule.metrics}
             self._can_list_rules = True
             self._failing &= self._rules.keys()
         except Exception as error:  # The store may be busy or full for a while.
@@ -104,8 +111,18 @@ class RuleWorker:
     async def _turn(self, rule: Rule) -> float:
         """Score one batch for a rule, unless another server is doing so, and return when the next is due."""
         async with entered_in_thread(lambda: self._store.database.turn_at(f"rule {rule.name}")) as ours:
-            due = await self._batch(rule) if ours else time.time() + _TURN_SECONDS
+            due = await self._noted_batch(rule) if ours else time.time() + _TURN_SECONDS
         return due and min(max(due, time.time() + _SHORTEST_REST_SECONDS), time.time() + _LOOK_SECONDS)
+
+    async def _noted_batch(self, rule: Rule) -> float:
+        try:
+            due = await self._batch(rule)
+        except Exception:
+            self._counters.judge_failures.labels(rule.name, "stopped").inc()
+            await asyncio.to_thread(self._store.rules.note_health, rule, True)
+            raise
+        await asyncio.to_thread(self._store.rules.note_health, rule, False)
+        return due
 
     async def _batch(self, rule: Rule) -> float:
         rules = self._store.rules
@@ -119,10 +136,10 @@ class RuleWorker:
         return 0
 
     async def _score(self, rule: Rule, day: Day, claimed: list[tuple[int, str]]) -> None:
-        from chidu.metrics.registry import choose
-        from chidu.tracing.scoring import score_trace
-
-        store, allowed, metrics = self._store, max(rule.daily_traces - day.scored, 0), choose(rule.metrics)
+        if missing := [name for name in rule.metrics if name not in self._metrics]:
+            raise ChiduError(f"the server was not started with its metric {missing[0]!r} (--metrics)")
+        store, allowed = self._store, max(rule.daily_traces - day.scored, 0)
+        metrics = [self._metrics[name] for name in dict.fromkeys(rule.metrics)]
         judge: CachedJudge | None = None
         charged = 0.0
 
@@ -134,18 +151,21 @@ class RuleWorker:
 
         async def score(claim: tuple[int, str]) -> None:
             assert judge
+            TraceVerdictWriter.trace_id.set(claim[1])
             spans = await asyncio.to_thread(store.traces.spans_of, claim[1])
             try:
                 scores = await score_trace(TraceTree(spans), metrics, judge) if spans else []
             except BudgetError:
                 scores = None
             await settle([claim[0]], scores)
+            for failed in (it.score for it in scores or () if it.score.status == "failed"):
+                self._counters.judge_failures.labels(rule.name, failed.kind).inc()
 
         try:
             if allowed:
                 judge = await self._judge_for(rule, day)
                 charged = judge.spend.money or 0
-                async with store.verdict_writer() as judge.cache:
+                async with TraceVerdictWriter(store.database) as judge.cache:
                     await WorkerPool(self._concurrency).do(score, claimed[:allowed])
             await settle([seq for seq, _ in claimed[allowed:]], None)
         except ChiduError:
@@ -153,12 +173,9 @@ class RuleWorker:
             await settle([], [])
             raise
 
-    async def _judge_for(self, rule: Rule, day: Day) -> "CachedJudge":
+    async def _judge_for(self, rule: Rule, day: Day) -> CachedJudge:
         """Return a rule's judge for today. There is one for each rule and day, since each has its own budget."""
-        from chidu.judges.cached import CachedJudge
-        from chidu.judges.factory import create_judge
-
-        if (key := (rule.name, rule.daily_budget, today())) not in self._judges:
+        if (key := (rule.name, rule.daily_budget, today(self._zone))) not in self._judges:
             await self._retire(rule.name)
             judge = await asyncio.to_thread(create_judge, self._config)
             if rule.daily_budget is not None:

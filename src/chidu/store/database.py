@@ -10,7 +10,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -19,15 +19,17 @@ from chidu.i18n import Phrase
 from chidu.store.search import Term
 from chidu.store.tables import metadata
 
+T = TypeVar("T")
+
 Db = str | os.PathLike[str] | None
 """A path, a URL, or None for the default."""
 
 DEFAULT_PATH = Path(".chidu/chidu.db")
 
-REVISION = "7"
+REVISION = "8"
 """The newest migration. Alembic is slow to import, so it is loaded only when a store is behind."""
 
-_ROWS_A_STATEMENT = 100
+_ROWS_A_STATEMENT, _VALUES_A_QUERY = 100, 500
 _VERSION_TABLE = "chidu_version"
 
 _LONGEST = 255
@@ -189,6 +191,10 @@ class Database(ABC):
         """Build a condition that `trace_text` holds all of the search terms."""
 
     @abstractmethod
+    def purge(self) -> bool:
+        """Remove what deleted rows have left in the store's files. False if that is for its administrator to do."""
+
+    @abstractmethod
     def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:
         """Advance a column's sequence past rows that were inserted with explicit numbers."""
 
@@ -285,6 +291,13 @@ def _run_migrations(connection: sa.Connection, revision: str) -> None:
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", "chidu.store:migrations")
     command.upgrade(settings, revision)
+
+
+def in_parts(values: Iterable[T]) -> Iterator[list[T]]:
+    """Split values into lists that are short enough for one query."""
+    remaining = iter(values)
+    while part := list(itertools.islice(remaining, _VALUES_A_QUERY)):
+        yield part
 
 
 def check_name(name: str) -> None:

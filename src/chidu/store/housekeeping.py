@@ -10,10 +10,10 @@ from chidu.i18n import Phrase
 from chidu.models.run import RunInfo
 from chidu.models.trace import EXPERIMENTS_PROJECT
 from chidu.store.database import Database
+from chidu.store.erasure import delete_traces
 from chidu.store.runs import Runs, rename, run_where, runs_of_sweep, save
 from chidu.store.sweeps import NAME_TAKEN, change_sweep, check_free, rename_sweep
 from chidu.store.tables import experiments, labels, linked_traces, traces, trials
-from chidu.store.traces import delete_traces
 from chidu.utils.secrets import Scrubber
 from chidu.utils.system import storable
 
@@ -105,14 +105,14 @@ class Housekeeping:
             self._check_idle(named)
         ids = [it.id for named in names for it in named.runs]
         elsewhere = sa.exists().where(trials.c.trace_id == traces.c.id, trials.c.experiment_id.not_in(ids))
-        own = sa.select(traces.c.seq, traces.c.id).where(
+        own = sa.select(traces.c.id).where(
             traces.c.id.in_(sa.select(trials.c.trace_id).where(trials.c.experiment_id.in_(ids))),
             traces.c.project == EXPERIMENTS_PROJECT,
             ~elsewhere,
             ~sa.exists().where(linked_traces.c.trace_id == traces.c.id),
         )
         with self._database.writing() as connection:
-            delete_traces(connection, connection.execute(own).all())
+            delete_traces(connection, connection.scalars(own).all())
             connection.execute(experiments.delete().where(experiments.c.id.in_(ids)))
 
     def _check_idle(self, named: Named) -> None:

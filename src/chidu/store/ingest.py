@@ -1,51 +1,70 @@
-"""Write spans and scores. They may arrive in any order, and more than once."""
+"""Write spans, and summarise their traces. They may arrive in any order, and more than once."""
 
-import itertools
+import dataclasses
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
+from chidu.adapters.costs import Cost, cost_of
 from chidu.adapters.traces import TraceTree
+from chidu.models.prices import Prices
 from chidu.models.scrubbing import scrubbed_batch
 from chidu.models.trace import (
     DEFAULT_PROJECT,
+    LONGEST_LABEL,
     MOST_SPANS,
-    OF_FEEDBACK,
-    ONLINE_METRICS,
     UNKNOWN_TRACE,
     Batch,
     Span,
-    TraceScore,
 )
-from chidu.store.database import Database
-from chidu.store.langsmith.feedback import add_details
+from chidu.store.database import Database, in_parts
 from chidu.store.langsmith.otel_runs import corrections
 from chidu.store.search import indexed_words
-from chidu.store.tables import IS_A_RUN, langsmith_sessions, metric_names, spans, trace_scores, trace_tags, traces
+from chidu.store.tables import (
+    erased_traces,
+    langsmith_sessions,
+    spans,
+    trace_costs,
+    trace_tags,
+    traces,
+)
+from chidu.store.trace_scores import SETTLING_SECONDS, add_scores, traces_of_spans
 
-SETTLING_SECONDS = 2
-"""After a trace's root has ended, for steps that are still on their way."""
 _ORPHAN_SECONDS = 60
 """For a root, or the end of a step, that may never come."""
-_IDS_A_QUERY = 500
-_PREVIEW, _LONGEST_LABEL, _MOST_TAGS, _MOST_TOKENS = 300, 255, 100, 2**31 - 1
+_PREVIEW, _MOST_TAGS, _MOST_TOKENS = 300, 100, 2**31 - 1
 
 _Traces = defaultdict[str, dict[str, Span]]
 
 
 def ingest(database: Database, connection: sa.Connection, batch: Batch) -> None:
-    _write(database, connection, batch := scrubbed_batch(batch))
+    _write(database, connection, batch := _without_the_erased(connection, scrubbed_batch(batch)))
     if (corrected := corrections(database, connection, batch)).spans or corrected.scores:
-        _write(database, connection, corrected)
+        _write(database, connection, dataclasses.replace(corrected, prices=batch.prices))
+
+
+def _without_the_erased(connection: sa.Connection, batch: Batch) -> Batch:
+    """A LangSmith root has its trace's id, and its feedback or its patch may name nothing else."""
+    named = {it.trace_id or it.id for it in batch.spans} | {it.trace_id or it.span_id or "" for it in batch.scores}
+    known = sa.select(erased_traces.c.id)
+    if not connection.scalar(sa.select(known.exists())):
+        return batch
+    erased = {it for ids in in_parts(named) for it in connection.scalars(known.where(erased_traces.c.id.in_(ids)))}
+    return dataclasses.replace(
+        batch,
+        spans=[it for it in batch.spans if (it.trace_id or it.id) not in erased],
+        scores=[it for it in batch.scores if (it.trace_id or it.span_id) not in erased],
+    )
 
 
 def _write(database: Database, connection: sa.Connection, batch: Batch) -> None:
     now, arrived = time.time(), _placed(connection, batch.spans)
     whole = _stored_spans(connection, arrived)
+    stored_before = set(whole)
     changed: dict[tuple[str, str], Span] = {}
     for trace_id, new in arrived.items():
         trace = whole[trace_id]
@@ -65,20 +84,14 @@ def _write(database: Database, connection: sa.Connection, batch: Batch) -> None:
     if rows:
         connection.execute(database.insert_or_replace(spans), rows)
     touched = [TraceTree(whole[it].values()) for it in dict.fromkeys(key[0] for key in changed) if it != UNKNOWN_TRACE]
-    projects = _summarise(database, connection, touched, now) if touched else set()
-    projects |= _add_scores(database, connection, batch, changed, now)
-    for names in _in_parts(projects):
+    projects = _summarise(database, connection, touched, stored_before, batch.prices, now) if touched else set()
+    projects |= add_scores(database, connection, batch, changed, now)
+    for names in in_parts(projects):
         connection.execute(langsmith_sessions.update().where(langsmith_sessions.c.name.in_(names)), {"stale": True})
 
 
 def _is_a_finished_root(span: Span) -> bool:
     return span.parent_id is None and span.end is not None and not (span.is_patch and span.id != span.trace_id)
-
-
-def _in_parts(ids: Iterable[str]) -> Iterator[list[str]]:
-    remaining = iter(ids)
-    while part := list(itertools.islice(remaining, _IDS_A_QUERY)):
-        yield part
 
 
 def _placed(connection: sa.Connection, incoming: Sequence[Span]) -> _Traces:
@@ -90,7 +103,7 @@ def _placed(connection: sa.Connection, incoming: Sequence[Span]) -> _Traces:
         arrived[span.trace_id][span.id] = earlier.merged(span) if earlier else span
 
     homeless = [span for span in incoming if span.trace_id == UNKNOWN_TRACE]
-    homes = _traces_of(connection, {it for span in homeless for it in (span.id, span.parent_id) if it})
+    homes = traces_of_spans(connection, {it for span in homeless for it in (span.id, span.parent_id) if it})
     waiting = [span for span in incoming if span.trace_id != UNKNOWN_TRACE]
     in_limbo = spans.c.trace_id == UNKNOWN_TRACE
     any_in_limbo = bool(waiting or homeless) and connection.scalar(sa.select(sa.exists().where(in_limbo)))
@@ -98,7 +111,7 @@ def _placed(connection: sa.Connection, incoming: Sequence[Span]) -> _Traces:
         for span in waiting:
             homes[span.id] = span.trace_id
             put(span)
-        for ids in _in_parts(span.id for span in waiting) if any_in_limbo else ():
+        for ids in in_parts(span.id for span in waiting) if any_in_limbo else ():
             adopted = spans.delete().where(in_limbo, spans.c.id.in_(ids) | spans.c.parent_id.in_(ids))
             homeless += map(Span.model_validate_json, connection.scalars(adopted.returning(spans.c.body)))
         found = [(span, homes.get(span.id) or homes.get(span.parent_id or "")) for span in homeless]
@@ -111,17 +124,10 @@ def _placed(connection: sa.Connection, incoming: Sequence[Span]) -> _Traces:
     return arrived
 
 
-def _traces_of(connection: sa.Connection, span_ids: Iterable[str]) -> dict[str, str]:
-    query = sa.select(spans.c.id, spans.c.trace_id).where(IS_A_RUN, spans.c.trace_id != UNKNOWN_TRACE)
-    return {
-        it: trace for ids in _in_parts(span_ids) for it, trace in connection.execute(query.where(spans.c.id.in_(ids)))
-    }
-
-
 def _stored_spans(connection: sa.Connection, arrived: _Traces) -> _Traces:
     whole: _Traces = defaultdict(dict)
-    conditions = [spans.c.trace_id.in_(ids) for ids in _in_parts(arrived.keys() - {UNKNOWN_TRACE})]
-    for ids in _in_parts(arrived.get(UNKNOWN_TRACE, ())):
+    conditions = [spans.c.trace_id.in_(ids) for ids in in_parts(arrived.keys() - {UNKNOWN_TRACE})]
+    for ids in in_parts(arrived.get(UNKNOWN_TRACE, ())):
         conditions.append(sa.and_(spans.c.trace_id == UNKNOWN_TRACE, spans.c.id.in_(ids)))  # type: ignore[arg-type]
     for condition in conditions:
         for span in map(Span.model_validate_json, connection.scalars(sa.select(spans.c.body).where(condition))):
@@ -129,14 +135,26 @@ def _stored_spans(connection: sa.Connection, arrived: _Traces) -> _Traces:
     return whole
 
 
-def _summarise(database: Database, connection: sa.Connection, trees: Sequence[TraceTree], now: float) -> set[str]:
-    """Gives the projects."""
-    rows = [_summary(tree, now) for tree in trees]
+def _summarise(
+    database: Database,
+    connection: sa.Connection,
+    trees: Sequence[TraceTree],
+    known: set[str],
+    prices: Prices,
+    now: float,
+) -> set[str]:
+    """Gives the projects. `known` has the ids of the traces that were stored before."""
+    costs = [cost_of(tree, prices) for tree in trees]
+    rows = [_summary(tree, now) | user_and_cost(tree, cost) for tree, cost in zip(trees, costs, strict=True)]
     upsert = database.insert_or_replace(traces, key="id").returning(traces.c.id, traces.c.seq)
     seqs: dict[str, int] = dict(connection.execute(upsert, rows).all())
     database.index_words(connection, {seqs[tree.root.trace_id]: indexed_words(tree.spans) for tree in trees})
+    for part in in_parts(seqs[it] for it in seqs.keys() & known):
+        connection.execute(trace_costs.delete().where(trace_costs.c.seq.in_(part)))
+    by_model = [it for row, cost in zip(rows, costs, strict=True) for it in cost_rows(row, seqs[row["id"]], cost)]
+    database.upsert(connection, trace_costs, by_model)
     tags = [
-        {"seq": seqs[tree.root.trace_id], "tag": tag[:_LONGEST_LABEL]}
+        {"seq": seqs[tree.root.trace_id], "tag": tag[:LONGEST_LABEL]}
         for tree in trees
         for tag in list(dict.fromkeys(tag for span in tree.spans for tag in span.tags or ()))[:_MOST_TAGS]
     ]
@@ -151,8 +169,8 @@ def _summary(tree: TraceTree, now: float) -> dict[str, Any]:
     wait = SETTLING_SECONDS if is_whole else _ORPHAN_SECONDS
     return {
         "id": root.trace_id,
-        "project": next((span.project for span in tree.spans if span.project), DEFAULT_PROJECT)[:_LONGEST_LABEL],
-        "name": (root.name or "")[:_LONGEST_LABEL],
+        "project": next((span.project for span in tree.spans if span.project), DEFAULT_PROJECT)[:LONGEST_LABEL],
+        "name": (root.name or "")[:LONGEST_LABEL],
         "start": now if root.start is None else root.start,
         "latency": tree.latency,
         "error": any(span.error for span in tree.spans),
@@ -161,77 +179,25 @@ def _summary(tree: TraceTree, now: float) -> dict[str, Any]:
         "input_tokens": usage and max(min(usage.input_tokens, _MOST_TOKENS), 0),
         "output_tokens": usage and max(min(usage.output_tokens, _MOST_TOKENS), 0),
         "spans": len(tree.spans),
-        "session": next((span.session[:_LONGEST_LABEL] for span in tree.spans if span.session), None),
+        "session": next((span.session[:LONGEST_LABEL] for span in tree.spans if span.session), None),
         "example_id": root.example_id,
         "lot": lot_of(root.trace_id),
         "ready_at": None if root.end is None else now + wait,
     }
 
 
+def user_and_cost(tree: TraceTree, cost: Cost | None) -> dict[str, Any]:
+    user = tree.user
+    return {"user": user and user[:LONGEST_LABEL], "cost": cost and cost.total, "currency": cost and cost.currency}
+
+
+def cost_rows(trace: Mapping[str, Any], seq: int, cost: Cost | None) -> list[dict[str, Any]]:
+    if cost is None:
+        return []
+    common = {"seq": seq, "project": trace["project"], "start": trace["start"], "currency": cost.currency}
+    return [common | {"model": model, "cost": amount} for model, amount in cost.by_model.items()]
+
+
 def lot_of(trace_id: str) -> float:
     """Map a trace's id to a number from 0 to 1, the same everywhere, so that sampling needs no state."""
     return zlib.crc32(trace_id.encode()) / 2**32
-
-
-def _add_scores(
-    database: Database, connection: sa.Connection, batch: Batch, new: Iterable[tuple[str, str]], now: float
-) -> set[str]:
-    """Also places earlier scores that were waiting for these spans. Gives the projects."""
-    scores = batch.scores if batch.may_rewrite else _without_impostors(connection, batch.scores)
-    homes = {span_id: trace_id for trace_id, span_id in new if trace_id != UNKNOWN_TRACE}
-    waiting = sa.select(trace_scores.c.body).where(trace_scores.c.trace_id == UNKNOWN_TRACE)
-    earlier = []
-    if homes and connection.scalar(sa.select(waiting.exists())):
-        found = (connection.scalars(waiting.where(trace_scores.c.span_id.in_(ids))) for ids in _in_parts(homes))
-        earlier = [TraceScore.model_validate_json(body) for bodies in found for body in bodies]
-    homes |= _traces_of(connection, {it.span_id for it in scores if it.span_id and it.trace_id == UNKNOWN_TRACE})
-    placed = {
-        it.id: it.model_copy(update={"trace_id": it.trace_id or homes.get(it.span_id or "", UNKNOWN_TRACE)})
-        for it in (*earlier, *scores)
-    }
-    if not placed:
-        return set()
-    taken = _metric_names(connection, placed.values())
-    rows = [
-        {"id": it.id, "trace_id": it.trace_id, "span_id": it.span_id, "value": it.score.value}
-        | {"name": it.name + OF_FEEDBACK * (it.source == "feedback" and it.name in taken)}
-        | {"received_at": now, "body": it.to_json()}
-        for it in placed.values()
-    ]
-    connection.execute(database.insert_or_replace(trace_scores), rows)
-    add_details(database, connection, scores)
-    projects: set[str] = set()
-    for ids in _in_parts({score.trace_id for score in placed.values() if score.source == "feedback"}):
-        # A rule may be waiting for just this feedback, so it has to see the trace again.
-        again = sa.case((traces.c.ready_at < now + SETTLING_SECONDS, now + SETTLING_SECONDS), else_=traces.c.ready_at)
-        update = traces.update().where(traces.c.id.in_(ids)).values(ready_at=again)
-        projects.update(connection.scalars(update.returning(traces.c.project)))
-    return projects
-
-
-def _metric_names(connection: sa.Connection, scores: Iterable[TraceScore]) -> set[str]:
-    """Of these scores' names, those that are a metric's. Feedback that had one first now gives way."""
-    sources = {(it.name, it.source) for it in scores}
-    query, names = sa.select(metric_names.c.name), {name for name, _ in sources}
-    known = {it for part in _in_parts(names) for it in connection.scalars(query.where(metric_names.c.name.in_(part)))}
-    for name in (new := {name for name, source in sources if source == "metric"} - known):
-        connection.execute(metric_names.insert(), {"name": name})
-        connection.execute(trace_scores.update().where(trace_scores.c.name == name), {"name": name + OF_FEEDBACK})
-    return {*known, *new, *ONLINE_METRICS}
-
-
-def _without_impostors(connection: sa.Connection, scores: Sequence[TraceScore]) -> list[TraceScore]:
-    """Those that would neither overwrite a metric's score nor be taken for a newer one."""
-    query = sa.select(trace_scores.c.body)
-    conditions = [trace_scores.c.id.in_(ids) for ids in _in_parts(it.id for it in scores)]
-    conditions += [
-        trace_scores.c.trace_id.in_(ids) for ids in _in_parts({it.trace_id for it in scores if it.source == "metric"})
-    ]
-    stored = [TraceScore.model_validate_json(body) for it in conditions for body in connection.scalars(query.where(it))]
-    ids = {it.id for it in stored if it.source == "metric"}
-    places = {(it.trace_id, it.name) for it in stored if it.source == "metric"}
-    return [
-        it
-        for it in scores
-        if it.id not in ids and (it.source == "feedback" or (it.trace_id and (it.trace_id, it.name) not in places))
-    ]

@@ -19,6 +19,10 @@ from chidu.store.tables import trace_text
 _LOCK_WAIT_SECONDS = 120
 _PROBE_SECONDS = 0.05
 """Long enough for another probe to let go."""
+_LOG_IN_USE = Phrase(
+    "Another program is still reading {store}, so its log cannot be emptied.",
+    "另一个程序仍在读取 {store}，因此无法清空它的日志文件。",
+)
 
 
 class Sqlite(Database):
@@ -85,6 +89,23 @@ class Sqlite(Database):
 
     def has_terms(self, terms: Iterable[Term]) -> sa.ColumnElement[bool]:
         return trace_text.c.words.match(" ".join(f'"{it.words}"' + "*" * it.is_open for it in terms))
+
+    def purge(self) -> bool:
+        """Rewrite the search index and the file, and empty the log.
+
+        `secure_delete` would be quicker, but it misses the copies that are left when pages are split.
+        """
+        with self.writing() as connection:
+            connection.exec_driver_sql("INSERT INTO trace_text(trace_text) VALUES ('optimize')")
+        with self._explained(), self._engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+            # It waits for readers by itself, but not for another checkpoint.
+            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                if time.monotonic() > deadline:
+                    raise StoreError(_LOG_IN_USE.fill(store=self.label))
+                time.sleep(_PROBE_SECONDS)
+        return True
 
     def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:
         """Do nothing, since SQLite goes on from the largest number by itself."""

@@ -8,8 +8,13 @@ from typing import Self
 from chidu.errors import StoreError, missing_extra
 from chidu.models.run import RunInfo
 from chidu.store.accounts import Accounts
+from chidu.store.activity import Activity
+from chidu.store.alerts import Alerts
+from chidu.store.conversations import Conversations
 from chidu.store.database import Database, Db, locate
 from chidu.store.datasets import Datasets
+from chidu.store.erasure import Eraser
+from chidu.store.failures import Failures
 from chidu.store.housekeeping import Housekeeping
 from chidu.store.judges import Judges
 from chidu.store.labels import Labels
@@ -18,11 +23,12 @@ from chidu.store.langsmith.feedback import LangSmithFeedback
 from chidu.store.langsmith.projects import LangSmithProjects
 from chidu.store.langsmith.scanning import TraceScanner
 from chidu.store.langsmith_experiments import rebuild
+from chidu.store.readings import Readings
 from chidu.store.rules import Rules
 from chidu.store.runs import Runs, SummaryRows
 from chidu.store.sqlite import Sqlite
 from chidu.store.sweeps import Sweeps
-from chidu.store.traces import Activity, Traces
+from chidu.store.traces import Traces
 from chidu.store.writer import RunWriter, VerdictCache, VerdictWriter
 from chidu.utils.threads import entered_in_thread
 
@@ -44,7 +50,12 @@ class Store:
         self.summaries = SummaryRows(database)
         self.traces = Traces(database)
         self.activity = Activity(database)
+        self.eraser = Eraser(database, self.runs)
+        self.conversations = Conversations(database)
+        self.failures = Failures(database)
         self.rules = Rules(database)
+        self.readings = Readings(database)
+        self.alerts = Alerts(database)
         self.sessions = LangSmithProjects(database)
         self.langsmith_datasets = LangSmithDatasets(database)
         self.feedback = LangSmithFeedback(database)

@@ -22,6 +22,13 @@ from sqlalchemy.schema import SchemaItem
 
 metadata = MetaData()
 
+
+def _sparse_index(name: str, *columns: str) -> Index:
+    """An index of the rows that have a value in its first column."""
+    has_a_value = text(f'"{columns[0]}" IS NOT NULL')
+    return Index(name, *columns, sqlite_where=has_a_value, postgresql_where=has_a_value)
+
+
 # Stored once by content, so a version that edits one case adds one body.
 cases = Table(
     "cases",
@@ -52,8 +59,15 @@ dataset_cases = Table(
     Column("digest", ForeignKey("cases.digest"), nullable=False),
 )
 
-# Traces that some case came from. Versions are never deleted, so neither are these.
-linked_traces = Table("linked_traces", metadata, Column("trace_id", Text, primary_key=True))
+# Traces that some case came from. When one is deleted, digests of its user and session are noted here, so that its
+# cases can still be found and erased.
+linked_traces = Table(
+    "linked_traces",
+    metadata,
+    Column("trace_id", Text, primary_key=True),
+    Column("user_digest", Text),
+    Column("session_digest", Text),
+)
 
 experiments = Table(
     "experiments",
@@ -119,10 +133,33 @@ traces = Table(
     Column("example_id", Text),
     Column("lot", Float, nullable=False),
     Column("ready_at", Float),
+    Column("user", Text),
+    Column("cost", Float),
+    Column("currency", Text),
+    _sparse_index("traces_by_user", "user", "start"),
+    _sparse_index("traces_by_session", "session", "project", "start"),
     Index("traces_by_id", "id", unique=True),
     Index("traces_by_start", "start"),
-    Index("traces_over_time", "project", "start", "error", "input_tokens", "output_tokens", "lot", "latency"),
+    Index("traces_over_time", "project", "start", "error", "input_tokens", "output_tokens", "lot", "latency", "cost"),
     Index("traces_by_readiness", "project", "ready_at"),
+)
+
+# With the trace's project and start, so that a chart reads one index.
+trace_costs = Table(
+    "trace_costs",
+    metadata,
+    Column("seq", ForeignKey("traces.seq", ondelete="CASCADE"), primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("start", Float, nullable=False),
+    Column("currency", Text),
+    Column("cost", Float, nullable=False),
+    Index("costs_over_time", "project", "model", "currency", "start", "cost"),
+)
+
+# So that a sender's retry, or late feedback, does not bring back what was erased.
+erased_traces = Table(
+    "erased_traces", metadata, Column("id", Text, primary_key=True), Column("erased_at", Float, nullable=False)
 )
 
 trace_text = table("trace_text", column("rowid"), column("words"))
@@ -135,6 +172,10 @@ trace_tags = Table(
     Index("traces_by_tag", "tag", "seq"),
 )
 
+IS_LOW = text("value < 1")
+"""Failures and dislikes are few, so only they are indexed. SQLite needs the same words in a query."""
+
+# `value` is what counts in lists, filters and charts. It is null for feedback that later feedback has replaced.
 trace_scores = Table(
     "trace_scores",
     metadata,
@@ -147,6 +188,7 @@ trace_scores = Table(
     Column("body", Text, nullable=False),
     Index("scores_by_trace", "trace_id"),
     Index("scores_by_value", "name", "value", "trace_id"),
+    Index("low_scores", "trace_id", "value", sqlite_where=IS_LOW, postgresql_where=IS_LOW),
 )
 
 # Names that a metric has scored traces under. In `trace_scores.name`, feedback gives way to them.
@@ -159,6 +201,31 @@ rules = Table(
     Column("seen_until", Float, nullable=False),
     Column("seen_seq", _SEQ, nullable=False),
     Column("body", Text, nullable=False),
+    Column("failing_since", Float),
+)
+
+settings = Table("settings", metadata, Column("name", Text, primary_key=True), Column("body", Text, nullable=False))
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("rule", Text, nullable=False),
+    Column("opened_at", Float, nullable=False),
+    Column("ended_at", Float),
+    Column("body", Text, nullable=False),
+)
+
+# One row for each message to each destination. `due_at` is null once it is sent or given up.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("alert_id", ForeignKey("alerts.id", ondelete="CASCADE"), primary_key=True),
+    Column("destination", Text, primary_key=True),
+    Column("is_ending", Boolean, primary_key=True),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", Float),
+    Column("sent_at", Float),
 )
 
 rule_claims = Table(
@@ -302,12 +369,15 @@ spending = Table(
     Column("body", Text, nullable=False),
 )
 
+# One that an online rule asked for is deleted with its trace. Those from before revision 8 have an unknown trace.
 verdicts = Table(
     "verdicts",
     metadata,
     Column("key", Text, primary_key=True),
     Column("judged_at", Float, nullable=False),
     Column("body", Text, nullable=False),
+    Column("trace_id", Text),
+    _sparse_index("verdicts_by_trace", "trace_id"),
 )
 
 # A label is about an answer, so it is in no run, and outlives them all.

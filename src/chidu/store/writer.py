@@ -8,7 +8,8 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from contextvars import ContextVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import sqlalchemy as sa
 
@@ -21,7 +22,7 @@ from chidu.models.trace import Batch, Span, TraceScore
 from chidu.models.trial import Trial
 from chidu.store.database import Database
 from chidu.store.ingest import ingest
-from chidu.store.tables import experiments, findings, scores, spans, spending, trials, verdicts
+from chidu.store.tables import experiments, findings, scores, spans, spending, traces, trials, verdicts
 from chidu.store.traces import Traces
 from chidu.utils.trace_scope import ActiveScope
 
@@ -180,7 +181,23 @@ class VerdictWriter(GroupCommit):
 
 
 def _row(key: str, record: Record) -> dict[str, object]:
-    return {"key": key, "judged_at": time.time(), "body": record.to_json()}
+    return {"key": key, "judged_at": time.time(), "body": record.to_json(), "trace_id": None}
+
+
+class TraceVerdictWriter(VerdictWriter):
+    """The verdict cache for online rules. It notes whose each verdict is, so that it is deleted with that trace."""
+
+    trace_id: ClassVar[ContextVar[str]] = ContextVar("trace_id")
+    """The trace that this task is scoring."""
+
+    def cache(self, key: str, verdict: Record) -> None:
+        self._add(verdicts, _row(key, verdict) | {"trace_id": self.trace_id.get()})
+
+    def _start_commit(self, connection: sa.Connection, batch: Rows) -> None:
+        """A trace may have been erased while it was being judged."""
+        named = traces.c.id.in_({it["trace_id"] for it in batch[verdicts]})
+        stored = set(connection.scalars(sa.select(traces.c.id).where(named)))
+        batch[verdicts] = [it for it in batch[verdicts] if it["trace_id"] in stored]
 
 
 class RunWriter(VerdictWriter):

@@ -9,7 +9,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 
 from chidu.adapters.spans import documents_of, usage_of
-from chidu.models.trace import DEFAULT_PROJECT, Span
+from chidu.models.trace import COST, DEFAULT_PROJECT, USER, Span
 
 _SCOPE = InstrumentationScope("chidu")
 
@@ -39,6 +39,7 @@ def _attributes(span: Span) -> dict[str, Any]:
         "llm.token_count.prompt": usage and usage.input_tokens,
         "llm.token_count.completion": usage and usage.output_tokens,
         "session.id": span.session,
+        **{key: (span.metadata or {}).get(key) for key in (USER, COST)},
         "tag.tags": span.tags,
         "metadata": json.dumps(span.metadata, ensure_ascii=False) if span.metadata else None,
     }

@@ -16,7 +16,7 @@ from chidu.adapters.messages import reasoning_of
 from chidu.adapters.openai import FailedReplyError, is_an_event
 from chidu.adapters.streams import deltas, join_stream
 from chidu.errors import ChiduError
-from chidu.models.trace import CUT_SHORT, Kind
+from chidu.models.trace import COST, CUT_SHORT, USER, Kind
 from chidu.tracing.recording import (
     RawSpan,
     Recording,
@@ -74,15 +74,22 @@ class LiveSpan:
         tags: Iterable[str] | None = None,
         metadata: Mapping[str, object] | None = None,
         session: str | None = None,
+        user: object = None,
+        cost: float | None = None,
     ) -> None:
-        """Record what is given, as it is now. `documents` are chunks in any form that a target may return."""
+        """Record what is given, as it is now.
+
+        `documents` are chunks in any form that a target may return. `user` is the id of who asked, and `cost` is in
+        US dollars.
+        """
         given = {"input": input, "output": output, "documents": documents, "model": model, "tags": tags}
         given |= {"input_tokens": input_tokens, "output_tokens": output_tokens, "session": session}
         for name, value in given.items():
             if value is not None:
                 self.record(name, value)
-        if isinstance(metadata, Mapping):
-            self.record("metadata", {**self._fields.get("metadata", {}), **metadata})
+        more = {key: it for key, it in ((USER, None if user is None else str(user)), (COST, cost)) if it is not None}
+        if (own := metadata if isinstance(metadata, Mapping) else {}) or more:
+            self.record("metadata", {**self._fields.get("metadata", {}), **own, **more})
 
     def record(self, name: str, value: object) -> None:
         copy = Snapshot(value)

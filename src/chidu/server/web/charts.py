@@ -15,6 +15,8 @@ class ChartPoint:
     link: str = ""
     series: Hashable = None
     """Neighbours are joined by a line only if this is the same."""
+    parts: Sequence[float] = ()
+    """They add up to the value, and are stacked from the bottom."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,14 @@ class Mark:
     y: float
     top: float | None
     bottom: float | None
+
+    @property
+    def stack(self) -> list[tuple[float, float]]:
+        """The top and the height of each part of its bar."""
+        heights = [(100 - self.y) * it / (self.reading.value or 1) for it in self.reading.parts]
+        return [
+            (round(100 - end, 2), round(it, 2)) for end, it in zip(itertools.accumulate(heights), heights, strict=True)
+        ]
 
 
 @dataclass(frozen=True)

@@ -1,62 +1,40 @@
-"""The pages that chart production traces over time and show the rules that score them."""
+"""The page that charts production traces over time."""
 
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import Field
 
 from chidu.analysis.summary import percentile_95
-from chidu.models.base import Record, checked
-from chidu.models.trace import DEFAULT_PROJECT, NEVER_SCORED, ONLINE_METRICS, Rule, TraceFilter, check_rule
+from chidu.models.trace import DEFAULT_PROJECT, NEVER_SCORED
 from chidu.report import figures
-from chidu.server.access import needs
 from chidu.server.requests import Stored
 from chidu.server.web.charts import Chart, ChartPoint, chart
-from chidu.server.web.rendering import go_to, render, url
+from chidu.server.web.rendering import render, url
 from chidu.stats.intervals import mean_interval
-from chidu.store.traces import SAMPLE, Period
+from chidu.store.activity import SAMPLE, Period
 
 router = APIRouter()
 
 _RANGES = {"1h": (150, 24), "24h": (3600, 24), "7d": (6 * 3600, 28), "30d": (86_400, 30)}
 """For each time range, the seconds in a period and the number of periods."""
-_MOST_SCORES = 12
-
-
-class RuleForm(Record):
-    name: str
-    project: str
-    metrics: list[str] = Field(default_factory=list)
-    percent: float
-    text: str = ""
-    tag: str = ""
-    score: str = ""
-    daily_traces: int
-    daily_budget: float | Literal[""] = ""
-    stamps: list[str] = Field(default_factory=list)
-
-
-class Removal(Record):
-    name: str
-    stamp: str
+_MOST_SCORES, _MOST_MODELS, _HOUR = 12, 5, 3600
 
 
 @router.get("/monitor")
 def monitor(
     request: Request, store: Stored, project: str = "", range: Literal["1h", "24h", "7d", "30d"] = "24h"
 ) -> Response:
-    projects, (seconds, count) = store.activity.projects(), _RANGES[range]
-    project = project or min(projects, key=lambda name: name in NEVER_SCORED, default=DEFAULT_PROJECT)
-    start = (time.time() // seconds + 1 - count) * seconds
-    periods = store.activity.periods(project, start, seconds, count)
+    projects, zone = store.activity.projects(), request.app.state.settings.zone
+    project, edges = project or first_project(projects), edges_of(range, zone, time.time())
+    periods = store.activity.periods(project, edges)
 
     def link(period: Period, **more: object) -> str:
-        since, until = (datetime.fromtimestamp(period.start + it, UTC).isoformat() for it in (0, seconds))
+        since, until = (datetime.fromtimestamp(it, UTC).isoformat() for it in (period.start, period.end))
         return url("/traces", project=project, since=since, until=until, **more)
 
     def amounts(of: Callable[[Period], int | None], **more: object) -> tuple[int | None, Chart]:
@@ -70,7 +48,10 @@ def monitor(
         project=project,
         projects=projects,
         range=range,
-        span=(start, start + seconds * count),
+        span=(edges[0], edges[-1]),
+        zone=request.app.state.settings.timezone or datetime.now().astimezone().tzname(),
+        costs=list(_costs(periods, link)),
+        unpriced=sum(it.unpriced for it in periods),
         traces=amounts(lambda it: it.traces),
         errors=amounts(lambda it: it.errors, error="true"),
         tokens=amounts(lambda it: it.tokens),
@@ -80,34 +61,43 @@ def monitor(
     )
 
 
-@router.get("/rules")
-def rules(request: Request, store: Stored) -> Response:
-    projects = [name for name in store.activity.projects() if name not in NEVER_SCORED]
-    return render(request, "rules.html", rules=store.rules.all(), projects=projects, metrics=ONLINE_METRICS)
+def first_project(projects: Sequence[str]) -> str:
+    return min(projects, key=lambda name: name in NEVER_SCORED, default=DEFAULT_PROJECT)
 
 
-@router.post("/rules")
-@needs("administer")
-def add_rule(request: Request, store: Stored, form: RuleForm) -> dict[str, str]:
-    listed = {"tags": [form.tag] if form.tag else [], "scores": [form.score] if form.score else []}
-    rule = checked(
-        Rule,
-        filter=checked(TraceFilter, text=form.text or None, **listed),
-        sample_rate=form.percent / 100,
-        daily_budget=None if form.daily_budget == "" else form.daily_budget,
-        **form.model_dump(include={"name", "project", "metrics", "daily_traces"}),
-    )
-    check_rule(rule)
-    store.rules.put(rule, form.stamps)
-    request.app.state.wake_rules()
-    return go_to("/rules")
+def edges_of(time_range: str, zone: tzinfo | None, now: float) -> list[float]:
+    """The bounds of a range's periods, which follow the team's clock. A day may have 23 hours or 25."""
+    (seconds, count), local = _RANGES[time_range], datetime.fromtimestamp(now, zone)
+    into = (local - local.replace(hour=0, minute=0, second=0, microsecond=0)) % timedelta(seconds=seconds)
+    steps = range(1 - count, 2)
+    if seconds <= _HOUR:
+        return [round(now - into.total_seconds()) + it * seconds for it in steps]
+    return [(local - into + timedelta(seconds=it * seconds)).timestamp() for it in steps]
 
 
-@router.post("/rules/remove")
-@needs("administer")
-def remove_rule(store: Stored, form: Removal) -> dict[str, str]:
-    store.rules.remove(form.name, [form.stamp])
-    return go_to("/rules")
+def _costs(
+    periods: Sequence[Period], link: Callable[[Period], str]
+) -> Iterator[tuple[str, Chart, list[tuple[str, str]]]]:
+    """For each currency: the total, a chart with the dearest models stacked, and each of those models' totals."""
+    for currency in sorted({it[0] for period in periods for it in period.costs}, key=str):
+        each = [{model: cost for (its, model), cost in it.costs.items() if its == currency} for it in periods]
+        totals = {model: sum(it.get(model, 0) for it in each) for model in set().union(*each)}
+        named = sorted(filter(None, totals), key=lambda it: (-totals[it], it))[:_MOST_MODELS]
+        readings = []
+        for period, costs in zip(periods, each, strict=True):
+            parts = _with_the_rest(costs, named)
+            title = "\n".join(f"{model} {figures.amount(cost, currency)}" for model, cost in parts.items() if cost)
+            readings.append(
+                ChartPoint(sum(costs.values()) or None, title=title, link=link(period), parts=[*parts.values()])
+            )
+        legend = [
+            (it, figures.amount(cost, currency)) for it, cost in _with_the_rest(totals, named).items() if it or cost
+        ]
+        yield figures.amount(sum(totals.values()), currency), chart(readings, "{:g}".format), legend
+
+
+def _with_the_rest(costs: Mapping[str, float], named: Sequence[str]) -> dict[str, float]:
+    return {it: costs.get(it, 0) for it in named} | {"": sum(cost for it, cost in costs.items() if it not in named)}
 
 
 def _latency(period: Period, link: str) -> ChartPoint:

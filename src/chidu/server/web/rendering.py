@@ -96,6 +96,11 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
     return response
 
 
+def render_in_place(request: Request, template: str, /, **values: Any) -> dict[str, str]:
+    """The answer to a form that stays on its page, and shows this in the page's `#outcome`."""
+    return {"outcome": bytes(render(request, template, **values).body).decode()}
+
+
 def language_of(request: Request) -> Language:
     wishes = request.query_params.get("lang"), request.cookies.get("chidu_lang"), request.headers.get("accept-language")
     found = _OURS.search(" ".join(filter(None, wishes)).lower())

@@ -25,7 +25,9 @@ from chidu.store import Store
 router = APIRouter()
 
 _STEPS_A_PAGE = 200
-_FILTERS = {"text": "q"} | {it: it for it in ("project", "session", "error", "since", "until")}
+_FILTERS = {"text": "q"} | {
+    it: it for it in ("project", "session", "user", "error", "since", "until", "slower_than", "dearer_than")
+}
 """The parameter of the address for each field of a query."""
 
 
@@ -84,19 +86,19 @@ class NewCaseForm(Record):
 @router.get("/traces")
 def trace_list(request: Request, store: Stored, page: PageNumber = 1) -> Response:
     found, activity = (
-        store.traces.search(_query(request.query_params, (page - 1) * Pager.size, Pager.size)),
+        store.traces.search(query_of(request.query_params, (page - 1) * Pager.size, Pager.size)),
         store.activity,
     )
     choices = {"projects": activity.projects(), "score_names": activity.score_names()}
     return render(request, "traces.html", traces=found.items, pager=Pager(page, found.total), **choices)
 
 
-def _query(given: QueryParams, offset: int, limit: int) -> TraceQuery:
+def query_of(given: QueryParams, offset: int, limit: int) -> TraceQuery:
     one: dict[str, Any] = {field: given.get(name) or None for field, name in _FILTERS.items()}
     several: dict[str, Any] = {
         field: list(filter(None, given.getlist(name))) for field, name in (("tags", "tag"), ("scores", "score"))
     }
-    return trace_query(**one, **several, offset=offset, limit=limit)
+    return trace_query(**one, **several, disliked=given.get("disliked") or False, offset=offset, limit=limit)
 
 
 class Ways(NamedTuple):
@@ -110,12 +112,14 @@ class Ways(NamedTuple):
 
 def _ways(store: Store, trace_id: str, back: str) -> Ways:
     path, _, query = back.partition("?")
+    if path in ("/conversation", "/topic"):
+        return Ways(list=f"{path}?{QueryParams(query)}")
     if path != "/traces":
         return Ways(case=f"/case?{QueryParams(query)}" if path == "/case" else "")
     given = QueryParams(query)
     try:  # New traces push this one down, so the next page is read too.
         start = max((int(given.get("page", 1)) - 1) * Pager.size - 1, 0)
-        ids = [it.id for it in store.traces.search(_query(given, start, 2 * Pager.size + 2)).items]
+        ids = [it.id for it in store.traces.search(query_of(given, start, 2 * Pager.size + 2)).items]
         at = ids.index(trace_id)
     except (ChiduError, ValueError):
         return Ways(list=f"/traces?{given}")

@@ -1,7 +1,6 @@
 """Do ahead of time what a first view would otherwise wait for."""
 
 import contextlib
-import importlib
 
 from chidu.errors import ChiduError
 from chidu.i18n import Language
@@ -14,7 +13,6 @@ from chidu.store import Store
 def warm_up(store: Store, language: Language) -> None:
     """Compile the pages, and load what is likely to be opened first."""
     compile_templates(language)
-    importlib.import_module("numpy")
     prepare_the_newest(store)
 
 

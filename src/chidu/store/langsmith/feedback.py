@@ -11,6 +11,7 @@ from chidu.models.trace import LATEST_TIME, OF_FEEDBACK, UNKNOWN_TRACE, TraceSco
 from chidu.store.database import Database
 from chidu.store.langsmith.projects import DELETED
 from chidu.store.tables import langsmith_feedback, langsmith_sessions, trace_scores, traces
+from chidu.store.thumbs import count_once
 from chidu.utils.secrets import Scrubber
 
 Condition = sa.ColumnElement[bool]
@@ -110,6 +111,7 @@ class LangSmithFeedback:
         its_project = langsmith_sessions.c.name == feedback.details.project
         with self._database.writing() as connection:
             connection.execute(trace_scores.delete().where(trace_scores.c.id == feedback.id))
+            count_once(connection, [feedback.trace_id])
             connection.execute(langsmith_sessions.update().where(its_project), {"stale": True})
 
     def _where(self, *conditions: Condition, offset: int = 0, limit: int | None = None) -> list[Feedback]:

@@ -135,6 +135,11 @@ on("submit", "form[method=post]", async (form, event) => {
   const answer = await (await post(form, form.getAttribute("action"), event.submitter))?.json();
   if (answer?.location) return location.assign(answer.location); // It stays busy, so a held key saves only once.
   form.ariaBusy = null;
+  if (answer?.outcome) {
+    const outcome = document.getElementById("outcome");
+    outcome.replaceChildren(...new DOMParser().parseFromString(answer.outcome, "text/html").body.childNodes);
+    outcome.scrollIntoView({ block: "nearest" });
+  }
   if (answer?.secret) {
     const note = form.querySelector("[data-secret]");
     note.querySelector("code").textContent = answer.secret;

@@ -1,0 +1,85 @@
+"""Group questions by the words that they share, in Chinese and English, with no model."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import fastcluster
+import numpy as np
+from numpy.typing import NDArray
+
+from chidu.text.words import FUNCTION_PHRASES, FUNCTION_WORDS, fold, is_han, stem, tokens
+
+_OF_A_CHARACTER, _OF_A_NUMBER = 0.6, 0.3
+"""The weight of a single Chinese character, and of a number, where a word or a pair of characters has 1."""
+_LEAST_ALIKE, _SURELY_ALIKE, _OVER_CHANCE = 0.025, 0.1, 1.5
+"""Two groups merge if their mean likeness is this many times what chance gives them, within those two bounds."""
+
+
+def terms(text: str) -> dict[str, float]:
+    """A text's content words, each with its weight. Chinese has no spaces, so its terms are characters and pairs."""
+    found: dict[str, float] = {}
+    for stretch in FUNCTION_PHRASES.split(fold(text)):
+        last = ""
+        for token in tokens(stretch):
+            if token in FUNCTION_WORDS:
+                last = ""
+            elif is_han(token):
+                found |= {token: _OF_A_CHARACTER} | ({last + token: 1} if last else {})
+                last = token
+            else:
+                found[stem(token)], last = _OF_A_NUMBER if token[0].isdigit() else 1, ""
+    return found
+
+
+def share_found(question: str, text: str) -> float | None:
+    """The share of a question's terms that a text has, or None if it has no terms."""
+    asked, there = terms(question), terms(text)
+    return sum(weight for it, weight in asked.items() if it in there) / sum(asked.values()) if asked else None
+
+
+def group_questions(questions: Sequence[str]) -> list[list[int]]:
+    """The places of the questions in each group, the most typical first. One that is like no other is alone."""
+    places: defaultdict[str, list[int]] = defaultdict(list)
+    for place, question in enumerate(questions):
+        places[" ".join(tokens(question)) or question].append(place)
+    copies = list(places.values())
+    likeness, times = _likeness([questions[it[0]] for it in copies]), np.array(list(map(len, copies)))
+    groups = []
+    for members in _clusters(likeness):
+        typical = np.argsort(-(likeness[np.ix_(members, members)] @ times[members] + times[members]), kind="stable")
+        groups.append([place for it in typical for place in copies[members[it]]])
+    return groups
+
+
+def _likeness(questions: Sequence[str]) -> NDArray[np.float64]:
+    """The cosine of each two, with rare terms weighing more, and zeros on the diagonal."""
+    each = list(map(terms, questions))
+    having = Counter(term for its in each for term in its)
+    postings: defaultdict[str, dict[int, float]] = defaultdict(dict)
+    for place, its in enumerate(each):
+        # Mildly, since the word that most failures share may be just what they are about.
+        weights = {it: weight * math.sqrt(math.log(1 + len(each) / having[it])) for it, weight in its.items()}
+        length = math.hypot(*weights.values())
+        for term, weight in weights.items():
+            postings[term][place] = weight / length
+    likeness = np.zeros((len(each), len(each)))
+    for posting in (it for it in postings.values() if len(it) > 1):
+        places, values = list(posting), list(posting.values())
+        likeness[np.ix_(places, places)] += np.outer(values, values)
+    np.fill_diagonal(likeness, 0)
+    return likeness
+
+
+def _clusters(likeness: NDArray[np.float64]) -> list[list[int]]:
+    """Average linkage, cut wherever a merger would join groups that share no more than common words."""
+    size, degrees = len(likeness), likeness.sum(axis=1)
+    groups = {it: [it] for it in range(size)}
+    if total := degrees.sum():
+        mergers = fastcluster.linkage(np.maximum(1 - likeness[np.triu_indices(size, 1)], 0), "average")
+        for number, (one, other, distance, _) in enumerate(mergers, size):
+            if one in groups and other in groups:
+                by_chance = degrees[groups[one]].mean() * degrees[groups[other]].mean() / total
+                if 1 - distance >= min(max(_OVER_CHANCE * by_chance, _LEAST_ALIKE), _SURELY_ALIKE):
+                    groups[number] = groups.pop(one) + groups.pop(other)
+    return list(groups.values())
