@@ -200,6 +200,7 @@ ADDED_SINCE = {
     Output: {"reasoning": "", "cited_nothing": False},
     Usage: {"currency": None, "calls": []},
     Spend: {"embeddings": None},
+    Rule: {"watch": [], "notify": [], "silence_minutes": None},
     RunInfo: {"judge": {"fallbacks": [], "learned_from": []}, "note": "", "archived": False, "sweep": None},
 }
 """What a record that was stored before a field existed reads as. These values must never change."""

@@ -19,11 +19,13 @@ class Counters:
 
     def __init__(self) -> None:
         self.registry = own = CollectorRegistry()
-        self.spans = Counter("chidu_ingested_spans", "Spans that were received and committed.", registry=own)
-        self.refused = Counter("chidu_ingest_refusals", "Requests that were not stored.", ["status"], registry=own)
+        self.spans = Counter("chidu_ingested_spans_total", "Spans that were received and committed.", registry=own)
+        self.refused = Counter(
+            "chidu_ingest_refusals_total", "Requests that were not stored.", ["status"], registry=own
+        )
         self.waiting = Gauge("chidu_ingest_waiting_requests", "Requests that wait to be committed.", registry=own)
         self.judge_failures = Counter(
-            "chidu_judge_failures", "Failed scores, and batches that stopped.", ["rule", "kind"], registry=own
+            "chidu_judge_failures_total", "Failed scores, and batches that stopped.", ["rule", "kind"], registry=own
         )
         self.looked_at = Gauge("chidu_alerts_checked_timestamp_seconds", "The last look for alerts.", registry=own)
 
@@ -39,13 +41,13 @@ def _of_the_store(store: Store) -> CollectorRegistry:
     registry = CollectorRegistry()
 
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-        return Gauge(f"chidu_{name}", meaning, labels, registry=registry)
+        return Gauge(name, meaning, labels, registry=registry)
 
-    backlog = gauge("rule_backlog_traces", "Traces that a rule has yet to score.", "rule")
-    failing = gauge("rule_failing", "1 while a rule cannot score.", "rule")
-    passed_over = gauge("rule_over_budget_traces", "Traces left unscored today for a rule's limits.", "rule")
+    backlog = gauge("chidu_rule_backlog_traces", "Traces that a rule has yet to score.", "rule")
+    failing = gauge("chidu_rule_failing", "1 while a rule cannot score.", "rule")
+    passed_over = gauge("chidu_rule_over_budget_traces", "Traces left unscored today for a rule's limits.", "rule")
     alerts, open_now = (
-        gauge("open_alerts", "Alerts that have not ended.", "rule"),
+        gauge("chidu_open_alerts", "Alerts that have not ended.", "rule"),
         Tally(it.rule for it in store.alerts.open()),
     )
     for rule, day in store.rules.all():
@@ -53,9 +55,9 @@ def _of_the_store(store: Store) -> CollectorRegistry:
         failing.labels(rule.name).set(store.rules.failing_since(rule) is not None)
         passed_over.labels(rule.name).set(day.over_budget)
         alerts.labels(rule.name).set(open_now[rule.name])
-    gauge("undelivered_alerts", "Messages that wait to be sent.").set(store.alerts.undelivered())
-    mean = gauge("score_mean", "A score's mean over the last hour's traces.", "project", "name")
-    count = gauge("score_traces", "The scores in that mean.", "project", "name")
+    gauge("chidu_undelivered_alerts", "Messages that wait to be sent.").set(store.alerts.undelivered())
+    mean = gauge("chidu_score_mean", "A score's mean over the last hour's traces.", "project", "name")
+    count = gauge("chidu_score_traces", "The scores in that mean.", "project", "name")
     for it in store.activity.score_totals(time.time() - _HOUR):
         mean.labels(it.project, it.name).set(it.mean)
         count.labels(it.project, it.name).set(it.scores)
