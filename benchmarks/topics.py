@@ -52,6 +52,13 @@ def grouping(name: str, questions: Labelled) -> list[list[object]]:
     return [[f"{name}, {what}", *(f"{it:.2f}" for it in values)] for what, values in figures.items()]
 
 
+def unrelated(questions: Labelled) -> str:
+    """Of one question from each topic, the share that is wrongly put in a group."""
+    draw = random.Random(0)
+    draws = ({label: (text, label) for text, label in draw.sample(questions, len(questions))} for _ in range(50))
+    return f"{statistics.fmean(measured(list(it.values()))[3] for it in draws):.0%}"
+
+
 def cause(questions: Sequence[dict], corpus: Sequence[dict]) -> list[str]:
     """With the question's own paragraph, and with the three likest paragraphs of other articles."""
     texts, found, missing = {it["id"]: it["text"] for it in corpus}, [], []
@@ -69,16 +76,18 @@ def cause(questions: Sequence[dict], corpus: Sequence[dict]) -> list[str]:
 
 
 def main(data: Path, development: bool) -> None:
-    groups, causes = [], []
+    sets, causes = {}, []
     for language in ("en", "zh"):
         rows = rows_of(data / f"questions-{language}-xquad.jsonl")
         rows = [it for it in rows if article_of(it["relevant_ids"][0]) % 2 != development]
-        groups += grouping(f"XQuAD {language}", [(it["question"], article_of(it["relevant_ids"][0])) for it in rows])
+        sets[f"XQuAD {language}"] = [(it["question"], article_of(it["relevant_ids"][0])) for it in rows]
         causes.append([f"XQuAD {language}", *cause(rows[:100], rows_of(data / f"corpus-{language}-xquad.jsonl"))])
     for language in () if development else ("en", "zh"):
         support = {(it["question"], it["field"]) for it in rows_of(data / "support-answers.jsonl")}
-        groups += grouping(f"Support {language}", sorted(it for it in support if language_of(it[0]) == language))
+        sets[f"Support {language}"] = sorted(it for it in support if language_of(it[0]) == language)
+    groups = [row for name, it in sets.items() for row in grouping(name, it)]
     print_table(["Questions", "Precision", "Recall", "F1", "In some topic", "Precision of those"], groups)
+    print_table(["Questions", "Unrelated ones grouped"], [[name, unrelated(it)] for name, it in sets.items()])
     print_table(["Questions", "Own paragraph is on the subject", "Other articles' are not"], causes)
 
 

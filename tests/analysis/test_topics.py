@@ -28,6 +28,16 @@ def test_one_subject_alone_is_not_split(subject):
     assert len(group_questions(subject)) == 1
 
 
+def test_long_questions_that_share_one_word_are_no_topic():
+    questions = [
+        "Can you shut my water off if I am late on a payment plan?",
+        "Can I bring a backpack and a water bottle into the galleries?",
+        "昨天加班到九点打车回家能报销吗",
+        "订单送到镇上包邮吗，要加多少运费",
+    ]
+    assert len(group_questions(questions)) == 4
+
+
 @given(st.lists(st.text("发票退 款ab?1的", max_size=6), max_size=12))
 def test_each_question_is_in_one_group_with_its_copies(questions):
     groups = group_questions(questions)

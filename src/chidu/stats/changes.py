@@ -68,8 +68,8 @@ def likeliest_rise(shares: Shares) -> Rise | None:
     )
     steady = total * math.log(total / size) + (size - total) * math.log1p(-total / size)
     best = int(np.argmax(changed))
-    at, bad = int(earlier[best]), float(bad_later[best])
-    return Rise(at, max(total - bad, 0) / at, min(bad / (size - at), 1), float(changed[best]) - steady)
+    at = int(earlier[best])
+    return Rise(at, float(shares[:at].mean()), float(shares[at:].mean()), float(changed[best]) - steady)
 
 
 def find_rise(shares: Shares, a_day: float) -> Rise | None:

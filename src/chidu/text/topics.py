@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import fastcluster
 import numpy as np
@@ -14,6 +15,8 @@ _OF_A_CHARACTER, _OF_A_NUMBER = 0.6, 0.3
 """The weight of a single Chinese character, and of a number, where a word or a pair of characters has 1."""
 _LEAST_ALIKE, _SURELY_ALIKE, _OVER_CHANCE = 0.025, 0.1, 1.5
 """Two groups merge if their mean likeness is this many times what chance gives them, within those two bounds."""
+_CLOSE_PAIR = 0.25
+"""The likeness that makes two questions a topic. A few share a word by accident, so more questions need less."""
 
 
 def terms(text: str) -> dict[str, float]:
@@ -74,12 +77,26 @@ def _likeness(questions: Sequence[str]) -> NDArray[np.float64]:
 def _clusters(likeness: NDArray[np.float64]) -> list[list[int]]:
     """Average linkage, cut wherever a merger would join groups that share no more than common words."""
     size, degrees = len(likeness), likeness.sum(axis=1)
-    groups = {it: [it] for it in range(size)}
+    nodes = {it: _Node([it], 0, [[it]]) for it in range(size)}
     if total := degrees.sum():
         mergers = fastcluster.linkage(np.maximum(1 - likeness[np.triu_indices(size, 1)], 0), "average")
         for number, (one, other, distance, _) in enumerate(mergers, size):
-            if one in groups and other in groups:
-                by_chance = degrees[groups[one]].mean() * degrees[groups[other]].mean() / total
+            if one in nodes and other in nodes:
+                by_chance = degrees[nodes[one].members].mean() * degrees[nodes[other].members].mean() / total
                 if 1 - distance >= min(max(_OVER_CHANCE * by_chance, _LEAST_ALIKE), _SURELY_ALIKE):
-                    groups[number] = groups.pop(one) + groups.pop(other)
-    return list(groups.values())
+                    nodes[number] = nodes.pop(one).joined(nodes.pop(other), 1 - distance)
+    return [group for node in nodes.values() for group in node.groups]
+
+
+class _Node(NamedTuple):
+    members: list[int]
+    likeness: float
+    """The sum over its pairs."""
+    groups: list[list[int]]
+    """Itself if it is close enough to be a topic, else the groups within it."""
+
+    def joined(self, other: "_Node", between: float) -> "_Node":
+        members = self.members + other.members
+        likeness = self.likeness + other.likeness + between * len(self.members) * len(other.members)
+        is_close = likeness / math.comb(len(members), 2) >= _CLOSE_PAIR / math.sqrt(len(members) - 1)
+        return _Node(members, likeness, [members] if is_close else self.groups + other.groups)

@@ -68,7 +68,8 @@ async def add_rule(request: Request, store: Stored, form: RuleForm) -> dict[str,
         filter=checked(TraceFilter, text=form.text or None, **listed),
         sample_rate=form.percent / 100,
         daily_budget=None if form.daily_budget == "" else form.daily_budget,
-        **form.model_dump(include={"name", "project", "metrics", "daily_traces", "watch", "notify"}),
+        name=form.name or "-" * (form.action == "try"),
+        **form.model_dump(include={"project", "metrics", "daily_traces", "watch", "notify"}),
     )
     if form.action == "try":
         tried = await try_on_past_traces(request, store, rule, A_WEEK, _TRIED)
