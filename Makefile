@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # Installs the wheel into new environments, bare and with each extra, and runs its jobs there.
 check-wheel: $(INSTALLED)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import random
 import statistics
 from collections import Counter
@@ -35,7 +36,7 @@ def measured(questions: Labelled) -> list[float]:
         for _ in range(count)
     ]
     precision, recall, grouped = map(statistics.fmean, zip(*each, strict=True))
-    in_topics = [it[0] for it in each if it[2]] or [1]
+    in_topics = [it[0] for it in each if it[2]] or [math.nan]
     return [precision, recall, 2 * precision * recall / (precision + recall), grouped, statistics.fmean(in_topics)]
 
 
@@ -49,7 +50,11 @@ def grouping(name: str, questions: Labelled) -> list[list[object]]:
         f"{len(labels)} topics, {len(questions)} questions": measured(questions),
         "5 topics": list(map(statistics.fmean, zip(*fives, strict=True))),
     }
-    return [[f"{name}, {what}", *(f"{it:.2f}" for it in values)] for what, values in figures.items()]
+    return [
+        [f"{name}, {what}", *(f"{it:.2f}" for it in values)]
+        for what, values in figures.items()
+        if not math.isnan(values[-1])
+    ]
 
 
 def unrelated(questions: Labelled) -> str:

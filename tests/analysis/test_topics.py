@@ -38,6 +38,27 @@ def test_long_questions_that_share_one_word_are_no_topic():
     assert len(group_questions(questions)) == 4
 
 
+@pytest.mark.parametrize(
+    ("subjects", "wrappers"),
+    [
+        (
+            (PASSWORDS, REFUNDS),
+            ("Hi there, quick question: {} Thanks a lot", "Hello support team, I'd like to know: {}"),
+        ),
+        ((INVOICES, DELIVERY), ("亲，麻烦问一下{}，谢谢", "你好客服，我想咨询一下，{}")),
+    ],
+)
+def test_greetings_make_no_topic(subjects, wrappers):
+    asked = [
+        (number, wrapper.format(it))
+        for number, its in enumerate(subjects)
+        for it in its
+        for wrapper in (*wrappers, "{}")
+    ]
+    groups = group_questions([it for _, it in asked])
+    assert sorted(tuple({asked[it][0] for it in group}) for group in groups) == [(0,), (1,)]
+
+
 @given(st.lists(st.text("发票退 款ab?1的", max_size=6), max_size=12))
 def test_each_question_is_in_one_group_with_its_copies(questions):
     groups = group_questions(questions)
@@ -49,7 +70,7 @@ def test_size_trend_cause_and_cases(engine, server):
     traffic([1] * 60, 1, seconds_apart=8000)
     traffic([0] * 12, 1, seconds_apart=40_000, question=lambda at: PASSWORDS[at % 4], chunk=" ".join(PASSWORDS))
     traffic([0] * 20, question=lambda at: INVOICES[at % 5] + "？" * (at % 2), chunk="保修两年。", metric="answer_rate")
-    for it in traffic([1] * 3, question=lambda at: REFUNDS[at], chunk=" ".join(REFUNDS)):
+    for it in traffic([1] * 3, question=lambda at: REFUNDS[at], chunk="Money is paid back within 7 days."):
         server.post(f"/api/v1/traces/{it}/feedback", json={"value": False})
     traffic([0], question="Is the shop open on Sunday?"), traffic([0] * 9, 2 * WEEK, question=DELIVERY[0])
 
@@ -60,7 +81,7 @@ def test_size_trend_cause_and_cases(engine, server):
         (3, 3, "unclear", "unknown", 3),
     ]
     assert (found.failing, found.others, sum(found.items[1].counts)) == (36, 1, 12)
-    assert "知识库中没有" in chidu_cli("trace", "topics", "--lang", "zh").stdout
+    assert "知识库中可能没有" in chidu_cli("trace", "topics", "--lang", "zh").stdout
 
     invoices = found.items[0]
     chidu.add_to_dataset(invoices.trace_ids[0], "faq", reference="在订单页申请。")

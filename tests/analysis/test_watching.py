@@ -54,6 +54,24 @@ def test_one_bad_conversation_is_no_fall(shared):
     assert look("faithfulness") == ([], ["steady"])
 
 
+def test_returning_users_and_a_placeholder_id_do_not_hide_a_fall():
+    users = {"metadata": lambda at: {"user.id": at % 40}}
+    for hours in range(10, 0, -1):
+        traffic([None] * 40, 60 * hours, **users)
+    traffic([None] * 15, error="Timeout", **users)
+    assert (look("errors")[0], last_alert().change.after) == (["change"], 1)
+    for more in ({}, {"error": "Timeout"}):
+        traffic([None] * 120, 2 - len(more), project="p", session="anonymous", **more)
+    assert look("errors", project="p") == (["change"], ["worse"])
+
+
+def test_a_figure_that_the_latest_traces_lack_is_not_steady():
+    traffic([1] * 150, 5), traffic([None] * 10, 4)
+    assert look("faithfulness") == ([], ["steady"])
+    traffic([None] * 50)
+    assert look("faithfulness") == ([], ["unwatched"])
+
+
 def test_a_level_that_lasts_a_week_becomes_the_usual_one():
     traffic(one_bad_in(10, 400), 5), traffic(one_bad_in(2, 150), 1)
     quiet = {"silence_minutes": 10**5}
@@ -91,7 +109,7 @@ def test_thumbs_with_or_without_praise_and_stars(engine, figure, usual, worse):
             store.traces.add(Batch(scores=[feedback_score(it, "feedback", value, "said") for it in ids]))
 
     rate(traffic([None] * 150, 5), usual)
-    assert look(figure) == ([], ["steady"])
+    assert look(figure) == ([], ["steady" if usual else "learning"])
     rate(traffic([None] * 15, 1), worse)
     assert look(figure) == (["change"], ["worse"])
 

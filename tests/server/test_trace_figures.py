@@ -48,6 +48,7 @@ COSTS = [
     ([{"llm.cost.total": 2}, call(**{"llm.cost.total": 1}), call(**{"llm.cost.total": 1})], 2),
     ([{}, call(), {"llm.cost.total": 1}], 1.00021),
     ([{}, call(**{"llm.cost.total": "nan"})], 0.00021),
+    ([{}, call(**{"llm.token_count.prompt_details.cache_read": 1000})], 0.000135),
     ([{}, call(), call("own")], None),
     ([{}, call(), {"openinference.span.kind": "LLM"}], None),
     ([{}], None),
@@ -74,8 +75,11 @@ def test_the_servers_own_prices_and_langsmiths_cost():
         )
         usage = {"usage_metadata": {"input_tokens": 5, "output_tokens": 1, "total_cost": 0.125}}
         server.post("/langsmith/runs", json={"id": str(uuid.uuid4()), "run_type": "llm", "outputs": usage})
+        for more in ({"input_cost": 1, "output_cost": 2}, {"input_token_details": {"cache_read": 1000}}):
+            run = {"id": str(uuid.uuid4()), "run_type": "llm", "extra": {"metadata": {"ls_model_name": "gpt-4o"}}}
+            server.post("/langsmith/runs", json=run | {"outputs": {"usage_metadata": {"input_tokens": 1000} | more}})
         found = {(it["cost"], it["currency"]) for it in server.search()["items"]}
-    assert found == {(0.001, "CNY"), (None, None), (0.125, "USD")}
+    assert found == {(0.001, "CNY"), (None, None), (0.125, "USD"), (3, "USD"), (0.00125, "USD")}
 
 
 @pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-pro", "deepseek-chat", "sonar"])
@@ -114,6 +118,9 @@ def test_of_langsmiths_feedback_the_last_counts_until_it_is_deleted(engine, serv
     assert (server.trace()["summary"]["scores"], server.search(disliked=True)["total"]) == ({"thumb": 1}, 0)
     server.delete(f"/langsmith/feedback/{late}").raise_for_status()
     assert server.search(disliked=True)["total"] == 1
+    for given in ({"name": "thumb", "value": 1}, {"name": "toxicity", "value": 0}):
+        server.post(f"/api/v1/traces/{run}/feedback", json=given)
+    assert server.search(disliked=True)["total"] == 0
 
 
 def test_conversations_are_listed_and_read_as_a_dialogue(engine, server):

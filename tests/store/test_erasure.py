@@ -3,7 +3,9 @@
 import asyncio
 import random
 import time
+import uuid
 
+import langsmith
 import pytest
 import sqlalchemy as sa
 from production import files_with, traffic
@@ -148,6 +150,42 @@ def test_the_teams_own_case_loses_only_what_the_trace_added(engine):
         (case,) = store.datasets.cases(store.datasets.get(name)).cases
     assert (case.references, case.metadata) == (("2 years",), {"traced_answer": None, "trace_id": his})
     assert questions_in(name) == [["Warranty?"]] * 3
+
+
+def test_a_session_is_one_projects(engine):
+    for project in ("shop", "bank"):
+        chidu.add_to_dataset(traffic([1], 9, question=f"{project}?", session="1", project=project)[0], "faq")
+    for pruned in (False, True):
+        assert "bank, shop" in chidu_cli("trace", "delete", "--session", 1, "--yes", expect=2).stderr
+        shown = chidu.delete_traces(session="1", project="shop")
+        assert (shown.traces, [it.question for it in shown.cases]) == (not pruned, ["shop?"])
+        chidu_cli("trace", "prune", "--days", 0)
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_langsmiths_examples_experiments_and_evaluators_are_erased_too(engine, server, pruned):
+    client = langsmith.Client(api_url=f"{server.url}/langsmith", api_key="any", auto_batch_tracing=False)
+    client.create_dataset("faq")
+    root, step = uuid.uuid4(), uuid.uuid4()
+    said = {
+        "inputs": {"question": f"To {SECRET}?"},
+        "outputs": {"answer": "Yes."},
+        "start_time": "2026-01-01T00:00:00Z",
+    }
+    server.post(
+        "/langsmith/runs", json=said | {"id": str(root), "name": "a", "extra": {"metadata": {"user_id": "alice-7"}}}
+    )
+    server.post("/langsmith/runs", json={"id": str(step), "name": "b", "parent_run_id": str(root)})
+    client.create_example_from_run(client.read_run(root), dataset_name="faq")
+    client.create_example({"question": f"From {SECRET}?"}, dataset_name="faq", source_run_id=step)
+    client.create_example({"question": "Warranty?"}, outputs={"answer": "Yes."}, dataset_name="faq")
+    echo = [lambda inputs, outputs: {"key": "ok", "score": 1, "comment": inputs["question"]}]
+    langsmith.evaluate(lambda inputs: {"answer": inputs["question"]}, data="faq", evaluators=echo, client=client)
+    if pruned:
+        assert "Pruned 1" in chidu_cli("trace", "prune", "--days", 1).stdout
+    assert len(chidu.delete_traces(user="alice-7", cases=True, confirm=True).cases) == 2
+    assert (places_with(SECRET), questions_in("faq")[-1]) == ([], ["Warranty?"])
+    assert chidu.search_traces("warranty").total == 2
 
 
 def test_a_case_in_use_stops_the_whole_erasure():

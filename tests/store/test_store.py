@@ -97,7 +97,12 @@ def test_a_report_never_reads_the_cases_of_the_run_that_replaced_it(engine):
 def test_several_processes_create_and_share_one_store(engine):
     write_rows("cases.jsonl", [row | {"answer": row["reference"]} for row in numbered_cases(300)])
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda name: chidu_cli("run", "cases.jsonl", "--judge", "rules", "--name", name), "abc"))
+        list(
+            pool.map(
+                lambda name: chidu_cli("run", "cases.jsonl", "--judge", "rules", "--name", name, own_process=True),
+                "abc",
+            )
+        )
     assert [chidu.load_report(name).metrics["correctness"].scored for name in "abc"] == [300] * 3
 
 

@@ -60,8 +60,8 @@ def fill_with_markup(server):
     ).raise_for_status()
     with Store() as store:
         change = Change(before=0.1, after=0.5, conversations=9, bound=1)
-        named = {"rule": MARKUP, "project": MARKUP, "figure": MARKUP}
-        store.alerts.add(Alert(id="1", trouble="change", change=change, since=0, **named), [MARKUP])
+        its = {"rule": MARKUP, "project": MARKUP, "figure": MARKUP}
+        store.alerts.add(Alert(id="1", trouble="change", change=change, since=0, **its), [MARKUP])
     server.post("/team/keys", json={"name": MARKUP}).raise_for_status()
     reviewing = {"run": MARKUP, "run_id": named._run.info.id, "metric": "correctness"}
     server.post("/review/draw", json=reviewing).raise_for_status()

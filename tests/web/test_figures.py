@@ -16,7 +16,7 @@ from chidu.models.trace import Batch, Span, TraceScore
 from chidu.server.web.cases import marked
 from chidu.server.web.charts import ChartPoint, chart
 from chidu.server.web.traces import steps_of
-from chidu.store import Store, traces
+from chidu.store import Store, activity
 
 
 def text_of(server, address, **parameters):
@@ -89,7 +89,7 @@ def test_labels_of_failures_do_not_bias_the_corrected_rate(engine, server):
 
 
 def test_activity_counts_exactly_and_keeps_rare_scores_when_it_samples(engine, monkeypatch):
-    monkeypatch.setattr(traces, "SAMPLE", 20), monkeypatch.setattr(traces, "_FEW_SCORES", 10)
+    monkeypatch.setattr(activity, "SAMPLE", 20), monkeypatch.setattr(activity, "_FEW_SCORES", 10)
     batch = Batch()
     for n in range(300):
         step = {"start": 1000 + n, "end": 1002 + n, "error": "x" * (n % 3 == 0) or None, "usage": {"input_tokens": 2}}
@@ -100,7 +100,7 @@ def test_activity_counts_exactly_and_keeps_rare_scores_when_it_samples(engine, m
             )
     with Store(create=True) as store:
         store.traces.add(batch)
-        periods = store.activity.periods("p", 1000, 200, 3)
+        periods = store.activity.periods("p", [1000, 1200, 1400, 1600])
         assert (store.activity.projects(), store.activity.score_names()) == (["p", "q"], ["common", "rare"])
     assert [(it.traces, it.errors, it.tokens, len(it.scores["rare"])) for it in periods] == [
         (200, 67, 400, 4),

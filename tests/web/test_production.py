@@ -14,7 +14,7 @@ receiver = mock_platforms.mock_app
 
 @pytest.mark.parametrize(
     ("engine", "language", "questions", "cause"),
-    [("sqlite", "en", PASSWORDS, "nothing on it was found"), ("postgresql", "zh", INVOICES, "知识库中没有")],
+    [("sqlite", "en", PASSWORDS, "may lack it"), ("postgresql", "zh", INVOICES, "知识库中可能没有")],
     indirect=["engine"],
 )
 def test_from_a_fall_through_the_alert_and_the_topic_to_new_cases(

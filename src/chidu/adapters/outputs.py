@@ -243,7 +243,7 @@ def _usage(count: Any, message: Any) -> Usage:
     if written > 0:  # Some providers count thinking in the total alone.
         written = max(written, (field_of(count, "total_tokens") or 0) - read)
     cost, currency = _score(field_of(count, "cost")), field_of(count, "currency")
-    if cost is None and (cost := _score(field_of(count, "total_cost"))) is not None:  # LangSmith's, in dollars.
+    if cost is None and (cost := _cost_in_dollars(count)) is not None:
         currency = currency or "USD"
     is_priced = cost is not None and cost >= 0
     usage = Usage(
@@ -256,4 +256,10 @@ def _usage(count: Any, message: Any) -> Usage:
     model = next((name for it in places if isinstance(name := field_of(it, "model", "model_name"), str)), "")
     details = field_of(count, "prompt_tokens_details", "input_tokens_details", "input_token_details")
     cached = _score(field_of(details, "cached_tokens", "cache_read") or field_of(count, "prompt_cache_hit_tokens"))
-    return usage.of_model(storable(model[:200]), max(int(cached or 0), 0)) if model else usage
+    return usage.of_model(storable(model[:200]), max(int(cached or 0), 0)) if model or cached else usage
+
+
+def _cost_in_dollars(count: Any) -> float | None:
+    """As LangSmith's SDKs report it."""
+    total, read, written = (_score(field_of(count, f"{it}_cost")) for it in ("total", "input", "output"))
+    return read + written if total is None and read is not None and written is not None else total

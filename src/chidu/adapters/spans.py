@@ -32,6 +32,10 @@ _NAMES_A_SEARCH = re.compile(r"retriev|search|检索", re.IGNORECASE)
 _NAMES_AN_ANSWER = re.compile(r"generat|answer|reply|chat|stream|回答", re.IGNORECASE)
 _OF_A_STREAM = ("token", "delta", "done", "end")
 _SHORTEST_PASSAGE = 40
+_CACHED_KEYS = (
+    *("llm.token_count.prompt_details.cache_read", "gen_ai.usage.cache_read.input_tokens"),
+    *("gen_ai.usage.cache_read_input_tokens", "ai.usage.cachedInputTokens"),
+)
 
 
 def kind_of_span(span: Span) -> Kind | None:
@@ -109,7 +113,11 @@ def _as_meant(chunks: tuple[Context, ...] | None) -> tuple[Context, ...] | None:
 
 def usage_of(span: Span) -> Usage | None:
     usage = _reported_usage(span)
-    return usage.of_model(span.model) if usage and span.model and not usage.calls else usage
+    if not (usage and span.model) or any(it.model for it in usage.calls):
+        return usage
+    said = (span.metadata[it] for it in _CACHED_KEYS if it in span.metadata) if span.metadata else ()
+    cached = next((int(it) for it in map(str, said) if it.isdecimal() and len(it) < 16), 0)
+    return usage.of_model(span.model, cached or sum(it.cached_tokens for it in usage.calls))
 
 
 def _reported_usage(span: Span) -> Usage | None:

@@ -122,7 +122,8 @@ def _cause(store: Store, failure: Failure) -> Cause:
         return "error"
     contexts = tree.output.contexts
     has_knowledge = None if contexts is None else is_on_the_subject(failure.question, [it.text for it in contexts])
-    if has_knowledge is False:
+    # A paraphrase shares few words too, so words alone are no evidence.
+    if has_knowledge is False and (failure.failed or not contexts):
         return "no_knowledge"
     if "answer_rate" in failure.failed:
         return "declined" if has_knowledge else "no_knowledge"

@@ -6,7 +6,8 @@ Nothing is carried from one look to the next, so late scores, changed thumbs, er
 import math
 import time
 import uuid
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal
@@ -23,6 +24,9 @@ _HISTORY, _PAUSES, _NEW_LEVEL = 28 * _DAY, 8 * _DAY, 7 * _DAY
 """How far back the level is taken from, and the usual pauses; and how long a worse level lasts before it is usual."""
 _LATEST_SCORES, _FAILURES_TO_OPEN, _FAILURES_TO_STAY = 10, 5, 2
 _FEWEST_PAUSES, _SHORTEST_DAYS = 30, 0.001
+_MOST_MISSING = 30
+_PAUSE_SECONDS = 1800
+"""After this, the same session or user begins another conversation."""
 _MARGIN = 1.1
 """A latency or cost is bad beyond this times the earlier 90th percentile, so a constant one may vary a little."""
 
@@ -68,7 +72,7 @@ class _Watcher:
         for figure in dict.fromkeys(self._rule.watch):
             readings = self._store.readings.of(self._rule, figure, self._now - _HISTORY, self._now)
             is_unjudged = judge_is_down and figure not in FIGURES
-            is_unscored = is_unjudged or self._check_scores(figure, readings)
+            is_unscored = is_unjudged or self._check_scores(figure, readings) or self._is_behind(figure, readings)
             is_worse, conversations = self._check_level(figure, readings)
             state: State = "steady" if conversations > changes.FEWEST else "learning"
             state = "worse" if is_worse else "unwatched" if is_silent or is_unscored else state
@@ -131,6 +135,13 @@ class _Watcher:
         allowed = max(2 * max(b.start - a.start for a, b in pairwise(readings)), SHORTEST_SILENCE_SECONDS)
         return self._settle("unscored", figure, last if (self._newest or 0) - last > allowed else None)
 
+    def _is_behind(self, figure: str, readings: Sequence[Reading]) -> bool:
+        """Whether many of the latest traces lack the figure. It may yet come, so that is no alert."""
+        if not readings or figure == "dislikes" or readings[-1].start >= (self._newest or 0):
+            return False
+        first, last, count = readings[0].start, readings[-1].start, self._store.readings.count
+        return count(self._rule, last, self._now) * len(readings) > _MOST_MISSING * count(self._rule, first, last)
+
     def _check_level(self, figure: str, readings: Sequence[Reading]) -> tuple[bool, int]:
         """Whether the figure is worse than it was, and from how many conversations that is known."""
         alert = self._open("change", figure)
@@ -182,10 +193,21 @@ def _bound(figure: str, values: Sequence[float]) -> float | None:
     return low if low > earlier[0] else next((it for it in earlier if it > low), low)
 
 
-def _badness(figure: str, readings: Sequence[Reading], bound: float | None) -> list[tuple[str, float]]:
+def _badness(figure: str, readings: Sequence[Reading], bound: float | None) -> list[tuple[Hashable, float]]:
     def of(value: float) -> float:
         if bound is not None:
             return value > bound if figure in FIGURES else value < bound
         return value if figure in FIGURES else 1 - min(max(value, 0), 1)
 
-    return [(it.conversation, of(it.value)) for it in readings]
+    return list(zip(_conversations(readings), (of(it.value) for it in readings), strict=True))
+
+
+def _conversations(readings: Sequence[Reading]) -> Iterator[Hashable]:
+    """An id that most of many traces share, such as "anonymous", is no one's, and joins none of them."""
+    counts = Counter(it.conversation for it in readings)
+    latest: dict[str, tuple[float, int]] = {}
+    for place, it in enumerate(readings):
+        start, first = latest.get(it.conversation, (it.start, place))
+        is_shared = counts[it.conversation] > max(len(readings) / 2, changes.LONGEST_CONVERSATION)
+        latest[it.conversation] = it.start, place if is_shared or it.start - start > _PAUSE_SECONDS else first
+        yield latest[it.conversation][1]

@@ -19,6 +19,10 @@ _IS_BLANK = Phrase("An empty id names nothing, so nothing was deleted.", "id 不
 _SEVERAL_KINDS = Phrase(
     "Delete by user, by session or by trace, one kind at a time.", "请按用户、会话或链路之一删除，一次只能用一种。"
 )
+_ONLY_SESSIONS = Phrase(
+    "A project goes only with a session. A user is erased from every project.",
+    "项目只能和会话一起指定。按用户删除会涉及所有项目。",
+)
 _WHOLE_ID = re.compile("[0-9a-f]{32}")
 
 Names = str | int | Iterable[object] | None
@@ -29,6 +33,7 @@ def delete_traces(
     user: Names = None,
     session: Names = None,
     trace_id: Names = None,
+    project: str | None = None,
     cases: bool = False,
     confirm: bool = False,
     db: Db = None,
@@ -36,19 +41,25 @@ def delete_traces(
     """Erase traces for good, with their scores, feedback, cached verdicts and search entries.
 
     Without `confirm` it only says what would go. With `cases`, the cases that were made from them are erased from
-    every version and run too.
+    every version and run too. `project` says whose session is meant, where several have it.
     """
     with opened(db) as store:
-        return erase(store, user, session, trace_id, cases=cases, confirm=confirm)
+        return erase(store, user, session, trace_id, project, cases=cases, confirm=confirm)
 
 
-def erase(store: Store, user: Names, session: Names, trace_id: Names, *, cases: bool, confirm: bool) -> Erasure:
+def erase(
+    store: Store, user: Names, session: Names, trace_id: Names, project: str | None, *, cases: bool, confirm: bool
+) -> Erasure:
     users, sessions, ids = named = [_listed(it) for it in (user, session, trace_id)]
     if sum(map(bool, named)) != 1:
         raise ChiduError(_SEVERAL_KINDS if any(named) else _NOTHING_NAMED)
     if not all(name.strip() for names in named for name in names):
         raise ChiduError(_IS_BLANK)
-    chosen = Chosen([it.strip() for it in users], sessions, [_whole_id(store, it) for it in ids])
+    if project is not None and not sessions:
+        raise ChiduError(_ONLY_SESSIONS)
+    chosen = Chosen(
+        [it.strip() for it in users], sessions, [_whole_id(store, it) for it in ids], project and storable(project)
+    )
     return (store.eraser.erase if confirm is True else store.eraser.preview)(chosen, cases is True)
 
 

@@ -9,13 +9,17 @@ from chidu.cli.command import AsJson, command
 from chidu.cli.output import print_document, print_json, print_note
 from chidu.cli.trace import ScoreFilters, TraceTags, When, WithError
 from chidu.config import Config, JudgeConfig
-from chidu.i18n import Phrase
+from chidu.i18n import Phrase, first_few
 
 app = typer.Typer(help="Have `chidu serve` score traces as they arrive, and alert you.", no_args_is_help=True)
 
 _Name = Annotated[str, typer.Argument(metavar="NAME")]
 _Words = Annotated[str | None, typer.Option("--text", metavar="WORDS", help="Only traces with these.")]
 _USUAL = "faithfulness,answer_relevancy,answer_rate"
+_NO_TRACES_YET = Phrase(
+    "No trace is in a project named {name!r} yet. There are: {known}.",
+    "还没有任何链路属于项目 {name!r}。现有：{known}。",
+)
 _NOWHERE = Phrase(
     "Its alerts will show in `chidu rule alerts` and the workbench. To have them sent, start the server with "
     "--notify NAME=URL.",
@@ -80,7 +84,10 @@ def add_rule(
     with Store(config.db, create=True) as store:
         check_rule(rule, server := store.rules.server_settings(), store.activity.score_names())
         store.rules.put(rule)
+        known = store.activity.projects()
     list_rules(config)
+    if known and project not in known:
+        print_note(_NO_TRACES_YET.say(config.language, name=project, known=first_few(known)))
     if rule.watch and not server.destinations:
         print_note(_NOWHERE.say(config.language))
 

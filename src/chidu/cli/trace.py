@@ -23,7 +23,7 @@ WithError = Annotated[
 ]
 _Id = Annotated[str, typer.Argument(metavar="ID", help="The trace's id, or its first six or more digits.")]
 _User = Annotated[str | None, typer.Option(metavar="ID", help="Only this user's.")]
-_Disliked = Annotated[bool, typer.Option("--disliked", help="Only those with feedback of 0 or less.")]
+_Disliked = Annotated[bool, typer.Option("--disliked", help="Only those with a thumbs-down.")]
 _Project = Annotated[str | None, typer.Option(metavar="NAME")]
 When = Annotated[str | None, typer.Option(metavar="TIME", help="An ISO time, or an age such as 30m, 24h or 7d.")]
 _RECORDED = Phrase("Recorded.", "已记录。")
@@ -243,6 +243,7 @@ def delete(
     trace_ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Traces' ids.")] = None,
     users: Annotated[list[str] | None, typer.Option("--user", metavar="ID", help="All of this user's.")] = None,
     sessions: Annotated[list[str] | None, typer.Option("--session", metavar="ID", help="A whole conversation.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="The session's, if several have it.")] = None,
     cases: Annotated[
         bool, typer.Option("--cases", help="Also erase the cases made from them, from every version.")
     ] = False,
@@ -256,7 +257,9 @@ def delete(
     from chidu.report.document import Document, Text
     from chidu.report.erasure_view import erasure_lines
 
-    erasure = delete_traces(user=users, session=sessions, trace_id=trace_ids, cases=cases, confirm=yes, db=config.db)
+    erasure = delete_traces(
+        user=users, session=sessions, trace_id=trace_ids, project=project, cases=cases, confirm=yes, db=config.db
+    )
     if as_json:
         print_json(to_jsonable_python(erasure))
     else:

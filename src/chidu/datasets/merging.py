@@ -20,6 +20,13 @@ def traces_of(metadata: Mapping[str, object]) -> list[str]:
     return [plain_id(it)[:64] for it in (*first, *str(metadata.get(LATER_TRACES) or "").split())]
 
 
+def sources_of(metadata: Mapping[str, object]) -> list[str]:
+    """Those ids, and that of the run which a LangSmith example was made from."""
+    example = metadata.get("langsmith")
+    run = example.get("source_run_id") if isinstance(example, Mapping) else None
+    return [plain_id(run)[:64]] * bool(run) + traces_of(metadata)
+
+
 def left_out(traced: CaseSet, file: CaseSet) -> list[Case]:
     """Find the traced cases whose question the file lacks, or for which it still gives the uncorrected answer."""
     missing = {(case.question, case.history): case for case in traced.with_references()}

@@ -19,6 +19,8 @@ from chidu.models.trial import Usage
 Kind = Literal["chain", "retriever", "reranker", "llm", "tool"]
 
 DEFAULT_PROJECT, EXPERIMENTS_PROJECT = "default", "experiments"
+EVALUATORS_PROJECT = "evaluators"
+"""Where LangSmith's SDKs trace the calls of evaluators."""
 UNKNOWN_TRACE = ""
 """The trace of a span or score that came before whatever would place it."""
 CUT_SHORT = "chidu.cut_short"
@@ -42,7 +44,7 @@ ONLINE_METRICS = ("faithfulness", "answer_relevancy", "answer_rate")
 """Those that need no reference."""
 OF_FEEDBACK = " (feedback)"
 """In lists, filters and charts, it follows the name of feedback that was sent under a metric's."""
-NEVER_SCORED = (EXPERIMENTS_PROJECT, "evaluators")
+NEVER_SCORED = (EXPERIMENTS_PROJECT, EVALUATORS_PROJECT)
 
 
 class Span(Record):

@@ -36,7 +36,7 @@ class Usage(Record):
     currency: str | None = None
     """None where the app, or the user's prices, did not say."""
     calls: tuple[ModelCall, ...] = ()
-    """They add up to the whole. Empty unless some call's model is known; another's is then the empty string."""
+    """They add up to the whole. Empty if no model or cached count is known. An unknown model is the empty string."""
 
     def of_model(self, model: str, cached_tokens: int = 0) -> "Usage":
         """The same usage as one call to this model."""

@@ -33,8 +33,9 @@ _CASES_GONE = Phrase(
 )
 _CASE = Phrase("  {dataset}, case {id}: {question}", "  {dataset}，用例 {id}：{question}")
 _ONLY_LINKED = Phrase(
-    "  {dataset}, case {id}: it was there before, so only its link and the traced answer go",
-    "  {dataset}，用例 {id}：该用例原本就存在，只清除链路关联和线上回答",
+    "  {dataset}, case {id}: it was there before, so it stays, without its link and the traced answer. Check its "
+    "reference yourself",
+    "  {dataset}，用例 {id}：该用例原本就存在，会保留，只清除链路关联和线上回答。请自行检查其参考答案",
 )
 _RUNS = Phrase(
     "These runs keep their own copy of an answer, until `chidu delete` removes them: {names}",

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from chidu.analysis.topics import Topic, Topics
 
 _CAUSES = {
-    "no_knowledge": Phrase("nothing on it was found in the knowledge base", "知识库中没有找到相关内容"),
+    "no_knowledge": Phrase(
+        "nothing that was retrieved seems to be about it, so the knowledge base may lack it",
+        "检索结果似乎都与问题无关，知识库中可能没有相关内容",
+    ),
     "unfaithful": Phrase("the answer is not faithful to what was retrieved", "回答不忠于检索到的内容"),
     "declined": Phrase("the app declined, though the chunks are on the subject", "检索到了相关内容，但应用拒答"),
     "irrelevant": Phrase("the answer misses the question", "答非所问"),

@@ -74,7 +74,7 @@ def _search(
     score: Annotated[list[str] | None, Query(description="Such as faithfulness<1.")] = None,
     session: str | None = None,
     user: str | None = None,
-    disliked: Annotated[bool, Query(description="Only those with feedback of 0 or less.")] = False,
+    disliked: Annotated[bool, Query(description="Only those with a thumbs-down.")] = False,
     slower_than: Annotated[float | None, Query(description="In seconds.")] = None,
     dearer_than: float | None = None,
     since: Annotated[str | None, Query(description="An ISO time, or an age such as 24h.")] = None,
@@ -104,13 +104,14 @@ def delete_traces(
     user: Annotated[list[str] | None, Query()] = None,
     session: Annotated[list[str] | None, Query()] = None,
     id: Annotated[list[str] | None, Query()] = None,
+    project: Annotated[str | None, Query(description="That of the sessions, if several have them.")] = None,
     cases: Annotated[bool, Query(description="Erase the cases that were made from them, from every version.")] = False,
     dry_run: Annotated[bool, Query(description="Only say what would go.")] = False,
 ) -> Erasure:
     """Erase the traces of users, of sessions, or of these ids, for good."""
-    if unknown := set(request.query_params) - {"user", "session", "id", "cases", "dry_run"}:
+    if unknown := set(request.query_params) - {"user", "session", "id", "project", "cases", "dry_run"}:
         raise HTTPException(400, f"Deleting takes no {min(unknown)!r:.40}, so nothing was deleted.")
-    return erase(store, user, session, id, cases=cases, confirm=not dry_run)
+    return erase(store, user, session, id, project, cases=cases, confirm=not dry_run)
 
 
 @router.get("/traces/{trace_id}")

@@ -20,7 +20,7 @@ FEWEST = 100
 RECENT = 1000
 """A change is looked for among this many of the latest."""
 LONGEST_CONVERSATION = 50
-"""Turns. An app that gives all its traces one session would otherwise have one observation."""
+"""Turns. One that never ends would otherwise be one observation."""
 _THRESHOLD, _A_DAY = 9.8, 1000
 """The log likelihood ratio that raises an alarm, at up to this many conversations a day. See benchmarks/alerts.py."""
 _FEWEST_TO_RECOVER, _LOWEST_RATE, _HIGHEST_RATE = 50, 0.002, 0.998

@@ -3,6 +3,7 @@
 This is the one change that a stored version ever undergoes.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -10,12 +11,13 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from chidu.datasets.merging import LATER_TRACES, TRACED_ANSWER, traces_of
+from chidu.datasets.merging import LATER_TRACES, TRACED_ANSWER, sources_of, traces_of
 from chidu.errors import ConflictError
 from chidu.i18n import Phrase
-from chidu.models.case import Case, CaseSet
+from chidu.models.case import Case, CaseSet, example_id
 from chidu.models.label import Subject
 from chidu.models.run import DatasetVersion, RunInfo
+from chidu.models.trace import EVALUATORS_PROJECT, plain_id
 from chidu.models.verdict import VERDICT_TYPES
 from chidu.store import tables
 from chidu.store.database import in_parts
@@ -24,6 +26,7 @@ from chidu.store.langsmith.projects import LangSmithProject
 from chidu.store.runs import save
 from chidu.store.tables import cases, dataset_cases, dataset_versions, experiments, findings, labels, trials, verdicts
 
+_UUID = re.compile("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _IS_RUNNING = Phrase(
     "The run {name!r} is using a case that would be erased, so nothing was. Wait for it, or stop it.",
     "运行 {name!r} 正在使用将被清除的用例，因此没有清除任何内容。请等它结束，或先中止它。",
@@ -42,15 +45,17 @@ class TracedCase:
 def traced_cases(connection: sa.Connection, trace_ids: Collection[str]) -> list[TracedCase]:
     if not trace_ids:
         return []
-    marked = connection.execute(sa.select(cases).where(cases.c.body.contains("trace_id")))
+    marked = connection.execute(
+        sa.select(cases).where(cases.c.body.contains("trace_id") | cases.c.body.contains("source_run_id"))
+    )
     parsed = ((digest, Case.model_validate_json(body)) for digest, body in marked)
-    linked = {digest: case for digest, case in parsed if any(it in trace_ids for it in traces_of(case.metadata))}
+    linked = {digest: case for digest, case in parsed if any(it in trace_ids for it in sources_of(case.metadata))}
     held = sa.select(dataset_versions.c.name, dataset_cases.c.digest).join_from(dataset_cases, dataset_versions)
     found = {}
     for digests in in_parts(linked):
         for name, digest in connection.execute(held.where(dataset_cases.c.digest.in_(digests)).distinct()).all():
             case = linked[digest]
-            origin = traces_of(_first_form(connection, name, case).metadata)[:1]
+            origin = sources_of(_first_form(connection, name, case).metadata)[:1]
             found[name, case.id] = TracedCase(name, case.id, case.question, not origin or origin[0] not in trace_ids)
     return [found[it] for it in sorted(found)]
 
@@ -61,7 +66,16 @@ def _first_form(connection: sa.Connection, dataset: str, case: Case) -> Case:
     query = sa.select(cases.c.body).select_from(cases).join(dataset_cases).join(dataset_versions)
     query = query.where(dataset_versions.c.name == dataset, sa.func.substr(cases.c.body, 1, len(opening)) == opening)
     forms = map(Case.model_validate_json, connection.scalars(query.order_by(dataset_versions.c.number)).all())
-    return next(it for it in forms if it.question == case.question or traces_of(it.metadata))
+    return next(it for it in forms if it.question == case.question or sources_of(it.metadata))
+
+
+def evaluations_of(connection: sa.Connection, ids: Collection[str]) -> list[str]:
+    """The traces of LangSmith's evaluators that name any of these runs or examples, and so hold a copy of them."""
+    theirs = sa.select(tables.traces.c.id).where(tables.traces.c.project == EVALUATORS_PROJECT)
+    steps = sa.select(*tables.spans.c["trace_id", "body"]).where(tables.spans.c.trace_id.in_(theirs))
+    wanted = set(ids)
+    rows = connection.execute(steps) if wanted else ()
+    return list({it for it, body in rows if not wanted.isdisjoint(map(plain_id, _UUID.findall(body)))})
 
 
 def judges_quoting(connection: sa.Connection, found: Sequence[TracedCase]) -> list[str]:
@@ -85,6 +99,10 @@ def erase_cases(
             if after != before:
                 erased += [old for old, new in zip(before, after, strict=True) if new is None]
                 of_trials += _rewrite(connection, version, after, is_running)
+        examples = [example_id(it.id, name).hex for it in wanted.values() if not it.only_linked]
+        for ids in in_parts(examples):  # What LangSmith's `evaluate()` sent may not be a run yet.
+            of_trials += connection.scalars(sa.select(tables.traces.c.id).where(tables.traces.c.example_id.in_(ids)))
+        of_trials += evaluations_of(connection, examples)
     unused = sa.except_(sa.select(cases.alias().c.digest), sa.select(dataset_cases.c.digest))
     connection.execute(cases.delete().where(cases.c.digest.in_(unused)))
     if erased:
@@ -94,8 +112,8 @@ def erase_cases(
 
 
 def _erased(case: Case, found: TracedCase, trace_ids: set[str]) -> Case | None:
-    links = traces_of(case.metadata)
-    if not found.only_linked and (case.question == found.question or trace_ids.intersection(links[:1])):
+    links, sources = traces_of(case.metadata), sources_of(case.metadata)
+    if not found.only_linked and (case.question == found.question or trace_ids.intersection(sources[:1])):
         return None
     if not trace_ids.intersection(links):
         return case

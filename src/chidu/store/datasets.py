@@ -230,7 +230,7 @@ def add_version(
         ]
         connection.execute(database.insert_or_keep(cases), rows)
         connection.execute(dataset_cases.insert(), rows)
-        if links := [{"trace_id": it} for _, case in page for it in merging.traces_of(case.metadata)]:
+        if links := [{"trace_id": it} for _, case in page for it in merging.sources_of(case.metadata)]:
             connection.execute(database.insert_or_keep(linked_traces), links)
     return versions_of(connection, name)[-1], True
 

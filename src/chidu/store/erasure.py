@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from chidu.errors import StoreError
-from chidu.i18n import Phrase
+from chidu.errors import ChiduError, StoreError
+from chidu.i18n import Phrase, first_few
 from chidu.models.base import digest
 from chidu.models.trace import LONGEST_LABEL, UNKNOWN_TRACE
-from chidu.store.case_erasure import TracedCase, erase_cases, judges_quoting, traced_cases
+from chidu.store.case_erasure import TracedCase, erase_cases, evaluations_of, judges_quoting, traced_cases
 from chidu.store.database import Database, in_parts
 from chidu.store.runs import Runs
 from chidu.store.tables import (
@@ -31,6 +31,10 @@ from chidu.store.thumbs import IS_FEEDBACK
 _PRUNED_AT_ONCE = 500
 _OF_A_WHOLE_PROJECT = sa.select(langsmith_feedback.c.id).where(langsmith_feedback.c.run_id.is_(None))
 """A summary evaluator's feedback, which never has a trace."""
+_WHICH_PROJECT = Phrase(
+    "Several projects have such a session, so nothing was deleted. Name the project too: {names}.",
+    "多个项目中都有这样的会话，因此没有删除任何内容。请同时指定项目：{names}。",
+)
 _NOT_PURGED = Phrase(
     "The traces are deleted, but their text may still be in the store's files. {cause} Repeat the deletion to finish.",
     "链路已删除，但其文字可能仍留在库文件中。{cause}请再执行一次删除以完成清除。",
@@ -44,6 +48,8 @@ class Chosen:
     users: Sequence[str] = ()
     sessions: Sequence[str] = ()
     trace_ids: Sequence[str] = ()
+    project: str | None = None
+    """That of the sessions. It may be left out if they are all in one."""
 
 
 @dataclass(frozen=True)
@@ -82,13 +88,13 @@ class Eraser:
     def erase(self, chosen: Chosen, with_cases: bool) -> Erasure:
         """Delete in one transaction, and then clear the files, even if nothing was left to delete."""
         with self._database.writing() as connection:
-            erasure, ids = self._survey(connection, chosen, with_cases, done=True)
+            erasure, ids, links = self._survey(connection, chosen, with_cases, done=True)
             if with_cases and erasure.cases:
-                ids += erase_cases(connection, erasure.cases, set(ids), self._runs.is_running)
+                ids += erase_cases(connection, erasure.cases, links, self._runs.is_running)
             delete_traces(connection, ids)
             if ids:
                 connection.execute(verdicts.delete().where(verdicts.c.trace_id == UNKNOWN_TRACE))
-            for part in in_parts(ids) if with_cases else ():
+            for part in in_parts(links) if with_cases else ():
                 connection.execute(linked_traces.delete().where(linked_traces.c.trace_id.in_(part)))
             self._database.upsert(connection, erased_traces, [{"id": it, "erased_at": time.time()} for it in ids])
         self.purge()
@@ -130,20 +136,21 @@ class Eraser:
 
     def _survey(
         self, connection: sa.Connection, chosen: Chosen, with_cases: bool, done: bool
-    ) -> tuple[Erasure, list[str]]:
-        """Also gives the traces' ids, with those of pruned traces that left a case."""
+    ) -> tuple[Erasure, list[str], set[str]]:
+        """Also gives the traces' ids, and the ids by which cases are linked to them, pruned ones included."""
         users, sessions = ([it[:LONGEST_LABEL] for it in its] for its in (chosen.users, chosen.sessions))
-        stored = _any_of(connection, traces.c.id, (traces.c.user, users), (traces.c.session, sessions))
-        stored |= _any_of(connection, traces.c.id, (traces.c.id, chosen.trace_ids))
-        link = linked_traces.c
-        hashed = (link.user_digest, list(map(_hashed, users))), (link.session_digest, list(map(_hashed, sessions)))
-        ids = sorted({*stored, *chosen.trace_ids, *_any_of(connection, link.trace_id, *hashed)})
+        stored, links = _of_sessions(connection, sessions, chosen.project)
+        stored |= _any_of(connection, traces.c.id, (traces.c.user, users), (traces.c.id, chosen.trace_ids))
+        stored |= set(evaluations_of(connection, stored))
+        ids, link = sorted({*stored, *chosen.trace_ids}), linked_traces.c
+        links |= _any_of(connection, link.trace_id, (link.user_digest, list(map(_hashed, users))), (link.trace_id, ids))
+        links |= {it.trace_id for part in in_parts(ids) for it in _links_to(connection, part)}
 
         def count(column: sa.Column[str], values: Sequence[str] = ids, *tests: sa.ColumnElement[bool]) -> int:
             query = sa.select(sa.func.count()).where(*tests)
             return sum(connection.scalar(query.where(column.in_(part))) or 0 for part in in_parts(values))
 
-        cases = traced_cases(connection, _any_of(connection, link.trace_id, (link.trace_id, ids)))
+        cases = traced_cases(connection, links)
         run_ids = list(_any_of(connection, trials.c.experiment_id, (trials.c.trace_id, ids)))
         shared = _any_of(connection, traces.c.session, (traces.c.user, users)) - {None, *sessions}
         erasure = Erasure(
@@ -160,23 +167,54 @@ class Eraser:
             others_in_sessions=count(traces.c.session, list(shared), traces.c.user.concat("").is_(None)),
             needs_vacuum=self._database.path is None,
         )
-        return erasure, ids
+        return erasure, ids, links
 
 
 def delete_traces(connection: sa.Connection, trace_ids: Sequence[str]) -> None:
     """Delete traces with their spans, scores, cached verdicts and search entries."""
     for ids in in_parts(trace_ids):
         these = traces.c.id.in_(ids)
-        linked = sa.select(*traces.c["id", "user", "session"]).join(
-            linked_traces, linked_traces.c.trace_id == traces.c.id
-        )
-        for trace_id, user, session in connection.execute(linked.where(these)).all():
-            digests = {"user_digest": user and _hashed(user), "session_digest": session and _hashed(session)}
-            connection.execute(linked_traces.update().where(linked_traces.c.trace_id == trace_id), digests)
+        for it in _links_to(connection, ids):
+            digests = {
+                "user_digest": it.user and _hashed(it.user),
+                "session_digest": it.session and _hashed(it.session),
+            }
+            noted = linked_traces.update().where(linked_traces.c.trace_id == it.trace_id)
+            connection.execute(noted, digests | {"project": it.project})
         for table in (spans, trace_scores, verdicts):
             connection.execute(table.delete().where(table.c.trace_id.in_(ids)))
         seqs = connection.scalars(traces.delete().where(these).returning(traces.c.seq)).all()
         connection.execute(trace_text.delete().where(trace_text.c.rowid.in_(seqs)))
+
+
+def _links_to(connection: sa.Connection, trace_ids: Sequence[str]) -> Sequence[Any]:
+    """The ids by which cases name these traces or their steps, each with its trace's user, session and project."""
+    link = linked_traces.c.trace_id
+    found = (
+        sa.select(link, *traces.c["user", "session", "project"]).select_from(traces).where(traces.c.id.in_(trace_ids))
+    )
+    of_a_step = found.join(spans, spans.c.trace_id == traces.c.id).join(linked_traces, link == spans.c.id)
+    return connection.execute(sa.union(found.join(linked_traces, link == traces.c.id), of_a_step)).all()
+
+
+def _of_sessions(connection: sa.Connection, sessions: Sequence[str], project: str | None) -> tuple[set[str], set[str]]:
+    """The ids of their stored traces, and of their pruned ones that left a case. Two apps may use one session id."""
+    places = (
+        (traces.c.id, traces.c.session, sessions),
+        (linked_traces.c.trace_id, linked_traces.c.session_digest, list(map(_hashed, sessions))),
+    )
+    found = [
+        [
+            row
+            for part in in_parts(values)
+            for row in connection.execute(sa.select(key, key.table.c.project).where(column.in_(part)))
+        ]
+        for key, column, values in places
+    ]
+    if project is None and len(projects := {it.project for rows in found for it in rows}) > 1:
+        raise ChiduError(_WHICH_PROJECT.fill(names=first_few(sorted(projects))))
+    stored, pruned = ({it[0] for it in rows if project in (None, it.project)} for rows in found)
+    return stored, pruned
 
 
 def _any_of(

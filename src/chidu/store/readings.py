@@ -9,7 +9,7 @@ from chidu.models.rule import Rule
 from chidu.store.activity import Activity
 from chidu.store.database import Database
 from chidu.store.tables import trace_scores, traces
-from chidu.store.thumbs import IS_A_DISLIKE
+from chidu.store.thumbs import IS_A_DISLIKE, IS_A_THUMB
 from chidu.store.traces import Condition, conditions_of
 
 MOST_READINGS = 7000
@@ -63,6 +63,9 @@ class Readings:
         start: float | None = self._database.scalar(query.order_by(traces.c.start.desc()).limit(1))
         return start
 
+    def count(self, rule: Rule, since: float, until: float) -> int:
+        return int(self._database.scalar(sa.select(sa.func.count()).where(*self._within(rule, since, until))))
+
     def longest_pause(self, rule: Rule, since: float, until: float) -> float:
         """The most seconds between two of the rule's traces."""
         pause = (traces.c.start - sa.func.lag(traces.c.start).over(order_by=traces.c.start)).label("pause")
@@ -71,11 +74,12 @@ class Readings:
 
     def _dislikes(self, within: Sequence[Condition]) -> list[Reading]:
         """Their share of the rated traces, unless nearly all ratings are bad: then users have no way to praise."""
-        given = trace_scores.c.name.in_(Activity(self._database).feedback_names()), trace_scores.c.value.is_not(None)
+        names = Activity(self._database).feedback_names()
+        given = trace_scores.c.name.in_(names), IS_A_THUMB, trace_scores.c.value.is_not(None)
         is_rated = traces.c.id.in_(sa.select(trace_scores.c.trace_id).where(*given))
         disliked = sa.case((sa.exists().where(_OF_ITS_TRACE, IS_A_DISLIKE), 1), else_=0)
         rated = self._latest(disliked, *within, is_rated)
-        return rated if 3 * sum(not it.value for it in rated) >= len(rated) > 0 else self._latest(disliked, *within)
+        return rated if 3 * sum(not it.value for it in rated) >= len(rated) else self._latest(disliked, *within)
 
     def _within(self, rule: Rule, since: float, until: float) -> list[Condition]:
         bounds = traces.c.project == rule.project, traces.c.start >= since, traces.c.start <= until

@@ -59,14 +59,15 @@ dataset_cases = Table(
     Column("digest", ForeignKey("cases.digest"), nullable=False),
 )
 
-# Traces that some case came from. When one is deleted, digests of its user and session are noted here, so that its
-# cases can still be found and erased.
+# Traces, or LangSmith's runs, that some case came from. When one is deleted, its project and digests of its user and
+# session are noted here, so that its cases can still be found and erased.
 linked_traces = Table(
     "linked_traces",
     metadata,
     Column("trace_id", Text, primary_key=True),
     Column("user_digest", Text),
     Column("session_digest", Text),
+    Column("project", Text),
 )
 
 experiments = Table(

@@ -10,7 +10,24 @@ from chidu.store.tables import IS_LOW, trace_scores
 
 # Inside a JSON string these quotes would be escaped.
 IS_FEEDBACK = trace_scores.c.body.contains('"source":"feedback"')
-IS_A_DISLIKE = sa.and_(IS_LOW, trace_scores.c.value <= 0, IS_FEEDBACK)
+_OF_A_THUMB = (
+    "feedback",
+    "thumb",
+    "like",
+    "vote",
+    "rating",
+    "star",
+    "user",
+    "helpful",
+    "satisf",
+    "赞",
+    "反馈",
+    "评价",
+    "满意",
+)
+IS_A_THUMB = sa.or_(*(sa.func.lower(trace_scores.c.name).contains(it) for it in _OF_A_THUMB))
+"""By its name, since evaluators send feedback too, and a toxicity of 0 is good."""
+IS_A_DISLIKE = sa.and_(IS_LOW, trace_scores.c.value <= 0, IS_A_THUMB, IS_FEEDBACK)
 
 
 def count_once(connection: sa.Connection, trace_ids: Iterable[str]) -> None:
@@ -47,5 +64,8 @@ def as_they_stand(scores: Sequence[TraceScore]) -> list[TraceScore]:
 def _replaced(scores: Sequence[TraceScore]) -> set[str]:
     """The ids of the feedback for which there is a later value of the same name, on the same step."""
     valued = [it for it in scores if it.source == "feedback" and it.score.value is not None]
-    latest = {(it.trace_id, it.span_id, it.name): it.id for it in sorted(valued, key=lambda it: it.created_at)}
+    # A LangSmith root has its trace's id, so feedback on it is feedback on the whole trace.
+    latest = {
+        (it.trace_id, it.span_id or it.trace_id, it.name): it.id for it in sorted(valued, key=lambda it: it.created_at)
+    }
     return {it.id for it in valued} - set(latest.values())

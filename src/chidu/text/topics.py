@@ -1,6 +1,7 @@
 """Group questions by the words that they share, in Chinese and English, with no model."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,6 +12,14 @@ from numpy.typing import NDArray
 
 from chidu.text.words import FUNCTION_PHRASES, FUNCTION_WORDS, fold, is_han, stem, tokens
 
+_COURTESY = re.compile(
+    r"\b(?:hi|hello|hey|dear|good (?:morning|afternoon|evening|day)|thanks?|thx|cheers|regards|sorry|excuse|kindly|pls"
+    r"|plz|a lot|in advance|(?:quick |short )?questions?|(?:support |customer service )?team|guys|folks|sir|madam|tell"
+    r"|ask(?:ing)?|know|let|help|wonder(?:ing)?|want(?:ed)?|need|(?<=d )like|possible|appreciated?|i'(?:m|d|ve|ll))\b"
+    r"|[你您]好|早上好|哈喽|在吗|\b亲亲?\b|\b客服\b|麻烦|打扰|不好意思|请问|请教|想(?:问|咨询|了解|知道)|(?:问|咨询|了解)?一下|帮[我忙]|告诉"
+    r"|谢谢|感谢|多谢|辛苦|[哦啦]"
+)
+"""How a customer wraps a question. It can be longer than the question, and says nothing of its subject."""
 _OF_A_CHARACTER, _OF_A_NUMBER = 0.6, 0.3
 """The weight of a single Chinese character, and of a number, where a word or a pair of characters has 1."""
 _LEAST_ALIKE, _SURELY_ALIKE, _OVER_CHANCE = 0.025, 0.1, 1.5
@@ -22,7 +31,7 @@ _CLOSE_PAIR = 0.25
 def terms(text: str) -> dict[str, float]:
     """A text's content words, each with its weight. Chinese has no spaces, so its terms are characters and pairs."""
     found: dict[str, float] = {}
-    for stretch in FUNCTION_PHRASES.split(fold(text)):
+    for stretch in FUNCTION_PHRASES.split(_COURTESY.sub(" the ", fold(text))):
         last = ""
         for token in tokens(stretch):
             if token in FUNCTION_WORDS:

@@ -10,11 +10,13 @@ from fastapi import Depends
 from pydantic import Field
 from referencing.exceptions import Unresolvable
 
+from chidu.adapters.inputs import read_input
 from chidu.datasets.agent_columns import agent_columns_of
 from chidu.errors import ChiduError, NotFoundError
 from chidu.i18n import Phrase
 from chidu.models.case import Case, CaseSet
 from chidu.models.run import DatasetVersion
+from chidu.models.trace import TraceQuery
 from chidu.server.langsmith.catalog import NO_EXAMPLE, Example, examples_of, find_dataset, homes_of, id_of, id_of_name
 from chidu.server.langsmith.converting import SPLITS, as_uuid, case_as_example, example_as_case
 from chidu.server.langsmith.run_search import described, find_run
@@ -75,6 +77,8 @@ class Editor:
             if sent.use_source_run_io:
                 (run,) = described(self._store, [find_run(self._store, example["source_run_id"])])
                 example = {part: run[part] for part in ("inputs", "outputs")} | example
+            if len(examples) == 1 and not example.get("source_run_id") and (copied := self._run_copied_by(example)):
+                example["source_run_id"] = copied
             by_dataset[example["dataset_id"]].append(example)
         homes = ((find_dataset(self._store, wanted_id), its) for wanted_id, its in by_dataset.items())
         named = {dataset.latest.name: [_as_case(dataset, it) for it in its] for dataset, its in homes}
@@ -108,6 +112,17 @@ class Editor:
         """Remove examples. If any of them is unknown, none is removed."""
         for dataset, held in homes_of(self._store, example_ids):
             self._remove_from(dataset.latest.name, held)
+
+    def _run_copied_by(self, example: Example) -> str | None:
+        """`create_example_from_run` does not name its run, and an example has to be erased with it."""
+        said = example.get("inputs"), example.get("outputs")
+        if not all(said) or not (asked := read_input(said[0])):
+            return None
+        traces = self._store.traces
+        words = [it[:20] for it in asked[0].replace("\0", " ").split()[:10]]
+        found = traces.search(TraceQuery(text=" ".join(words))).items
+        steps = (step for it in found for step in traces.spans_of(it.id) if len(step.id) == 32 and not step.example_id)
+        return next((it.id for it in steps if (it.input, it.output) == said), None)
 
     def _remove_from(self, name: str, ids: set[str]) -> None:
         self._revise(name, lambda cases: [it for it in cases if as_uuid(it.id, name) not in ids])

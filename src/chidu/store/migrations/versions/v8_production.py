@@ -1,12 +1,14 @@
 """Each trace's user and cost, feedback that counts once, erasure, and alerts."""
 
 import itertools
+import json
 
 import sqlalchemy as sa
 from alembic import op
 
 from chidu.adapters.costs import cost_of
 from chidu.adapters.traces import TraceTree
+from chidu.datasets.merging import sources_of
 from chidu.models.prices import Prices
 from chidu.models.trace import Span
 from chidu.store.ingest import cost_rows, user_and_cost
@@ -22,6 +24,7 @@ def upgrade() -> None:
     for table, name, kind in (
         *(("traces", "user", sa.Text), ("traces", "cost", sa.Float), ("traces", "currency", sa.Text)),
         *(("linked_traces", "user_digest", sa.Text), ("linked_traces", "session_digest", sa.Text)),
+        ("linked_traces", "project", sa.Text),
         *(("rules", "failing_since", sa.Float), ("verdicts", "trace_id", sa.Text)),
     ):
         op.add_column(table, sa.Column(name, kind))
@@ -41,6 +44,7 @@ def upgrade() -> None:
         has_a_value = sa.text(f'"{columns[0]}" IS NOT NULL')
         op.create_index(name, table, columns, sqlite_where=has_a_value, postgresql_where=has_a_value)
 
+    _link_examples()
     repeated = "SELECT trace_id FROM trace_scores GROUP BY trace_id, name HAVING count(*) > 1"
     count_once(op.get_bind(), op.get_bind().scalars(sa.text(repeated)).all())
 
@@ -57,6 +61,15 @@ def upgrade() -> None:
             verdicts.c.body.in_(sa.except_(sa.select(verdicts.alias().c.body), sa.select(findings.c.body))),
         )
     )
+
+
+def _link_examples() -> None:
+    """A LangSmith example names the run that it was made from."""
+    connection, links = op.get_bind(), sa.table("linked_traces", sa.column("trace_id"))
+    bodies = connection.scalars(sa.text("SELECT body FROM cases WHERE body LIKE :word"), {"word": "%source_run_id%"})
+    named = {it for body in bodies for it in sources_of(json.loads(body).get("metadata", {}))}
+    for it in named - set(connection.scalars(sa.select(links.c.trace_id))):
+        connection.execute(links.insert(), {"trace_id": it})
 
 
 def _create_tables() -> sa.Table:
