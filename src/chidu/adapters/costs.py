@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from chidu.adapters.spans import usage_of
 from chidu.adapters.traces import TraceTree
 from chidu.models.prices import LIST_CURRENCY, Prices
 from chidu.models.trace import COST, Span
@@ -36,8 +35,8 @@ class _Part(NamedTuple):
 def cost_of(tree: TraceTree, prices: Prices) -> Cost | None:
     """None if nothing is known to have cost anything, if any part is unknown, or if the currencies differ."""
     below: defaultdict[int, list[_Part]] = defaultdict(list)
-    for depth, span in reversed(tree.walk):
-        below[depth] += _parts_of(span, below.pop(depth + 1, []), prices)
+    for (depth, span), usage in zip(reversed(tree.walk), reversed(tree.usages), strict=True):
+        below[depth] += _parts_of(span, usage, below.pop(depth + 1, []), prices)
     parts, by_model = below[0], defaultdict[str, float](float)
     for part in parts:
         if part.amount is None or part.currency != parts[0].currency:
@@ -46,9 +45,8 @@ def cost_of(tree: TraceTree, prices: Prices) -> Cost | None:
     return Cost(by_model, parts[0].currency) if parts else None
 
 
-def _parts_of(span: Span, inner: list[_Part], prices: Prices) -> list[_Part]:
+def _parts_of(span: Span, usage: Usage | None, inner: list[_Part], prices: Prices) -> list[_Part]:
     """What a step and its children cost. A step's own figures include its children's, so nothing counts twice."""
-    usage = usage_of(span)
     if reported := _reported(span, usage):
         if inner and math.fsum(it.amount or 0 for it in inner if it.is_reported) >= reported[0] * (1 - 1e-6):
             return inner

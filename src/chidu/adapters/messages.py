@@ -24,6 +24,8 @@ _DEEPEST = 5
 
 def field_of(value: Any, *names: str) -> Any:
     """The first of these keys or attributes that is set."""
+    if type(value) is dict and value.keys().isdisjoint(names):  # The usual case, in which ingest spends its time.
+        return None
     is_mapping = type(value) is dict or isinstance(value, Mapping)
     for name in names:
         found = value.get(name) if is_mapping else getattr(value, name, None)

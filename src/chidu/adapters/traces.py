@@ -159,11 +159,16 @@ class TraceTree:
         return output.model_copy(update=found)
 
     @cached_property
+    def usages(self) -> list[Usage | None]:
+        """What each span reports."""
+        return list(map(usage_of, self.spans))
+
+    @cached_property
     def usage(self) -> Usage | None:
         """The trace's total tokens. Where a step and its parent both report tokens, they count once."""
         counted: list[tuple[int, Usage]] = []
-        for index, span in enumerate(self.spans):
-            if usage := usage_of(span):
+        for index, usage in enumerate(self.usages):
+            if usage:
                 last = counted[-1][0] if counted else None
                 if last is not None and all(it > self.walk[last][0] for it, _ in self.walk[last + 1 : index + 1]):
                     counted.pop()

@@ -95,13 +95,15 @@ class Scrubber:
             for it in self._known
             if (not it.isalpha() or len(it) > _LONGEST_WORD) and not any(it in text for text in spared)
         ]
+        self._signs = [_plainest_part(it) for it in self._unlike_words if len(it) >= _SHORTEST]
 
     def prose(self, text: str) -> str:
         """Hide only known secrets.
 
         This is for an answer or a chunk, which is scored and may well show an example key.
         """
-        return hidden(text if text.isascii() else storable(text), self._unlike_words)
+        text = text if text.isascii() else storable(text)
+        return hidden(text, self._unlike_words) if any(map(text.__contains__, self._signs)) else text
 
     def text(self, text: str) -> str:
         """Hide known secrets, a URL's password, a bearer token, and the value after a name such as api_key."""
