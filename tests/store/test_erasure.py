@@ -9,7 +9,7 @@ import langsmith
 import pytest
 import sqlalchemy as sa
 from production import files_with, traffic
-from server_client import answered, span
+from server_client import Server, answered, span
 from support import chidu_cli, chidu_json, wait_until
 
 import chidu
@@ -198,6 +198,12 @@ def test_a_case_in_use_stops_the_whole_erasure():
 
     assert chidu.evaluate("faq", app, judge="rules").metrics["correctness"].mean == 1
     assert chidu.search_traces(user="alice-7").total == 1
+
+
+def test_the_servers_own_pruning_clears_the_files():
+    traffic([0], 3 * 1440, question=SECRET), traffic([1])
+    with Server.running("--retention-days", 2) as server:
+        wait_until(lambda: server.search()["total"] == 1 and not files_with(SECRET))
 
 
 def test_retention_leaves_no_derived_text(engine, server):

@@ -25,6 +25,7 @@ _HISTORY, _PAUSES, _NEW_LEVEL = 28 * _DAY, 8 * _DAY, 7 * _DAY
 _LATEST_SCORES, _FAILURES_TO_OPEN, _FAILURES_TO_STAY = 10, 5, 2
 _FEWEST_PAUSES, _SHORTEST_DAYS = 30, 0.001
 _MOST_MISSING = 30
+"""Values that the latest traces should have had by their usual share."""
 _PAUSE_SECONDS = 1800
 """After this, the same session or user begins another conversation."""
 _MARGIN = 1.1

@@ -18,6 +18,7 @@ _NOTHING = Phrase(
     "No stored trace has that id. It has to match exactly, as it is after any mask.",
     "没有任何链路带有这个 id。id 必须完全一致；如果设置了脱敏，则以脱敏后的为准。",
 )
+_ALREADY_GONE = Phrase("The traces themselves are already gone.", "链路本身此前已被删除。")
 _CASES_STAY = Phrase(
     "{count} case(s) were made from those traces and still hold their text. To erase them from every version and "
     "run, repeat this with the cases included (--cases):",
@@ -64,7 +65,8 @@ _POSTGRES = Phrase(
 def erasure_lines(erasure: Erasure) -> list[Phrase]:
     counts = _COUNTS.fill(**vars(erasure))
     is_empty = not (erasure.traces or erasure.feedback or erasure.scores)
-    lines = [_NOTHING if is_empty else (_GONE if erasure.done else _WOULD_GO).fill(counts=counts)]
+    nothing = _ALREADY_GONE if erasure.cases else _NOTHING
+    lines = [nothing if is_empty else (_GONE if erasure.done else _WOULD_GO).fill(counts=counts)]
     if erasure.cases:
         fate = _CASES_STAY if not erasure.cases_erased else _CASES_GONE if erasure.done else _CASES_WOULD_GO
         lines.append(fate.fill(count=len(erasure.cases)))

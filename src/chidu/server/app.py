@@ -4,12 +4,9 @@ import asyncio
 import contextlib
 import dataclasses
 import gc
-import math
-import re
 import socket
 import threading
 import time
-import zoneinfo
 from collections.abc import AsyncIterator, Callable
 from types import FrameType
 
@@ -24,10 +21,7 @@ from chidu.api.rules import metrics_for_rules
 from chidu.config import ServeConfig
 from chidu.errors import ChiduError, ConflictError, NotFoundError, StoreError
 from chidu.i18n import Phrase
-from chidu.judges.factory import create_judge
-from chidu.metrics.registry import check_supported
 from chidu.models.prices import Prices
-from chidu.models.rule import ServerSettings
 from chidu.server import api, monitoring_api, otlp, prometheus, web
 from chidu.server.access import Authentication, Guard, authorise, is_loopback, unavailable, wants_a_page
 from chidu.server.alerts import AlertWorker
@@ -35,11 +29,13 @@ from chidu.server.destinations import Destinations
 from chidu.server.langsmith import datasets, examples, feedback, ingest, runs, runs_v2, sessions, strict
 from chidu.server.prometheus import Counters
 from chidu.server.requests import BodyLimit, IngestQueue
+from chidu.server.retention import keep_pruning
 from chidu.server.rules import RuleWorker
+from chidu.server.settings import settings_of
 from chidu.server.web.rendering import language_of, render
 from chidu.server.web.warming import warm_up
 from chidu.store import Store
-from chidu.tracing.exporter import drops, log
+from chidu.tracing.exporter import drops
 
 router = APIRouter(include_in_schema=False)
 
@@ -50,14 +46,6 @@ _LOST_COMMIT_SECONDS = 30
 _DESCRIPTION = (
     "Search and erase traces, record feedback, read conversations, topics and alerts, turn traces into cases, "
     "manage online rules, push runs and export datasets."
-)
-_PRUNE_SECONDS, _PURGE_SECONDS = 3600, 86_400
-_NOT_A_URL = Phrase(
-    "--public-url is like https://chidu.example.com.", "--public-url 应形如 https://chidu.example.com。"
-)
-_NO_SUCH_ZONE = Phrase(
-    "There is no time zone {name!r:.80}. Name one such as Asia/Shanghai or UTC.",
-    "没有时区 {name!r:.80}。请写成 Asia/Shanghai 或 UTC 这样的名称。",
 )
 
 
@@ -83,18 +71,8 @@ async def ready(request: Request) -> Response:
 
 
 def create_app(store: Store, config: ServeConfig) -> FastAPI:
-    metrics, destinations, counters = (
-        metrics_for_rules(config.metrics),
-        Destinations(config.destinations or {}),
-        Counters(),
-    )
-    settings = ServerSettings(
-        timezone=_checked_zone(config.timezone), metrics=tuple(metrics), destinations=destinations.names
-    )
-    if config.public_url and not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", config.public_url):
-        raise ChiduError(_NOT_A_URL)
-    if own := [it for it in metrics.values() if it.needs and not it.builtin]:
-        check_supported(own, create_judge(config))
+    metrics, destinations = metrics_for_rules(config.metrics), Destinations(config.destinations or {})
+    settings, counters = settings_of(config, metrics, destinations), Counters()
     store.rules.note_server(settings)
     rules, alerts = RuleWorker(store, config, metrics, counters), AlertWorker(store, config, destinations, counters)
 
@@ -102,7 +80,11 @@ def create_app(store: Store, config: ServeConfig) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
         app.state.wake_rules = lambda: loop.call_soon_threadsafe(rules.wake)
-        chores = [rules.run(), alerts.run(), *([_prune(store, config.retention_days)] if config.retention_days else [])]
+        chores = [
+            rules.run(),
+            alerts.run(),
+            *([keep_pruning(store, config.retention_days)] if config.retention_days else []),
+        ]
         tasks = list(map(asyncio.create_task, chores))
         yield
         for task in tasks:
@@ -136,12 +118,6 @@ def create_app(store: Store, config: ServeConfig) -> FastAPI:
     return app
 
 
-def _checked_zone(name: str | None) -> str | None:
-    if name is not None and name not in zoneinfo.available_timezones():
-        raise ChiduError(_NO_SUCH_ZONE.fill(name=name))
-    return name
-
-
 async def _explained(request: Request, error: Exception) -> Response:
     refusal = _as_refusal(error)
     status, message, headers = refusal.status_code, refusal.detail, refusal.headers
@@ -164,20 +140,6 @@ def _as_refusal(error: Exception) -> HTTPException:
         return HTTPException(422, f"Bad {'.'.join(map(str, first['loc']))}: {first['msg']}.")
     status = 404 if isinstance(error, NotFoundError) else 409 if isinstance(error, ConflictError) else 400
     return HTTPException(status, error.phrase if isinstance(error, ChiduError) else str(error))  # type: ignore[arg-type]
-
-
-async def _prune(store: Store, days: float) -> None:
-    """Writers wait while the files are cleared of what was pruned, so that is done only once a day."""
-    pruned, purged_at = 0, -math.inf
-    while True:
-        try:
-            pruned += await asyncio.to_thread(store.eraser.prune, time.time() - days * 86_400)
-            if pruned and time.monotonic() - purged_at > _PURGE_SECONDS:
-                await asyncio.to_thread(store.eraser.purge)
-                pruned, purged_at = 0, time.monotonic()
-        except StoreError as error:
-            log.warning("chidu could not prune old traces: %s", error)
-        await asyncio.sleep(_PRUNE_SECONDS)
 
 
 class _QuietServer(uvicorn.Server):

@@ -164,7 +164,7 @@ class Eraser:
             cases_erased=with_cases,
             runs=sorted(_any_of(connection, experiments.c.name, (experiments.c.id, run_ids))),
             judges=judges_quoting(connection, cases),
-            others_in_sessions=count(traces.c.session, list(shared), traces.c.user.concat("").is_(None)),
+            others_in_sessions=count(traces.c.session, list(shared), traces.c.user.is_(None)),
             needs_vacuum=self._database.path is None,
         )
         return erasure, ids, links
@@ -173,7 +173,6 @@ class Eraser:
 def delete_traces(connection: sa.Connection, trace_ids: Sequence[str]) -> None:
     """Delete traces with their spans, scores, cached verdicts and search entries."""
     for ids in in_parts(trace_ids):
-        these = traces.c.id.in_(ids)
         for it in _links_to(connection, ids):
             digests = {
                 "user_digest": it.user and _hashed(it.user),
@@ -183,7 +182,7 @@ def delete_traces(connection: sa.Connection, trace_ids: Sequence[str]) -> None:
             connection.execute(noted, digests | {"project": it.project})
         for table in (spans, trace_scores, verdicts):
             connection.execute(table.delete().where(table.c.trace_id.in_(ids)))
-        seqs = connection.scalars(traces.delete().where(these).returning(traces.c.seq)).all()
+        seqs = connection.scalars(traces.delete().where(traces.c.id.in_(ids)).returning(traces.c.seq)).all()
         connection.execute(trace_text.delete().where(trace_text.c.rowid.in_(seqs)))
 
 

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import fastcluster
 import numpy as np
 from numpy.typing import NDArray
 
@@ -85,6 +84,8 @@ def _likeness(questions: Sequence[str]) -> NDArray[np.float64]:
 
 def _clusters(likeness: NDArray[np.float64]) -> list[list[int]]:
     """Average linkage, cut wherever a merger would join groups that share no more than common words."""
+    import fastcluster  # It loads SciPy, where that is installed.
+
     size, degrees = len(likeness), likeness.sum(axis=1)
     nodes = {it: _Node([it], 0, [[it]]) for it in range(size)}
     if total := degrees.sum():
