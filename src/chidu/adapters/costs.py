@@ -53,7 +53,7 @@ def _parts_of(span: Span, usage: Usage | None, inner: list[_Part], prices: Price
         models = {it.model for it in inner or (usage.calls if usage else ())} or {span.model or ""}
         return [_Part(models.pop() if len(models) == 1 else "", *reported, True)]
     if usage and all(it.amount is None for it in inner) and usage.input_tokens + usage.output_tokens:
-        calls = usage.calls or usage.of_model("").calls
+        calls = usage.each_call
         return inner if len(inner) > 1 else [_Part(it.model, *prices.of(it, span.start), False) for it in calls]
     is_unaccounted = span.kind == "llm" and not (inner or usage or span.error)
     return [_Part("", None, None, False)] if is_unaccounted else inner

@@ -86,7 +86,7 @@ def open_data(config: RunConfig) -> DataSource:
 
 
 def target_of(app: Any, config: RunConfig, made: Instances | None = None) -> Target:
-    prices = Prices(config.prices_by_model, config.currency and config.currency.upper())
+    prices = Prices.given(config)
     return Target(
         app, timeout=config.timeout, input_key=config.input_key, params=config.params, prices=prices, made=made
     )

@@ -1,12 +1,12 @@
 """Load the metrics that online rules may use, and try a rule on past traces."""
 
 import asyncio
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from chidu.adapters.traces import TraceTree
+from chidu.analysis.summary import Figure
 from chidu.analysis.watching import Watched, look_at
 from chidu.api.traces import Moment, trace_query
 from chidu.config import JudgeConfig
@@ -20,7 +20,6 @@ from chidu.metrics.registry import check_supported, choose, load_metrics
 from chidu.models.rule import FIGURES, Rule
 from chidu.models.run import Spend
 from chidu.models.trace import ONLINE_METRICS, TraceScore
-from chidu.stats.intervals import mean_interval
 from chidu.store import Store
 from chidu.store.traces import TraceSummary
 from chidu.tracing.scoring import score_trace
@@ -113,6 +112,6 @@ def _summary(name: str, traces: Sequence[TriedTrace]) -> TriedMetric:
     scores = [(it.trace, given.score) for it in traces for given in it.scores if given.name == name]
     valued = [(score.value, trace.session or trace.id) for trace, score in scores if score.value is not None]
     values, statuses = [it[0] for it in valued], [it.status for _, it in scores]
-    low, high = (values and mean_interval(values, [it[1] for it in valued])) or (None, None)
-    mean = math.fsum(values) / len(values) if values else None
+    figure = Figure.of(values, [it[1] for it in valued])
+    mean, low, high = (figure.mean, figure.low, figure.high) if figure else (None, None, None)
     return TriedMetric(name, mean, low, high, len(values), statuses.count("skipped"), statuses.count("failed"))

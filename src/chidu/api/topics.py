@@ -11,14 +11,14 @@ from chidu.errors import ChiduError, NotFoundError
 from chidu.i18n import Phrase, first_few
 from chidu.models.case import Case, CaseSet, question_id
 from chidu.models.run import DatasetVersion
-from chidu.models.trace import DEFAULT_PROJECT, NEVER_SCORED, TraceQuery, plain_id
+from chidu.models.trace import DEFAULT_PROJECT, TraceQuery, plain_id
 from chidu.store import Store
 from chidu.store.database import Db
+from chidu.store.traces import SHORTEST_PREFIX
 
 TO_REVIEW = "to-review"
 """The tag of a case that came from a topic, and has no reference yet."""
 A_WEEK = "7d"
-_SHORTEST_PREFIX = 6
 
 _NO_SUCH_PROJECT = Phrase(
     "There is no project {name!r:.80}. There are: {known}.", "没有项目 {name!r:.80}。现有：{known}。"
@@ -57,7 +57,7 @@ def topics_of(store: Store, query: TraceQuery) -> Topics:
 
 def project_meant(store: Store, name: str | None) -> str:
     """It may be left out if there is only one. A misspelt one is refused, since it would seem to have no failures."""
-    known = [it for it in store.activity.projects() if it not in NEVER_SCORED]
+    known = store.activity.app_projects()
     if name is None and len(known) > 1:
         raise ChiduError(_WHICH_PROJECT.fill(known=first_few(known)))
     if name is not None and known and not store.activity.has_project(name):
@@ -69,7 +69,7 @@ def topic_with(topics: Topics, written: str) -> Topic:
     """Find a topic by the id of any of its traces, which holds while new traces come."""
     wanted = plain_id(written)
     found = [topic for topic in topics.items if any(it.startswith(wanted) for it in topic.trace_ids)]
-    if len(found) != 1 or len(wanted) < _SHORTEST_PREFIX:
+    if len(found) != 1 or len(wanted) < SHORTEST_PREFIX:
         raise NotFoundError(_NO_SUCH_TOPIC.fill(id=written))
     return found[0]
 

@@ -472,6 +472,10 @@ class ServeConfig(PricesConfig, JudgeConfig):
         None
     )
 
+    @property
+    def address(self) -> str:
+        return f"http://[{self.host}]:{self.port}" if ":" in self.host else f"http://{self.host}:{self.port}"
+
 
 _for_once = functools.partial(Option, in_file=False)
 

@@ -8,8 +8,9 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Final
+from typing import Final, Self
 
+from chidu.config import RunConfig, ServeConfig
 from chidu.config.option import ANY_MODEL
 from chidu.models.trial import ModelCall, Usage
 
@@ -74,12 +75,15 @@ class Prices:
     """For a million tokens in and out, by model or for `ANY_MODEL`."""
     currency: str | None = None
 
+    @classmethod
+    def given(cls, config: RunConfig | ServeConfig) -> Self:
+        return cls(config.prices_by_model, config.currency and config.currency.upper())
+
     def applied_to(self, usage: Usage) -> Usage:
         """The usage with its cost. One that the app reported stands, and an unknown part leaves the whole unknown."""
         if usage.cost is not None or not usage.input_tokens + usage.output_tokens:
             return usage
-        calls = usage.calls or usage.of_model("").calls
-        costs, currencies = zip(*map(self.of, calls), strict=True)
+        costs, currencies = zip(*map(self.of, usage.each_call), strict=True)
         if None in costs or len(set(currencies)) > 1:
             return usage
         return usage.model_copy(update={"cost": math.fsum(costs), "currency": currencies[0]})

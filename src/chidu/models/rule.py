@@ -107,9 +107,8 @@ def check_rule(rule: Rule, server: ServerSettings, score_names: Sequence[str]) -
         if name not in (known := (*FIGURES, *rule.metrics, *score_names)):
             guess = next((_GUESS.fill(name=it) for it in difflib.get_close_matches(name, known, n=1)), "")
             raise ChiduError(_NO_SUCH_FIGURE.fill(name=name, guess=guess, known=", ".join(FIGURES)))
-    if not set(rule.notify) <= set(
-        server.destinations
-    ):  # What was typed may be a URL with a token, so it is not shown.
+    # What was typed may be a URL with a token, so it is not shown.
+    if not set(rule.notify) <= set(server.destinations):
         raise ChiduError(_NO_SUCH_DESTINATION.fill(known=", ".join(server.destinations) or _NONE))
 
 

@@ -38,6 +38,11 @@ class Usage(Record):
     calls: tuple[ModelCall, ...] = ()
     """They add up to the whole. Empty if no model or cached count is known. An unknown model is the empty string."""
 
+    @property
+    def each_call(self) -> tuple[ModelCall, ...]:
+        """The calls, or else the whole as one call to an unknown model."""
+        return self.calls or self.of_model("").calls
+
     def of_model(self, model: str, cached_tokens: int = 0) -> "Usage":
         """The same usage as one call to this model."""
         counts = {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
@@ -57,7 +62,7 @@ class Usage(Record):
             output_tokens=sum(it.output_tokens for it in parts),
             cost=math.fsum(costs) if is_priced else None,
             currency=parts[0].currency if is_priced else None,
-            calls=tuple(call for it in parts for call in it.calls or it.of_model("").calls) if has_calls else (),
+            calls=tuple(call for it in parts for call in it.each_call) if has_calls else (),
         )
 
 

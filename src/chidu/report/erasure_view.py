@@ -71,7 +71,7 @@ def erasure_lines(erasure: Erasure) -> list[Phrase]:
         fate = _CASES_STAY if not erasure.cases_erased else _CASES_GONE if erasure.done else _CASES_WOULD_GO
         lines.append(fate.fill(count=len(erasure.cases)))
     for it in erasure.cases:
-        question = figures.shortened(" ".join(it.question.split()), 60)
+        question = figures.one_line(it.question, 60)
         lines.append((_ONLY_LINKED if it.only_linked else _CASE).fill(dataset=it.dataset, id=it.id, question=question))
     lines += [
         said.fill(names=first_few(names)) for said, names in ((_RUNS, erasure.runs), (_JUDGES, erasure.judges)) if names

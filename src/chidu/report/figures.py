@@ -80,5 +80,9 @@ def tight(sentence: str) -> str:
     return re.sub(f"(?<=[{HAN}]) (?=[{HAN}])", "", sentence)
 
 
+def one_line(text: str, longest: int) -> str:
+    return shortened(" ".join(text.split()), longest)
+
+
 def shortened(text: str, longest: int | None) -> str:
     return text if longest is None or len(text) <= longest else text[: longest - 1] + "…"

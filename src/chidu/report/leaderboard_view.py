@@ -239,9 +239,7 @@ def answers_of(board: Board, results: Sequence[tuple[Entry, Result]]) -> list[An
     groups: defaultdict[tuple[str, float | None, bool | None], list[tuple[Entry, Result]]] = defaultdict(list)
     for entry, result in sorted(results, key=lambda it: board.in_order.index(it[0])):
         trial, row = result.trial, entry.rows[result.trial.case.id]
-        text = said(trial) or " · ".join(
-            it.id or figures.shortened(" ".join(it.text.split()), 30) for it in trial.contexts or ()
-        )
+        text = said(trial) or " · ".join(it.id or figures.one_line(it.text, 30) for it in trial.contexts or ())
         groups[text, row.values.get(board.primary), row.passed.get(board.primary)].append((entry, result))
     return [
         Answer(text, value, "plain" if passed is None else "good" if passed else "bad", given)

@@ -63,7 +63,7 @@ def cause_of(topic: "Topic", language: Language) -> str:
 def topic_list(topics: "Topics", language: Language) -> Document:
     blocks: list[Block] = [Text(overview(topics, language))]
     for topic in topics.items:
-        first, *rest = (figures.shortened(" ".join(it.split()), 100) for it in topic.questions)
+        first, *rest = (figures.one_line(it, 100) for it in topic.questions)
         said = [
             (_HOW_MANY, size_of(topic, topics, language)),
             (CAUSE, cause_of(topic, language)),

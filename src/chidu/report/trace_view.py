@@ -8,7 +8,7 @@ from typing import Any
 from chidu.adapters.spans import documents_of, usage_of
 from chidu.adapters.traces import TraceTree
 from chidu.i18n import Language, Phrase, first_few
-from chidu.models.trace import EXPERIMENTS_PROJECT, NEVER_SCORED, OF_FEEDBACK, Span, TraceScore, read_condition
+from chidu.models.trace import EXPERIMENTS_PROJECT, OF_FEEDBACK, Span, TraceScore, read_condition
 from chidu.report import figures
 from chidu.report.case_view import (
     ANSWER,
@@ -93,7 +93,7 @@ def search_notes(store: Store, page: TracePage, project: str | None, scores: Seq
         if project is not None and not store.activity.has_project(project):
             yield _NO_SUCH_PROJECT.fill(name=project, others=_instead(project, store.activity.projects()))
     is_mixed = project is None and any(it.project == EXPERIMENTS_PROJECT for it in page.items)
-    if is_mixed and (own := [name for name in store.activity.projects() if name not in NEVER_SCORED]):
+    if is_mixed and (own := store.activity.app_projects()):
         yield _FROM_RUNS.fill(experiments=EXPERIMENTS_PROJECT, names=first_few(own))
 
 
@@ -159,7 +159,7 @@ def conversation_list(page: ConversationPage, language: Language) -> Document:
     rows: list[list[Cell]] = [
         [
             HighlightedText([Text(it.session), Text(f"\n{it.last.astimezone():%m-%d %H:%M} · {it.project}", "quiet")]),
-            figures.shortened(" ".join(it.question.split()), 60),
+            figures.one_line(it.question, 60),
             *map(str, (it.turns, it.failing, it.disliked)),
         ]
         for it in page.items
@@ -180,7 +180,7 @@ def trace_list(page: TracePage, notes: Sequence[Phrase], language: Language) -> 
             _whereabouts(it),
             (_RUNNING.say(language) if it.latency is None else figures.duration(it.latency))
             + ("" if it.cost is None else f"\n{figures.amount(it.cost, it.currency)}"),
-            figures.shortened(" ".join((it.question or it.name).split()), 60),
+            figures.one_line(it.question or it.name, 60),
             "\n".join(f"{name} {figures.fraction(value)}" for name, value in it.scores.items()),
         ]
         for it in page.items

@@ -80,15 +80,14 @@ class AlertWorker:
 
     def _message(self, alert: Alert, is_ending: bool) -> tuple[str, str]:
         config, language, zone = self._config, self._config.language, self._zone
-        host = f"[{config.host}]" if ":" in config.host else config.host
-        base = (config.public_url or f"http://{host}:{config.port}").rstrip("/")
+        base = (config.public_url or config.address).rstrip("/")
         title, search = alert_view.title_of(alert, language), url("/traces", **alert_view.search_for(alert))
         if is_ending and alert.ending:
             title = f"[{alert_view.ENDINGS[alert.ending].say(language)}] {title}"
         lines = [(alert_view.how_it_ended if is_ending else alert_view.what_happened)(alert, language, zone)]
         if config.alert_questions and alert.change and not is_ending:
             found = self._store.traces.search(query_of(QueryParams(search.partition("?")[2]), 0, _QUOTED)).items
-            lines += [f"- {figures.shortened(' '.join(it.question.split()), _LONGEST_QUOTE)}" for it in found]
+            lines += [f"- {figures.one_line(it.question, _LONGEST_QUOTE)}" for it in found]
         lines += [_RULE.say(language, name=alert.rule), _TRACES.say(language, link=base + search)]
         if topics := alert_view.topics_for(alert):
             lines.append(_TOPICS.say(language, link=base + url("/topics", **topics)))

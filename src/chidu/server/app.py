@@ -99,7 +99,7 @@ def create_app(store: Store, config: ServeConfig) -> FastAPI:
         openapi_url=None,
         dependencies=[Depends(authorise)],
     )
-    prices = Prices(config.prices_by_model, config.currency and config.currency.upper())
+    prices = Prices.given(config)
     app.state.store, app.state.ingest_queue = store, IngestQueue(store, prices, counters, rules.wake)
     app.state.language, app.state.rules, app.state.counters = config.language, rules, counters
     app.state.config, app.state.settings, app.state.metrics = config, settings, metrics
@@ -171,7 +171,7 @@ def serve(config: ServeConfig, announce: Callable[[str, Store], None]) -> None:
         config = dataclasses.replace(config, port=listener.getsockname()[1])
         quiet = {"log_level": "warning", "access_log": False, "date_header": False, "server_header": False}
         options = uvicorn.Config(create_app(store, config), ws="none", timeout_graceful_shutdown=10, **quiet)  # type: ignore[arg-type]
-        announce(f"http://{f'[{host}]' if ':' in host else host}:{config.port}", store)
+        announce(config.address, store)
         gc.freeze()  # What start-up made stays, so no collection need look at it.
         threading.Thread(target=warm_up, args=[store, config.language], name="chidu-warm-up", daemon=True).start()
         _QuietServer(options).run([listener])

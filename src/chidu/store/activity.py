@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from chidu.models.trace import NEVER_SCORED
 from chidu.store.database import Database
-from chidu.store.tables import metric_names, trace_costs, trace_scores, traces
+from chidu.store.tables import OF_ITS_TRACE, metric_names, trace_costs, trace_scores, traces
 
 SAMPLE = 300
 """Traces of one period."""
@@ -47,6 +48,10 @@ class Activity:
     def projects(self) -> list[str]:
         return self._distinct(traces.c.project, _MOST_PROJECTS)
 
+    def app_projects(self) -> list[str]:
+        """Without those that hold evaluation's own calls."""
+        return [it for it in self.projects() if it not in NEVER_SCORED]
+
     def score_names(self) -> list[str]:
         return self._distinct(trace_scores.c.name, _MOST_PROJECTS)
 
@@ -67,7 +72,7 @@ class Activity:
             rare = [name for name in self.score_names() if _is_rare(connection, name)][:_MOST_NAMES]
             periods = [_period(connection, project, *it, rare) for it in itertools.pairwise(edges)]
             of_rare = sa.select(*trace_scores.c["trace_id", "name", "value"]).where(trace_scores.c.name.in_(rare))
-            found = of_rare.add_columns(*traces.c["project", "start"]).outerjoin(traces, _OF_A_TRACE)
+            found = of_rare.add_columns(*traces.c["project", "start"]).outerjoin(traces, OF_ITS_TRACE)
             for it in connection.execute(found.order_by(trace_scores.c.received_at)):
                 if it.project == project and it.value is not None and edges[0] <= it.start < edges[-1]:
                     periods[bisect.bisect(edges, it.start) - 1].scores[it.name][it.trace_id] = it.value
@@ -78,7 +83,7 @@ class Activity:
         """Each score of each project, over the traces that started since then."""
         by = traces.c.project, trace_scores.c.name
         totals = sa.select(*by, sa.func.count(), sa.func.avg(trace_scores.c.value))
-        query = totals.join_from(traces, trace_scores, _OF_A_TRACE).where(traces.c.start >= since, _IS_MODEST)
+        query = totals.join_from(traces, trace_scores, OF_ITS_TRACE).where(traces.c.start >= since, _IS_MODEST)
         return [ScoreTotal(*it) for it in self._database.rows(query.group_by(*by).limit(_MOST_SERIES), {})]
 
     def _has(self, column: sa.Column[str], value: str) -> bool:
@@ -97,7 +102,6 @@ class Activity:
         return found
 
 
-_OF_A_TRACE = trace_scores.c.trace_id == traces.c.id
 _IS_MODEST = sa.func.abs(trace_scores.c.value) < 1e100
 """Feedback may be any number, and PostgreSQL refuses a sum that overflows."""
 
@@ -128,7 +132,7 @@ def _period(connection: sa.Connection, project: str, start: float, end: float, r
     count, errors, used, priced = connection.execute(totals.where(*within)).one()
     sampled = *within, traces.c.lot < SAMPLE / max(count, 1)
     scored = sa.select(traces.c.id, traces.c.latency, *trace_scores.c["name", "value", "received_at"])
-    rows = connection.execute(scored.outerjoin_from(traces, trace_scores, _OF_A_TRACE).where(*sampled)).all()
+    rows = connection.execute(scored.outerjoin_from(traces, trace_scores, OF_ITS_TRACE).where(*sampled)).all()
     latencies = {it[0]: it[1] for it in rows if it[1] is not None}
     period = Period(start, end, count, errors, used and int(used), list(latencies.values()), count - priced)
     for trace_id, _, name, value, _ in sorted(rows, key=lambda it: it[4] or 0):

@@ -20,8 +20,8 @@ from chidu.models.run import DatasetVersion, RunInfo
 from chidu.models.trace import EVALUATORS_PROJECT, plain_id
 from chidu.models.verdict import VERDICT_TYPES
 from chidu.store import tables
-from chidu.store.database import in_parts
-from chidu.store.datasets import all_cases, case_digest, content_digest, versions_of
+from chidu.store.database import Database, in_parts
+from chidu.store.datasets import all_cases, content_digest, has_the_id, put_cases, versions_of
 from chidu.store.langsmith.projects import LangSmithProject
 from chidu.store.runs import save
 from chidu.store.tables import cases, dataset_cases, dataset_versions, experiments, findings, labels, trials, verdicts
@@ -62,9 +62,8 @@ def traced_cases(connection: sa.Connection, trace_ids: Collection[str]) -> list[
 
 def _first_form(connection: sa.Connection, dataset: str, case: Case) -> Case:
     """The case in the first version that had it. A file may have used its id for another question before."""
-    opening = Case(id=case.id).canonical_json().removesuffix("}")
     query = sa.select(cases.c.body).select_from(cases).join(dataset_cases).join(dataset_versions)
-    query = query.where(dataset_versions.c.name == dataset, sa.func.substr(cases.c.body, 1, len(opening)) == opening)
+    query = query.where(dataset_versions.c.name == dataset, has_the_id(case.id))
     forms = map(Case.model_validate_json, connection.scalars(query.order_by(dataset_versions.c.number)).all())
     return next(it for it in forms if it.question == case.question or sources_of(it.metadata))
 
@@ -85,7 +84,11 @@ def judges_quoting(connection: sa.Connection, found: Sequence[TracedCase]) -> li
 
 
 def erase_cases(
-    connection: sa.Connection, found: Sequence[TracedCase], trace_ids: set[str], is_running: Callable[[RunInfo], bool]
+    database: Database,
+    connection: sa.Connection,
+    found: Sequence[TracedCase],
+    trace_ids: set[str],
+    is_running: Callable[[RunInfo], bool],
 ) -> list[str]:
     """Returns the ids of the traces that runs made of the erased cases, which have to go too."""
     by_dataset: defaultdict[str, dict[str, TracedCase]] = defaultdict(dict)
@@ -98,7 +101,7 @@ def erase_cases(
             after = [_erased(it, wanted[it.id], trace_ids) if it.id in wanted else it for it in before]
             if after != before:
                 erased += [old for old, new in zip(before, after, strict=True) if new is None]
-                of_trials += _rewrite(connection, version, after, is_running)
+                of_trials += _rewrite(database, connection, version, after, is_running)
         examples = [example_id(it.id, name).hex for it in wanted.values() if not it.only_linked]
         for ids in in_parts(examples):  # What LangSmith's `evaluate()` sent may not be a run yet.
             of_trials += connection.scalars(sa.select(tables.traces.c.id).where(tables.traces.c.example_id.in_(ids)))
@@ -126,7 +129,11 @@ def _erased(case: Case, found: TracedCase, trace_ids: set[str]) -> Case | None:
 
 
 def _rewrite(
-    connection: sa.Connection, old: DatasetVersion, after: Sequence[Case | None], is_running: Callable[[RunInfo], bool]
+    database: Database,
+    connection: sa.Connection,
+    old: DatasetVersion,
+    after: Sequence[Case | None],
+    is_running: Callable[[RunInfo], bool],
 ) -> list[str]:
     """Put these cases in a version's place, and drop its runs' trials where there is None."""
     kept = [it for it in after if it]
@@ -134,13 +141,7 @@ def _rewrite(
     changes = {"digest": digest, "size": size}
     connection.execute(dataset_versions.update().where(dataset_versions.c.id == old.id), changes)
     connection.execute(dataset_cases.delete().where(dataset_cases.c.version_id == old.id))
-    for part in in_parts(enumerate(kept)):
-        rows = [{"version_id": old.id, "position": at, "digest": case_digest(it)} for at, it in part]
-        bodies = {case_digest(it): it for _, it in part}
-        known = set(connection.scalars(sa.select(cases.c.digest).where(cases.c.digest.in_(bodies))))
-        for key in bodies.keys() - known:
-            connection.execute(cases.insert(), {"digest": key, "body": bodies[key].to_json()})
-        connection.execute(dataset_cases.insert(), rows)
+    put_cases(database, connection, old.id, kept)
 
     projects = tables.langsmith_sessions
     for body in connection.scalars(sa.select(projects.c.body).where(projects.c.dataset.is_not(None))).all():

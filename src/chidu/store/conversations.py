@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from chidu.models.trace import TraceQuery
 from chidu.store.database import Database
 from chidu.store.failures import HAS_FAILED
-from chidu.store.tables import trace_scores, traces
+from chidu.store.tables import OF_ITS_TRACE, traces
 from chidu.store.thumbs import IS_A_DISLIKE
 from chidu.store.traces import TraceSummary, bounds_of, conditions_of, summaries
 
@@ -71,7 +71,7 @@ def _of(project: str | sa.BindParameter[str], session: str | sa.BindParameter[st
 
 
 def _turns_with(test: sa.ColumnElement[bool]) -> sa.ColumnElement[int]:
-    return sa.func.count().filter(sa.exists().where(trace_scores.c.trace_id == traces.c.id, test))
+    return sa.func.count().filter(sa.exists().where(OF_ITS_TRACE, test))
 
 
 _NAMED = _of(sa.bindparam("project"), sa.bindparam("session"))

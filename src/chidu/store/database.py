@@ -191,8 +191,8 @@ class Database(ABC):
         """Build a condition that `trace_text` holds all of the search terms."""
 
     @abstractmethod
-    def purge(self) -> bool:
-        """Remove what deleted rows have left in the store's files. False if that is for its administrator to do."""
+    def purge(self) -> None:
+        """Remove what deleted rows have left in the store's files, where chidu can."""
 
     @abstractmethod
     def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -135,8 +135,7 @@ class Datasets:
 
     def find(self, version: DatasetVersion, case_id: str) -> tuple[int, Case] | None:
         """Find a case by its id, and return its position and the case."""
-        opening = Case(id=case_id).canonical_json().removesuffix("}")  # The id comes first in a body.
-        with_the_id = _bodies(version).where(sa.func.substr(cases.c.body, 1, len(opening)) == opening)
+        with_the_id = _bodies(version).where(has_the_id(case_id))
         with self._database.reading() as connection:
             return next(
                 ((at, Case.model_validate_json(body)) for at, body in connection.execute(with_the_id).all()), None
@@ -222,7 +221,13 @@ def add_version(
             "author": author,
         },
     )
-    numbered = enumerate(case_set.cases)
+    put_cases(database, connection, version_id, case_set.cases)
+    return versions_of(connection, name)[-1], True
+
+
+def put_cases(database: Database, connection: sa.Connection, version_id: int, its_cases: Iterable[Case]) -> None:
+    """Give a version that has no cases these ones, in order."""
+    numbered = enumerate(its_cases)
     while page := list(itertools.islice(numbered, PAGE)):
         rows = [
             {"version_id": version_id, "position": at, "digest": case_digest(case), "body": case.to_json()}
@@ -232,7 +237,11 @@ def add_version(
         connection.execute(dataset_cases.insert(), rows)
         if links := [{"trace_id": it} for _, case in page for it in merging.sources_of(case.metadata)]:
             connection.execute(database.insert_or_keep(linked_traces), links)
-    return versions_of(connection, name)[-1], True
+
+
+def has_the_id(case_id: str) -> sa.ColumnElement[bool]:
+    opening = Case(id=case_id).canonical_json().removesuffix("}")  # The id comes first in a body.
+    return sa.func.substr(cases.c.body, 1, len(opening)) == opening
 
 
 def all_cases(connection: sa.Connection, version: DatasetVersion) -> list[Case]:

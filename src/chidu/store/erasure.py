@@ -90,7 +90,7 @@ class Eraser:
         with self._database.writing() as connection:
             erasure, ids, links = self._survey(connection, chosen, with_cases, done=True)
             if with_cases and erasure.cases:
-                ids += erase_cases(connection, erasure.cases, links, self._runs.is_running)
+                ids += erase_cases(self._database, connection, erasure.cases, links, self._runs.is_running)
             delete_traces(connection, ids)
             if ids:
                 connection.execute(verdicts.delete().where(verdicts.c.trace_id == UNKNOWN_TRACE))

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from chidu.models.trace import TraceQuery
 from chidu.store.database import Database, in_parts
-from chidu.store.tables import IS_LOW, trace_scores, traces
+from chidu.store.tables import IS_LOW, OF_ITS_TRACE, trace_scores, traces
 from chidu.store.thumbs import IS_A_DISLIKE, IS_FEEDBACK
 from chidu.store.traces import bounds_of, conditions_of
 
@@ -45,7 +45,7 @@ class Failures:
         """The matching traces that went badly and have a question. Of more than `most`, a fixed random sample."""
         within = *bounds_of(query), *conditions_of(self._database, query, one_by_one=False)
         is_bad = sa.and_(IS_LOW, HAS_FAILED | IS_A_DISLIKE)
-        went_badly = traces.c.error | sa.exists().where(trace_scores.c.trace_id == traces.c.id, is_bad)
+        went_badly = traces.c.error | sa.exists().where(OF_ITS_TRACE, is_bad)
         conversation = sa.func.coalesce(traces.c.session, traces.c.id)
         found = sa.select(
             *traces.c["id", "start", "question"], conversation, *traces.c["error", "lot"], sa.func.count().over()

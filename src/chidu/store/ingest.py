@@ -49,10 +49,10 @@ def ingest(database: Database, connection: sa.Connection, batch: Batch) -> None:
 
 def _without_the_erased(connection: sa.Connection, batch: Batch) -> Batch:
     """A LangSmith root has its trace's id, and its feedback or its patch may name nothing else."""
-    named = {it.trace_id or it.id for it in batch.spans} | {it.trace_id or it.span_id or "" for it in batch.scores}
     known = sa.select(erased_traces.c.id)
     if not connection.scalar(sa.select(known.exists())):
         return batch
+    named = {it.trace_id or it.id for it in batch.spans} | {it.trace_id or it.span_id or "" for it in batch.scores}
     erased = {it for ids in in_parts(named) for it in connection.scalars(known.where(erased_traces.c.id.in_(ids)))}
     return dataclasses.replace(
         batch,

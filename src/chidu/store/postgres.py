@@ -101,8 +101,8 @@ class Postgres(Database):
         in_order = (sa.func.strpos(text, f" {words}" if is_open else f" {words} ") > 0 for words, is_open in folded)
         return sa.and_(_LEXEMES.bool_op("@@")(sa.cast(query, postgresql.TSQUERY)), *in_order)
 
-    def purge(self) -> bool:
-        return False
+    def purge(self) -> None:
+        """Do nothing, since vacuuming is for the database's administrator."""
 
     def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:
         sequence = sa.func.pg_get_serial_sequence(column.table.name, column.name)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from chidu.models.rule import Rule
 from chidu.store.activity import Activity
 from chidu.store.database import Database
-from chidu.store.tables import trace_scores, traces
+from chidu.store.tables import OF_ITS_TRACE, trace_scores, traces
 from chidu.store.thumbs import IS_A_DISLIKE, IS_A_THUMB
 from chidu.store.traces import Condition, conditions_of
 
@@ -16,7 +16,6 @@ MOST_READINGS = 7000
 _FURTHEST_BACK = 100_000
 """Traces. A rare score is looked for no further."""
 
-_OF_ITS_TRACE = trace_scores.c.trace_id == traces.c.id
 _CONVERSATION = sa.func.coalesce(traces.c.session, traces.c.user, traces.c.id)
 
 
@@ -45,7 +44,7 @@ class Readings:
         if figure != "dislikes":
             # Expressions keep SQLite from starting with all the scores of that name.
             named = sa.select(sa.func.min(trace_scores.c.value + 0)).where(trace_scores.c.name.concat("") == figure)
-            value = named.where(_OF_ITS_TRACE).scalar_subquery()
+            value = named.where(OF_ITS_TRACE).scalar_subquery()
             return self._latest(value, *within, value.is_not(None))
         return self._dislikes(within)
 
@@ -53,7 +52,7 @@ class Readings:
         """For a metric's latest scores, newest first: when each was given, and whether judging failed."""
         body = trace_scores.c.body
         query = sa.select(trace_scores.c.received_at, body.contains('"status":"failed"'))
-        query = query.join_from(traces, trace_scores, _OF_ITS_TRACE).where(*self._within(rule, since, until))
+        query = query.join_from(traces, trace_scores, OF_ITS_TRACE).where(*self._within(rule, since, until))
         query = query.where(trace_scores.c.name.concat("") == name, ~body.contains('"status":"skipped"'))
         return [(at, bool(it)) for at, it in self._database.rows(query.order_by(traces.c.start.desc()).limit(most), {})]
 
@@ -77,7 +76,7 @@ class Readings:
         names = Activity(self._database).feedback_names()
         given = trace_scores.c.name.in_(names), IS_A_THUMB, trace_scores.c.value.is_not(None)
         is_rated = traces.c.id.in_(sa.select(trace_scores.c.trace_id).where(*given))
-        disliked = sa.case((sa.exists().where(_OF_ITS_TRACE, IS_A_DISLIKE), 1), else_=0)
+        disliked = sa.case((sa.exists().where(OF_ITS_TRACE, IS_A_DISLIKE), 1), else_=0)
         rated = self._latest(disliked, *within, is_rated)
         return rated if 3 * sum(not it.value for it in rated) >= len(rated) else self._latest(disliked, *within)
 

@@ -90,7 +90,7 @@ class Sqlite(Database):
     def has_terms(self, terms: Iterable[Term]) -> sa.ColumnElement[bool]:
         return trace_text.c.words.match(" ".join(f'"{it.words}"' + "*" * it.is_open for it in terms))
 
-    def purge(self) -> bool:
+    def purge(self) -> None:
         """Rewrite the search index and the file, and empty the log.
 
         `secure_delete` would be quicker, but it misses the copies that are left when pages are split.
@@ -105,7 +105,6 @@ class Sqlite(Database):
                 if time.monotonic() > deadline:
                     raise StoreError(_LOG_IN_USE.fill(store=self.label))
                 time.sleep(_PROBE_SECONDS)
-        return True
 
     def continue_numbering(self, connection: sa.Connection, column: sa.Column[int]) -> None:
         """Do nothing, since SQLite goes on from the largest number by itself."""

@@ -192,6 +192,8 @@ trace_scores = Table(
     Index("low_scores", "trace_id", "value", sqlite_where=IS_LOW, postgresql_where=IS_LOW),
 )
 
+OF_ITS_TRACE = trace_scores.c.trace_id == traces.c.id
+
 # Names that a metric has scored traces under. In `trace_scores.name`, feedback gives way to them.
 metric_names = Table("metric_names", metadata, Column("name", Text, primary_key=True))
 

@@ -35,7 +35,7 @@ from chidu.store.thumbs import IS_A_DISLIKE, as_they_stand
 
 Condition = sa.ColumnElement[bool]
 
-_SHORTEST_PREFIX = 6
+SHORTEST_PREFIX = 6
 _MANY_MATCHES = 20_000
 """With this many, walking back from the newest trace fills a page sooner than sorting them all."""
 
@@ -138,7 +138,7 @@ class Traces:
     def summary(self, written: str) -> TraceSummary:
         """Look up a trace's summary by its id, or by a prefix that only one id has."""
         wanted = plain_id(written)
-        rest = "z" * 64 if len(wanted) >= _SHORTEST_PREFIX else ""
+        rest = "z" * 64 if len(wanted) >= SHORTEST_PREFIX else ""
         query = sa.select(traces).where(traces.c.id.between(wanted, wanted + rest)).order_by(traces.c.id).limit(2)
         with self._database.reading() as connection:
             rows = connection.execute(query).all() if wanted.isalnum() else []

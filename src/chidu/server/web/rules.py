@@ -10,7 +10,7 @@ from chidu.analysis.watching import look_at
 from chidu.api.topics import A_WEEK
 from chidu.models.base import Record, checked
 from chidu.models.rule import FIGURES, Rule
-from chidu.models.trace import NEVER_SCORED, ONLINE_METRICS, TraceFilter
+from chidu.models.trace import ONLINE_METRICS, TraceFilter
 from chidu.report import alert_view
 from chidu.report.rule_view import tried_document
 from chidu.server.access import needs
@@ -51,7 +51,7 @@ def rules(request: Request, store: Stored) -> Response:
         request,
         "rules.html",
         rules=store.rules.all(),
-        projects=[name for name in store.activity.projects() if name not in NEVER_SCORED],
+        projects=store.activity.app_projects(),
         server=server,
         usual=ONLINE_METRICS,
         watchable=list(dict.fromkeys([*server.metrics, *FIGURES, *store.activity.score_names()[:20]])),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from chidu.models.trace import UNKNOWN_TRACE, Batch, Span, plain_id
-from chidu.store.database import Database
+from chidu.store.database import Database, in_parts
 from chidu.store.langsmith.feedback import Feedback, FeedbackDetails, feedback_where
 from chidu.store.tables import IS_A_RUN, langsmith_feedback, spans, traces
 from chidu.store.tables import langsmith_otel_runs as runs
@@ -25,7 +25,6 @@ PADDING = "0" * 16
 # the millisecond and through a float, while LangChain makes the id a moment sooner.
 _TRACEABLE_LEAD, _OTHER_LEAD = 1002, 50_000
 _ROUNDING = 1
-_IDS_A_QUERY = 500
 
 
 class Place(NamedTuple):
@@ -63,7 +62,7 @@ def corrections(database: Database, connection: sa.Connection, batch: Batch) -> 
     rows = _note(database, connection, arrived)
     named += [it for row in rows for it in (PADDING + row.span_id, row.evaluated_run_id) if it]
     given = langsmith_feedback.c
-    conditions = [given.run_id.in_(named[at : at + _IDS_A_QUERY]) for at in range(0, len(named), _IDS_A_QUERY)]
+    conditions = [given.run_id.in_(ids) for ids in in_parts(named)]
     if starts := [row.start for row in rows]:
         conditions.append(given.run_start.between(min(starts) - _OTHER_LEAD, max(starts) + _ROUNDING))
     corrected = Batch()
