@@ -17,11 +17,13 @@ check-wheel: $(INSTALLED)
 	$(BIN)/python tools/check_wheel.py
 
 # Trains the keyless judges again, in an environment of its own. DATA is the folder of the public sets.
+# PyTorch needs an older mpmath than the pinned one.
 # The MALLOC settings keep glibc from handing each large tensor back to the system.
 weights:
 	@test -n "$(DATA)" || { echo "Name the folder of the public sets: make weights DATA=FOLDER"; exit 2; }
 	$(PYTHON) -m venv .tools/training
-	.tools/training/bin/pip install --quiet --constraint constraints.txt -e . -r training/requirements.txt
+	grep -v '^mpmath==' constraints.txt > .tools/training/constraints.txt
+	.tools/training/bin/pip install --quiet --constraint .tools/training/constraints.txt -e . -r training/requirements.txt
 	MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=8000000000 .tools/training/bin/python training/train.py "$(DATA)" $(OPTIONS)
 
 lint: $(INSTALLED)
