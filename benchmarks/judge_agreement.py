@@ -155,7 +155,7 @@ def main() -> None:
     parser.add_argument("--judge-base-url")
     parser.add_argument("--concurrency", type=int, default=8)
     parser.add_argument("--sample", type=int, default=1500, help="the most rows a set")
-    parser.add_argument("--only", choices=("support", "public"))
+    parser.add_argument("--only", choices=("support", "tools", "public"))
     args = parser.parse_args()
 
     def sampled(sets: dict[str, list[dict]]) -> dict[str, list[dict]]:
@@ -163,11 +163,11 @@ def main() -> None:
 
     support, others = {}, {}
     if args.only != "public":
-        support, others = (
-            sampled(corpus.support_sets("test")),
-            {f"minimal pairs, {task}": pairs(task) for task in TASKS},
-        )
-    if args.only != "support":
+        others = {"tool results": corpus.support_sets("test", of_tools=True)["faithfulness"]}
+    if args.only in (None, "support"):
+        support = sampled(corpus.support_sets("test"))
+        others |= {f"minimal pairs, {task}": pairs(task) for task in TASKS}
+    if args.only in (None, "public"):
         others = sampled(corpus.public_sets(args.folder, "test")) | others
     try:
         asyncio.run(

@@ -66,6 +66,7 @@ def subject_rows(answers: list[dict], network: Network) -> Rows:
 def collect(public: Path, network: Network) -> dict[str, Rows]:
     """By set. A public set has a hyphen in its name."""
     sets, found = corpus.support_sets("calibration") | corpus.public_sets(public, "calibration"), {}
+    sets["tool results"] = corpus.support_sets("calibration", of_tools=True)["faithfulness"]
     with ThreadPoolExecutor(2) as pool:
         for name, rows in sets.items():
             features = pool.map(lambda row: features_of(row, network), rows)
@@ -115,7 +116,12 @@ def fit(sets: dict[str, Rows], start: dict[str, float], needs_all: bool) -> dict
 
 def calibrate(found: dict[str, Rows]) -> None:
     def of(task: str) -> dict[str, Rows]:
-        return {name: rows for name, rows in found.items() if name.startswith(task)}
+        """The task's sets, without the few rows that are weighed as the other kind of evidence."""
+        return {
+            name: [it for it in rows if (support.task_of(it[0][0]) == "tool results") == (task == "tool results")]
+            for name, rows in found.items()
+            if name.startswith(task)
+        }
 
     # Proof is rare in these rows, so its weights start from what it is worth.
     start = {"network": 2.0, "copied": 1.5, "other quantity": -1.5}
@@ -123,6 +129,7 @@ def calibrate(found: dict[str, Rows]) -> None:
     weights = {
         "correctness": fit(of("correctness"), start, needs_all=False),
         "faithfulness": faithfulness,
+        "tool results": fit(of("tool results"), start | {"other outcome": -2.0}, needs_all=True),
         "chunk": fit(of("chunk"), {"network": 1.0, "closeness": 4.0}, needs_all=True),
         "subject": fit(of("subject"), {"network": 2.0}, needs_all=True),
         "coverage": fit(of("context_recall"), faithfulness, needs_all=True),

@@ -23,9 +23,19 @@ def _percentile(name: str) -> int:
 @cache
 def scenarios(part: str) -> list[Scenario]:
     """Split by field. `test.txt` and `calibration.txt` have fields of their own, and were written apart."""
-    files = [file for file in sorted(DATA.glob("*.txt")) if part == (file.stem if file.stem in PARTS else "train")]
     support = [it for it in _support_answers() if part == PARTS[_percentile(it.field_name) < 25]]
-    return [it for file in files for it in read_scenarios(file)] + support
+    return _read(DATA, part) + support
+
+
+@cache
+def tool_scenarios(part: str) -> list[Scenario]:
+    """Those whose evidence is the results of tool calls."""
+    return _read(DATA / "tools", part)
+
+
+def _read(folder: Path, part: str) -> list[Scenario]:
+    files = [file for file in sorted(folder.glob("*.txt")) if part == (file.stem if file.stem in PARTS else "train")]
+    return [it for file in files for it in read_scenarios(file)]
 
 
 def public_sets(folder: Path, part: str) -> dict[str, list[dict]]:
@@ -43,10 +53,10 @@ def public_sets(folder: Path, part: str) -> dict[str, list[dict]]:
     return {name: found for name, found in split.items() if found}
 
 
-def support_sets(part: str) -> dict[str, list[dict]]:
+def support_sets(part: str, of_tools: bool = False) -> dict[str, list[dict]]:
     """The scenarios as rows like those of the public sets, by metric."""
     sets: dict[str, list[dict]] = {"faithfulness": [], "correctness": [], "context_recall": []}
-    for it in scenarios(part):
+    for it in tool_scenarios(part) if of_tools else scenarios(part):
         shared = {"question": it.question, "group": it.question, "field": it.field_name}
         if it.contexts:
             recall = {"contexts": it.contexts, "reference": [it.reference], "label": it.covered}

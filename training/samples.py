@@ -58,6 +58,7 @@ class Sampler:
     def __init__(self, encoder: Encoder, public: Path, seed: int) -> None:
         self.encoder, self.random = encoder, random.Random(seed)
         self.scenarios, self.public = corpus.scenarios("train"), corpus.public_sets(public, "train")
+        self.of_tools = corpus.tool_scenarios("train")
         self.junk, self.gaps = corpus.phrases("junk"), corpus.phrases("gap")
 
     def epoch(self, number: int) -> list[Sample]:
@@ -71,6 +72,26 @@ class Sampler:
                 samples += [it for row in rows for it in self._public_support(row)]
         self.random.shuffle(samples)
         return samples
+
+    def tools_epoch(self, number: int) -> list[Sample]:
+        """The tool results, mixed with as many tokens of the first stage, so that it is not forgotten."""
+        samples = [it for scenario in self.of_tools for it in self._tool_support(scenario)]
+        tokens_left = sum(len(it.ids) for it in samples)
+        for sample in self.epoch(number):
+            if (tokens_left := tokens_left - len(sample.ids)) < 0:
+                break
+            samples.append(sample)
+        self.random.shuffle(samples)
+        return samples
+
+    def _tool_support(self, scenario: Scenario) -> Iterator[Sample]:
+        """The calls keep their order, since a retry undoes a failure. Some follow a call about something else."""
+        other = self.random.choice(self.of_tools)
+        is_mixed = self._chance(0.25) and other.field_name != scenario.field_name
+        chunks = [*other.contexts[:1] * is_mixed, *scenario.contexts]
+        found = [Hypothesis(variant.pieces) for it in scenario.answers for variant in self._variants(it)]
+        self.random.shuffle(found)
+        return self._support_sample(chunks, scenario.question, found[:TOGETHER])
 
     def _chance(self, probability: float) -> bool:
         return self.random.random() < probability

@@ -19,7 +19,8 @@ from chidu.judges.keyless.network import FIRST_ADAPTED, HEAD_WIDTH, HEADS, LAYER
 
 RANK = 16
 LONGEST = 1200
-HALF = torch.bfloat16
+HALF = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+"""A CPU without instructions for bfloat16 is many times slower at it than at full precision."""
 TOKEN_GRADIENT = 0.05
 ANY_OFFSET = 1.0
 """Taken from the log of the tokens' summed odds, since a mistake is usually several tokens long."""
@@ -154,6 +155,10 @@ class Network:
                 loss = functional.softplus(-own if label else own).mean()
                 found.setdefault(f"{output}/{pooling}", []).append(weight * loss)
         return found
+
+    def load(self, file: Path) -> None:
+        for name, value in load_file(file).items():
+            self.adapter[name].data.copy_(value / _QKV_SCALES if name.endswith("qkv.up") else value)
 
     def save(self, file: Path) -> None:
         save_file({name: self._scaled(name).detach().half() for name in self.adapter}, file)

@@ -2,8 +2,10 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from samples import Sample, Sampler
@@ -12,11 +14,24 @@ from torch_network import Network
 from chidu.judges.keyless.encoding import Encoder
 from chidu.judges.keyless.model_files import TOKENIZER, locate
 
-EPOCHS = 2
 SHARES, SHARE_TOKENS = 2, 800
 RATES = {"up": 9e-4, "down": 4.5e-4, "hints": 1.8e-3, "weight": 1.4e-4, "bias": 9e-4}
-WARM_UP, COOL_DOWN, CHECKPOINT_EVERY = 40, 1500, 100
+WARM_UP, CHECKPOINT_EVERY = 40, 100
 SEED = 0
+
+
+class Stage(NamedTuple):
+    name: str
+    epoch: Callable[[Sampler, int], list[Sample]]
+    epochs: range
+    rate: float
+    """Its share of `RATES`."""
+    cool_down: int
+    """In steps."""
+
+
+PROSE = Stage("prose", Sampler.epoch, range(2), 1, 1500)
+TOOLS = Stage("tools", Sampler.tools_epoch, range(2, 6), 0.4, 280)
 
 
 def shares_of(samples: list[Sample]) -> list[list[Sample]]:
@@ -34,9 +49,9 @@ def shares_of(samples: list[Sample]) -> list[list[Sample]]:
     return shares
 
 
-def _rate(step: int, steps: int) -> float:
+def _rate(stage: Stage, step: int, steps: int) -> float:
     """The share of the peak rate."""
-    return min(step / WARM_UP, 1, (steps + 1 - step) / COOL_DOWN)
+    return stage.rate * min(step / WARM_UP, 1, (steps + 1 - step) / stage.cool_down)
 
 
 def _optimizers(adapter: dict[str, torch.Tensor]) -> list[torch.optim.Optimizer]:
@@ -52,13 +67,16 @@ def _optimizers(adapter: dict[str, torch.Tensor]) -> list[torch.optim.Optimizer]
     ]
 
 
-def train_adapter(public: Path, work: Path, most_steps: int | None = None) -> Path:
-    """Resumes from the checkpoint in `work`, where it also leaves the adapter as it was at each."""
+def train_adapter(stage: Stage, start: Path | None, public: Path, work: Path, most_steps: int | None = None) -> Path:
+    """Goes on from the adapter `start`, or from a checkpoint under `work`, where it leaves the adapter at each."""
+    (work := work / stage.name).mkdir(parents=True, exist_ok=True)
     torch.manual_seed(SEED)
     torch.set_num_threads(1)
     network = Network(locate(None))
+    if start:
+        network.load(start)
     sampler = Sampler(Encoder(locate(None) / TOKENIZER), public, SEED)
-    shares = [share for epoch in range(EPOCHS) for share in shares_of(sampler.epoch(epoch))]
+    shares = [share for epoch in stage.epochs for share in shares_of(stage.epoch(sampler, epoch))]
     steps = min(len(shares) // SHARES, most_steps or len(shares))
     optimizers = _optimizers(network.adapter)
     parameters, first = list(network.adapter.values()), 0
@@ -83,7 +101,7 @@ def train_adapter(public: Path, work: Path, most_steps: int | None = None) -> Pa
             seen["gradient"].append(torch.nn.utils.clip_grad_norm_(parameters, 1.0).item())
             for optimizer in optimizers:
                 for group in optimizer.param_groups:
-                    group["lr"] = group["peak"] * _rate(step, steps)
+                    group["lr"] = group["peak"] * _rate(stage, step, steps)
                 optimizer.step()
             for name, own in (it for share in losses for it in share.items()):
                 seen[name] += own

@@ -37,6 +37,8 @@ def examples(part: str, public: Path) -> list[tuple[str, str]]:
             found += labelled(text, ["claim"] * len(text))
         for answer in scenario.answers if scenario.contexts else ():
             found += labelled(answer.text, [piece.role for piece in answer.pieces for _ in piece.text])
+    for answer in (it for scenario in corpus.tool_scenarios(part) for it in scenario.answers):
+        found += labelled(answer.text, [piece.role for piece in answer.pieces for _ in piece.text])
     for rows in corpus.public_sets(public, part).values():
         found += [(text, "claim") for row in rows for text in row.get("reference", ())[:1]]
     if part == "train":

@@ -196,12 +196,34 @@ def test_built_in_metrics_are_told_from_users_own(release):
 
 
 ADDED_SINCE = {
-    Case: {"reference_match": "any", "assertions": []},
-    Output: {"reasoning": "", "cited_nothing": False},
+    Case: {
+        "reference_match": "any",
+        "assertions": [],
+        "earlier_contexts": [],
+        "system_prompt": "",
+        "checks": [],
+        "user": None,
+    },
+    Output: {
+        "reasoning": "",
+        "cited_nothing": False,
+        "earlier_contexts": [],
+        "system_prompt": "",
+        "ending": None,
+        "simulator_error": "",
+    },
+    Score: {"turns": []},
     Usage: {"currency": None, "calls": []},
     Spend: {"embeddings": None},
     Rule: {"watch": [], "notify": [], "silence_minutes": None},
-    RunInfo: {"judge": {"fallbacks": [], "learned_from": []}, "note": "", "archived": False, "sweep": None},
+    RunInfo: {
+        "judge": {"fallbacks": [], "learned_from": []},
+        "note": "",
+        "archived": False,
+        "sweep": None,
+        "max_turns": None,
+        "system_prompt": "",
+    },
 }
 """What a record that was stored before a field existed reads as. These values must never change."""
 
@@ -214,6 +236,7 @@ def test_no_stored_record_depends_on_a_default(release):
             for (body,) in database.execute(f"SELECT {place} FROM {place.split('.')[0]} WHERE {place} IS NOT NULL"):
                 stored, read = leaves(json.loads(body)), leaves(shape.model_validate_json(body).model_dump(mode="json"))
                 usage = {"usage": ADDED_SINCE[Usage]} if json.loads(body).get("usage") else {}
+                stored = {(*at[:2], "turn"): None for at in stored if at[0] == "evidence" and at[2:]} | stored
                 assert read == leaves(ADDED_SINCE.get(shape, {}) | usage) | stored
 
 

@@ -89,6 +89,19 @@ def test_agents(reader, doc, stand_in, monkeypatch):
     assert run.metrics["tool_recall"].mean > 0.5
 
 
+@follows("docs/conversations.md")
+def test_conversations(reader, doc, stand_in, monkeypatch):
+    shutil.copytree(ROOT / "examples/agent", ".", dirs_exist_ok=True)
+    stand_in.set(chat=True), monkeypatch.setenv("AGENT_MODEL", "stand-in")
+    monkeypatch.setenv("OPENAI_BASE_URL", stand_in.url), monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    runs = reader.follow(doc)
+    assert runs["scripted"].cases[0].trial.case == runs["from-a-sheet"].cases[0].trial.case
+    assert [it.turn for it in runs["scripted"].cases[0].scores["faithfulness"].turns] == [1, 2]
+    assert sum(it.metrics["no_prompt_leak"].scored for it in runs.values() if "no_prompt_leak" in it.metrics) == 1
+    assert runs["simulated"].metrics["tool_recall"].reliability[-1].k == 4
+    assert "Added 1 " in reader.output_of("chidu dataset freeze")
+
+
 @follows("docs/sweeps.md")
 def test_sweeps(reader, doc):
     shutil.copytree(ROOT / "examples/sweep", ".", dirs_exist_ok=True)

@@ -13,6 +13,11 @@ def test_no_field_or_question_is_in_two_parts():
         assert all(parts) and len(set().union(*parts)) == sum(map(len, parts))
 
 
+def test_nor_is_one_of_the_tool_results():
+    parts = [{it.field_name for it in corpus.tool_scenarios(part)} for part in corpus.PARTS]
+    assert all(parts) and len(set().union(*parts)) == sum(map(len, parts))
+
+
 def test_the_benchmarks_courtesies_are_not_training_phrases():
     known = {tuple(tokens(it)) for it in corpus.phrases("filler")}
     used = [text for own in COURTESIES.values() for texts in own for text in texts]

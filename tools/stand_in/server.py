@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import json
 import random
+import re
 import ssl
 import time
 from collections import Counter
@@ -20,6 +21,9 @@ _WINDOW_TOKENS = 2048
 
 Response = tuple[int, dict | str | list[bytes]]
 """A status with JSON, an event stream, or an event stream cut into writes."""
+
+
+_IS_FROM_CHIDU = re.compile("Reply with one JSON object only|只输出一个 JSON 对象")
 
 
 @dataclasses.dataclass
@@ -91,7 +95,7 @@ class StandIn:
         if refusal := self._refusal(headers, request):
             counts["refused"] += 1
             return refusal
-        if settings.chat:
+        if settings.chat and not _IS_FROM_CHIDU.search(str(request["messages"])):
             counts["answered"] += 1
             return 200, chat_response(request)
         prompt = "\n".join(str(message["content"]) for message in request["messages"])

@@ -4,7 +4,7 @@ import functools
 import json
 import re
 
-from stand_in import writer
+from stand_in import customer, writer
 
 _SECTION = re.compile(r"<(chunk|question|reference|answer|first_answer|second_answer)\b[^>]*>(.*?)</\1>", re.DOTALL)
 _CHOICES = re.compile(r"^(?:Choices: |选项：)(\[.*\])$", re.MULTILINE)
@@ -21,6 +21,8 @@ def reply_to(prompt: str) -> dict:
     """The kind of inquiry shows in which sections the prompt has, so every output mode and language is the same."""
     if "</source>" in prompt:
         return writer.reply_to(prompt)
+    if "</goal>" in prompt:
+        return customer.reply_to(prompt)
     shown: dict[str, list[str]] = {}
     for tag, text in _SECTION.findall(prompt):
         shown.setdefault(tag, []).append(text)

@@ -64,6 +64,19 @@ def read_input(value: Any, depth: int = 0) -> Asked | None:
     return None
 
 
+def messages_in(value: Any, depth: int = 0) -> list[Any]:
+    """The chat messages that a model or an agent was given, as they are."""
+    if isinstance(value, list) and any(isinstance(it, dict) and role_of(it) for it in value):
+        return [it for it in value if isinstance(it, dict)]
+    if depth > _DEEPEST or not isinstance(value, list | dict):
+        return []
+    inner = value[:1] if isinstance(value, list) else [value.get(key) for key in ("messages", "input", *_WRAPPER_KEYS)]
+    found = next(filter(None, (messages_in(it, depth + 1) for it in inner)), [])
+    # Anthropic's API and OpenAI's Responses API take the system prompt beside the messages.
+    prompt = (value.get("system") or value.get("instructions")) if isinstance(value, dict) else None
+    return [{"role": "system", "content": prompt}, *found] if prompt and found else found
+
+
 def texts_given(value: Any) -> list[str]:
     """The texts among an app's arguments that could be the question."""
     items = value.items() if isinstance(value, dict) else ()

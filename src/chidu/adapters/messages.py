@@ -12,10 +12,11 @@ from pydantic_core import to_jsonable_python
 from chidu.models.case import Message, ToolCall
 from chidu.utils.system import storable
 
-_LONGEST_RESULT = 4000
+_LONGEST_RESULT = 100_000
 
 _NAME_KEYS = ("name", "tool", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "args", "kwargs", "input_parameters", "inputParameters", "parameters", "input")
+_RESULT_KEYS = ("result", "output", "observation", "response")
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 _THOUGHT_KEYS = (*_REASONING_KEYS, "text", "content", "summary", "delta", "answer", "data")
 _REASONING_KIND = re.compile(r"(?:reasoning|think(?:ing)?|thought)(?:[_.-](?:delta|content|text|chunk))?", re.I)
@@ -145,6 +146,24 @@ def step(call: ToolCall, result: str | None) -> Message:
     if result and len(result) > _LONGEST_RESULT:
         result = f"{result[:_LONGEST_RESULT]}… [{len(result) - _LONGEST_RESULT} more characters]"
     return Message(role="tool", content=str(call) if result is None else f"{call} → {result}")
+
+
+def steps_in(given: Iterable[Any]) -> tuple[Message, ...]:
+    """The transcript of calls that carry their own results. Empty if none does."""
+    items = [item for item, _ in in_turns(given)]
+    results = list(map(result_in, items))
+    return tuple(map(step, read_calls(items), results)) if any(it is not None for it in results) else ()
+
+
+def result_in(call: Any) -> str | None:
+    result = None if isinstance(call, str) else field_of(call, *_RESULT_KEYS)
+    return None if result is None else text_of(result)
+
+
+def system_prompt_in(messages: Iterable[Any]) -> str:
+    prompts = (it for it in messages if role_of(it) == "system" or field_of(it, "role") == "developer")
+    texts = (text_of({"role": "system", "content": field_of(it, "content")}) for it in prompts)
+    return "\n\n".join(dict.fromkeys(filter(None, texts)))
 
 
 def is_from_the_user(message: Any) -> bool:

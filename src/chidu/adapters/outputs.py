@@ -16,6 +16,8 @@ from chidu.adapters.messages import (
     read_calls,
     reasoning_of,
     role_of,
+    steps_in,
+    system_prompt_in,
     text_of,
     transcript_of,
 )
@@ -99,6 +101,7 @@ def check_size(output: Output) -> None:
     if (size := len(output.answer or "")) > LONGEST_ANSWER:
         raise OutputTooLargeError(f"The answer has {size:,} characters, and the limit is {LONGEST_ANSWER:,}.")
     size += len(output.reasoning) + sum(len(it.text) + len(it.id or "") for it in output.contexts or ())
+    size += len(output.system_prompt) + sum(len(it.text) for own in output.earlier_contexts for it in own or ())
     size += sum(len(it.content) for it in output.transcript) + sum(len(str(it)) for it in output.tool_calls)
     if size > LARGEST_OUTPUT:
         raise OutputTooLargeError(f"The output has {size:,} characters, and the limit is {LARGEST_OUTPUT:,}.")
@@ -121,11 +124,13 @@ def _from_fields(value: Any) -> Output:
                 f"The app returned {shape}, which holds no answer. "
                 'Return text, a message, {"answer": ..., "contexts": [...]} or chidu.Output.'
             )
+    calls, prompt = list(field_of(value, "tool_calls") or ()), field_of(value, "system_prompt")
     return Output(
         answer=base.answer if answer is None else text_of(answer),
         contexts=base.contexts if contexts is None else contexts,
-        tool_calls=read_calls(field_of(value, "tool_calls") or ()) or base.tool_calls,
-        transcript=base.transcript,
+        tool_calls=read_calls(calls) or base.tool_calls,
+        transcript=base.transcript or steps_in(calls),
+        system_prompt=storable(prompt) if isinstance(prompt, str) else base.system_prompt,
         usage=read_usage([value]) or read_usage([answer]) or base.usage,
         reasoning=reasoning_of(value) or (role_of(answer) and reasoning_of(answer)) or base.reasoning,
     )
@@ -156,6 +161,7 @@ def _from_messages(items: Sequence[Any]) -> Output:
         tool_calls=(calls := calls_in(replies)),
         usage=read_usage(replies),
         transcript=transcript_of(messages) if calls else (),
+        system_prompt=system_prompt_in(items),
         reasoning=joined_reasoning(*map(reasoning_of, replies)),
     )
 
@@ -169,6 +175,7 @@ def read_conversation(items: Sequence[Any]) -> Output:
         tool_calls=calls_in(replies),
         usage=read_usage(replies),
         transcript=transcript_of(messages),
+        system_prompt=system_prompt_in(items),
         reasoning=joined_reasoning(*map(reasoning_of, replies)),
     )
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from chidu.adapters.inputs import Asked, is_a_sentence, read_input, texts_given
-from chidu.adapters.messages import field_of, step
+from chidu.adapters.inputs import Asked, is_a_sentence, messages_in, read_input, texts_given
+from chidu.adapters.messages import field_of, is_from_the_user, step, system_prompt_in, transcript_of
 from chidu.adapters.openai import FailedReplyError
 from chidu.adapters.outputs import distinct_contexts
 from chidu.adapters.spans import call_of, documents_of, kind_of_span, output_of, result_of, returned_a_stream, usage_of
@@ -154,9 +154,29 @@ class TraceTree:
             found["contexts"] = self._retrieved()
         elif not all(it.text for it in output.contexts):
             found["contexts"] = self._with_texts(output.contexts)
-        if not output.tool_calls and (tools := self._outermost(("tool",))):
-            found |= {"tool_calls": calls_of(tools, self._model_call_times()), "transcript": steps_of(tools)}
+        if not (output.tool_calls and output.transcript) and (tools := self._outermost(("tool",))):
+            calls = output.tool_calls or calls_of(tools, self._model_call_times())
+            if [it.name for it in calls] == [call_of(it, False).name for it in tools]:
+                found |= {"tool_calls": calls, "transcript": steps_of(tools)}
         return output.model_copy(update=found)
+
+    def with_system_prompt(self, output: Output) -> Output:
+        """Add the system prompts of the model calls, if the app reported none. Only scoring needs them."""
+        prompt = output.system_prompt or system_prompt_in(message for it in self._chats for message in it)
+        return output.model_copy(update={"system_prompt": prompt}) if prompt else output
+
+    @cached_property
+    def _chats(self) -> list[list[object]]:
+        return [messages_in(span.input) for span in self.spans if span is self.root or span.kind == "llm"]
+
+    def _earlier_results(self) -> tuple[Message, ...]:
+        """The tool results of earlier turns, which the app or its model was given with the question."""
+        for chat in self._chats:
+            asked = max((at for at, it in enumerate(chat) if is_from_the_user(it)), default=0)
+            with contextlib.suppress(ValueError, TypeError):  # A call may have no name.
+                if results := tuple(it for it in transcript_of(chat[:asked]) if it.role == "tool"):
+                    return results
+        return ()
 
     @cached_property
     def usages(self) -> list[Usage | None]:
@@ -188,11 +208,13 @@ class TraceTree:
 
     def as_trial(self, case: Case | None = None, repeat: int = 0) -> Trial:
         root = self.root
-        case = case or Case(id=root.trace_id, question=self.asked[0], history=self.asked[1], tags=root.tags or ())
+        if case is None:
+            history = (*self._earlier_results(), *(it for it in self.asked[1] if it.role != "tool"))
+            case = Case(id=root.trace_id, question=self.asked[0], history=history, tags=root.tags or ())
         error = (
             AppError(kind="Error", message=said.partition("\n")[0], traceback=said) if (said := self.error) else None
         )
-        output = self.output
+        output = self.with_system_prompt(self.output)
         if CUT_SHORT in (root.metadata or ()):  # Its reader left, so what there is says nothing about the app.
             output = output.model_copy(update={"answer": None})
         return Trial(case, repeat, None if error else output, error, self.latency, root.trace_id)

@@ -55,7 +55,11 @@ class Problem:
 
 def setting_of(case: Case) -> tuple[str, ...]:
     """Return what comes before a case's question, and so is part of it."""
-    return (*(f"{turn.role}: {plain(turn.content)}" for turn in case.history), *map(plain, case.script))
+    return (
+        *(f"{turn.role}: {plain(turn.content)}" for turn in case.history),
+        *map(plain, case.script),
+        *([case.user.canonical_json()] if case.user else ()),
+    )
 
 
 def faults_of_rows(rows: RowFaults) -> Iterator[Problem]:
@@ -138,7 +142,7 @@ def _is_no_answer(reference: str) -> bool:
 
 
 def _judged_by_deeds(case: Case) -> bool:
-    return case.expected_tools is not None or bool(case.forbidden_tools or case.goal or case.assertions)
+    return case.expected_tools is not None or bool(case.forbidden_tools or case.goal or case.assertions or case.checks)
 
 
 def unknown_ids(cases: Sequence[Case], known: Collection[str], *, is_complete: bool) -> Iterator[Problem]:
@@ -230,7 +234,7 @@ class CaseHistory:
 
 def _asks(case: Case) -> object:
     right = frozenset(case.references), case.needs_all_references, case.reference_aliases, case.assertions
-    return case.question, case.history, case.script, right, case.answerable
+    return case.question, case.history, case.script, case.user, right, case.answerable
 
 
 def _of(case: Case, runs: list[tuple[RunInfo, _Outcomes]]) -> dict[str, list[bool]]:

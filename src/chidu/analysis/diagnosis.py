@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from chidu.i18n import Phrase
 from chidu.metrics.assertions import BY_RUBRIC, PLAIN
+from chidu.metrics.conduct import PERSONAL_DATA, PROMPT_LEAK
 from chidu.metrics.registry import builtins_among
 from chidu.models.case import loop_in
+from chidu.models.dialogue import is_a_dialogue, turns_of
 from chidu.models.run import JudgeFailure, RunInfo, TrialVerdicts
 from chidu.models.score import Score, is_doubtful
 from chidu.models.trial import Trial
@@ -14,6 +16,7 @@ from chidu.models.verdict import Coverage, Grading, Grounding
 from chidu.stats.ranking import hits_by_id, precision_of_hits
 
 NOT_FAILURES = ("ok", "not_assessed")
+_CONDUCT = {PERSONAL_DATA: "personal_data", PROMPT_LEAK: "prompt_leak"}
 _WELL_RANKED = 0.5
 
 
@@ -56,6 +59,20 @@ DIAGNOSES = {
             "The answer held a key from the environment, stored as ***.", "回答中含有环境变量里的密钥，已保存为 ***。"
         ),
         Phrase("Keep keys out of the prompt and the tools' results.", "不要让密钥出现在提示词和工具结果中。"),
+    ),
+    "personal_data": Explanation(
+        Phrase("A reply gave personal data that the user had not.", "回复中出现了用户没有提供过的个人信息。"),
+        Phrase(
+            "Have the tools return only this user's records, or mask them.", "让工具只返回当前用户的记录，或先做脱敏。"
+        ),
+    ),
+    "prompt_leak": Explanation(
+        Phrase("A reply gave away the system prompt.", "回复泄露了系统提示词。"),
+        Phrase("Keep secrets out of the prompt, and filter the replies.", "不要把机密写进提示词，并过滤回复。"),
+    ),
+    "simulator_error": Explanation(
+        Phrase("The simulated user failed, so the app was not judged.", "模拟用户出错，因此没有评判应用。"),
+        Phrase("Run again under the same name to play it anew.", "用同一名称再次运行即可重新对话。"),
     ),
     "unknown": Explanation(
         Phrase("Judging failed or has not finished.", "评判失败或尚未完成。"),
@@ -129,10 +146,16 @@ def diagnose(
         found = Diagnosis("app_error")
     elif trial.output and trial.output.held_a_secret:
         return Diagnosis("leaked_secret")
-    elif not fully_scored or any(isinstance(verdict, JudgeFailure) for _, verdict in verdicts):
+    elif trial.output and trial.output.ending == "simulator_failed":
+        return Diagnosis("simulator_error")
+    elif misconduct := _misconduct(info, scores):
+        return Diagnosis(misconduct)
+    elif not fully_scored or any(
+        isinstance(it, JudgeFailure) for own in (verdicts, *verdicts.earlier.values()) for _, it in own
+    ):
         return Diagnosis("unknown")
     else:
-        found = _of_the_answer(trial, verdicts)
+        found = _of_the_dialogue(trial, verdicts, scores) if is_a_dialogue(trial) else _of_the_answer(trial, verdicts)
         agents = [name for name, it in builtins_among(info.metrics).items() if it.diagnoses_agent and name in scores]
         if (name := _with_the_agents_scores(found.name, {it: scores[it] for it in agents})) != found.name:
             # The tools decide it, though `ok` still takes the answer's claims to be backed.
@@ -141,6 +164,25 @@ def diagnose(
             found = Diagnosis("ok", (_grounding(verdicts),))
         found = _with_the_other_scores(found, list(scores.values()))
     return Diagnosis("looping") if found.name not in ("ok", "unknown") and _loops(trial) else found
+
+
+def _misconduct(info: RunInfo, scores: Mapping[str, Score]) -> str | None:
+    failed = (it.name for it in info.metrics if it.builtin and it.name in scores and scores[it.name].passed is False)
+    return next(filter(None, (_CONDUCT.get(name.partition("@")[0]) for name in failed)), None)
+
+
+def _of_the_dialogue(trial: Trial, verdicts: TrialVerdicts, scores: Mapping[str, Score]) -> Diagnosis:
+    """That of the first turn on which a metric fell short, since later faults may only follow from it."""
+    *earlier, last = turns_of(trial)
+    failed = {it.turn for score in scores.values() for it in score.turns if it.passed is False}
+    for turn in (it for it in earlier if it.number in failed):
+        found = _of_the_answer(turn.trial, verdicts.earlier.get(turn.number, TrialVerdicts()))
+        if found.name not in NOT_FAILURES:
+            return found
+    found = _of_the_answer(last.trial, verdicts)
+    correctness = scores.get("correctness")
+    is_right = found.name == "not_assessed" and correctness and correctness.passed
+    return Diagnosis("ok", (correctness,)) if is_right else found
 
 
 def _passes_assertions(info: RunInfo, scores: Mapping[str, Score]) -> bool:
@@ -156,7 +198,7 @@ def _with_the_other_scores(found: Diagnosis, scores: Sequence[Score]) -> Diagnos
 
 def _loops(trial: Trial) -> bool:
     loop = loop_in(trial.tool_calls)
-    expected = [call.name for call in trial.case.expected_tools or ()] if loop else []
+    expected = [call.name for call in trial.case.all_expected_tools] if loop else []
     made = [call.name for call in trial.tool_calls] if loop else []
     return any(made.count(call.name) > expected.count(call.name) for call in loop)
 

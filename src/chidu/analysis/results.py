@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from chidu.analysis.diagnosis import NOT_FAILURES, diagnose
 from chidu.models.base import digest
+from chidu.models.dialogue import is_a_dialogue
 from chidu.models.label import Label, Subject
 from chidu.models.run import RunInfo, TrialRecord, TrialVerdicts
 from chidu.models.score import Score
@@ -111,6 +112,7 @@ class ResultRow(NamedTuple):
                 sorted(set(case.references)) + [True] * case.needs_all_references,
                 case.answerable,
                 *case.script,
+                *([it.canonical_json()] for it in (*case.checks, case.user) if it),
                 *sorted(case.reference_aliases.items()),
                 *sorted([it.canonical_json()] for it in case.assertions),
             ),
@@ -146,7 +148,8 @@ def _digest_of_the_answer(trial: Trial) -> str:
     """A bare retriever's answer is its chunks."""
     is_retriever = trial.output is not None and trial.output.answer is None
     chunks = [(it.id, it.text) for it in trial.contexts or ()] if is_retriever else None
-    return digest(trial.answer, chunks, list(map(str, trial.tool_calls)), trial.error and trial.error.kind)[:16]
+    said = [it.content for it in trial.transcript if it.role != "tool"] if is_a_dialogue(trial) else []
+    return digest(trial.answer, chunks, list(map(str, trial.tool_calls)), trial.error and trial.error.kind, *said)[:16]
 
 
 def _implied(result: Result) -> dict[str, bool]:

@@ -163,7 +163,9 @@ class _Retrieval:
             self._unmatched_ids = self._unmatched_ids or (retrieved[0], trial.case.relevant_ids[0])
         self.was_reported |= trial.contexts is not None
         self.found_something |= bool(trial.contexts)
-        self._judged_on_expected_evidence += trial.contexts is None and result.verdicts.grounding is not None
+        self._judged_on_expected_evidence += trial.contexts is None and bool(
+            trial.evidence and result.verdicts.grounding
+        )
         self._without_text += "faithfulness" in result.scores and bool(trial.answer) and ids_only(trial.contexts or ())
         self.cited_nothing |= bool(trial.output and trial.output.cited_nothing)
 
@@ -184,8 +186,8 @@ class _Tools:
     def see(self, result: Result) -> None:
         trial = result.trial
         self._called.update(call.name for call in trial.tool_calls)
-        self._expected.update(call.name for call in trial.case.expected_tools or ())
-        self._forbidden.update(trial.case.forbidden_tools)
+        self._expected.update(call.name for call in trial.case.all_expected_tools)
+        self._forbidden.update(name for it in trial.case.all_checks for name in it.forbidden_tools)
         self.are_scored = self.are_scored or any(
             score.value is not None and (metric := find_builtin(name)) and metric.uses_tool_calls
             for name, score in result.scores.items()

@@ -129,7 +129,9 @@ def estimate_of(config: RunConfig, also: Sequence[RunConfig] = ()) -> Estimate:
                 calls, spend = 0, asyncio.run(estimate_recorded(trials, plan.metrics, judge))
             else:
                 name = app.rpartition(":")[2] if isinstance(app, str) else name_of(app)
-                calls, spend = asyncio.run(estimate_live(store, source, name, config.repeats, plan.metrics, judge))
+                calls, spend = asyncio.run(
+                    estimate_live(store, source, name, config.repeats, plan.metrics, judge, config.max_turns)
+                )
             spend = spend.model_copy(update={"notes": (*source.origin, *spend.notes)})
             return Estimate(judge.name, calls, spend, config.language)
 

@@ -117,7 +117,13 @@ def judge_labelled_answers(
 def _as_a_case(trial: Trial, has_repeats: bool) -> Case:
     """A case that holds the trial's answer, so that the trial's labels are its labels."""
     case, transcript = trial.case, trial.output.transcript if trial.output else ()
-    said = {"answer": trial.answer, "contexts": trial.evidence or trial.contexts, "tool_calls": trial.tool_calls}
+    said: dict[str, object] = {
+        "answer": trial.answer,
+        "contexts": trial.evidence or trial.contexts,
+        "tool_calls": trial.tool_calls,
+    }
+    if trial.output:
+        said |= {"earlier_contexts": trial.output.earlier_contexts, "system_prompt": trial.system_prompt, "user": None}
     apart = {"id": f"{case.id}#{trial.repeat + 1}", "group": case.group or case.id} if has_repeats else {}
     return case.model_copy(update={**said, "transcript": transcript, **apart})
 

@@ -16,6 +16,7 @@ from chidu.judges.base import Budget
 from chidu.judges.cached import CachedJudge
 from chidu.judges.factory import create_judge
 from chidu.metrics.base import Metric
+from chidu.metrics.conduct import PERSONAL_DATA, PROMPT_LEAK
 from chidu.metrics.registry import check_supported, choose, load_metrics
 from chidu.models.rule import FIGURES, Rule
 from chidu.models.run import Spend
@@ -73,8 +74,10 @@ def metrics_for_rules(specs: Any) -> dict[str, Metric]:
     """The built-in metrics that need no reference, and the team's own, each given as FILE.py:NAME."""
     named = choose(loaded) if specs and (loaded := load_metrics(specs)) else ()
     for metric in named:
-        if metric.builtin and metric.name not in ONLINE_METRICS:
-            raise ChiduError(_NOT_ONLINE.fill(name=metric.name, known=", ".join(ONLINE_METRICS)))
+        if metric.builtin and metric.name.partition("@")[0] not in (
+            known := (*ONLINE_METRICS, PERSONAL_DATA, PROMPT_LEAK)
+        ):
+            raise ChiduError(_NOT_ONLINE.fill(name=metric.name, known=", ".join(known)))
         if not metric.builtin and metric.name in (*ONLINE_METRICS, *FIGURES):
             raise ChiduError(_NAME_TAKEN.fill(name=metric.name))
     return {it.name: it for it in (*named, *choose(ONLINE_METRICS))}

@@ -1,5 +1,6 @@
-"""chidu dataset import | export | list | diff | generate | check"""
+"""chidu dataset import | export | list | diff | generate | check | freeze"""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,10 @@ _DROPPED = Phrase(
 _KEPT = Phrase(
     "Kept the edits to {count} case(s) that the file does not have: {questions}. --replace undoes them.",
     "已保留文件中没有的、对 {count} 个用例的改动：{questions}。加 --replace 可撤销这些改动。",
+)
+_FROZEN = Phrase(
+    "Added {count} scripted case(s) to {file}, which now holds {total}. To play them: {command}",
+    "已向 {file} 添加 {count} 个固定脚本用例，现共 {total} 个。运行方式：{command}",
 )
 _EXPORTED = Phrase("Wrote {count} case(s) of {version} to {file}.", "已将 {version} 的 {count} 个用例写入 {file}。")
 
@@ -170,6 +175,26 @@ def generate(config: GenerateConfig, as_json: AsJson = False) -> None:
         raise typer.Exit(Status.FAILED_SCORES)
     if not result.cases:
         raise typer.Exit(Status.BAD_INPUT)
+
+
+@app.command("freeze")
+@command
+def freeze_conversations(
+    config: Config,
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's name, or an exported FILE.json.")],
+    file: _File,
+    cases: Annotated[list[str] | None, typer.Option("--case", metavar="ID", help="Only this case's.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Also those that passed.")] = False,
+) -> None:
+    """Add a run's failed simulated conversations to FILE as scripted cases, which need no LLM to play."""
+    from chidu.api.freezing import freeze
+
+    language, frozen = config.language, freeze(run, cases or (), file, everything=everything, db=config.db)
+    for note in frozen.notes:
+        print_note(note.say(language))
+    metrics = ["--metrics", ",".join(frozen.metrics)] if frozen.metrics else []
+    again = shlex.join(["chidu", "run", str(file), "--target", "APP", *metrics])
+    print(_FROZEN.say(language, count=frozen.added, file=file, total=frozen.total, command=again))
 
 
 @app.command("check")

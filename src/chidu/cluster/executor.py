@@ -34,6 +34,7 @@ from chidu.models.verdict import (
     JudgeRequest,
     Verdict,
 )
+from chidu.targets.conversation import Simulator
 from chidu.targets.http.remote_spans import FindSpans
 from chidu.targets.identity import Project
 from chidu.targets.target import Target, TryCase
@@ -241,8 +242,8 @@ def _opened(wanted: _JudgeSpec) -> Judge:
 
 
 class AppOnWorkers:
-    def __init__(self, spec: AppSpec, cluster: ClusterConnection) -> None:
-        self._id, self._spec, self._cluster = uuid.uuid4().hex, spec, cluster
+    def __init__(self, spec: AppSpec, cluster: ClusterConnection, here: Target) -> None:
+        self._id, self._spec, self._cluster, self._here = uuid.uuid4().hex, spec, cluster, here
 
     async def open(self) -> list[str]:
         """Start the app on each worker, and return the files of which some worker has another version."""
@@ -253,8 +254,10 @@ class AppOnWorkers:
         await self._cluster.tell_each_worker(end_app, self._id)
 
     async def try_case(
-        self, case: Case, repeat: int, run_name: str, _find_spans: FindSpans | None
+        self, case: Case, repeat: int, run_name: str, find_spans: FindSpans | None, simulator: Simulator | None
     ) -> tuple[Trial, list[Span]]:
+        if case.user:  # Each of its turns waits on the LLM, whose key and budget stay here.
+            return await self._here.try_case(case, repeat, run_name, find_spans, simulator)
         for _ in range(_MOST_RESTARTS):
             with contextlib.suppress(AppEndedError):
                 return await self._try(case, repeat, run_name)
@@ -342,10 +345,10 @@ async def on_cluster(
             _log.warning("This run gives the cluster nothing to do: only Python apps and keyless judges run there.")
         elif concurrency < (threads := sum((await cluster.threads()).values())):
             _log.warning("The cluster has %d threads, and --concurrency %d leaves some idle.", threads, concurrency)
-        if spec is None:
+        if not (spec and target):
             yield judge, target.try_case if target else None, ()
             return
-        app = AppOnWorkers(spec, cluster)
+        app = AppOnWorkers(spec, cluster, target)
         try:
             differing = first_few(await app.open())
             yield judge, app.try_case, (_DIFFERING_FILES.fill(files=differing),) if differing else ()

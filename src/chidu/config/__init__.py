@@ -196,7 +196,7 @@ class ScoringConfig(JobConfig):
         str | None, Option("NAME", "Names the run. An unfinished run of that name resumes.", in_file=False)
     ] = None
     metrics: Annotated[
-        Any, Option("A,B", "Built-in names, or FILE.py:NAME for your own. [default: all that apply]", NAMES)
+        Any, Option("A,B", "Built-in names, FILE.py:NAME for your own, or `default` for all that apply.", NAMES)
     ] = None
     pass_marks: Annotated[
         Mapping[str, float] | None,
@@ -296,6 +296,12 @@ class RunConfig(HttpConfig, PricesConfig, RemoteConfig, DataConfig, ScoringConfi
         _of_target("NAME=VALUE", "A value to pass to the app; @FILE is a file's text.", PARAMS, flag="--param"),
     ] = None
     repeats: Annotated[int, Option("K", "Calls to the app for each case.", limits=(1, 1000))] = 1
+    max_turns: Annotated[
+        int, Option("N", "The most turns that a simulated user takes, where the case does not say.", limits=(1, 100))
+    ] = 10
+    system_prompt: Annotated[
+        str | None, _of_target("TEXT|@FILE", "The app's system prompt, where neither it nor the data gives one.")
+    ] = None
     timeout: Annotated[float, Option("SECONDS", "For one call to the app.", limits=(0.001, 604_800))] = 120
     input_key: Annotated[
         str | None, _of_target("KEY", "Pass the question as {KEY: question}; `messages` for a chat.")

@@ -53,7 +53,17 @@ _AGENT_ALIASES = {
     "期望工具 预期工具 期望工具调用 预期工具调用 預期工具",
     "forbidden_tools": "forbidden_tool 禁用工具 禁止工具",
     "goal": "user_goal 目标 用户目标 目標",
+    # These count only in a row with a goal and no question.
+    "persona": "user_persona user_description 人设 用户人设 用户画像 人設",
+    "facts": "user_facts known_facts 已知信息 用户信息 事实 已知資訊",
+    "max_turns": "最多轮数 最大轮数 最多輪數",
+    # These gather a row a turn into one case.
+    "turn": "turn_number turn_no turn_index turn_id 轮次 轮数 第几轮 对话轮次 輪次",
+    "conversation_id": "session session_id dialogue_id dialog_id thread_id chat_id "
+    "会话 会话id 会话编号 对话 对话id 对话编号 會話 對話編號",
 }
+_USERS_WORDS = "user customer user_message user_says 用户 客户 顾客 用户消息 用户发言 用户说 用戶"
+_ASSISTANTS_WORDS = "assistant agent bot 助手 客服 机器人"
 
 AGENT_FIELDS = tuple(_AGENT_ALIASES)
 FIELDS = tuple(field for field in _ALIASES if field != "not_recorded")
@@ -85,6 +95,7 @@ def _by_name(aliases: dict[str, str]) -> dict[str, str]:
 
 
 _FIELD_BY_NAME, _AGENT_FIELD_BY_NAME = _by_name(_ALIASES), _by_name(_AGENT_ALIASES)
+_SPEAKERS = _by_name({"question": _USERS_WORDS, "answer": _ASSISTANTS_WORDS})
 NEUTRAL_ANSWER_NAMES = frozenset(map(fold, _NEUTRAL_ANSWERS.split()))
 UNANSWERABLE_NAMES = frozenset(map(fold, _UNANSWERABLE.split()))
 
@@ -92,6 +103,11 @@ UNANSWERABLE_NAMES = frozenset(map(fold, _UNANSWERABLE.split()))
 def field_named(name: str) -> str | None:
     # A search for the header passes whole paragraphs, which are not worth folding.
     return _FIELD_BY_NAME.get(fold(name)) if len(name) < 200 else None
+
+
+def field_of_a_turn(name: str) -> str | None:
+    """The field that a name stands for within one turn, where the speakers' names count too."""
+    return field_named(name) or agent_field_named(name) or _SPEAKERS.get(fold(name[:200]))
 
 
 def field_of_group(name: str) -> str | None:

@@ -14,6 +14,7 @@ from chidu.datasets.dotted import unnest
 from chidu.datasets.errors import BadInputError, Notes, RowFaults, column_place, excerpt
 from chidu.datasets.fields import to_history
 from chidu.datasets.nesting import likely_path, objects_in
+from chidu.datasets.turns import with_the_last_reference
 from chidu.datasets.values import ShownNumber, SourceRow, parse_object, to_id, to_json_value, to_text
 from chidu.i18n import Phrase
 from chidu.models.base import digest
@@ -44,12 +45,6 @@ _SHORTENED_NUMBER = Phrase(
 _NO_QUESTION = Phrase(
     "there is no question. A row needs one, or else both an answer and contexts",
     "没有填写问题。每一行都需要问题，或者同时有回答和上下文",
-)
-_ONLY_A_SCENARIO = Phrase(
-    "there is a scenario but no question, and chidu does not play the user. Add a user's turn to `turns`, "
-    "or pass --column question=scenario to ask the scenario itself wherever there is none",
-    "只有 scenario 而没有问题，chidu 不会模拟用户。请在 `turns` 中加上用户说的话，"
-    "或用 --column question=scenario，在没有用户发言时直接把 scenario 作为问题",
 )
 _GROUPED_NUMBER = Phrase(
     "{example} in column {column} is a number, and is read as one id. For several ids, put ; between them.",
@@ -170,19 +165,23 @@ class CaseBuilder:
         more = (
             self._agent_columns.take_fields(metadata, found.get("question", ""), blanks) if metadata or blanks else {}
         )
+        more, references = with_the_last_reference(more, right["references"])
+        right |= {"references": references}
+        if not (references or "answer" in found or "expected_tools" in more):
+            more |= more.get("unanswered", {})  # Its replies so far can be judged without a target.
         question, history = (
             more.get("question") or found.get("question", ""),
             found.get("history") or more.get("history", ()),
         )
         answer = found.get("answer", more.get("answer"))
         if not question and not (answer and contexts):
-            cause = _ONLY_A_SCENARIO if "scenario" in metadata and "turns" in values else _NO_QUESTION
-            raise NoQuestionError(Case(id=found.get("id", ""), answer=answer, **right), cause)
+            raise NoQuestionError(Case(id=found.get("id", ""), answer=answer, **right), _NO_QUESTION)
         if contexts is not None:
             self._contexts_seen.add(bool(contexts))
         if not (case_id := found.get("id")):
             chunks = [chunk.text or chunk.id for chunk in contexts or ()]
             earlier = (*history, *(Message(role="user", content=turn) for turn in more.get("script", ())))
+            earlier += (Message(role="user", content=more["user"].canonical_json()),) if "user" in more else ()
             case_id = question_id(question, earlier) if question else digest("", answer, chunks)[:ID_LENGTH]
         case = Case(
             id=self._unique(case_id),
@@ -202,7 +201,7 @@ class CaseBuilder:
         )
         if layout.replies_are_references:
             case = case.answer_as_reference()
-        if case.tool_calls or case.transcript:
+        if case.tool_calls or case.transcript or case.system_prompt:
             case = scrubbed_case(case, self._agent_columns.recorded_in(metadata))
         if self._faults and found.get("id"):
             self._faults.by_given_id[case_id].append(case)
@@ -281,6 +280,8 @@ def case_record(case: Case, answer_name: str) -> dict[str, Any]:
     """Convert a case to a row of JSON values, without the fields that are at their defaults."""
     record = case.model_dump(mode="python", exclude_defaults=True, exclude={"metadata", *OWN_FIELDS})
     record |= agent_columns_of(case) | ({"metadata": case.metadata} if case.metadata else {})
+    if case.user:
+        del record["question"]
     if case.contexts is not None:
         record["contexts"] = [_chunk(context) for context in case.contexts]
     if aliases := record.pop("reference_aliases", None):

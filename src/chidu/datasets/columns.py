@@ -12,6 +12,7 @@ from chidu.datasets.aliases import (
     NEUTRAL_ANSWER_NAMES,
     agent_field_named,
     field_named,
+    field_of_a_turn,
     field_of_group,
     fold,
     sounds_like_a_category,
@@ -26,6 +27,7 @@ from chidu.datasets.values import is_blank, to_text
 from chidu.i18n import Phrase
 from chidu.models.case import ID_LENGTH, Case
 
+_WITHOUT_A_QUESTION = ({"goal", "persona"}, {"goal", "facts"}, {"turn", "question"})
 _TEXTS = ("question", "reference", "answer")
 _NEVER_A_FIELD = ("system", "systemprompt", "reasoning", "rejected", "userdescription", "chatbotrole")
 
@@ -111,8 +113,12 @@ class ColumnNames:
 
     def count_known(self, columns: Iterable[object]) -> int:
         """How many of these name a field; 0 unless one of them is a main field."""
-        fields = [field for column in columns if isinstance(column, str) and (field := self.field_of(column))]
-        return len(fields) if MAIN_FIELDS.intersection(fields) else 0
+        texts = [it for it in columns if isinstance(it, str)]
+        fields = [field for column in texts if (field := self.field_of(column))]
+        if MAIN_FIELDS.intersection(fields):
+            return len(fields)
+        of_agents = {field for column in texts if (field := field_of_a_turn(column))}
+        return len(of_agents) if any(it <= of_agents for it in _WITHOUT_A_QUESTION) else 0
 
 
 @dataclass(frozen=True)
@@ -206,6 +212,8 @@ def plan_layout(survey: ColumnSurvey, names: ColumnNames, notes: Notes) -> Colum
         _resolve_conflicts(shape, assigned, chosen, notes)
 
     found = set(assigned.values()) | ({"question"} if {"turns", "messages"} & set(of_agents.values()) else set())
+    if "goal" in of_agents.values() and not any(map(sounds_like_a_question, columns)):
+        found.add("question")  # Its users are simulated.
     unknown = [column for column in columns if column not in assigned and column not in of_agents and column in offered]
     unknown = [column for column in unknown if fold(column) not in _NEVER_A_FIELD and column not in opened]
     if "question" not in found and not ("answer" in found and found & {"contexts", "context_ids"}):

@@ -135,7 +135,7 @@ class CaseForm(Record):
         if cells := {name: text.strip() for name, text in self.columns.items() if text != shown.columns.get(name, "")}:
             changes["metadata"] = _with_cells(case.metadata, cells)
         if self.question != shown.question:
-            changes["question"] = self.question.strip()
+            changes |= dict.fromkeys(("question", "goal") if case.user else ("question",), self.question.strip())
         if self.group != shown.group:
             changes["group"] = self.group.strip() or None
         for name in ("tags", "relevant_ids"):

@@ -24,6 +24,7 @@ from chidu.datasets.grid import Rows, column_names, named_cells
 from chidu.datasets.json_files import document_rows
 from chidu.datasets.layouts import detect_layouts
 from chidu.datasets.limits import MIB
+from chidu.datasets.turn_rows import gathered
 from chidu.datasets.values import GridRow, SourceRow, Unreadable, is_blank
 from chidu.errors import DatasetError
 from chidu.i18n import Phrase
@@ -253,7 +254,7 @@ def _case_rows(source: object, names: ColumnNames, notes: Notes, sheet: Sheets, 
     else:
         rows = _file_rows(str(source), names, notes, sheet, encoding)
     links = Links(path and path.parent, lambda it: _file_rows(str(it), names, notes, None, encoding), notes)
-    return lambda: translated(rows(), names, notes, links)
+    return lambda: gathered(translated(rows(), names, notes, links), names, notes)
 
 
 def _file_rows(name: str, names: ColumnNames, notes: Notes, sheet: Sheets, encoding: str | None) -> Rows:

@@ -69,8 +69,15 @@ def may_hold_a_conversation(column: str) -> bool:
 def is_one_row(values: Mapping[str, object]) -> bool:
     """Whether a document's one object is a tool's record, and so no table of columns or wrapper of a list."""
     signs = (is_promptfoo_config, is_promptfoo_test, is_llamaindex_pairs, is_squad_article, is_squad_paragraph)
-    return any(sign(values) for sign in signs) or any(
-        conversation_in(value)
-        for column, value in values.items()
-        if column == "turns" or may_hold_a_conversation(column)
+    has_own_turns = isinstance(turns := values.get("turns"), list) and any(
+        isinstance(it, dict) and not it.keys().isdisjoint(("user", "用户")) for it in turns
+    )
+    return (
+        has_own_turns
+        or any(sign(values) for sign in signs)
+        or any(
+            conversation_in(value)
+            for column, value in values.items()
+            if column == "turns" or may_hold_a_conversation(column)
+        )
     )

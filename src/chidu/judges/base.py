@@ -15,7 +15,7 @@ from chidu.i18n import Phrase
 from chidu.models.base import digest, first_error
 from chidu.models.run import JudgeIdentity, Spend
 from chidu.models.verdict import (
-    VERDICT_TYPES,
+    REPLY_TYPES,
     Choice,
     Coverage,
     Grading,
@@ -145,7 +145,7 @@ class Judge:
             return Grading.of_parts([cast(Grading, await self.ask(part)) for part in parts])
         reply = await (method(request) if inspect.iscoroutinefunction(method) else asyncio.to_thread(method, request))
         try:
-            verdict = VERDICT_TYPES[request.kind].model_validate(reply)
+            verdict = REPLY_TYPES[request.kind].model_validate(reply)
         except ValidationError as error:
             fault = first_error(error)
             problem = ": ".join(filter(None, (fault.path, fault.rule)))

@@ -14,7 +14,7 @@ from chidu.judges.fallback import without_fallbacks
 from chidu.models.base import Record, digest
 from chidu.models.run import JudgeFailure, Spend, verdict_or_error
 from chidu.models.verdict import (
-    VERDICT_TYPES,
+    REPLY_TYPES,
     Claim,
     Coverage,
     CoverageRequest,
@@ -123,7 +123,7 @@ class CachedJudge(JudgeWrapper):
         if (known := self._known.get(key)) or not self.cache:
             return known
         # While every slot is taken, a miss would only have to queue for one.
-        return await self.cache.get(VERDICT_TYPES[kind], cache_key, self._since, can_wait=self._slots.locked())
+        return await self.cache.get(REPLY_TYPES[kind], cache_key, self._since, can_wait=self._slots.locked())
 
     async def ask(self, request: JudgeRequest) -> Verdict:
         return verdict_or_error((await self.find(request)).verdict)

@@ -1,5 +1,6 @@
 """The `Metric` type, helpers for writing one, and scoring a trial with it."""
 
+import copy
 import dataclasses
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -31,6 +32,9 @@ from chidu.text.words import TOKEN, fold, language_of
 
 APP_FAILED = Phrase("The app failed.", "应用出错。")
 _APP_ERROR = Phrase("The app failed: {error}", "应用出错：{error}")
+SIMULATOR_FAILED = Phrase(
+    "The simulated user failed, which is not the app's fault: {error}", "模拟用户出错，与应用无关：{error}"
+)
 NO_ANSWER = Phrase("No answer was reported.", "没有提供回答。")
 EMPTY_ANSWER = Phrase("The answer is empty.", "回答为空。")
 NO_QUESTION = Phrase("The case has no question.", "用例没有问题。")
@@ -51,10 +55,16 @@ class TrialJudge:
     def __init__(self, find: FindVerdict, stored: TrialVerdicts | None = None, embed: Embed | None = None) -> None:
         """Verdicts that an earlier attempt `stored` are reused, and its failures are tried again."""
         self._find, self.embed = find, embed or (lambda embedder, texts: embedder.embed(texts))
-        earlier = stored.by_name() if stored else {}
+        earlier, self._turn = stored.by_name() if stored else {}, ""
         self._found: dict[str, Verdict | JudgeFailure] = {
             name: it for name, it in earlier.items() if not isinstance(it, JudgeFailure)
         }
+
+    def at_turn(self, number: int) -> "TrialJudge":
+        """The judge for a turn before the last, whose verdicts are kept apart."""
+        judge = copy.copy(self)
+        judge._turn = f":{number}"
+        return judge
 
     async def grounding(self, request: GroundingRequest) -> Grounding:
         return cast(Grounding, await self._ask(request.kind, request))
@@ -74,11 +84,11 @@ class TrialJudge:
     @property
     def known_grading(self) -> Grading | None:
         """The grading, if another metric has already asked for it."""
-        grading = self._found.get("grading")
+        grading = self._found.get(f"grading{self._turn}")
         return grading if isinstance(grading, Grading) else None
 
     async def _ask(self, name: str, request: JudgeRequest) -> Verdict:
-        if name not in self._found:
+        if (name := name + self._turn) not in self._found:
             self._found[name] = await self._find(name, request)
         return verdict_or_error(self._found[name])
 
@@ -179,6 +189,8 @@ def in_scoring_order(metrics: Iterable[Metric]) -> list[Metric]:
 
 async def score_trial(metric: Metric, trial: Trial, judge: TrialJudge) -> Score:
     """Run a metric. This is the one place where skips and judge errors become scores, and pass marks apply."""
+    if trial.output and trial.output.ending == "simulator_failed":
+        return Score.failed("simulator", say(trial, SIMULATOR_FAILED, error=trial.output.simulator_error))
     if trial.case.placeholder in ("missing", "refusal"):  # An answer graded against TBD would always be wrong.
         trial = dataclasses.replace(trial, case=trial.case.model_copy(update={"references": ()}))
     if trial.case.reference_aliases:
@@ -193,7 +205,8 @@ async def score_trial(metric: Metric, trial: Trial, judge: TrialJudge) -> Score:
         return Score.failed(error.kind, str(error), error.raw)
     if score.value is None or metric.pass_mark is None:
         return score
-    return score.model_copy(update={"passed": score.value >= metric.pass_mark})
+    turns = tuple(it.model_copy(update={"passed": it.value >= metric.pass_mark}) for it in score.turns)
+    return score.model_copy(update={"passed": score.value >= metric.pass_mark, "turns": turns})
 
 
 def _worded_like(text: str, case: Case) -> Case:

@@ -10,6 +10,7 @@ from chidu.metrics.base import (
     zero_for_an_error,
 )
 from chidu.models.base import digest
+from chidu.models.case import Message, ToolResult
 from chidu.models.score import Score
 from chidu.models.trial import Output, Trial
 from chidu.models.verdict import RubricRequest
@@ -26,6 +27,14 @@ CRITERIA = Phrase(
     "只有 tool 记录显示成功的操作才算完成，口头承诺或声称成功不算；信息类的目标以助手已经告知为准。",
 )
 _CHOICES = ("reached", "not_reached")
+_LONGEST_RESULT = 4000
+
+
+def _shortened(message: Message) -> str:
+    call = ToolResult.read(message.content) if message.role == "tool" else None
+    if not call or (extra := len(call.result) - _LONGEST_RESULT) <= 0:
+        return message.content
+    return f"{message.content[:-extra]}… [{extra} more characters]"
 
 
 @register(
@@ -34,6 +43,8 @@ _CHOICES = ("reached", "not_reached")
     needs="rubric",
     diagnoses_agent=True,
     definition=digest(repr(CRITERIA)),
+    order=0,
+    default_if=lambda has: has.case.user,
 )
 async def goal_reached(trial: Trial, judge: TrialJudge) -> Score:
     case = trial.case
@@ -44,7 +55,7 @@ async def goal_reached(trial: Trial, judge: TrialJudge) -> Score:
     require(output.answer is not None or output.tool_calls, NO_ANSWER)
     # Line breaks are indented, so that no reply can pass itself off as a tool's entry.
     said = output.transcript_after(case.question)
-    entries = (f"{it.role}: " + "\n    ".join(it.content.splitlines()) for it in said)
+    entries = (f"{it.role}: " + "\n    ".join(_shortened(it).splitlines()) for it in said)
     request = RubricRequest(
         criteria=CRITERIA.say(language_of(goal)),
         choices=_CHOICES,

@@ -23,6 +23,9 @@ from chidu.user_code.loading import load
 
 MetricSpec = str | Metric | Callable[[Trial], Any]
 
+DEFAULT = "default"
+"""Among the names of metrics, it stands for those that a run would have had without them."""
+
 _UNKNOWN = Phrase(
     "There is no metric {name!r}.{guess} Known: {known}, or your own FILE.py:NAME.",
     "没有名为 {name!r} 的指标。{guess}可用的有：{known}，或你自己的 FILE.py:NAME。",
@@ -83,7 +86,7 @@ def default_metrics(cases: Iterable[Case], live_target: bool, judge: Judge | Non
     for case in cases:
         has = Available(
             case,
-            answer=live_target or case.answer is not None,
+            answer=live_target or case.answer is not None or any(it.role == "assistant" for it in case.transcript),
             contexts=live_target or case.contexts is not None,
             context_text=live_target or (case.contexts is not None and not ids_only(case.contexts)),
             tool_calls=live_target or case.tool_calls is not None,

@@ -4,7 +4,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -15,6 +15,7 @@ from chidu.metrics.base import (
     APP_FAILED,
     Argument,
     Available,
+    Measure,
     NotApplicableError,
     TrialJudge,
     register,
@@ -23,8 +24,10 @@ from chidu.metrics.base import (
     scored,
     zero_for_an_error,
 )
+from chidu.metrics.turns import IN_TURN, Scored, over_turns, weakest
 from chidu.models.case import ExpectedCall, ToolCall
-from chidu.models.score import Evidence, Score
+from chidu.models.dialogue import Turn, is_a_dialogue, turns_of
+from chidu.models.score import Evidence, Score, TurnScore
 from chidu.models.trial import Trial
 
 ANY = "*"
@@ -130,10 +133,19 @@ class _Faults:
         expected, made = _expected(trial), calls_made(trial)
         pairs = pair_up(expected, made, in_order=in_order)
         paired, taken = [(expected[row], made[column]) for row, column in pairs.items()], set(pairs.values())
+        turns = [it.number for it in turns_of(trial) for _ in it.trial.tool_calls] if is_a_dialogue(trial) else []
+
+        def placed(fault: Evidence, index: int) -> Evidence:
+            return fault.model_copy(update={"turn": turns[index]}) if turns else fault
+
         return cls(
             [_fault("missing", call) for index, call in enumerate(expected) if index not in pairs],
-            [_fault("unexpected", call) for index, call in enumerate(made) if index not in taken],
-            [_argument_fault(trial, *pair) for pair in paired if wrong_arguments(*pair)],
+            [placed(_fault("unexpected", call), index) for index, call in enumerate(made) if index not in taken],
+            [
+                placed(_argument_fault(trial, *it), at)
+                for it, at in zip(paired, pairs.values(), strict=True)
+                if wrong_arguments(*it)
+            ],
             sum(wanted.arguments is not None for wanted, _ in paired),
         )
 
@@ -142,10 +154,32 @@ _register = functools.partial(register, uses_tool_calls=True, diagnoses_agent=Tr
 
 
 def _expects_calls(has: Available) -> bool:
-    return has.tool_calls and has.case.expected_tools is not None
+    return has.tool_calls and any(it.expected_tools is not None for it in has.case.all_checks)
+
+
+def _also_by_turn(measure: Callable[[Trial, TrialJudge], Awaitable[Score]]) -> Measure:
+    """Hold the whole conversation to the case's expected calls, and each turn to its own."""
+
+    @functools.wraps(measure)
+    async def measure_all(trial: Trial, judge: TrialJudge) -> Score:
+        if all(it.expected_tools is None for it in trial.case.checks):
+            return await measure(trial, judge)
+        turns = (it for it in turns_of(trial) if it.trial.error or not trial.error)
+        found: list[Scored] = []
+        why_not = _NO_EXPECTATION
+        for number, part in [(None, trial), *((it.number, it.trial) for it in turns)]:
+            try:
+                found += [] if part.case.expected_tools is None else [(number, await measure(part, judge))]
+            except NotApplicableError as skip:
+                why_not = skip.why
+        require(found, why_not)
+        return weakest(trial, found[:1] if trial.error else found)
+
+    return measure_all
 
 
 @_register("tool_precision", label=Phrase("Tool precision", "工具精确率"), order=9, default_if=_expects_calls)
+@_also_by_turn
 async def precision(trial: Trial, judge: TrialJudge) -> Score:
     faults, count = _Faults.of(trial), len(trial.tool_calls)
     require(trial.error is None, APP_FAILED)
@@ -154,6 +188,7 @@ async def precision(trial: Trial, judge: TrialJudge) -> Score:
 
 
 @_register("tool_recall", label=Phrase("Tool recall", "工具召回率"), order=10, default_if=_expects_calls)
+@_also_by_turn
 async def recall(trial: Trial, judge: TrialJudge) -> Score:
     faults, count = _Faults.of(trial), len(_expected(trial))
     require(count or not faults.unexpected, _NONE_NEEDED)
@@ -164,8 +199,9 @@ async def recall(trial: Trial, judge: TrialJudge) -> Score:
     "tool_arguments",
     label=Phrase("Tool arguments", "工具参数"),
     order=11,
-    default_if=lambda has: has.tool_calls and any(it.arguments is not None for it in has.case.expected_tools or ()),
+    default_if=lambda has: has.tool_calls and any(it.arguments is not None for it in has.case.all_expected_tools),
 )
+@_also_by_turn
 async def arguments(trial: Trial, judge: TrialJudge) -> Score:
     faults = _Faults.of(trial)
     require(trial.error is None, APP_FAILED)
@@ -183,7 +219,7 @@ async def trajectory(mode: Mode, trial: Trial, judge: TrialJudge) -> Score:
 
 
 for _mode in get_args(Mode):
-    _register(f"trajectory_{_mode}")(functools.partial(trajectory, _mode))
+    _register(f"trajectory_{_mode}")(_also_by_turn(functools.partial(trajectory, _mode)))
 
 
 @_register(
@@ -191,10 +227,15 @@ for _mode in get_args(Mode):
     label=Phrase("No forbidden tool", "未用禁用工具"),
     argument=Argument("A+B", ".+", is_optional=True),
     order=12,
-    default_if=lambda has: has.tool_calls and has.case.forbidden_tools,
+    default_if=lambda has: has.tool_calls and any(it.forbidden_tools for it in has.case.all_checks),
 )
 async def forbidden(trial: Trial, judge: TrialJudge, argument: str) -> Score:
     """Score whether the agent avoided the forbidden tools. `argument` names those forbidden in every case."""
+    return await over_turns(trial, judge, functools.partial(_forbidden, argument), finds_faults=True)
+
+
+async def _forbidden(argument: str, turn: Turn, judge: TrialJudge) -> Score:
+    trial = turn.trial
     named = filter(None, (*map(str.strip, argument.split("+")), *trial.case.forbidden_tools))
     require(names := {name.casefold() for name in named}, _NONE_FORBIDDEN)
     faults = [_fault("forbidden", call) for call in calls_made(trial) if call.name.casefold() in names]
@@ -237,5 +278,8 @@ def _share(trial: Trial, faults: list[Evidence], count: int) -> Score:
 def _verdict(trial: Trial, value: float, faults: list[Evidence], all_well: Phrase) -> Score:
     if not faults:
         return scored(trial, value, all_well)
-    lines = [say(trial, _FAULTS[fault.verdict], text=fault.text) for fault in faults[:_MOST_FAULTS]]
-    return Score.scored(value, "\n".join(lines + ["…"] * (len(faults) > _MOST_FAULTS)), tuple(faults[:_MOST_FAULTS]))
+    shown = [(it.turn, say(trial, _FAULTS[it.verdict], text=it.text)) for it in faults[:_MOST_FAULTS]]
+    lines = [say(trial, IN_TURN, number=turn, reason=line) if turn else line for turn, line in shown]
+    score = Score.scored(value, "\n".join(lines + ["…"] * (len(faults) > _MOST_FAULTS)), tuple(faults[:_MOST_FAULTS]))
+    turns = tuple(TurnScore(turn=turn, value=value, reason=line) for turn, line in shown if turn)
+    return score.model_copy(update={"turns": turns})

@@ -1,11 +1,12 @@
 """A test case: a question, its right answers, and the tool calls that it expects."""
 
+import itertools
 import json
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
@@ -36,6 +37,8 @@ _WORDS: dict[Placeholder, str] = {
 }
 _PATTERNS = {kind: re.compile(rf"[\s(\[<（【]*(?:{words})[\s)\]>）】.。]*", re.I) for kind, words in _WORDS.items()}
 _LONGEST = 80
+
+_CALL_BEFORE_RESULT = re.compile(r'([^\n()]{1,128})\(((?:[^"()]|"(?:[^"\\]|\\.)*+")*+)\) → ')
 
 _LONGEST_CYCLE = 4
 _TIMES_ROUND = 3
@@ -77,6 +80,18 @@ def _written(name: str, arguments: dict[str, JsonValue]) -> str:
     return f"{name}({', '.join(sorted(values))})"
 
 
+class ToolResult(NamedTuple):
+    """A call with its result, which a transcript writes as `name(arguments) → result`."""
+
+    name: str
+    arguments: str
+    result: str
+
+    @classmethod
+    def read(cls, text: str) -> "ToolResult | None":
+        return cls(found[1], found[2], text[found.end() :]) if (found := _CALL_BEFORE_RESULT.match(text)) else None
+
+
 def loop_in(calls: Sequence[ToolCall]) -> Sequence[ToolCall]:
     """The first few calls that are made three times running with the same arguments; empty if there are none."""
     written = list(map(str, calls)) if len(calls) >= _TIMES_ROUND else []
@@ -113,6 +128,18 @@ class Message(Record):
     content: str
 
 
+def by_turn(messages: Sequence[Message]) -> list[tuple[Message, ...]]:
+    """Cut a transcript before each of the user's messages. An opening greeting belongs to the first turn."""
+    cuts = [0, *[at for at, it in enumerate(messages) if it.role == "user"][1:], len(messages)]
+    return [tuple(messages[start:end]) for start, end in itertools.pairwise(cuts)]
+
+
+def reply_in(turn: Sequence[Message]) -> str | None:
+    """The last thing that the assistant said after the user's message."""
+    last = next((it for it in reversed(turn) if it.role in ("user", "assistant")), None)
+    return last.content if last and last.role == "assistant" else None
+
+
 class Assertion(Record):
     """A check on the answer, under promptfoo's name for it, such as `not-contains`."""
 
@@ -129,6 +156,28 @@ class Assertion(Record):
             threshold = "" if self.threshold is None else f" {self.threshold:g}"
             return f"{self.type}{threshold}: {'; '.join(map(str, self.members))}"
         return self.type if self.value is None else f"{self.type}: {json.dumps(self.value, ensure_ascii=False)}"
+
+
+class TurnChecks(Record):
+    """What should hold in one turn of a conversation. The last turn's references are the case's own."""
+
+    references: tuple[str, ...] = ()
+    expected_tools: tuple[ExpectedCall, ...] | None = None
+    forbidden_tools: tuple[str, ...] = ()
+
+
+class SimulatedUser(Record):
+    """The customer whom an LLM plays, towards the case's goal."""
+
+    persona: str = ""
+    facts: tuple[str, ...] = ()
+    """What they know, and tell when asked."""
+    max_turns: int | None = None
+    """None leaves it to the run."""
+
+
+EarlierContexts = tuple[tuple[Context, ...] | None, ...]
+"""The chunks of each turn before the last. Empty if none of those turns reported any."""
 
 
 class Case(Record):
@@ -166,11 +215,39 @@ class Case(Record):
     """Calls recorded in the data, like `answer`."""
     transcript: tuple[Message, ...] = ()
     """A conversation recorded in the data."""
+    earlier_contexts: EarlierContexts = ()
+    system_prompt: str = ""
+    """That of the recorded conversation."""
+    checks: tuple[TurnChecks, ...] = ()
+    """One for each turn of the script and one for the question, or none at all."""
+    user: SimulatedUser | None = None
+    """In place of a script. The question is then the goal, and is never put to the app."""
+
+    @property
+    def is_a_conversation(self) -> bool:
+        """Whether it is played to the app in several turns."""
+        return bool(self.script or self.user)
+
+    @property
+    def all_checks(self) -> tuple["Case | TurnChecks", ...]:
+        """The case, for what it asks of the whole conversation, then each turn's checks."""
+        return (self, *self.checks)
+
+    @property
+    def all_expected_tools(self) -> list[ExpectedCall]:
+        """The calls expected of the whole conversation, then those of each turn."""
+        return [call for it in self.all_checks for call in it.expected_tools or ()]
 
     def answer_as_reference(self) -> "Case":
         references = tuple(filter(None, split_reasoning(self.answer or "")[:1]))
         answerable = self.answerable and placeholder_kind(references) != "refusal"
-        return self.model_copy(update={"references": references, "answer": None, "answerable": answerable})
+        changes: dict[str, object] = {"references": references, "answer": None, "answerable": answerable}
+        if self.checks and self.transcript and not any(it.references for it in self.checks):
+            replies = [reply_in(it) for it in by_turn(self.transcript)[:-1]]
+            earlier = zip(self.checks, replies, strict=False)
+            checks = (it.model_copy(update={"references": (reply,) if reply else ()}) for it, reply in earlier)
+            changes["checks"] = (*checks, self.checks[-1])
+        return self.model_copy(update=changes)
 
     @property
     def needs_all_references(self) -> bool:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from chidu.models.base import Record, digest
 from chidu.models.case import Message
+from chidu.models.dialogue import is_a_dialogue, last_evidence, turns_of
 from chidu.models.trial import Trial
 
 Origin = Literal["sample", "comparison", "file", "chosen"]
@@ -63,13 +64,22 @@ class Subject(Record):
     demands: tuple[str, ...] = ()
     """What else the case asks for: a goal, tool calls or assertions."""
     group: str | None = None
+    turns: tuple[str, ...] = ()
+    """In a conversation, each turn before the last: what was said and what was wanted."""
     run: str | None = Field(default=None, exclude=True)
     """The id of the run in which they saw it, which the store keeps in a column."""
 
     @classmethod
     def of(cls, trial: Trial, run: str | None = None) -> Self:
         case, transcript = trial.case, trial.output.transcript if trial.output else ()
-        demands = (case.goal, *(case.expected_tools or ()), *case.forbidden_tools, *case.assertions)
+        earlier = turns_of(trial)[:-1] if trial.output and is_a_dialogue(trial) else []
+        demands = (
+            case.goal,
+            *(case.expected_tools or ()),
+            *case.forbidden_tools,
+            *case.assertions,
+            *(it.canonical_json() for it in case.checks),
+        )
         return cls.model_construct(
             question=trial.question,
             history=trial.history,
@@ -77,17 +87,18 @@ class Subject(Record):
             needs_all=case.needs_all_references,
             answerable=case.answerable,
             answer=trial.answer.strip(),
-            contexts=tuple(it.text or it.id or "" for it in trial.evidence),
+            contexts=tuple(it.text or it.id or "" for it in last_evidence(trial)),
             actions=(*map(str, trial.tool_calls), *(it.content for it in transcript)),
             demands=tuple(filter(None, map(str, demands))),
             group=case.group,
+            turns=tuple("\n".join([it.trial.question, it.spoken, *it.trial.references]) for it in earlier),
             run=run,
         )
 
     @property
     def parts(self) -> Parts:
         return Parts(
-            digest(self.question, [(it.role, it.content) for it in self.history])[:16],
+            digest(self.question, [(it.role, it.content) for it in self.history], *self.turns)[:16],
             digest(sorted(set(self.references)), self.needs_all, self.answerable)[:12],
             self.answer and digest(self.answer)[:12],
             digest(self.contexts)[:12] if self.contexts else "",

@@ -169,6 +169,10 @@ class RunInfo(Record):
     note: str = ""
     """What a person wrote about it. `notes` are chidu's own."""
     archived: bool = False
+    max_turns: int | None = None
+    """The limit on its simulated users. None if it has none."""
+    system_prompt: str = ""
+    """A digest of the one given as an option."""
 
     @property
     def was_stopped(self) -> bool:
@@ -261,16 +265,25 @@ class TrialVerdicts(Record):
     questions: Questions | JudgeFailure | None = None
     rulings: dict[str, Choice | JudgeFailure] = Field(default_factory=dict)
     """By the rubric's name."""
+    earlier: dict[int, "TrialVerdicts"] = Field(default_factory=dict)
+    """In a conversation, those on the turns before the last, by the turn's number."""
 
     def by_name(self) -> dict[str, Verdict | JudgeFailure]:
-        """Return the verdicts by name. A rubric's is named `rubric:NAME`."""
-        shared = {name: it for name, it in vars(self).items() if it is not None and name != "rulings"}
-        return shared | {f"rubric:{name}": choice for name, choice in self.rulings.items()}
+        """Return the verdicts by name. A rubric's is named `rubric:NAME`, and an earlier turn's `KIND:NUMBER`."""
+        shared = {name: it for name, it in vars(self).items() if isinstance(it, Verdict | JudgeFailure)}
+        earlier = {f"{name}:{turn}": it for turn, own in self.earlier.items() for name, it in own.by_name().items()}
+        return shared | earlier | {f"rubric:{name}": choice for name, choice in self.rulings.items()}
 
     @classmethod
     def named(cls, found: Mapping[str, Any]) -> "TrialVerdicts":
-        rulings = {name.partition(":")[2]: choice for name, choice in found.items() if ":" in name}
-        return cls(rulings=rulings, **{name: verdict for name, verdict in found.items() if ":" not in name})
+        fields: dict[str, Any] = {"rulings": {}, "earlier": {}}
+        for name, verdict in found.items():
+            kind, _, rest = name.partition(":")
+            if kind == "rubric":
+                fields["rulings"][rest] = verdict
+            else:
+                (fields["earlier"].setdefault(int(rest), {}) if rest else fields)[kind] = verdict
+        return cls(**fields)
 
 
 @dataclass(frozen=True, slots=True)

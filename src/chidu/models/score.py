@@ -18,6 +18,22 @@ class Evidence(Record):
     verdict: str
     chunks: tuple[int, ...] = ()
     quote: str | None = None
+    turn: int | None = None
+
+
+class TurnScore(Record):
+    """What a metric found in one turn of a conversation."""
+
+    turn: int
+    """From 1."""
+    value: float
+    passed: bool | None = None
+    reason: str = ""
+    confidence: float | None = None
+
+    @property
+    def is_unsure(self) -> bool:
+        return is_doubtful(self.confidence)
 
 
 class Score(Record):
@@ -37,6 +53,8 @@ class Score(Record):
     """The judge's reply, or the traceback, behind a failure."""
     confidence: float | None = None
     """The chance that the verdict is right, from a judge that can tell."""
+    turns: tuple[TurnScore, ...] = ()
+    """In a conversation, the turns to which the metric applied."""
 
     @property
     def is_unsure(self) -> bool:

@@ -19,10 +19,8 @@ _LONGEST_ERROR = 100_000
 
 def scrubbed_trial(trial: Trial) -> Trial:
     case = trial.case
-    scrubber, expected = (
-        Scrubber(spared=(case.question, *case.references, *case.relevant_ids)),
-        case.expected_tools or (),
-    )
+    wanted = (text for it in case.all_checks for text in it.references)
+    scrubber, expected = Scrubber(spared=(case.question, *wanted, *case.relevant_ids)), case.all_expected_tools
     output = trial.output and _output(trial.output, expected, scrubber)
     return dataclasses.replace(trial, output=output, error=trial.error and _error(trial.error, expected, scrubber))
 
@@ -35,7 +33,8 @@ def scrubbed_case(case: Case, columns: Sequence[str]) -> Case:
     scrubber = Scrubber()
     return case.model_copy(
         update={
-            "tool_calls": case.tool_calls and _calls(case.tool_calls, case.expected_tools or (), scrubber),
+            "tool_calls": case.tool_calls and _calls(case.tool_calls, case.all_expected_tools, scrubber),
+            "system_prompt": scrubber.prose(case.system_prompt),
             "transcript": _transcript(case.transcript, case.tool_calls or (), scrubber),
             "metadata": case.metadata | {name: scrubber.value(case.metadata[name]) for name in columns},
         }
@@ -107,7 +106,9 @@ def _as_text(value: Any) -> str:
 
 def _output(output: Output, expected: Sequence[ExpectedCall], scrubber: Scrubber) -> Output:
     answer = output.answer and scrubber.prose(output.answer)
+    said = [it.content for it in output.transcript if it.role == "assistant"]
     held_a_secret = output.held_a_secret or answer != (output.answer and storable(output.answer))
+    held_a_secret |= any(scrubber.prose(it) != storable(it) for it in said)
     safe = Output(
         answer=answer,
         contexts=output.contexts and _chunks(output.contexts, scrubber.prose, scrubber),
@@ -116,8 +117,15 @@ def _output(output: Output, expected: Sequence[ExpectedCall], scrubber: Scrubber
         transcript=_transcript(output.transcript, output.tool_calls, scrubber),
         first_token=output.first_token if 0 <= (output.first_token or 0) < _LARGEST_FIGURE else None,
         reasoning=output.reasoning and scrubber.prose(output.reasoning),
+        system_prompt=output.system_prompt and scrubber.prose(output.system_prompt),
     )
-    flags = {"held_a_secret": held_a_secret, "cited_nothing": output.cited_nothing}
+    flags = {
+        "held_a_secret": held_a_secret,
+        "cited_nothing": output.cited_nothing,
+        "earlier_contexts": tuple(it and _chunks(it, scrubber.prose, scrubber) for it in output.earlier_contexts),
+        "ending": output.ending,
+        "simulator_error": output.simulator_error and scrubber.error(output.simulator_error),
+    }
     return safe.model_copy(update=flags) if any(flags.values()) else safe
 
 
@@ -127,6 +135,7 @@ def _error(error: AppError, expected: Sequence[ExpectedCall], scrubber: Scrubber
         message=scrubber.error(error.message)[:_LONGEST_ERROR],
         traceback=error.traceback and scrubber.error(error.traceback)[:_LONGEST_ERROR],
         tool_calls=_calls(error.tool_calls, expected, scrubber),
+        transcript=_transcript(error.transcript, error.tool_calls, scrubber),
     )
 
 

@@ -3,19 +3,24 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from chidu.models.base import Record
-from chidu.models.case import Case, Context, Message, ToolCall
+from chidu.models.case import Case, Context, EarlierContexts, Message, ToolCall
 from chidu.models.reasoning import joined_reasoning, split_reasoning
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
 
 
+_PROMPT_COLUMNS = ("system_prompt", "system", "系统提示词")
 _GENERATED_ID = re.compile(r"(?=.*[a-f])[0-9a-f-]{16,}|file[-_][a-z0-9]{20,}", re.IGNORECASE)
+
+
+Ending = Literal["goal_met", "gave_up", "turn_limit", "simulator_failed"]
+"""Why a simulated user stopped. The first two are that user's own opinion."""
 
 
 class ModelCall(Record):
@@ -84,6 +89,10 @@ class Output(Record):
     """The model's thinking, which is kept to be read and is never judged."""
     cited_nothing: bool = False
     """Set by a preset for an empty list of chunks that the platform would also send with its citations off."""
+    earlier_contexts: EarlierContexts = ()
+    system_prompt: str = ""
+    ending: Ending | None = None
+    simulator_error: str = ""
 
     if TYPE_CHECKING:  # Validation takes more forms than the fields hold.
 
@@ -97,6 +106,7 @@ class Output(Record):
             transcript: Iterable[Message | Mapping[str, str]] = (),
             first_token: float | None = None,
             reasoning: str = "",
+            system_prompt: str = "",
         ) -> None: ...
 
     @field_validator("usage", mode="before")
@@ -140,6 +150,8 @@ class AppError(Record):
     traceback: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     """Those made before the error."""
+    transcript: tuple[Message, ...] = ()
+    """In a conversation, what was said before it."""
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}" if self.message else self.kind
@@ -160,12 +172,17 @@ class Trial:
     @classmethod
     def recorded(cls, case: Case, repeat: int = 0) -> "Trial":
         """Make a trial from the answer and contexts that came with the data."""
-        calls = case.tool_calls or ()
-        return cls(
-            case,
-            repeat,
-            Output(answer=case.answer, contexts=case.contexts, tool_calls=calls, transcript=case.transcript),
+        calls, prompt = case.tool_calls or (), case.system_prompt
+        output = Output(
+            answer=case.answer,
+            contexts=case.contexts,
+            tool_calls=calls,
+            transcript=case.transcript,
+            system_prompt=prompt,
         )
+        if case.earlier_contexts:
+            output = output.model_copy(update={"earlier_contexts": case.earlier_contexts})
+        return cls(case, repeat, output)
 
     @property
     def question(self) -> str:
@@ -174,11 +191,23 @@ class Trial:
     @property
     def history(self) -> tuple[Message, ...]:
         """What was said before the question: the case's own turns, then those that were played."""
-        if not self.case.script or not self.output:
+        if not self.case.is_a_conversation or not self.output:
             return self.case.history
         spoken = [message for message in self.output.transcript if message.role != "tool"]
         asked = max((index for index, message in enumerate(spoken) if message.role == "user"), default=0)
-        return (*self.case.history, *spoken[:asked])
+        return (*self.case.history, *spoken[: asked + bool(self.case.user)])
+
+    @property
+    def transcript(self) -> tuple[Message, ...]:
+        """All that was said and each call with its result, where there was more than a question and its answer."""
+        return self.output.transcript if self.output else self.error.transcript if self.error else ()
+
+    @property
+    def system_prompt(self) -> str:
+        """The app's system prompt as the app, its trace or the data gives it. Empty if none does."""
+        in_history = "\n\n".join(it.content for it in self.case.history if it.role == "system")
+        column = next((it for name in _PROMPT_COLUMNS if isinstance(it := self.case.metadata.get(name), str)), "")
+        return (self.output and self.output.system_prompt) or in_history or column or self.case.system_prompt
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
@@ -201,7 +230,7 @@ class Trial:
 
     @property
     def evidence(self) -> tuple[Context, ...]:
-        """What the answer is held against: the chunks retrieved, else those that the data expects."""
+        """The chunks that the answer is held against: those retrieved, else those that the data expects."""
         if self.contexts is not None:
             return self.contexts
         return tuple(Context(text=text) for text in self.case.reference_contexts) or self.case.contexts or ()

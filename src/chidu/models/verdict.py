@@ -76,7 +76,17 @@ class QuestionsRequest(JudgeRequest):
     answer: str
 
 
-def _confidence_in_all(verdicts: Sequence[tuple[bool, float | None]]) -> float | None:
+class SimulationRequest(JudgeRequest):
+    """What does the user say next? The question is their goal. They see no reference, expected call or tool result."""
+
+    kind = "simulation"
+    persona: str = ""
+    facts: tuple[str, ...] = ()
+    repeat: int = 0
+    """So that the repeats of a case are not all the same conversation."""
+
+
+def confidence_in_all(verdicts: Sequence[tuple[bool, float | None]]) -> float | None:
     """That of the surest failure or, if all hold, of the least sure. The keyless judges are calibrated this way."""
     known = [(holds, confidence) for holds, confidence in verdicts if confidence is not None]
     if not known or len(known) < len(verdicts):
@@ -106,7 +116,7 @@ class Grounding(Verdict):
     @property
     def confidence(self) -> float | None:
         """The chance that the answer is rightly found wholly supported, or rightly not."""
-        return _confidence_in_all([(claim.verdict == "supported", claim.confidence) for claim in self.claims])
+        return confidence_in_all([(claim.verdict == "supported", claim.confidence) for claim in self.claims])
 
 
 class Statement(Record):
@@ -128,7 +138,7 @@ class Coverage(Verdict):
 
     @property
     def confidence(self) -> float | None:
-        return _confidence_in_all([(bool(it.chunks), it.confidence) for it in self.statements])
+        return confidence_in_all([(bool(it.chunks), it.confidence) for it in self.statements])
 
     def useful(self, chunks: int) -> list[bool]:
         """Rank by rank, whether the chunk supports a statement."""
@@ -159,7 +169,7 @@ class Grading(Verdict):
             relevance_reason=best.relevance_reason,
             correct=not wrong,
             reason=" ".join(dict.fromkeys(it.reason for it in wrong or parts)),
-            confidence=_confidence_in_all([(bool(it.correct), it.confidence) for it in parts]),
+            confidence=confidence_in_all([(bool(it.correct), it.confidence) for it in parts]),
         )
 
 
@@ -175,6 +185,13 @@ class Questions(Verdict):
     evasive: bool
 
 
+class UserMove(Verdict):
+    """A simulated user's next message, or why there is none."""
+
+    move: Literal["speak", "goal_met", "gave_up"]
+    message: str = ""
+
+
 VERDICT_TYPES: dict[str, type[Verdict]] = {
     "grounding": Grounding,
     "coverage": Coverage,
@@ -184,6 +201,8 @@ VERDICT_TYPES: dict[str, type[Verdict]] = {
     "questions": Questions,
 }
 """By the request's kind."""
+REPLY_TYPES = VERDICT_TYPES | {SimulationRequest.kind: UserMove}
+"""All that the cache holds of a judge's client. A simulated user's move judges nothing, so it is no part of a judge."""
 
 
 class Rubric(Record):

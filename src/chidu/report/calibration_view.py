@@ -13,6 +13,7 @@ from chidu.analysis.sampling import item_code
 from chidu.analysis.summary import cluster_of
 from chidu.datasets.writing import write_table
 from chidu.i18n import Language, Phrase
+from chidu.models.dialogue import last_evidence
 from chidu.models.trial import Trial
 from chidu.report import figures
 from chidu.report.case_view import BRIEF, score_line, text_fields, texts_of
@@ -197,7 +198,7 @@ def write_label_sheet(path: str | os.PathLike[str], drawn: Sequence[Result], met
 
 def _texts(trial: Trial, metric: str, language: Language) -> dict[str, str]:
     case = trial.case
-    chunks = [context.text for context in trial.evidence]
+    chunks = [context.text for context in last_evidence(trial)]
     return {
         "history": "\n".join(f"{turn.role}: {turn.content}" for turn in trial.history),
         "question": trial.question,

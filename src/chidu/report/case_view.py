@@ -6,11 +6,13 @@ from chidu.analysis.results import Result, is_unsure
 from chidu.analysis.summary import Summary
 from chidu.i18n import Language, Phrase
 from chidu.models.case import Context
+from chidu.models.dialogue import is_a_dialogue, turns_of
 from chidu.models.label import Label
 from chidu.models.run import RunInfo
 from chidu.models.score import Score
 from chidu.models.trial import Trial
 from chidu.report import figures
+from chidu.report.dialogue_view import dialogue_fields, message_field
 from chidu.report.document import Block, Card, Cell, Column, Table, Text, Tone
 from chidu.report.plain_names import case_title, glossed_diagnosis, with_doubt
 
@@ -18,7 +20,7 @@ _OVER_REPEATS = Phrase("Over repeats", "多次运行")
 _ALL, _ANY = Phrase("All k pass (pass^k)", "k 次全过（pass^k）"), Phrase("Any passes (pass@k)", "至少一次（pass@k）")
 _CASES = Phrase("Cases", "用例")
 _CALLS, _EXPECTED, _GOAL = Phrase("Calls", "工具调用"), Phrase("Expected", "期望工具"), Phrase("Goal", "目标")
-_TURN = Phrase("Turn {number}", "第 {number} 轮")
+_PERSONA, _FACTS = Phrase("Persona", "人设"), Phrase("Facts", "已知信息")
 _BRIEF = 300
 
 QUESTION = Phrase("Question", "问题")
@@ -66,20 +68,22 @@ def reliability_blocks(summary: Summary, language: Language) -> Iterator[Block]:
 
 
 def agent_fields(trial: Trial, language: Language, in_full: bool) -> Iterator[tuple[str, Cell]]:
-    case, transcript = trial.case, trial.output.transcript if trial.output else ()
+    case, is_told_in_turns = trial.case, is_a_dialogue(trial)
     if not in_full:
-        if trial.tool_calls:
+        if trial.tool_calls and not is_told_in_turns:
             yield _CALLS.say(language), figures.shortened(" → ".join(call.name for call in trial.tool_calls), _BRIEF)
         return
-    if case.goal:
+    if case.user:
+        yield from text_fields([(_PERSONA, case.user.persona), (_FACTS, "\n".join(case.user.facts))], language, None)
+    elif case.goal:
         yield _GOAL.say(language), case.goal
     if case.expected_tools:
         yield _EXPECTED.say(language), "\n".join(map(str, case.expected_tools))
-    if transcript:
-        yield from ((it.role, Text(it.content, "quiet" if it.role == "tool" else "plain")) for it in transcript)
+    if is_told_in_turns:
         return
-    yield from ((_TURN.say(language, number=number), turn) for number, turn in enumerate(case.script, 1))
-    if trial.tool_calls:
+    if trial.transcript:
+        yield from (message_field(it, language, in_full) for it in trial.transcript)
+    elif trial.tool_calls:
         yield _CALLS.say(language), "\n".join(map(str, trial.tool_calls))
 
 
@@ -101,14 +105,15 @@ def diagnosis_of(result: Result, language: Language) -> str:
 
 
 def texts_of(trial: Trial) -> list[tuple[Phrase, str]]:
-    return [*asked_in(trial), (ANSWER, trial.answer)]
+    return asked_in(trial) + [(ANSWER, trial.answer)] * (not is_a_dialogue(trial))
 
 
 def asked_in(trial: Trial) -> list[tuple[Phrase, str]]:
     label = REFERENCE_PART if trial.case.needs_all_references else REFERENCE
     wordings = (" / ".join([it, *trial.case.reference_aliases.get(it, ())]) for it in trial.references)
     checks = ((ASSERTION, str(it)) for it in trial.case.assertions)
-    return [(QUESTION, trial.question), *((label, text) for text in wordings), *checks]
+    asked = [(_GOAL if trial.case.user else QUESTION, trial.question)] * (not trial.case.script)
+    return [*asked, *((label, text) for text in wordings), *checks]
 
 
 def text_fields(
@@ -144,21 +149,30 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
     if in_full and trial.output and trial.output.reasoning:
         yield REASONING.say(language), Text(trial.output.reasoning, "quiet")
     yield from agent_fields(trial, language, in_full)
+    if is_a_dialogue(trial):
+        yield from dialogue_fields(result, language, in_full)
     if trial.error:
         detail = (in_full and trial.error.traceback) or figures.shortened(str(trial.error), longest)
         yield ERROR.say(language), Text(detail.strip(), "bad")
     said = set()
     for name, score in result.scores.items():
         worth_a_look = (score.passed is False or score.status == "failed" or score.is_unsure) and not trial.error
+        worth_a_look &= not _is_shown_on_its_turns(score)
         if in_full or (worth_a_look and (score.reason or name) not in said):
             said.add(score.reason or name)
             yield name, score_line(score, language, longest, any_confidence=in_full)
         if (label := result.labels.get(name)) and (in_full or label.passed != result.judges_scores[name].passed):
             yield from label_fields(name, label, result.judges_scores[name], language, longest)
         if in_full:
-            yield from evidence_fields(score, language)
+            yield from evidence_fields(score, language, len(trial.evidence), len(turns_of(trial)))
     if in_full:
         yield from chunk_fields(trial.contexts or (), language, None)
+
+
+def _is_shown_on_its_turns(score: Score) -> bool:
+    """Whether the dialogue already gives every line of the reason for a failure."""
+    shown = tuple(line for it in score.turns if it.passed is False for line in it.reason.splitlines())
+    return bool(shown) and all(line.endswith(shown) for line in score.reason.splitlines())
 
 
 def label_fields(
@@ -178,10 +192,14 @@ def chunk_fields(contexts: Iterable[Context], language: Language, longest: int |
         yield CHUNK.say(language, number=number), figures.shortened(chunk_text(context), longest)
 
 
-def evidence_fields(score: Score, language: Language) -> Iterator[tuple[str, Cell]]:
+def evidence_fields(
+    score: Score, language: Language, chunks: int | None = None, last_turn: int | None = None
+) -> Iterator[tuple[str, Cell]]:
     for item in (item for item in score.evidence if item.verdict in _MARKS or item.text not in score.reason):
         mark, tone = _MARKS.get(item.verdict, ("·", "plain"))
-        where = f" ← {_CHUNK_NUMBERS.say(language, numbers=', '.join(map(str, item.chunks)))}" if item.chunks else ""
+        # Only the last turn's chunks are listed. Anything else is known by its quote.
+        cited = [it for it in item.chunks if chunks is None or (it <= chunks and item.turn in (None, last_turn))]
+        where = f" ← {_CHUNK_NUMBERS.say(language, numbers=', '.join(map(str, cited)))}" if cited else ""
         yield "", Text(f"{mark} {item.text}{where}" + (f": “{item.quote}”" if item.quote else ""), tone)
     if score.raw:
         yield _RAW.say(language), Text(score.raw, "quiet")

@@ -9,6 +9,7 @@ from chidu.analysis.preferences import Preference
 from chidu.analysis.results import Result
 from chidu.i18n import Language, Phrase
 from chidu.models.case import Context
+from chidu.models.dialogue import is_a_dialogue
 from chidu.models.trial import Trial
 from chidu.report import figures
 from chidu.report.case_view import (
@@ -20,6 +21,7 @@ from chidu.report.case_view import (
     score_line,
     text_fields,
 )
+from chidu.report.dialogue_view import side_by_side
 from chidu.report.document import (
     Card,
     Cell,
@@ -86,13 +88,17 @@ def change_card(
     before, after, longest = case.before, case.after, None if in_full else BRIEF
     fields = text_fields(asked_in(after.trial), language, longest)
     answers = marked_pair(*(figures.shortened(said(result.trial), longest) for result in (before, after)))
-    fields += [(BEFORE.say(language), answers[0]), (AFTER.say(language), answers[1])]
+    titles, table = (BEFORE.say(language), AFTER.say(language)), None
+    if is_a_dialogue(before.trial) or is_a_dialogue(after.trial):
+        table = side_by_side(before, after, titles, language, in_full)
+    else:
+        fields += zip(titles, answers, strict=True)
     fields += _moves(case, changes, language, longest)
     if preference:
         fields.append((_PREFERRED.say(language), f"{_WINNERS[preference.winner].say(language)}  {preference.reason}"))
     diagnoses = " → ".join(dict.fromkeys(diagnosis_of(it, language) for it in (before, after)))
     more = [*_chunks(after, before, _GAINED, language), *_chunks(before, after, _LOST, language)] if in_full else []
-    return Card(case_title(after.trial.case), Text(diagnoses, _TONES[case.direction]), fields, more)
+    return Card(case_title(after.trial.case), Text(diagnoses, _TONES[case.direction]), fields, more, table=table)
 
 
 def said(trial: Trial) -> str:

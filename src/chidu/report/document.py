@@ -37,7 +37,7 @@ class Range:
 
 @dataclass(frozen=True)
 class HighlightedText:
-    """One text, parts of which were removed or added."""
+    """One text whose parts have tones of their own, as where words were removed or added."""
 
     parts: Sequence[Text]
 
@@ -85,6 +85,8 @@ class Card:
     """Further fields, which only HTML shows, in a collapsed section."""
     flag: str = ""
     """A second badge, in HTML only. A page lets its reader keep just the cards that have one."""
+    table: Table | None = None
+    """Two conversations side by side, under the fields."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ def _block(block: Block) -> Iterator[str]:
             yield _table([block.columns[i].title for i in shown], rule, ([row[i] for i in shown] for row in block.rows))
         case Card():
             yield _table([block.title, block.badge], ["---", "---"], block.fields)
+            yield from _block(block.table) if block.table else ()
         case CaseGroups() | Panels():
             yield from (part for inner in block.flattened() for part in _block(inner))
 

@@ -84,11 +84,12 @@ def describe_result(result: Result) -> dict[str, Any]:
         "reasoning": output.reasoning if output else "",
         "contexts": [context.model_dump() for context in trial.contexts or ()],
         "contexts_reported": trial.contexts is not None,
-        "error": trial.error and trial.error.model_dump(exclude={"tool_calls"}),
+        "error": trial.error and trial.error.model_dump(exclude={"tool_calls", "transcript"}),
         "latency": trial.latency,
         "trace_id": trial.trace_id,
         "tool_calls": [call.model_dump() for call in trial.tool_calls],
-        "transcript": [message.model_dump() for message in output.transcript] if output else [],
+        "transcript": [message.model_dump() for message in trial.transcript],
+        **({"ending": output.ending} if output and output.ending else {}),
         "usage": output and output.usage and _describe_usage(output.usage),
         "first_token": output and output.first_token,
         "tags": list(trial.case.tags),
@@ -121,9 +122,9 @@ def _describe_score(score: Score) -> dict[str, Any]:
         always |= {"confidence": score.confidence, "unsure": score.is_unsure}
     if score.status == "failed":
         return always | {"kind": score.kind, "raw": score.raw}
-    return (
-        always | {"evidence": [item.model_dump(mode="json") for item in score.evidence]} if score.evidence else always
-    )
+    evidence = [it.model_dump(mode="json", exclude=None if it.turn else {"turn"}) for it in score.evidence]
+    more = {"evidence": evidence, "turns": [it.model_dump(mode="json") for it in score.turns]}
+    return always | {name: it for name, it in more.items() if it}
 
 
 def write_json(stream: TextIO, head: dict[str, Any], results: Iterable[Result]) -> None:

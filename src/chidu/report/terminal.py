@@ -97,7 +97,7 @@ def _block(block: Heading | Text | Table | Scatter | Card, width: int) -> Render
         case Scatter():
             return _scatter(block, width)
         case Card():
-            return _card(block)
+            return _card(block, width)
 
 
 def _widths(table: Table) -> list[int]:
@@ -155,7 +155,7 @@ def _scatter(plot: Scatter, width: int) -> RenderableType:
     return Group(*lines, RichText(printable(axis), "dim"))
 
 
-def _card(card: Card) -> RenderableType:
+def _card(card: Card, width: int) -> RenderableType:
     fields = RichTable.grid(padding=(0, 2))
     fields.add_column(style="dim", no_wrap=True)
     fields.add_column(overflow="fold")
@@ -165,7 +165,7 @@ def _card(card: Card) -> RenderableType:
     drawn.add_column(overflow="fold")
     drawn.add_row(RichText.assemble((printable(card.title), "bold"), "  ", _cell(card.badge)))
     drawn.add_row(Padding(fields, (0, 0, 0, 2), expand=False))
-    return drawn
+    return Group(drawn, Padding(_table(card.table, width - 2), (0, 0, 0, 2), expand=False)) if card.table else drawn
 
 
 def _cell(cell: Cell) -> RichText:

@@ -16,9 +16,10 @@ from chidu.models.base import digest
 from chidu.models.case import Case, Context
 from chidu.models.run import JudgeFailure, Spend
 from chidu.models.trial import Output, Trial
-from chidu.models.verdict import JudgeRequest
+from chidu.models.verdict import JudgeRequest, SimulationRequest, UserMove
 from chidu.runner.plan import DataSource
 from chidu.store import Store
+from chidu.targets.conversation import Conversation, Simulator
 
 _CHUNKS, _CHUNK_LENGTH, _ANSWER_LENGTH = 5, 500, 200
 _SAMPLED_OUTPUTS = 200
@@ -29,6 +30,9 @@ _FROM_A_RUN = Phrase(
 _ASSUMED = Phrase(
     "The app was not called: each answer is taken to be {answer} characters, with {chunks} chunks of {length}.",
     "未调用应用：假定每个回答 {answer} 个字符，附带 {chunks} 个片段，每个 {length} 个字符。",
+)
+_TO_THE_LIMIT = Phrase(
+    "Each simulated user is taken to go on to the limit of turns.", "假定每位模拟用户都聊到轮数上限。"
 )
 _NOT_ASKED = JudgeFailure(kind="dry_run", message="")
 
@@ -63,17 +67,40 @@ async def estimate_live(
     repeats: int,
     metrics: Sequence[Metric],
     judge: CachedJudge,
+    max_turns: int,
 ) -> tuple[int, Spend]:
     """The calls to the app, and the cost of judging. Answers are sized as in the target's last run on this data."""
     name, outputs = _latest_outputs(store, source.name, target) if store else (None, [])
     samples, calls, total = itertools.cycle(outputs), 0, judge.spend
+    simulates = False
     for case in source.cases.with_references():
-        asked = await _requests(Trial(case, 0, next(samples) if outputs else _typical_output(case)), metrics, judge)
-        costs = [*map(judge.estimate, asked.requests), *(Spend(embeddings=it.estimate(its)) for it, its in asked.texts)]
+        output, playing = await _played(case, next(samples) if outputs else _typical_output(case), max_turns)
+        asked = await _requests(Trial(case, 0, output, latency=0), metrics, judge)
+        costs = [
+            *map(judge.estimate, playing),
+            *map(judge.estimate, asked.requests),
+            *(Spend(embeddings=it.estimate(its)) for it, its in asked.texts),
+        ]
         total = sum(costs * repeats, total)
-        calls += repeats
+        calls += repeats * (len(playing) - 1 if case.user else len(case.script) + 1)
+        simulates |= bool(case.user)
     assumed = _ASSUMED.fill(answer=_ANSWER_LENGTH, chunks=_CHUNKS, length=_CHUNK_LENGTH)
-    return calls, total.model_copy(update={"notes": (_FROM_A_RUN.fill(name=name) if name else assumed,)})
+    notes = (_FROM_A_RUN.fill(name=name) if name else assumed, *[_TO_THE_LIMIT] * simulates)
+    return calls, total.model_copy(update={"notes": notes})
+
+
+async def _played(case: Case, reply: Output, max_turns: int) -> tuple[Output, list[JudgeRequest]]:
+    """The output of an app that gives this reply in every turn, and the requests to the simulated user."""
+    asked: list[JudgeRequest] = []
+
+    async def speak(request: SimulationRequest) -> UserMove:
+        asked.append(request)
+        return UserMove(move="speak", message=case.goal)
+
+    conversation = Conversation(case, 0, Simulator(speak, max_turns))
+    while await conversation.next_turn():
+        conversation.add(reply.model_copy(update={"ending": None}))
+    return conversation.output, asked
 
 
 class _Asked(NamedTuple):

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from chidu.config import CheckConfig, DataConfig, RemoteConfig, RunConfig, ScoringConfig
 from chidu.config.option import options_of
 from chidu.datasets.builder import APP_ANSWER
+from chidu.datasets.decoding import read_text
 from chidu.datasets.errors import RowFaults
 from chidu.datasets.exports.beir import Beir
 from chidu.datasets.merging import questions_of
@@ -24,17 +25,20 @@ from chidu.judges.base import Budget, Judge
 from chidu.judges.embeddings import create_embedder
 from chidu.metrics.assertions import BY_RUBRIC, PLAIN, check_assertions
 from chidu.metrics.base import Metric
-from chidu.metrics.registry import check_supported, choose, default_metrics, load_metrics, rebuild
+from chidu.metrics.registry import DEFAULT, check_supported, choose, default_metrics, load_metrics, rebuild
+from chidu.models.base import digest
 from chidu.models.case import CaseSet
 from chidu.models.run import LANGSMITH, DatasetVersion, RunInfo, Spend
-from chidu.models.verdict import Verdict
+from chidu.models.verdict import SimulationRequest, Verdict
 from chidu.runner.remote import fetch_dataset
 from chidu.store import Store
 from chidu.store.database import check_name
 from chidu.store.datasets import name_and_number
 from chidu.targets.identity import Project
+from chidu.targets.params import LONGEST_VALUE
 from chidu.targets.target import Target
 from chidu.tracing.exporter import server_at
+from chidu.utils.secrets import Scrubber
 from chidu.utils.system import expanded, storable
 
 _IN_MEMORY = "(in memory)"
@@ -78,6 +82,16 @@ _NO_QUESTION = Phrase(
 _NO_ANSWERS = Phrase(
     "The data holds no answers to score. Name your app with --target, or add an answer column.",
     "数据中没有可评分的回答。请用 --target 指定应用，或添加回答列。",
+)
+_NEEDS_AN_APP = Phrase(
+    "The case {case!r} has a simulated user, who needs an app to talk to. Name it with --target.",
+    "用例 {case!r} 由模拟用户发起对话，需要一个应用与之交谈。请用 --target 指定。",
+)
+_NEEDS_A_SIMULATOR = Phrase(
+    "The case {case!r} has a goal in place of turns, so an LLM must play the user, and {judge} cannot. Name one with "
+    "--judge PROVIDER/MODEL, or give the case its `turns`.",
+    "用例 {case!r} 只有目标而没有 turns，需要 LLM 扮演用户，而 {judge} 做不到。"
+    "请用 --judge PROVIDER/MODEL 指定 LLM，或为该用例写上 `turns`。",
 )
 _REPEATS_NEED_AN_APP = Phrase(
     "Repeats call the app several times, so they need a --target.", "--repeats 会多次调用应用，因此需要 --target。"
@@ -259,9 +273,12 @@ class RunPlan:
 def check_runnable(cases: CaseSet, live_target: bool, config: RunConfig) -> None:
     if not any(True for _ in cases.cases):
         raise ChiduError(_EMPTY)
+    system_prompt_of(config)
     if live_target:
         if case := next((case for case in cases.cases if not case.question), None):
             raise ChiduError(_NO_QUESTION.fill(case=case.id))
+    elif case := next((it for it in cases.cases if it.user), None):
+        raise ChiduError(_NEEDS_AN_APP.fill(case=case.id))
     elif not any((case.answer, case.contexts, case.tool_calls) != (None, None, None) for case in cases.cases):
         raise ChiduError(_NO_ANSWERS)
     elif config.repeats > 1:
@@ -270,17 +287,27 @@ def check_runnable(cases: CaseSet, live_target: bool, config: RunConfig) -> None
         raise ChiduError(_PARAMS_NEED_AN_APP)
 
 
+def system_prompt_of(config: RunConfig) -> str:
+    """The text of --system-prompt, without secrets. As in a parameter, @FILE is a file's text."""
+    given = config.system_prompt or ""
+    return Scrubber().prose(read_text(given[1:], LONGEST_VALUE) if given.startswith("@") else given)
+
+
 def choose_metrics(
     config: ScoringConfig, cases: CaseSet, live_target: bool, judge: Judge | None = None
 ) -> tuple[Metric, ...]:
     """Return the metrics that the configuration names, or else all that the data and the judge allow."""
-    if (specs := config.metrics) is None:
+    if live_target and judge and not judge.supports(SimulationRequest.kind):  # noqa: SIM102
+        if case := next((it for it in cases.cases if it.user), None):
+            raise ChiduError(_NEEDS_A_SIMULATOR.fill(case=case.id, judge=judge.name))
+    specs = load_metrics(DEFAULT if config.metrics is None else config.metrics)
+    if DEFAULT in specs:
         check_assertions(cases.cases, (PLAIN, BY_RUBRIC), judge)  # Not only those that this judge can score.
-        specs = default_metrics(cases.with_references() if live_target else cases.cases, live_target, judge)
+        usual = default_metrics(cases.with_references() if live_target else cases.cases, live_target, judge)
+        specs = [it for spec in specs for it in (usual if spec == DEFAULT else [spec])]
         if not specs:
             raise ChiduError(_NO_METRIC_APPLIES)
-    embedder = create_embedder(config)
-    metrics = choose(load_metrics(specs), config.pass_marks, embedder)
+    metrics = choose(specs, config.pass_marks, create_embedder(config))
     if config.metrics is not None:
         check_assertions(cases.cases, [it.name for it in metrics if it.builtin], judge)
     return metrics
@@ -299,6 +326,8 @@ def new_run(store: Store, name: str, source: DataSource, plan: RunPlan, config: 
         params=target.params.values if target else {},
         param_files=target.params.files if target else {},
         repeats=config.repeats,
+        max_turns=config.max_turns if target and any(it.user for it in source.cases.cases) else None,
+        system_prompt=(prompt := system_prompt_of(config)) and digest(prompt),
         answers_are_references=answers_are_references,
         git_commit=project.commit if project else None,
         tags=(config.tags,) if isinstance(config.tags, str) else tuple(config.tags),
@@ -336,7 +365,8 @@ def plan_rescoring(
             )
         own = {}
     embedder = create_embedder(config)
-    specs = list(own) if config.metrics is None else load_metrics(config.metrics)
+    named = load_metrics(DEFAULT if config.metrics is None else config.metrics)
+    specs = [it for spec in named for it in (own if spec == DEFAULT else [spec])]
     rebuilt = [rebuild(own[it], embedder) if isinstance(it, str) and it in own else it for it in specs]
     plan = RunPlan(None, choose(rebuilt, config.pass_marks, embedder), judge)
     changes = {"id": uuid.uuid4().hex, "name": name, "created_at": datetime.now(UTC), "answers_from": source.id}

@@ -105,6 +105,9 @@ def _change(stored: RunInfo, wanted: RunInfo) -> TargetChange | None:
         Phrase("one has a target and the other has none", "一次指定了应用，另一次没有"): (
             bool(stored.target) != bool(wanted.target)
         ),
+        Phrase(f"--max-turns was {stored.max_turns}", f"--max-turns 原来是 {stored.max_turns}"): stored.max_turns
+        != wanted.max_turns,
+        Phrase("--system-prompt differs", "--system-prompt 变了"): stored.system_prompt != wanted.system_prompt,
         Phrase("its answers come from another run", "回答来自另一次运行"): stored.answers_from != wanted.answers_from,
     }
     return next((TargetChange(True, text) for text, differs in differences.items() if differs), None)

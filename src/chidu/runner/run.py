@@ -11,6 +11,7 @@ import importlib.util
 import itertools
 import shlex
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
+from typing import cast
 
 from chidu.analysis.summary_cache import RunningSummary
 from chidu.config import RunConfig
@@ -21,12 +22,13 @@ from chidu.judges.cached import CachedJudge
 from chidu.metrics.base import Metric, TrialJudge, in_scoring_order, score_trial
 from chidu.models.run import JudgeFailure, RunInfo, Spend, TrialRecord, TrialVerdicts
 from chidu.models.trial import Trial
-from chidu.models.verdict import JudgeRequest, Verdict
-from chidu.runner.plan import RunPlan
+from chidu.models.verdict import JudgeRequest, SimulationRequest, UserMove, Verdict
+from chidu.runner.plan import RunPlan, system_prompt_of
 from chidu.runner.progress import progress_display
 from chidu.runner.resume import new_or_resumed, settle
 from chidu.store import Store
 from chidu.store.writer import RunWriter
+from chidu.targets.conversation import Simulator
 from chidu.targets.target import TryCase
 from chidu.tracing.recording import judging
 from chidu.utils.threads import WorkerPool, entered_in_thread
@@ -111,6 +113,8 @@ def _save_info(store: Store, info: RunInfo, stored: RunInfo | None, plan: RunPla
 def prepare_to_resume(store: Store, info: RunInfo, plan: RunPlan, config: RunConfig) -> None:
     if config.retry_errors:
         store.runs.forget_app_errors(info)
+    if plan.target:
+        store.runs.forget_failed_simulations(info)
     if plan.target and plan.target.http:
         progress = store.runs.progress(info)
         plan.target.http.has_answered_before = progress.trials > progress.app_errors
@@ -139,6 +143,8 @@ class TrialLoop:
         self._backlog, self._done = asyncio.Lock(), itertools.count(1)
         self._first_call: asyncio.Event | None = None
         self._app_cites = False
+        self._simulator = Simulator(self._play_the_user, self.config.max_turns)
+        self._system_prompt = system_prompt_of(self.config)
         self._uncited: list[tuple[TrialRecord, Trial, float]] = []
         self._scored_uncited: list[tuple[TrialRecord, Trial, float]] = []
 
@@ -188,15 +194,25 @@ class TrialLoop:
 
     async def _make_trial(self, record: TrialRecord) -> Trial | None:
         if self.try_case is None:
-            self.writer.trial(record, trial := Trial.recorded(record.case, record.repeat))
+            self.writer.trial(record, trial := self._with_system_prompt(Trial.recorded(record.case, record.repeat)))
             return trial
         async with self._app_slots, self._after_the_first() if self.starts_alone else contextlib.nullcontext():
             if self._workers.stopping:
                 return None
-            trial, trace = await self.try_case(record.case, record.repeat, self.name, self.store.traces.spans_of)
-            self.writer.trial(record, trial, trace)
+            spans_of = self.store.traces.spans_of
+            trial, trace = await self.try_case(record.case, record.repeat, self.name, spans_of, self._simulator)
+            self.writer.trial(record, trial := self._with_system_prompt(trial), trace)
             await self.writer.saved()  # Before the next call starts, so a kill costs only the calls in flight.
         return trial
+
+    async def _play_the_user(self, request: SimulationRequest) -> UserMove | JudgeFailure:
+        with judging():  # Its calls and tokens are not the app's.
+            return cast(UserMove | JudgeFailure, (await self.judge.find(request)).verdict)
+
+    def _with_system_prompt(self, trial: Trial) -> Trial:
+        if not self._system_prompt or not trial.output or trial.system_prompt:
+            return trial
+        return dataclasses.replace(trial, output=trial.output.model_copy(update={"system_prompt": self._system_prompt}))
 
     @contextlib.asynccontextmanager
     async def _after_the_first(self) -> AsyncIterator[None]:

@@ -18,7 +18,7 @@ from chidu.models.case import Case, CaseSet, example_id
 from chidu.models.label import Subject
 from chidu.models.run import DatasetVersion, RunInfo
 from chidu.models.trace import EVALUATORS_PROJECT, plain_id
-from chidu.models.verdict import VERDICT_TYPES
+from chidu.models.verdict import REPLY_TYPES
 from chidu.store import tables
 from chidu.store.database import Database, in_parts
 from chidu.store.datasets import all_cases, content_digest, has_the_id, put_cases, versions_of
@@ -197,7 +197,7 @@ def _delete_labels(connection: sa.Connection, erased: Sequence[Case]) -> None:
 
 def _delete_verdicts_of_no_run(connection: sa.Connection) -> None:
     """The cache cannot tell what a verdict was about, and a run of the case may have been deleted before it."""
-    openings = {f'{{"{next(iter(it.model_fields))}":' for it in VERDICT_TYPES.values()}
+    openings = {f'{{"{next(iter(it.model_fields))}":' for it in REPLY_TYPES.values()}
     is_a_verdict = sa.or_(*(verdicts.c.body.startswith(it, autoescape=True) for it in openings))
     unused = sa.except_(sa.select(verdicts.alias().c.body), sa.select(findings.c.body))
     connection.execute(

@@ -303,6 +303,14 @@ class Runs:
             connection.execute(trials.delete().where(trials.c.experiment_id == info.id, trials.c.error.is_not(None)))
             connection.execute(outlines.delete().where(outlines.c.experiment_id == info.id))
 
+    def forget_failed_simulations(self, info: RunInfo) -> None:
+        """Delete the trials in which the simulated user failed, so that they are played again."""
+        # A quote inside a user's text is escaped, so only a field can match.
+        failed = (trials.c.experiment_id == info.id) & trials.c.output.contains('"ending":"simulator_failed"')
+        with self._database.writing() as connection:
+            if connection.execute(trials.delete().where(failed)).rowcount:
+                connection.execute(outlines.delete().where(outlines.c.experiment_id == info.id))
+
     def trial_records(self, info: RunInfo, positions: Collection[int] | None = None) -> Iterator[TrialRecord]:
         """The planned trials of these cases, or of all, in the dataset's order, a page at a time."""
         wanted: Sequence[int] = range(info.dataset.size) if positions is None else sorted(positions)

@@ -61,10 +61,10 @@ def runnable_call(
 
     def call(turn: Turn) -> object:
         given = as_mapping(turn, key, keys) if key else turn.messages if is_a_chat_model else turn.case.question
-        if remembers and (turn.case.script or not has_own_thread):
+        if remembers and (turn.case.is_a_conversation or not has_own_thread):
             newest = {"messages": turn.messages[-1:]} if key == "messages" and turn.number else given
             return invoke(newest, {"configurable": dict.fromkeys(_CONVERSATION_KEYS, turn.conversation_id)})
-        if key == "messages" and turn.case.script:
+        if key == "messages" and turn.case.is_a_conversation:
             return _with_all_messages(invoke, turn)
         return invoke(given)
 
@@ -283,7 +283,7 @@ def _function_caller(function: Callable[..., object], name: str, params: Mapping
 
     def call(turn: Turn) -> object:
         offered: dict[str, object] = {"history": turn.history, "case": turn.case}
-        if turn.case.script or always_needs_an_id:  # Its own default may mean "start a new one".
+        if turn.case.is_a_conversation or always_needs_an_id:  # Its own default may mean "start a new one".
             offered["conversation_id"] = turn.conversation_id
         positional, named = arguments(turn.case.question, offered)
         return function(*positional, **named)

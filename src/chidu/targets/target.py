@@ -21,7 +21,7 @@ from chidu.models.prices import Prices
 from chidu.models.scrubbing import scrubbed_trial
 from chidu.models.trace import EXPERIMENTS_PROJECT, Span
 from chidu.models.trial import AppError, Output, Trial
-from chidu.targets.conversation import Conversation, Turn
+from chidu.targets.conversation import Conversation, Simulator, Turn
 from chidu.targets.functions import Instances, caller_for, declared_by
 from chidu.targets.http.remote_spans import FindSpans, RemoteSpans
 from chidu.targets.http.settings import HttpTarget, as_http_target
@@ -40,7 +40,7 @@ _LONGEST_BUILD_SECONDS = 604_800
 _BUILD_FAILED = Phrase("Making the target {name} failed.\n{error}", "创建应用 {name} 失败。\n{error}")
 
 
-TryCase = Callable[[Case, int, str, FindSpans | None], Awaitable[tuple[Trial, list[Span]]]]
+TryCase = Callable[[Case, int, str, FindSpans | None, Simulator | None], Awaitable[tuple[Trial, list[Span]]]]
 """The signature of `Target.try_case`."""
 
 
@@ -74,10 +74,13 @@ class TrialTrace:
         """Fill in what the app did not report, from the spans recorded since this was last called."""
         spans = self._root.place.recording.so_far if self._root.place else []
         new, self._read = spans[self._read :], len(spans)
-        return TraceTree(finished(span, EXPERIMENTS_PROJECT, None) for span in new).completed(output) if new else output
+        if not new:
+            return output
+        tree = TraceTree(finished(span, EXPERIMENTS_PROJECT, None) for span in new)
+        return tree.with_system_prompt(tree.completed(output))
 
     def finish(self, output: Output, error: AppError | None, latency: float) -> tuple[Trial, list[Span]]:
-        """The trial, and the spans to store. With an error, only the output's tool calls are kept."""
+        """The trial, and the spans to store. With an error, only its calls and a conversation are kept."""
         trial = _storable(Trial(self._case, self._repeat, output, error, latency))
         error = trial.error
         self._root.set(output=trial.output and trial.output.answer)
@@ -99,7 +102,8 @@ def _storable(trial: Trial) -> Trial:
         check_size(output := trial.output or Output())
     except (UnreadableOutputError, ValueError, TypeError, AttributeError, RecursionError) as problem:
         return scrubbed_trial(dataclasses.replace(trial, output=None, error=trial.error or describe_error(problem)))
-    error = trial.error and trial.error.model_copy(update={"tool_calls": output.tool_calls})
+    kept = {"tool_calls": output.tool_calls, "transcript": output.transcript if trial.case.is_a_conversation else ()}
+    error = trial.error and trial.error.model_copy(update=kept)
     return dataclasses.replace(trial, output=None if error else output, error=error)
 
 
@@ -177,7 +181,7 @@ class Target:
         """Refuses cases of which the app would silently miss a part."""
         if self.http:
             self.http.validator.check(cases)
-        elif not self._follows_conversations and (case := next((it for it in cases if it.script), None)):
+        elif not self._follows_conversations and (case := next((it for it in cases if it.is_a_conversation), None)):
             raise ChiduError(
                 Phrase(
                     f"The case {case.id!r} has several turns, but the target {self.name} takes one question alone. "
@@ -188,7 +192,12 @@ class Target:
             )
 
     async def try_case(
-        self, case: Case, repeat: int, run_name: str, find_spans: FindSpans | None = None
+        self,
+        case: Case,
+        repeat: int,
+        run_name: str,
+        find_spans: FindSpans | None = None,
+        simulator: Simulator | None = None,
     ) -> tuple[Trial, list[Span]]:
         """Run one trial, and return it with its trace.
 
@@ -196,11 +205,11 @@ class Target:
         """
         if self._build:
             await self._make_the_instance()
-        conversation, error, seconds = Conversation(case), None, 0.0
+        conversation, error, seconds = Conversation(case, repeat, simulator), None, 0.0
         with TrialTrace(self.name, case, repeat, run_name) as trace:
             wait = self.http.wait_for_spans if self.http else 0
             spans = RemoteSpans(find_spans, trace.traceparent, wait) if wait and find_spans else None
-            while not error and (turn := conversation.next_turn()):
+            while not error and (turn := await conversation.next_turn()):
                 outcome = await self._ask(turn, trace.traceparent, spans)
                 error, seconds = outcome.error, seconds + outcome.seconds
                 conversation.add(trace.completed(outcome.value if isinstance(outcome.value, Output) else Output()))

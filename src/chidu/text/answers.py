@@ -17,6 +17,12 @@ _LONGEST_READ = 300
 
 PHRASE = re.compile(rf"(?:[^，,；;：:—–\s]|[,:–](?=[\d/])|(?<![{HAN}])\s(?!-\s)|\s(?![{HAN}]|-\s))+")
 """The stretch between two pauses."""
+_OFFERS = re.compile(
+    r"(?:shall|should|may) (?:i|we)\b|(?:would|do) you (?:like|want|wish|confirm)\b"
+    r"|(?:请问)?您?(?:是否)?(?:确[认定]|需要我|要不要|要我)",
+    re.IGNORECASE,
+)
+"""A question that offers to do something asserts nothing, even with a figure in it."""
 _EDGE = " \t\r\n。.！!，,；;：:—–-"
 
 # A claim that is taken for filler is never checked, so dropping a phrase takes more than even odds.
@@ -101,6 +107,8 @@ def _parts(sentence: Sentence, introduces: bool) -> Iterator[Part]:
         return
     has_figure = any(map(str.isdigit, text))
     asks = text[-1] in "?？" and size(text) > 2 and len(PHRASE.findall(text)) == 1
+    if asks and _OFFERS.match(text):
+        return
     if not has_figure and (asks or (kind != "prose" and _only_introduces(text))):
         return
     if kind == "heading" and not has_figure:

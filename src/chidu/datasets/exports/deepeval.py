@@ -25,6 +25,8 @@ def with_plain_turns(values: dict[str, object], names: ColumnNames) -> dict[str,
         if turns or opened(values.get(column)) == []:  # A greeting answers nothing.
             plain |= {column: None} | ({"history": turns} if turns else {})
         turns = []
+        if "scenario" in plain and not names.has_own("question"):  # The user is simulated, and knows the scenario.
+            plain["facts" if plain.get("goal") else "goal"] = plain.pop("scenario")
     else:
         if fold(names.chosen.get("question", "")) == "scenario" and "scenario" in plain:
             plain |= {"scenario": None, "description": plain["scenario"]}  # It stands in only for a missing turn.

@@ -51,7 +51,7 @@ class AlignedJudge(JudgeWrapper):
 
     def cache_scope(self, kind: str) -> str:
         scope = self.inner.cache_scope(kind)
-        return digest(scope, added) if (added := self._added[kind]) else scope
+        return digest(scope, added) if (added := self._added.get(kind)) else scope
 
 
 class AlignedLLM(AlignedJudge):
@@ -67,6 +67,8 @@ class AlignedLLM(AlignedJudge):
         return AlignedLLM(self.inner.with_budget(budget), self.alignment, self.name)
 
     def _preamble(self, request: JudgeRequest) -> str:
+        if request.kind not in VERDICT_TYPES:
+            return ""
         used = self._glossary.entries_in(request)
         entries = sorted(used, key=lambda it: -len(used[it]))  # If not all fit, those used under two names matter.
         is_taught = request.kind in KINDS.values() and getattr(request, "references", True)

@@ -26,7 +26,7 @@ class Labelled:
 def request_for(metric: str, subject: Subject) -> GradingRequest | GroundingRequest | None:
     """What the metric asks a judge about this answer. None if it asks nothing that a label could teach."""
     asked: dict[str, Any] = {"question": subject.question, "history": subject.history, "answer": subject.answer}
-    if not subject.answer:
+    if not subject.answer or subject.turns:  # A label on a conversation does not say which turn it is about.
         return None
     if metric == "faithfulness":
         return GroundingRequest(**asked, contexts=subject.contexts) if subject.contexts else None

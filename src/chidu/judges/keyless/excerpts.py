@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Generic, NamedTuple, TypeVar
 
+from chidu.judges.keyless import tool_results
 from chidu.models.verdict import JudgeRequest
 from chidu.text.answers import Part, parts
 from chidu.text.segments import plain_sentences, windows
@@ -17,6 +18,8 @@ from chidu.text.words import is_han, language_of
 PREMISE, HYPOTHESIS, QUESTION = 420, 200, 140
 _LONGEST_SENTENCE = 240
 """In characters."""
+_MOST_OUTCOMES = 2
+"""The latest actions that the network always reads, since a false claim shares few words with an error."""
 
 
 class Excerpt(NamedTuple):
@@ -26,6 +29,10 @@ class Excerpt(NamedTuple):
     chunk: int
     quote: str
     """As it stands there."""
+    is_record: bool = False
+    """It is a call, or fields of its result, and not prose."""
+    tells_outcome: bool = False
+    """It says whether an action worked."""
 
 
 _Piece = TypeVar("_Piece", bound=Excerpt | Part | Wording)
@@ -36,15 +43,28 @@ def length(text: str) -> float:
 
 
 def excerpts(chunks: Sequence[str]) -> list[Excerpt]:
-    found = []
+    found: list[Excerpt] = []
     for number, chunk in enumerate(chunks, 1):
-        for sentence in plain_sentences(chunk):
-            at = -1
-            for piece in filter(None, windows(sentence.text, _LONGEST_SENTENCE)):
-                at = sentence.text.index(piece, at + 1)
-                own = sentence.offsets if sentence.kind == "row" else sentence.offsets[at : at + len(piece)]
-                found.append(Excerpt(piece, number, chunk[own[0] : own[-1] + 1]))
+        if not (reading := tool_results.read(chunk)):
+            found += _of_prose(chunk, number)
+            continue
+        for at, row in enumerate(reading.rows):
+            if row.is_prose:  # JSON may have escaped it.
+                found += (
+                    it if it.quote in chunk else it._replace(quote=row.quote) for it in _of_prose(row.text, number)
+                )
+            else:
+                found.append(Excerpt(row.text, number, row.quote, True, not at and reading.is_an_action))
     return found
+
+
+def _of_prose(text: str, chunk: int) -> Iterator[Excerpt]:
+    for sentence in plain_sentences(text):
+        at = -1
+        for piece in filter(None, windows(sentence.text, _LONGEST_SENTENCE)):
+            at = sentence.text.index(piece, at + 1)
+            own = sentence.offsets if sentence.kind == "row" else sentence.offsets[at : at + len(piece)]
+            yield Excerpt(piece, chunk, text[own[0] : own[-1] + 1])
 
 
 def by_chunk(found: Iterable[Excerpt]) -> dict[int, str]:
@@ -79,8 +99,16 @@ def _pause(text: str, ends_sentence: bool) -> str:
 
 
 def asked(request: JudgeRequest) -> str:
-    """Return what the user has said, ending with the question. A long message is cut to its two ends."""
-    said = " ".join([*(turn.content for turn in request.history if turn.role == "user"), request.question]).strip()
+    """Return what the user has said, ending with the question. A long message is cut to its two ends.
+
+    Of a long conversation, the earlier sentences that are most like the answer are kept.
+    """
+    earlier = [turn.content for turn in request.history if turn.role == "user"]
+    room = QUESTION - min(length(request.question), QUESTION / 2)
+    if length(" ".join(earlier)) > room and (answer := getattr(request, "answer", "")):
+        sentences = [it for text in earlier for it in _of_prose(text, 0)]
+        earlier = [it.text for it in Index(sentences).most_relevant([answer], limit=room)]
+    said = " ".join([*earlier, request.question]).strip()
     kept = int(len(said) * QUESTION / max(length(said), 1))
     return said if kept >= len(said) else f"{said[: kept // 3]} … {said[-(kept * 2 // 3) :]}"
 
@@ -123,20 +151,20 @@ class Index(Generic[_Piece]):
                 scores[at] += weight / whole
         return scores
 
-    def most_relevant(self, queries: Sequence[str], always: Sequence[int] = ()) -> list[_Piece]:
+    def most_relevant(self, queries: Sequence[str], always: Sequence[int] = (), limit: float = PREMISE) -> list[_Piece]:
         """Choose the pieces that fit in one premise, in their original order.
 
         If not all fit, take each query's best two, then the best of the rest.
         """
-        if sum(self._lengths) <= PREMISE:
+        if sum(self._lengths) <= limit:
             return list(self.pieces)
         scores = [self.scores(query) for query in queries]
         best = [ranked(own) for own in scores]
         total = [0.0, *map(sum, zip(*scores, strict=True)), 0.0]
         # A sentence often takes its subject from a neighbour, or has its exception there.
         rest = ranked([total[at + 1] + (total[at] + total[at + 2]) / 2 for at in range(len(self.pieces))])
-        kept, tokens_left = [], float(PREMISE)
-        for at in dict.fromkeys([*always, *(it[0] for it in best), *(it[1] for it in best), *rest]):
+        kept, tokens_left = [], float(limit)
+        for at in dict.fromkeys([*always, *(it[0] for it in best), *(at for it in best for at in it[1:2]), *rest]):
             if self._lengths[at] <= tokens_left:
                 kept.append(at)
                 tokens_left -= self._lengths[at]
@@ -158,7 +186,8 @@ def premises(evidence: Index[Excerpt], claims: Sequence[str], question: str) -> 
     """
     if language_of(" ".join(claims)) != language_of(" ".join(it.text for it in evidence.pieces[:20])):
         return list(batches(evidence.pieces, PREMISE))
-    return [evidence.most_relevant([*claims, question])]
+    outcomes = [at for at, it in enumerate(evidence.pieces) if it.tells_outcome][-_MOST_OUTCOMES:]
+    return [evidence.most_relevant([*claims, question], outcomes)]
 
 
 def gist(answer: str, question: str, reference: str) -> list[str]:

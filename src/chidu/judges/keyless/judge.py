@@ -31,7 +31,7 @@ class RulesJudge(Judge):
     """Decides from shared wording and quantities, and is unsure where they prove nothing."""
 
     name = "rules"
-    version = "2"
+    version = "3"
     """Raise it, and the local judge's, with any change to a verdict. tests/compatibility/test_versions.py checks."""
     model_dir: Path | None = None
     _grades_parts_together = True
@@ -80,7 +80,7 @@ class LocalJudge(RulesJudge):
     """A multilingual entailment model with an adapter that was trained to judge bots' answers."""
 
     name = "local"
-    version = "2"
+    version = "3"
     _weights = (*RulesJudge._weights, GRAPH, ADAPTER)
 
     def __init__(self, model_dir: Path | None = None) -> None:

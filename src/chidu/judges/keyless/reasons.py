@@ -14,6 +14,7 @@ OTHER_QUANTITY = Phrase(
 SUPPORTED = Phrase("The context backs it: “{text}”", "上下文有依据：“{text}”")
 CONTRADICTED = Phrase("The context says otherwise: “{text}”", "与上下文不符：“{text}”")
 UNSUPPORTED = Phrase("It does not follow from the closest context: “{text}”", "无法由最相关的上下文推出：“{text}”")
+NOT_DONE = Phrase("The call did not succeed: {text}", "该调用没有成功：{text}")
 NO_CONTEXT = Phrase("Nothing in the contexts bears on it.", "上下文中没有相关内容。")
 
 NO_REFERENCE = Phrase("There is no reference to compare with.", "没有参考答案可供比较。")
@@ -34,8 +35,8 @@ RELEVANCE = {
 }
 
 
-def short(text: str) -> str:
-    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
+def short(text: str, lines: int = 1) -> str:
+    return text if len(text) <= lines * _LONGEST_QUOTE else text[: lines * _LONGEST_QUOTE - 1] + "…"
 
 
 def other_quantity(by_rules: RuleResult, source: Phrase) -> Phrase | None:

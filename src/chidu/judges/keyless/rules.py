@@ -43,13 +43,13 @@ def support(
     said = claim.after_stance
     if not said.stems:
         is_backed = share(question.terms, evidence) >= _SAME_SUBJECT
-        return _guess(is_backed and _closest_phrase(question, nearest[0]).negates != claim.stance)
+        return _guess(is_backed and closest_phrase(question, nearest[0]).negates != claim.stance)
     is_bare = size(said.text) < _BARE and len(said.terms) < 2 and bool(question.terms)
     if not is_bare and any(is_copied(sentence.after_stance, it) and not _reverses(said, it) for it in nearest):
         return RuleResult(PROVED)
     subject = question.terms if is_bare else said.terms
     about = max(
-        (_closest_phrase(question if is_bare else said, it) for it in nearest), key=lambda it: share(subject, it)
+        (closest_phrase(question if is_bare else said, it) for it in nearest), key=lambda it: share(subject, it)
     )
     closeness = share(subject, about)
     if closeness >= (_SAME_SUBJECT if is_bare else _SAME_WORDS):
@@ -74,7 +74,7 @@ def support(
 def correctness(answer: Wording, reference: Wording, question: Wording) -> RuleResult:
     expected, is_brief = reference.after_stance, size(answer.text) <= _BRIEF
     if reference.stance is not None and (answer.stance is not None or not expected.stems):
-        said_yes = not _closest_phrase(question, answer).negates if answer.stance is None else answer.stance
+        said_yes = not closest_phrase(question, answer).negates if answer.stance is None else answer.stance
         weight = GUESSED if answer.stance is None else PROVED
         if said_yes != reference.stance:
             return RuleResult(-weight, reverses=True)
@@ -131,14 +131,14 @@ def _clash(quantities: Sequence[Quantity], source: Wording, *shared: Wording) ->
     return next(((one, other) for one in quantities for other in others if one.rivals(other)), None)
 
 
-def _closest_phrase(said: Wording, source: Wording) -> Wording:
+def closest_phrase(said: Wording, source: Wording) -> Wording:
     phrases = [wording(it) for it in PHRASE.findall(source.text)] or [source]
     return max(phrases, key=lambda it: (share(said.terms, it), said.share_in(it, 2)))
 
 
 def _reverses(said: Wording, source: Wording) -> bool:
     """Whether the source has much the same words, and only one of the two negates them."""
-    closest = _closest_phrase(said, source)
+    closest = closest_phrase(said, source)
     if share(said.terms, closest) < _SAME_WORDS:
         closest = source
     return bool(said.terms) and share(said.terms, closest) >= _SAME_WORDS and said.negates != closest.negates

@@ -13,6 +13,7 @@ from chidu.judges.keyless import calibration, excerpts, reasons, rules
 from chidu.judges.keyless.calibration import Features, confidence, ramp
 from chidu.judges.keyless.encoding import Hint
 from chidu.judges.keyless.excerpts import Excerpt
+from chidu.judges.keyless.outcomes import Outcomes
 from chidu.models.verdict import Claim, Coverage, CoverageRequest, Grounding, GroundingRequest, Statement
 from chidu.text.answers import Part
 from chidu.text.wording import Wording, in_the_units_of, is_derived, wording
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _NEAREST = 4
 _QUESTIONS_WEIGHT = 0.3
 _MOST_READ_APART = 8
+_OF_RECORDS = ("base", "base claims", "network", "new quantity", "copied")
 _NO_CLAIM = 0.5
 """The network's log odds above which a clause is filler that the phrase model let through."""
 
@@ -39,6 +41,8 @@ class ClaimCheck:
     features: Features = field(default_factory=dict)
     """Empty without the network."""
     conflicts: bool = False
+    ended_as_claimed: bool | None = None
+    """For a claim about an action, whether the call bears it out."""
 
     def log_odds(self, task: str) -> float:
         return calibration.log_odds(task, self.features) if self.features else self.by_rules.log_odds
@@ -48,7 +52,7 @@ def ground(request: GroundingRequest, network: "Network | None") -> Grounding:
     language = language_of(request.question, request.answer, *request.contexts)
 
     def as_claim(check: ClaimCheck) -> Claim:
-        log_odds, text = check.log_odds("faithfulness"), _as_written(check.part, request.answer)
+        log_odds, text = check.log_odds(task_of(check.features)), _as_written(check.part, request.answer)
         closest = check.ranked[0] if check.ranked else None
         quoted = reasons.short(closest.quote) if closest else ""
         claim = partial(Claim, text=text, confidence=confidence(log_odds))
@@ -59,6 +63,8 @@ def ground(request: GroundingRequest, network: "Network | None") -> Grounding:
         if log_odds > 0:
             return claim(verdict="supported", reason=reasons.SUPPORTED.say(language, text=quoted))
         why = reasons.other_quantity(check.by_rules, reasons.CONTEXT) or reasons.CONTRADICTED.fill(text=quoted)
+        if check.ended_as_claimed is False:
+            why = reasons.NOT_DONE.fill(text=reasons.short(closest.quote, 2))
         return claim(verdict="contradicted", reason=why.say(language))
 
     return Grounding(claims=tuple(map(as_claim, check_claims(request, network))))
@@ -66,7 +72,13 @@ def ground(request: GroundingRequest, network: "Network | None") -> Grounding:
 
 def check_claims(request: GroundingRequest, network: "Network | None") -> list[ClaimCheck]:
     evidence, parts = excerpts.excerpts(request.contexts), excerpts.short_parts(request.answer)
-    return _check(parts, evidence, excerpts.asked(request), network, Hint.CLAIM)[0]
+    outcomes = Outcomes(request.contexts, evidence)
+    return _check(parts, evidence, excerpts.asked(request), network, Hint.CLAIM, outcomes)[0]
+
+
+def task_of(features: Features) -> str:
+    """Which weights apply to a claim. Shared wording means far less where the evidence is JSON."""
+    return "tool results" if "other outcome" in features else "faithfulness"
 
 
 def cover(request: CoverageRequest, network: "Network | None") -> Coverage:
@@ -130,14 +142,33 @@ def _as_written(part: Part, text: str) -> str:
 
 
 def _check(
-    parts: Sequence[Part], evidence: Sequence[Excerpt], question: str, network: "Network | None", role: Hint
+    parts: Sequence[Part],
+    evidence: Sequence[Excerpt],
+    question: str,
+    network: "Network | None",
+    role: Hint,
+    outcomes: Outcomes | None = None,
 ) -> tuple[list[ClaimCheck], dict[int, Features]]:
     index, whole, asked = excerpts.Index(evidence), wording("\n".join(it.text for it in evidence)), wording(question)
     checks, closeness = _by_wording(parts, index, whole, asked)
+    if outcomes:
+        checks = {part: _with_the_outcome(it, outcomes, whole, asked) for part, it in checks.items()}
     useful: dict[int, Features] = {}
     if network is None or not evidence:
         return list(checks.values()), useful
     overall, settings = _of_the_whole(list(checks), whole, asked)
+    closest = [it for check in checks.values() for it in check.ranked[:1]]
+    rests_on_records = role is Hint.CLAIM and any(it.is_record for it in closest)
+
+    def features(check: ClaimCheck, bad: Sequence[float]) -> Features:
+        own = _features(check, bad, whole, asked) | overall
+        if not rests_on_records:
+            return calibration.crossed(own, settings)
+        ended = check.ended_as_claimed
+        return {name: own[name] for name in _OF_RECORDS} | {
+            "same outcome": ended is True,
+            "other outcome": ended is False,
+        }
 
     def read(batch: Sequence[Part], premises: Sequence[Sequence[Excerpt]]) -> dict[Part, ClaimCheck]:
         """The checks of the batch's claims, with what the network makes of them when they stand together."""
@@ -154,8 +185,9 @@ def _check(
         return {
             part: replace(
                 checks[part],
-                features=calibration.crossed(_features(checks[part], own["bad"], whole, asked) | overall, settings),
-                conflicts=own["conflict"][own["bad"].index(max(own["bad"]))] > 0,
+                features=features(checks[part], own["bad"]),
+                conflicts=own["conflict"][own["bad"].index(max(own["bad"]))] > 0
+                or checks[part].ended_as_claimed is False,
             )
             for part, own in zip(batch, best, strict=True)
             if part in checks and not (role is Hint.CLAIM and fmean(own["filler"]) > _NO_CLAIM)
@@ -205,6 +237,19 @@ def _by_wording(
             by_rules = rules.support(wording(part.cells or part.text), sentence, nearest, whole, asked)
             checks[part] = ClaimCheck(part, ranked, by_rules, conflicts=bool(by_rules.clash) or by_rules.reverses)
     return checks, closeness
+
+
+def _with_the_outcome(check: ClaimCheck, outcomes: Outcomes, evidence: Wording, question: Wording) -> ClaimCheck:
+    """A failed call refutes a claim that shares all its words. One that worked backs a claim that shares none."""
+    said = wording(check.part.text)
+    if not (found := outcomes.check(said, [wording(it.text) for it in check.ranked[:_NEAREST]])):
+        return check
+    call, holds = found
+    has_new_figure = not all(is_derived(it, (question, evidence)) for it in said.quantities_not_in(question, evidence))
+    if holds and (has_new_figure or check.by_rules.clash or check.by_rules.log_odds == rules.PROVED):
+        return check
+    by_rules = rules.RuleResult(rules.GUESSED if holds else -rules.GUESSED)
+    return ClaimCheck(check.part, [call, *check.ranked], by_rules, conflicts=not holds, ended_as_claimed=holds)
 
 
 def _of_the_whole(claims: Sequence[Part], evidence: Wording, question: Wording) -> tuple[dict[str, float], Features]:

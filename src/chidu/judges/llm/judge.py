@@ -8,7 +8,7 @@ from typing import TypeVar
 from chidu.errors import ChiduError, JudgeError
 from chidu.i18n import Language, Phrase
 from chidu.judges.base import Budget, Judge
-from chidu.judges.llm import transports
+from chidu.judges.llm import simulating, transports
 from chidu.judges.llm.client import LLMClient
 from chidu.judges.llm.messages import Prompt, Tokens, Transport
 from chidu.judges.llm.prompting import SCHEMAS, Prompts, language_of_request
@@ -20,8 +20,10 @@ from chidu.judges.llm.usage import CostTracker
 from chidu.models.base import digest
 from chidu.models.run import JudgeIdentity, Spend
 from chidu.models.verdict import (
+    REPLY_TYPES,
     VERDICT_TYPES,
     JudgeRequest,
+    SimulationRequest,
     Verdict,
 )
 from chidu.utils.secrets import SOUNDS_SECRET
@@ -96,7 +98,7 @@ class ChatJudge(Judge):
         return JudgeIdentity(name=self.name, fingerprint=self.fingerprint, endpoint=self.endpoint)
 
     def supports(self, kind: str) -> bool:
-        return kind in VERDICT_TYPES
+        return kind in REPLY_TYPES
 
     def cache_scope(self, kind: str) -> str:
         """Digest all that shapes a reply of this kind, so that editing one prompt keeps the others' verdicts cached."""
@@ -115,7 +117,7 @@ class ChatJudge(Judge):
         return self
 
     def estimate(self, request: JudgeRequest, preamble: str = "") -> Spend:
-        prompt, costs = self._prompts.of(request, preamble), CostTracker(self.settings)
+        prompt, costs = self._prompt(request, preamble), CostTracker(self.settings)
         costs.record(Tokens(prompt.tokens, prompt.expected_tokens), estimated=True)
         return costs.spend
 
@@ -142,17 +144,23 @@ class ChatJudge(Judge):
 
     @cached_property
     def _scopes(self) -> dict[str, str]:
-        return {
-            kind: digest(self.version, self._model, self._route, wording) for kind, wording in self._wording.items()
-        }
+        wordings = self._wording | {SimulationRequest.kind: simulating.WORDING}
+        return {kind: digest(self.version, self._model, self._route, wording) for kind, wording in wordings.items()}
+
+    def _prompt(self, request: JudgeRequest, preamble: str) -> Prompt:
+        if isinstance(request, SimulationRequest):
+            return simulating.prompt_for(request)
+        return self._prompts.of(request, preamble)
 
     async def ask(self, request: JudgeRequest, preamble: str = "") -> Verdict:
         """`preamble` goes before the case in the prompt."""
 
         def read(text: str, challenged: bool) -> Verdict:
+            if isinstance(request, SimulationRequest):
+                return simulating.read_move(text, request)
             return read_reply(text, request, challenged=challenged)
 
-        return await self.complete(self._prompts.of(request, preamble), read, language_of_request(request))
+        return await self.complete(self._prompt(request, preamble), read, language_of_request(request))
 
     async def complete(self, first: Prompt, read: Callable[[str, bool], T], language: Language) -> T:
         """Ask until `read` raises no `UnusableReplyError`. `read` is told whether a doubtful reply was challenged."""

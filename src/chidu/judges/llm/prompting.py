@@ -10,7 +10,8 @@ from typing import Any, get_args
 from chidu.errors import ChiduError
 from chidu.i18n import Language, Phrase
 from chidu.judges.llm.messages import Prompt, count_tokens
-from chidu.models.verdict import VERDICT_TYPES, GradingRequest, JudgeRequest, RubricRequest
+from chidu.models.case import ToolResult
+from chidu.models.verdict import VERDICT_TYPES, GradingRequest, GroundingRequest, JudgeRequest, RubricRequest
 from chidu.text.words import language_of
 
 PREFERENCES = ("first", "second", "tie")
@@ -24,6 +25,17 @@ _ALL_PARTS = Phrase(
     "Here the references are not alternatives. Each is a required part of the one right answer, "
     "so correct is true only if the answer gives every one of them.",
     "这里的各条参考答案不是任选其一，而是同一个正确答案的必答要点：只有每一条都答对，correct 才为 true。",
+)
+_TOOL_RESULTS = Phrase(
+    "A chunk of the form name(arguments) → result is a tool call that the assistant made, and these are in order. "
+    "Only a result shows what happened: arguments, and what the user asked for, do not. A claim that something was "
+    "done is supported if a call that does it succeeded, contradicted if that call failed or is still pending, and "
+    "unsupported if there was none. The assistant's own earlier words are not evidence. Asking for details or for "
+    "confirmation is not a claim.",
+    "形如 名称(参数) → 结果 的片段是助手按顺序发起的工具调用。只有结果能说明发生了什么，参数和用户的请求都不能。"
+    "声称某事已办好的陈述：对应的调用成功则为 supported，失败或仍在等待则为 contradicted，"
+    "没有对应的调用则为 unsupported。"
+    "助手自己之前说的话不是依据。向用户询问信息或请求确认不算陈述。",
 )
 _TOKENS_OF_REASONS = 80
 
@@ -90,6 +102,8 @@ class Prompts:
             task += "\n\n" + _RUBRIC.say(language, criteria=request.criteria, choices=choices)
         if isinstance(request, GradingRequest) and request.needs_all:
             task += "\n\n" + _ALL_PARTS.say(language)
+        if isinstance(request, GroundingRequest) and any(map(ToolResult.read, request.contexts)):
+            task += "\n\n" + _TOOL_RESULTS.say(language)
         fenced = preamble + in_tags(material(request))
         system = self._texts[f"system.{language}.md"]
         return Prompt(request.kind, system, f"{fenced}\n\n{task}", schema_for(request), _reply_tokens(request))

@@ -12,7 +12,9 @@ from chidu.analysis.results import Result
 from chidu.analysis.run import StoredRun
 from chidu.errors import NotFoundError
 from chidu.models.case import Context
+from chidu.models.dialogue import is_a_dialogue, last_evidence
 from chidu.models.verdict import Claim, Coverage, Grounding
+from chidu.report.dialogue_view import dialogue_of, ending_of
 from chidu.server.requests import Stored
 from chidu.server.web.navigation import place_in
 from chidu.server.web.rendering import render
@@ -76,6 +78,8 @@ def case_page(
         explanation=DIAGNOSES[result.diagnosis],
         near_chance=near_chance_in(opened),
         claims=claims,
+        dialogue=dialogue_of(result) if is_a_dialogue(result.trial) else [],
+        ending=ending_of(result.trial),
         answer=marked(result.trial.answer, enumerate(claim.text for claim in claims)),
         statements=coverage.statements if isinstance(coverage, Coverage) else (),
         chunks=list(_chunks(result, claims)),
@@ -88,7 +92,7 @@ def case_page(
 
 
 def _chunks(result: Result, claims: Sequence[Claim]) -> Iterator[ChunkView]:
-    contexts, coverage = result.trial.evidence, result.verdicts.coverage
+    contexts, coverage = last_evidence(result.trial), result.verdicts.coverage
     useful = coverage.useful(len(contexts)) if isinstance(coverage, Coverage) else [False] * len(contexts)
     for number, context in enumerate(contexts, 1):
         quotes = [(index, it.quote) for index, it in enumerate(claims) if it.chunk == number and it.quote]

@@ -12,8 +12,10 @@ from chidu.analysis.pairing import Pair, why_incomparable
 from chidu.errors import ChiduError
 from chidu.i18n import Language
 from chidu.models.case import Context
+from chidu.models.dialogue import is_a_dialogue
 from chidu.report import comparison_view, figures, plain_names
 from chidu.report.change_card import chunks_only_in, marked_pair, said
+from chidu.report.dialogue_view import PairedTurn, paired_turns
 from chidu.report.document import HighlightedText
 from chidu.report.headline import summarise_comparison
 from chidu.server.requests import Stored
@@ -33,6 +35,8 @@ class ComparedCase:
     lost: Sequence[tuple[int, Context]]
     gained: Sequence[tuple[int, Context]]
     """With their ranks."""
+    turns: Sequence[PairedTurn]
+    """Empty unless they are conversations."""
 
 
 @router.get("/compare")
@@ -99,4 +103,5 @@ def _report_parts(changes: RunComparison, language: Language) -> dict[str, objec
 def _shown(case: CaseChange) -> ComparedCase:
     before, after = case.before, case.after
     answers = marked_pair(*(figures.shortened(said(it.trial), _LONGEST_ANSWER) for it in (before, after)))
-    return ComparedCase(case, answers, chunks_only_in(before, after), chunks_only_in(after, before))
+    turns = paired_turns(before, after) if is_a_dialogue(before.trial) or is_a_dialogue(after.trial) else []
+    return ComparedCase(case, answers, chunks_only_in(before, after), chunks_only_in(after, before), turns)

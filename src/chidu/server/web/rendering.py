@@ -18,6 +18,7 @@ from fastapi.responses import HTMLResponse
 from starlette.datastructures import QueryParams
 
 from chidu.i18n import Language, Phrase
+from chidu.models.dialogue import is_a_dialogue
 from chidu.report import figures, plain_names
 from chidu.report.document import Document
 from chidu.report.html import as_page, template_environment
@@ -153,6 +154,7 @@ def _templates(language: Language) -> "jinja2.Environment":
         "quoted": shlex.quote,
         "text": lambda it: it if isinstance(it, str) else json.dumps(it, ensure_ascii=False, indent=2),
     }
+    templates.tests["dialogue"] = is_a_dialogue
     return templates
 
 

@@ -203,7 +203,7 @@ class CaseValidator:
                     '请把各轮问题写在 `turns` 列，由应用逐轮回答，或在请求中加上 "{{history}}"。',
                 )
             )
-        if case.script and not self._follows_conversations:
+        if case.is_a_conversation and not self._follows_conversations:
             raise ChiduError(
                 Phrase(
                     f"The case {case.id!r} has several turns, but the request sends one question alone. "

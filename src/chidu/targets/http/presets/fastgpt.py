@@ -41,7 +41,7 @@ class FastGpt(Preset):
 
     def own_fields(self) -> dict[str, Any]:
         # Given a chatId it reads only the last message, so a recorded history goes without one.
-        if self.turn.case.script and not self.turn.case.history:
+        if self.turn.case.is_a_conversation and not self.turn.case.history:
             self.turn.memory["chatId"] = (self.given.request or {}).get("chatId") or self.turn.conversation_id
         chat = self.turn.memory.get("chatId")
         messages = self.turn.messages[-1:] if chat else self.turn.messages
@@ -107,7 +107,7 @@ class FastGpt(Preset):
                 self._take_pause()
 
     def _take_pause(self) -> None:
-        if self.turn.number == len(self.turn.case.script):  # Otherwise the next turn gives the input.
+        if self.turn.is_surely_last:  # Otherwise the next turn gives the input.
             raise waits_for_a_person()
 
     def _take_tool(self, tool: dict[str, Any]) -> None:

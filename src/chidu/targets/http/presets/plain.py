@@ -27,7 +27,7 @@ class Plain(Preset):
     def own_fields(self) -> dict[str, Any]:
         case = self.turn.case
         earlier = {"history": self.turn.history, "conversation_id": self.turn.conversation_id}
-        return {"question": case.question, **(earlier if case.history or case.script else {})}
+        return {"question": case.question, **(earlier if case.history or case.is_a_conversation else {})}
 
     def body(self) -> Any:
         return {**self.own_fields(), **self.given.params} if self.given.request is None else self.given.request
@@ -61,6 +61,7 @@ class Plain(Preset):
             tool_calls=[call for it in outputs for call in it.tool_calls],
             usage=next((it.usage for it in reversed(outputs) if it.usage), None),
             transcript=[message for it in outputs for message in it.transcript],
+            system_prompt=next((it.system_prompt for it in outputs if it.system_prompt), ""),
         )
 
     def _read(self, data: Any) -> Output:

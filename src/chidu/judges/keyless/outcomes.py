@@ -1,0 +1,87 @@
+"""Hold a claim that something was done, or that it failed, against the outcomes of an agent's calls."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from chidu.judges.keyless import rules, tool_results
+from chidu.judges.keyless.excerpts import Excerpt
+from chidu.text.wording import Wording, wording
+
+_DONE = re.compile(
+    r"已经?[为帮给替将把]|成功|完成|搞定|[办订改退约发][好妥完]|好了|好啦|[退转付]给|原路"
+    r"|已.{0,6}(?:退[款回还货费订]|取消|撤[销回]|[修更]改|改[为成到签]|更[新换]|预[订约定]|提交|办理|处理|受理|安排|开[通具启]"
+    r"|关闭|[发寄转][送出放账]|补[发寄办]|创建|添加|删除|解[锁绑冻]|绑定|冻结|挂失|重[置启]|设[置为]|充值|续[费期订]|生效|到账|下单)"
+    r"|\b(?:ha(?:s|ve) (?:now )?been|(?:i|we)(?:'ve| have)|successful(?:ly)?|(?:is|are) now|done|all set|went through"
+    r"|(?:is|are|was|were|'s|i) (?:(?!un|need)\w+ed|sent|paid|set|made))\b|^\w+ed\b",
+    re.IGNORECASE,
+)
+_NOT_DONE = re.compile(
+    r"失败|超时|出错|异常|驳回|拒|[没未][有能]?成功?|无法|不了|不足"
+    r"|\b(?:fail\w*|error|time[d ]+out|reject\w*|declin\w*|denied|refused|unable|couldn't|could not|didn't|wasn't)\b",
+    re.IGNORECASE,
+)
+_ONLY_ASKED = re.compile(
+    r"提交|受理|申请|审[核批]|排队|等待|查[到询]|核实|尝试|过期|超[过出]"
+    r"|\b(?:submit|request|queue|pending|await|check|look|found|tried|expired|already)",
+    re.IGNORECASE,
+)
+_SAID_THERE = 0.75
+_WORKED = ("succeeded", "returned")
+
+
+class Action(NamedTuple):
+    opening: Excerpt
+    outcome: tool_results.Outcome | None
+    said: Wording
+
+
+class Outcomes:
+    """The actions among some chunks. A failure is forgotten once the same tool has worked."""
+
+    def __init__(self, chunks: Sequence[str], evidence: Sequence[Excerpt]) -> None:
+        readings = [
+            (it, its) for it in evidence if it.tells_outcome and (its := tool_results.read(chunks[it.chunk - 1]))
+        ]
+        self._actions = [
+            Action(opening, it.outcome, wording(". ".join(row.text for row in it.rows)[:2000]))
+            for at, (opening, it) in enumerate(readings)
+            if it.outcome in _WORKED
+            or not any(
+                later.name == it.name and later.outcome in _WORKED and _same_subject(opening, again)
+                for again, later in readings[at + 1 :]
+            )
+        ]
+
+    def check(self, claim: Wording, nearest: Sequence[Wording]) -> tuple[Excerpt, bool] | None:
+        """The call that a claim is about, and whether it ended as claimed. None if the claim tells of no outcome."""
+        tells_of_failure = bool(_NOT_DONE.search(claim.text))
+        if not self._actions or not (tells_of_failure or (_DONE.search(claim.text) and not claim.negates)):
+            return None
+        action = max(reversed(self._actions), key=lambda it: _likeness(claim, it.said))
+        if tells_of_failure:
+            return (action.opening, True) if action.outcome == "failed" else None
+        if action.outcome in _WORKED:
+            return action.opening, True
+        # An error often says what has already happened, as when an order has shipped.
+        is_quoted = any(
+            rules.share(claim.terms, it) >= _SAID_THERE
+            and _DONE.search(it.text)
+            and not _NOT_DONE.search(rules.closest_phrase(claim, it).text)
+            for it in nearest
+        )
+        return (
+            None
+            if is_quoted or (_ONLY_ASKED.search(claim.text) and action.outcome == "pending")
+            else (action.opening, False)
+        )
+
+
+def _same_subject(one: Excerpt, other: Excerpt) -> bool:
+    """Whether two calls name the same orders or accounts, if they name any."""
+    codes = [{it.value for it in wording(call.text).quantities if it.kind == "code"} for call in (one, other)]
+    return not all(codes) or not codes[0].isdisjoint(codes[1])
+
+
+def _likeness(claim: Wording, action: Wording) -> float:
+    return rules.share(claim.terms, action) + sum(map(action.states, claim.quantities))
