@@ -4,6 +4,7 @@ import functools
 from pathlib import Path
 
 import pytest
+from mock_platforms import mock_app  # noqa: F401
 from refund_agent import PROMPT, agent, assistant, call, user
 from support import LiteralJudge, chidu_cli, chidu_json, write_rows
 
@@ -117,6 +118,13 @@ def test_a_claimed_refund_is_held_against_the_tools_result(judge, source, missin
         missing(str(error))
     assert [it.cases[0].scores["faithfulness"].passed for it in reports] == [False, True]
     assert reports[0].cases[0].diagnosis == "hallucination"
+
+
+@pytest.mark.parametrize("picks", [{}, {"tool_calls": "tool_calls[].{name: name, result: result}"}])
+def test_an_app_behind_a_url_reports_its_results_with_its_calls(mock_app, picks):  # noqa: F811
+    mock_app.reply = lambda _: {"answer": "It is done", "tool_calls": [{"name": "refund", "result": FAILED}]}
+    (result,) = chidu.evaluate([{"question": "Refund A7."}], chidu.HttpTarget(mock_app.url, **picks), judge=Judge())
+    assert result.diagnosis == "hallucination"
 
 
 def test_an_llm_is_shown_the_results_and_told_what_they_prove(stand_in):

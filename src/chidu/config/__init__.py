@@ -233,7 +233,9 @@ class HttpConfig(Config):
     target_contexts: Annotated[str | None, _of_target("JMESPATH", "Picks the chunks: texts, or {text, id, score}.")] = (
         None
     )
-    target_tool_calls: Annotated[str | None, _of_target("JMESPATH", "Picks the calls: {name, arguments}.")] = None
+    target_tool_calls: Annotated[str | None, _of_target("JMESPATH", "Picks the calls: {name, arguments, result}.")] = (
+        None
+    )
     target_usage: Annotated[str | None, _of_target("JMESPATH", "Picks {input_tokens, output_tokens, cost}.")] = None
     target_error: Annotated[str | None, _of_target("JMESPATH", "Finds an error that comes under a 200.")] = None
     target_done: Annotated[str | None, _of_target("JMESPATH", "Holds for a stream's last event.")] = None

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from chidu.adapters.messages import read_calls, text_of
+from chidu.adapters.messages import read_calls, steps_in, text_of
 from chidu.adapters.openai import FailedReplyError
 from chidu.adapters.outputs import ANSWER_KEYS, UnreadableOutputError, read_contexts
 from chidu.models.trial import Output
@@ -87,8 +87,8 @@ class ReplyReader:
         if "contexts" in picked:
             found["contexts"] = joined([read_contexts(it, None) or () for it in picked["contexts"]])
         if "tool_calls" in picked:
-            lists = (it if isinstance(it, list) else [it] for it in picked["tool_calls"])
-            found |= {"tool_calls": tuple(call for it in lists for call in read_calls(it)), "transcript": ()}
+            given = [call for it in picked["tool_calls"] for call in (it if isinstance(it, list) else [it])]
+            found |= {"tool_calls": tuple(read_calls(given)), "transcript": steps_in(given)}
         if "usage" in picked:
             found["usage"] = next(filter(None, map(usage_in, reversed(picked["usage"]))), None)
         if found.get("contexts") is not None:
