@@ -12,18 +12,21 @@ import sqlite3
 import sys
 import tempfile
 import time
+from datetime import UTC
 from pathlib import Path
 from unittest import mock
 
 import langsmith
 from compatibility.store_contents import PASSWORD, TOKEN, contents_of
-from server_client import Server, answered
+from refund_agent import agent
+from server_client import Server, answered, span
 from stand_in_client import StandIn
 from support import chidu_cli, wait_until, write, write_rows
 
 import chidu
 from chidu.analysis.labels import new_label
 from chidu.analysis.run import StoredRun
+from chidu.models.rule import Alert, Change
 from chidu.server import passwords
 from chidu.store import Store
 from chidu.store.rules import today
@@ -64,6 +67,10 @@ def answer(question, history=()):
         call.set(output=text, input_tokens=120, output_tokens=4, model="small", tags=["v1"], session="visit-1")
     return {"answer": text, "contexts": chunks}
 """
+CONVERSATIONS = [
+    {"id": "script", "turns": [{"user": "Hello.", "reference": "Which order?", "forbidden_tools": "refund"}, "A7"]},
+    {"id": "goal", "goal": "Get a refund.", "persona": "Curt.", "facts": ["The order is A7."], "max_turns": 5},
+]
 PRICES = {"input_price": 0.8, "output_price": 2, "currency": "CNY"}
 
 
@@ -87,6 +94,16 @@ def make_runs(llm: StandIn) -> None:
     llm.set()
 
 
+def make_conversations(llm: StandIn) -> None:
+    def app(question, history, flaw):
+        return agent(question, history, flaw) | {"contexts": ["Refunds take 3 days."]}
+
+    options = {"judge": llm.judge(**PRICES), "metrics": "default,no_personal_data,no_prompt_leak"}
+    grid = {"flaw": ["leaks", "lies"]}
+    chidu.sweep(CONVERSATIONS, app, grid=grid, name="refunds", primary="faithfulness", **options)
+    chidu_cli("annotate", "refunds", "Both have a flaw.")
+
+
 def make_labels() -> None:
     chidu_cli("judge", "calibrate", "提示词-v1", "--to", "labels.csv", "--sample", 3)
     header, *rows = csv.reader(Path("labels.csv").read_text(encoding="utf-8-sig").splitlines(keepends=True))
@@ -95,6 +112,11 @@ def make_labels() -> None:
     with Path("labels.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([header, *rows])
     chidu_cli("judge", "calibrate", "提示词-v1", "--labels", "labels.csv")
+    chidu.evaluate("faq", lambda question, history: "30 days", name="terse", judge="rules", metrics=["correctness"])
+    chidu.rescore("提示词-v1", name="wordy", judge="rules", metrics=["correctness"])
+    chidu_cli("judge", "calibrate", "terse", "--against", "wordy", "--to", "pairs.csv", "--sample", 4)
+    glossary = write("glossary.txt", "保修 = warranty\n")
+    chidu_cli("judge", "align", "--glossary", glossary, "--name", "shop", "--judge", "rules")
     with Store() as store:
         run = StoredRun.named(store, "by rules")
         (result,) = run.results_at([(1, 1)])
@@ -118,11 +140,11 @@ def make_traces(llm: StandIn) -> None:
     ]
     chidu_cli("rule", "add", "shop", *rule)
     prices = [part for name, value in PRICES.items() for part in (f"--{name.replace('_', '-')}", value)]
-    with Server.running(*llm.flags, *prices) as server:
+    with Server.running(*llm.flags, *prices, "--timezone", "UTC") as server:
         server.export(*answered(1, tags=["live"]), project="shop")
         chidu.configure_tracing(project="shop", tags=["live"], server=server.url)
         with chidu.span("request", input="保修多久？") as request:
-            request.set(output=bot()("保修多久？"))
+            request.set(output=bot()("保修多久？"), user="u1", cost=0.002)
             trace_id = chidu.current_trace_id()
         chidu.feedback(trace_id, False, comment="太简短了")
         assert chidu.flush()
@@ -137,6 +159,17 @@ def make_traces(llm: StandIn) -> None:
         client = langsmith.Client(f"{server.url}/langsmith", api_key=TOKEN, omit_traced_runtime_info=True)
         langsmith.evaluate(lambda _: {"answer": "9 am"}, "hours", [exact], experiment_prefix="sdk", client=client)
         client.flush()
+        client.create_dataset("made by the SDK", description="Opening hours.")
+        server.export(
+            span(7, name="by otel", attributes={"langsmith.span.kind": "chain", "langsmith.trace.name": "by otel"}),
+            project="shop",
+        )
+        server.export(*answered(8), project="shop")
+        chidu.delete_traces(trace_id=f"{8:032x}", confirm=True)
+        with Store() as store:
+            change = Change(before=0.1, after=0.5, conversations=9, bound=1)
+            its = {"rule": "shop", "project": "shop", "figure": "faithfulness"}
+            store.alerts.add(Alert(id="1", trouble="change", change=change, since=0, **its), ["ops"])
         with mock.patch("secrets.token_urlsafe", return_value=TOKEN), Store() as store:
             store.accounts.add_user("admin", "admin", passwords.hashed(PASSWORD))
             store.accounts.start_login("admin")
@@ -150,8 +183,9 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as temporary, contextlib.chdir(temporary), StandIn.running() as llm:
         os.environ.update(CHIDU_DB="chidu.db", CHIDU_LANG="en")
-        make_runs(llm), make_labels(), make_traces(llm)
-        contents = {"made at": time.time(), "day": today(), "store": contents_of("chidu.db", today())}
+        make_runs(llm), make_conversations(llm), make_labels(), make_traces(llm)
+        day = today(UTC)
+        contents = {"made at": time.time(), "day": day, "store": contents_of("chidu.db", day)}
         with contextlib.closing(sqlite3.connect("chidu.db")) as database:
             database.execute("VACUUM INTO ?", [str(folder / "chidu.db")])
         shutil.copy("baseline.json", folder)

@@ -13,13 +13,18 @@ from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from chidu.analysis.run import StoredRun
+from chidu.judges.aligned.record import Alignment
 from chidu.models.trace import TraceQuery
-from chidu.models.verdict import VERDICT_TYPES
-from chidu.store import Store
-from chidu.store.tables import verdicts
+from chidu.models.verdict import REPLY_TYPES
+from chidu.store import Store, tables
 
 PASSWORD = TOKEN = "not-a-secret"
 """Of every user, login and key in a released store."""
+_WITHOUT_RECORDS = (
+    *(tables.linked_traces, tables.erased_traces, tables.trace_costs),
+    *(tables.metric_names, tables.langsmith_otel_runs),
+)
+"""Tables that only queries read."""
 
 
 def contents_of(location: object, day: str) -> dict[str, Any]:
@@ -39,9 +44,35 @@ def contents_of(location: object, day: str) -> dict[str, Any]:
                 user.name: {"user": user, "password": store.accounts.password_hash(user.name)}
                 for user in store.accounts.users()
             },
+            "server settings": store.rules.server_settings(),
+            "alerts": store.alerts.latest(),
+            "langsmith datasets": {it.latest.name: it.details for it in store.langsmith_datasets.all()},
+            "langsmith feedback": {
+                it: store.feedback.find(it).details for it in _column(store, tables.langsmith_feedback.c.id)
+            },
+            "aligned judges": {
+                name: {number: Alignment.model_validate_json(it) for number, it in store.judges.versions(name).items()}
+                for name in _column(store, tables.judges.c.name)
+            },
+            "comparison draws": {it: store.labels.draw(it) for it in _column(store, tables.comparison_draws.c.key)},
+            "labels": {
+                f"{label.metric}/{label.key}": {"label": label, "subject": subject, "run": subject.run}
+                for metric in _column(store, tables.labels.c.metric)
+                for label, subject in store.labels.with_subjects(metric)
+            },
+            "rows": {it.name: _rows(store, it) for it in _WITHOUT_RECORDS},
             "keys": {key.name: key for key in store.accounts.keys()},  # noqa: SIM118 - not a dict
         }
     return to_jsonable_python(contents)
+
+
+def _rows(store: Store, table: sa.Table) -> list[dict[str, Any]]:
+    with store.database.reading() as connection:
+        return sorted(map(dict, connection.execute(table.select()).mappings()), key=repr)
+
+
+def _column(store: Store, column: sa.Column[str]) -> list[str]:
+    return [row[column.name] for row in _rows(store, column.table)]
 
 
 def _run(store: Store, info: Any) -> dict[str, Any]:
@@ -66,10 +97,9 @@ def _trace(store: Store, summary: Any) -> dict[str, Any]:
 
 def _verdicts(store: Store) -> dict[str, Any]:
     """A key does not tell its kind, so each is tried."""
-    with store.database.reading() as connection:
-        keys = connection.scalars(sa.select(verdicts.c.key)).all()
+    keys = _column(store, tables.verdicts.c.key)
     found: dict[str, Any] = {key: {} for key in keys}
-    for key, kind in itertools.product(keys, VERDICT_TYPES):
+    for key, kind in itertools.product(keys, REPLY_TYPES):
         with contextlib.suppress(ValidationError):
-            found[key][kind] = store.verdicts.recall(VERDICT_TYPES[kind], key)
+            found[key][kind] = store.verdicts.recall(REPLY_TYPES[kind], key)
     return found

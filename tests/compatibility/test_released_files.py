@@ -24,17 +24,18 @@ from chidu.store.datasets import content_digest
 from chidu.store.transfer import copy_store
 
 RELEASES = sorted(Path(__file__).with_name("released").iterdir())
+WITH_LABELS_ON_RUNS = [it for it in RELEASES if it.name in ("1c8f852", "8f2edbb")]
 AGENT_COLUMNS = {"turns", "expected_tools", "forbidden_tools", "goal", "tool_calls"}
 BOOKKEEPING = (
     # Caches and the search index, which may be built again.
     *("chidu_version.", "outlines.", "trace_text", "cases.digest", "dataset_cases.digest"),
     # Who is writing, and how far a rule has got.
     *("experiments.writer", "spending.writer", "traces.lot", "traces.ready_at", "rules.seen_", "rule_days.day"),
-    *(".seq", ".received_at", "verdicts.judged_at", "login_attempts."),
+    *(".seq", ".received_at", "verdicts.judged_at", "login_attempts.", "labels.saved_at", "comparison_draws.saved_at"),
     # Checked by using them.
     *("logins.", "api_keys.key_hash"),
     # Read back in another notation.
-    *("experiments.created_at", "dataset_versions.created_at"),
+    *("experiments.created_at", "dataset_versions.created_at", "langsmith_feedback.run_start", "settings.name"),
 )
 
 
@@ -93,7 +94,11 @@ def stored_values(file):
             rows = database.execute(f"SELECT * FROM {table}").fetchall()
             assert rows, f"The release left {table} empty, so nothing checks it."
             for column, value in (cell for row in rows for cell in dict(row).items() if cell[1] is not None):
-                whole = json.loads(value) if column in ("body", "output", "error") and isinstance(value, str) else value
+                whole = (
+                    json.loads(value)
+                    if column in ("body", "output", "error", "subject") and isinstance(value, str)
+                    else value
+                )
                 yield from ((f"{table}.{column}", leaf) for leaf in leaves(whole).values())
 
 
@@ -101,6 +106,7 @@ def test_the_store_reads_as_it_did(release):
     assert_holds(contents_of(None, release.day), release.contents)
 
 
+@pytest.mark.parametrize("release", WITH_LABELS_ON_RUNS, ids=lambda folder: folder.name, indirect=True)
 def test_a_runs_labels_stay_on_its_answers_with_who_gave_them_and_how_they_were_drawn(release):
     now = contents_of(None, release.day)["runs"]
     then = [(now[name], it) for name, run in release.contents["runs"].items() for it in run["labels"]]
@@ -237,7 +243,8 @@ def test_no_stored_record_depends_on_a_default(release):
                 stored, read = leaves(json.loads(body)), leaves(shape.model_validate_json(body).model_dump(mode="json"))
                 usage = {"usage": ADDED_SINCE[Usage]} if json.loads(body).get("usage") else {}
                 stored = {(*at[:2], "turn"): None for at in stored if at[0] == "evidence" and at[2:]} | stored
-                assert read == leaves(ADDED_SINCE.get(shape, {}) | usage) | stored
+                added, filled = leaves(ADDED_SINCE.get(shape, {}) | usage), {at[:1] for at in stored}
+                assert read == {at: it for at, it in added.items() if at not in filled} | stored
 
 
 def test_the_first_releases_agent_columns_become_fields():
