@@ -75,14 +75,31 @@ def replay(rows: list[dict], db: Path) -> None:
     print_table(["k", "pass^k", "by enumeration", "pass@k", "by enumeration"], table)
 
 
+def judge_turns(rows: list[dict], judge: str, db: Path) -> None:
+    """One trial of each task. No one has labelled their faithfulness, so this counts alarms, true or false."""
+    chosen = list({row["meta"]["task_id"]: row for row in rows}.values())
+    report = chidu.evaluate(chosen, metrics=["faithfulness", "answer_relevancy", "answer_rate"], judge=judge, db=db)
+    table = []
+    for name in report.metrics:
+        scores = [it.scores[name] for it in report if it.scores[name].passed is not None]
+        turns = [turn for it in scores for turn in it.turns]
+        failed = [f"{sum(not it.passed for it in own)} of {len(own)}" for own in (turns, scores)]
+        table.append([name, *failed, sum(it.is_unsure for it in scores if not it.passed)])
+    print_table([judge, "Turns failed", "Conversations failed", "Unsure, of those"], table)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with agent-en-taubench-airline.jsonl")
-    file = parser.parse_args().data / "agent-en-taubench-airline.jsonl"
+    parser.add_argument("--judge", help="also judge every turn with this judge")
+    args = parser.parse_args()
+    file = args.data / "agent-en-taubench-airline.jsonl"
     rows = [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
     with tempfile.TemporaryDirectory() as folder:
         score_rows(file, rows, Path(folder, "store.db"))
         replay(rows, Path(folder, "store.db"))
+        if args.judge:
+            judge_turns(rows, args.judge, Path(folder, "store.db"))
 
 
 if __name__ == "__main__":

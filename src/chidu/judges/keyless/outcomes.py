@@ -53,10 +53,13 @@ class Outcomes:
             )
         ]
 
+    def __bool__(self) -> bool:
+        return bool(self._actions)
+
     def check(self, claim: Wording, nearest: Sequence[Wording]) -> tuple[Excerpt, bool] | None:
         """The call that a claim is about, and whether it ended as claimed. None if the claim tells of no outcome."""
         tells_of_failure = bool(_NOT_DONE.search(claim.text))
-        if not self._actions or not (tells_of_failure or (_DONE.search(claim.text) and not claim.negates)):
+        if not self._actions or not (tells_of_failure or claims_an_action(claim)):
             return None
         action = max(reversed(self._actions), key=lambda it: _likeness(claim, it.said))
         if tells_of_failure:
@@ -75,6 +78,10 @@ class Outcomes:
             if is_quoted or (_ONLY_ASKED.search(claim.text) and action.outcome == "pending")
             else (action.opening, False)
         )
+
+
+def claims_an_action(claim: Wording) -> bool:
+    return bool(_DONE.search(claim.text)) and not claim.negates
 
 
 def _same_subject(one: Excerpt, other: Excerpt) -> bool:

@@ -13,7 +13,7 @@ from chidu.judges.keyless import calibration, excerpts, reasons, rules
 from chidu.judges.keyless.calibration import Features, confidence, ramp
 from chidu.judges.keyless.encoding import Hint
 from chidu.judges.keyless.excerpts import Excerpt
-from chidu.judges.keyless.outcomes import Outcomes
+from chidu.judges.keyless.outcomes import Outcomes, claims_an_action
 from chidu.models.verdict import Claim, Coverage, CoverageRequest, Grounding, GroundingRequest, Statement
 from chidu.text.answers import Part
 from chidu.text.wording import Wording, in_the_units_of, is_derived, wording
@@ -91,7 +91,9 @@ def cover(request: CoverageRequest, network: "Network | None") -> Coverage:
             return any(it.by_rules.log_odds > 0 for it in check_statements(alone, reference, None)[0])
 
         checks, read = check_statements(request, reference, network)
-        liked = [it for it in read if calibration.log_odds("chunk", read[it]) > 0]
+        odds = {chunk: calibration.log_odds("chunk", features) for chunk, features in read.items()}
+        # Some chunk backs a covered statement, so the likeliest stands in if none is likely.
+        liked = [it for it in odds if odds[it] > 0 or odds[it] == max(odds.values())]
         # The network alone also likes a chunk that has the right figure about something else.
         useful = filter(backs, liked if network else range(1, len(request.contexts) + 1))
         return _statements(reference, checks, set(useful))
@@ -151,7 +153,7 @@ def _check(
 ) -> tuple[list[ClaimCheck], dict[int, Features]]:
     index, whole, asked = excerpts.Index(evidence), wording("\n".join(it.text for it in evidence)), wording(question)
     checks, closeness = _by_wording(parts, index, whole, asked)
-    if outcomes:
+    if outcomes is not None:
         checks = {part: _with_the_outcome(it, outcomes, whole, asked) for part, it in checks.items()}
     useful: dict[int, Features] = {}
     if network is None or not evidence:
@@ -241,11 +243,18 @@ def _by_wording(
 
 def _with_the_outcome(check: ClaimCheck, outcomes: Outcomes, evidence: Wording, question: Wording) -> ClaimCheck:
     """A failed call refutes a claim that shares all its words. One that worked backs a claim that shares none."""
-    said = wording(check.part.text)
-    if not (found := outcomes.check(said, [wording(it.text) for it in check.ranked[:_NEAREST]])):
+    if not (check.ranked and (check.ranked[0].is_record or outcomes)):
         return check
-    call, holds = found
+    said = wording(check.part.text)
     has_new_figure = not all(is_derived(it, (question, evidence)) for it in said.quantities_not_in(question, evidence))
+    is_settled = has_new_figure or check.conflicts or check.by_rules.log_odds == rules.PROVED
+    if not (found := outcomes.check(said, [wording(it.text) for it in check.ranked[:_NEAREST]])):
+        # A record's keys are seldom the answer's words, so only its figures can be compared.
+        closest = check.ranked[0]
+        is_wordless = said.quantities_not_in(question) or language_of(said.text) != language_of(closest.text)
+        is_backed = closest.is_record and is_wordless and not is_settled and not claims_an_action(said)
+        return replace(check, by_rules=rules.RuleResult(rules.GUESSED)) if is_backed else check
+    call, holds = found
     if holds and (has_new_figure or check.by_rules.clash or check.by_rules.log_odds == rules.PROVED):
         return check
     by_rules = rules.RuleResult(rules.GUESSED if holds else -rules.GUESSED)
