@@ -1,4 +1,4 @@
-"""Rebuild every trained file of the keyless judges: the phrase model, the adapter and the calibration.
+"""Rebuild every trained file of the keyless judges: the phrase model, the two adapters and the calibration.
 
     make weights DATA=FOLDER
 
@@ -14,7 +14,7 @@ from calibrate import calibrate, collect
 from train_adapter import PROSE, TOOLS, train_adapter
 from train_phrases import train_phrases
 
-from chidu.judges.keyless.model_files import ADAPTER, locate
+from chidu.judges.keyless.model_files import ADAPTER, TOOLS_ADAPTER, locate
 from chidu.judges.keyless.network import Network
 
 if __name__ == "__main__":
@@ -22,12 +22,12 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--work", type=Path, default=Path(".tools/checkpoints"), help="empty it to start afresh")
     parser.add_argument("--steps", type=int, help="stop early, to try the script")
-    parser.add_argument("--after-prose", type=Path, metavar="ADAPTER", help="skip the first stage, and start from this")
+    parser.add_argument("--keep-prose", action="store_true", help="keep the adapter for prose as it is")
     args = parser.parse_args()
-    if not (first := args.after_prose):
-        train_phrases(args.folder)
-        first = train_adapter(PROSE, None, args.folder, args.work, args.steps)
-    shutil.copyfile(train_adapter(TOOLS, first, args.folder, args.work, args.steps), ADAPTER)
+    train_phrases(args.folder)
+    if not args.keep_prose:
+        shutil.copyfile(train_adapter(PROSE, None, args.folder, args.work, args.steps), ADAPTER)
+    shutil.copyfile(train_adapter(TOOLS, ADAPTER, args.folder, args.work, args.steps), TOOLS_ADAPTER)
     features = collect(args.folder, Network(locate(None)))
     (args.work / "features.json").write_text(json.dumps(features))  # Slow to collect, and enough to try another fit.
     calibrate(features)

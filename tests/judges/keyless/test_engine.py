@@ -73,7 +73,7 @@ def test_a_folder_with_the_pinned_model_is_the_same_judge(local):
 def test_the_package_holds_a_few_megabytes_of_weights_and_no_source_paths():
     graph = model_files.GRAPH.read_bytes()
     assert len(graph) < 2**20 and b".py" not in graph
-    assert model_files.ADAPTER.stat().st_size < 4 * 2**20
+    assert all(it.stat().st_size < 4 * 2**20 for it in (model_files.ADAPTER, model_files.TOOLS_ADAPTER))
 
 
 def test_the_shipped_graph_is_the_one_that_the_tool_builds():

@@ -14,7 +14,7 @@ from chidu.i18n import Phrase
 from chidu.judges.base import Judge
 from chidu.judges.keyless import calibration
 from chidu.judges.keyless.grading import grade
-from chidu.judges.keyless.model_files import ADAPTER, GRAPH, locate, unavailable
+from chidu.judges.keyless.model_files import ADAPTER, GRAPH, TOOLS_ADAPTER, locate, unavailable
 from chidu.judges.keyless.support import cover, ground
 from chidu.models.base import digest
 from chidu.models.verdict import Coverage, CoverageRequest, Grading, GradingRequest, Grounding, GroundingRequest
@@ -81,7 +81,7 @@ class LocalJudge(RulesJudge):
 
     name = "local"
     version = "3"
-    _weights = (*RulesJudge._weights, GRAPH, ADAPTER)
+    _weights = (*RulesJudge._weights, GRAPH, ADAPTER, TOOLS_ADAPTER)
 
     def __init__(self, model_dir: Path | None = None) -> None:
         super().__init__()

@@ -10,6 +10,7 @@ REPOSITORY = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 REVISION = "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"
 GRAPH = Path(__file__).with_name("network.onnx")
 ADAPTER = Path(__file__).with_name("adapter.safetensors")
+TOOLS_ADAPTER = Path(__file__).with_name("tools_adapter.safetensors")
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "model.safetensors"
 _PINNED_SHA256 = {

@@ -1,6 +1,7 @@
 """The pinned mDeBERTa with chidu's adapter: a weightless ONNX graph, filled with the sum of their weights."""
 
 import os
+import threading
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +13,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from chidu.judges.keyless.encoding import Encoder, Hint, Input
-from chidu.judges.keyless.model_files import ADAPTER, GRAPH, TOKENIZER, WEIGHTS
+from chidu.judges.keyless.model_files import ADAPTER, GRAPH, TOKENIZER, TOOLS_ADAPTER, WEIGHTS
 
 LAYERS, HEADS, HEAD_WIDTH, WIDTH = 12, 12, 64, 768
 FIRST_ADAPTED = 4
@@ -44,14 +45,22 @@ class Network:
     A pass runs on its caller's thread, so its result does not depend on what else is judged.
     """
 
-    def __init__(self, folder: Path, adapter: Path = ADAPTER) -> None:
+    def __init__(self, folder: Path, adapter: Path = ADAPTER, encoder: Encoder | None = None) -> None:
+        self._folder, self._loading = folder, threading.Lock()
+        self._of_tools: Network | None = None
         self.session = _open_session(_adapted(folder / WEIGHTS, adapter))
         # After the session, whose loading briefly holds the weights twice.
-        self.encoder = Encoder(folder / TOKENIZER)
+        self.encoder = encoder or Encoder(folder / TOKENIZER)
         # Mapped, not loaded: a text touches a few dozen of the table's 251,000 rows.
         mapped: Any = safe_open(folder / WEIGHTS, framework="numpy")
         self._word_vectors = mapped.get_slice(WORD_VECTORS)
         self._run = lru_cache(maxsize=512)(self._logits)
+
+    def for_tool_results(self) -> "Network":
+        """The same model with the adapter that was trained on to read them, which judges prose less well."""
+        with self._loading:
+            self._of_tools = self._of_tools or Network(self._folder, TOOLS_ADAPTER, self.encoder)
+            return self._of_tools
 
     def read(self, given: Input) -> dict[str, list[float]]:
         """Run one pass, and return each output's log odds token by token."""

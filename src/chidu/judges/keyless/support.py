@@ -73,6 +73,9 @@ def ground(request: GroundingRequest, network: "Network | None") -> Grounding:
 def check_claims(request: GroundingRequest, network: "Network | None") -> list[ClaimCheck]:
     evidence, parts = excerpts.excerpts(request.contexts), excerpts.short_parts(request.answer)
     outcomes = Outcomes(request.contexts, evidence)
+    if outcomes and (stale := outcomes.superseded(wording(request.answer))):
+        evidence = [it for it in evidence if it.chunk not in stale]
+        outcomes = Outcomes(request.contexts, evidence)
     return _check(parts, evidence, excerpts.asked(request), network, Hint.CLAIM, outcomes)[0]
 
 
@@ -161,6 +164,7 @@ def _check(
     overall, settings = _of_the_whole(list(checks), whole, asked)
     closest = [it for check in checks.values() for it in check.ranked[:1]]
     rests_on_records = role is Hint.CLAIM and any(it.is_record for it in closest)
+    reader = network.for_tool_results() if rests_on_records else network
 
     def features(check: ClaimCheck, bad: Sequence[float]) -> Features:
         own = _features(check, bad, whole, asked) | overall
@@ -177,7 +181,7 @@ def _check(
         readings, claims = [], [in_the_units_of(whole, it) for it in excerpts.spoken(batch)]
         for chunks in map(excerpts.by_chunk, premises):
             given = network.encoder.for_support(list(chunks.values()), question, claims, role)
-            found = network.read(given)
+            found = reader.read(given)
             for chunk, (a, b) in zip(chunks, given.premise, strict=True):
                 useful.setdefault(
                     chunk, {"base": 1.0, "network": fmean(found["useful"][a:b]), "closeness": closeness[chunk]}
@@ -247,8 +251,10 @@ def _with_the_outcome(check: ClaimCheck, outcomes: Outcomes, evidence: Wording, 
         return check
     said = wording(check.part.text)
     has_new_figure = not all(is_derived(it, (question, evidence)) for it in said.quantities_not_in(question, evidence))
+    if not has_new_figure and (failed := outcomes.error_in(said, question)):
+        return ClaimCheck(check.part, [failed, *check.ranked], rules.RuleResult(rules.PROVED))
     is_settled = has_new_figure or check.conflicts or check.by_rules.log_odds == rules.PROVED
-    if not (found := outcomes.check(said, [wording(it.text) for it in check.ranked[:_NEAREST]])):
+    if not (found := outcomes.check(said)):
         # A record's keys are seldom the answer's words, so only its figures can be compared.
         closest = check.ranked[0]
         is_wordless = said.quantities_not_in(question) or language_of(said.text) != language_of(closest.text)
