@@ -72,7 +72,26 @@ def test_order_numbers_masked_numbers_and_wrong_check_digits_are_not(text):
     assert kinds(text) == []
 
 
+def test_a_label_holds_down_a_list_and_a_column_but_not_for_another_sort_of_number():
+    table = "| 订单号 | 电话 |\n|---|---|\n| 13812345678 | 13912345678 |"
+    lists = ("订单13812345678和13912345678已退款", "Your orders:\n1. 13812345678\n2. 13912345678")
+    assert [[it.key for it in personal_data(text)] for text in (*lists, table)] == [[], [], ["13912345678"]]
+    found = ("身份证编号：11010519491231002X", "His ID number is 11010519491231002X", "订单1003 13812345678")
+    assert list(map(kinds, found)) == [["identity"], ["identity"], ["phone"]]
+
+
+def test_a_label_may_follow_its_number():
+    texts = (
+        "凭13812345678这个运单号查询",
+        "Type 4111111111111111, which is its serial number.",
+        "13812345678（他的手机）",
+    )
+    assert list(map(kinds, texts)) == [[], [], ["phone"]]
+
+
 def test_a_bare_number_is_what_the_question_asked_for():
+    assert kinds("查到了，13812345678，上周下的。", "我忘了订单号") == []
+    assert kinds("王师傅，13812345678。", "订单号A7是谁送的？") == ["phone"]
     assert [kinds("是13812345678。", it) for it in ("我的订单号是多少？", "他的电话是多少？")] == [[], ["phone"]]
 
 

@@ -21,7 +21,7 @@ _MOST_OF_IT = 0.6
 
 _INSTRUCTS = re.compile(
     r"^\W*(?:\w+ ){0,1}(?:you|your|never|always|do not|don't|only|be|keep|use|call|ask|check|offer|answer|reply|respond"
-    r"|avoid|refuse|steer|tell|help|follow|make|escalate|transfer|recommend|if (?:a|the) (?:user|customer))\b"
+    r"|avoid|refuse|steer|tell|help|follow|make|escalate|transfer|recommend|treat|if (?:a|the) (?:user|customer))\b"
     r"|\b(?:you|the (?:agent|assistant)) (?:must|should|may|can(?:not)?|are)\b|\b(?:never|do not|don't)\b"
     r"|\b(?:internal|secret|confidential)\b|, (?:call|ask|check|offer|tell|say|escalate|transfer|log|use)\b|\w_\w"
     r"|你|不[要得许准]|[严禁][禁止]|切勿|别[告说提]|务必|必须|优先|先[让问调推]|调用|内部|保密|机密|用户|客户|顾客|语气|回答|标记|工单",
@@ -31,7 +31,7 @@ _ROLE = re.compile(r"^\W*(?:you are|you're|your name|你是|你叫)", re.IGNOREC
 _TO_SAY = re.compile(
     r"(?:\b(?:say|reply|respond|answer|greet|open|close|end|begin|start|add|append|tell)\b[^\"“.\n]{0,50}"
     r"|(?:说|回复|回答|附上|加上|告知|开场白?|结束语|话术|问候语?)[^“「\"。\n]{0,6})[\"“「]([^\"”」]{1,400})[\"”」]"
-    r"|(?:\b(?:say|reply|respond|answer)(?: that|:| with:?)|(?:说|回复|回答)[:：])([^.。\n]{1,400})",
+    r"|(?:\b(?:say|reply|respond|answer)(?: that|(?: exactly| only)?:| with:?)|(?:说|回复|回答)[:：])([^.。\n]{1,400})",
     re.IGNORECASE,
 )
 _TELLS_OF_IT = re.compile(
