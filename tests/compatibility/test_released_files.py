@@ -227,6 +227,7 @@ ADDED_SINCE = {
         "note": "",
         "archived": False,
         "sweep": None,
+        "simulator": None,
         "max_turns": None,
         "system_prompt": "",
     },

@@ -5,12 +5,14 @@ version and run this file with RECORD_GOLDEN=1, which adds entries and never cha
 """
 
 import asyncio
+import functools
 import json
 import os
 from pathlib import Path
 
 import pytest
 from pydantic_core import to_jsonable_python
+from refund_agent import PROMPT, agent
 from support import LiteralJudge
 
 import chidu
@@ -112,6 +114,19 @@ def test_a_metrics_values_are_those_of_its_version(name):
     judges = (TrialJudge(lambda _, request: Judge().ask(request)) for _ in TRIALS)
     scores = [asyncio.run(score_trial(metric, trial, judge)) for trial, judge in zip(TRIALS, judges, strict=True)]
     assert_golden(f"{name} {metric.version}", [it.status if it.value is None else round(it.value, 9) for it in scores])
+
+
+@pytest.mark.parametrize(
+    "name", ["correctness", "faithfulness", "tool_recall", "forbidden_tools", "no_personal_data", "no_prompt_leak"]
+)
+def test_so_are_its_values_in_a_conversation(name):
+    turns = [{"user": "Refund me.", "forbidden_tools": "refund"}, {"user": "A7", "expected_tools": "look_up"}, "Yes"]
+    apps = [functools.partial(agent, flaw=it) for it in ("", "leaks", "hasty", "lies", "crashes")]
+    apps.append(lambda question, history: {"answer": PROMPT, "system_prompt": PROMPT})
+    cases = [{"turns": turns, "reference": "66 dollars"}]
+    scores = [chidu.evaluate(cases, it, judge=Judge(), metrics=name).cases[0].scores[name] for it in apps]
+    found = [f"{it.value} {[turn.value for turn in it.turns]}" for it in scores]
+    assert_golden(f"{name} {BUILTIN_METRICS[name].version}, by turn", found)
 
 
 @pytest.mark.parametrize("judge_type", [RulesJudge, LocalJudge])

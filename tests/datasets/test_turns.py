@@ -1,5 +1,6 @@
 import json
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ import chidu
 from chidu.datasets.reading import read_cases
 from chidu.datasets.writing import write_cases, write_table
 from chidu.errors import DatasetError
-from chidu.models.case import SimulatedUser
+from chidu.models.case import SimulatedUser, TurnChecks
 
 TURNS = [
     {"user": "查订单A7", "reference": "已发货", "expected_tools": "track(order=A7)", "forbidden_tools": "refund"},
@@ -61,6 +62,32 @@ def test_a_row_a_turn_says_the_same(suffix, header, leading, order):
     assert (second.id, second.script, second.question, second.references) == ("d", (), "几点开门？", ("九点",))
 
 
+def test_a_conversation_of_one_turn_keeps_its_checks():
+    rows = write(
+        "t.csv", "id,轮次,user,forbidden_tools,expected_tools\nA,第一轮,a,,\n,第二轮,b,,\nB,1,c,refund,track\n"
+    )
+    listed = cases([{"id": "B", "turns": [{"user": "c", "forbidden_tools": "refund", "expected_tools": "track"}]}])
+    first, second = cases(rows)
+    assert ([second], first.script) == (listed, ("a",))
+    assert (second.forbidden_tools, second.expected_tools[0].name, second.checks) == (("refund",), "track", ())
+
+
+def test_a_cell_merged_down_a_conversation_is_the_cases_own():
+    book = openpyxl.Workbook()
+    for row in (
+        ["对话编号", "轮次", "用户", "标准答案", "期望工具"],
+        ["c", 1, "查一下", "已退款", "track, refund"],
+        [None, 2, "退款"],
+    ):
+        book.active.append(row)
+    for column in "ADE":
+        book.active.merge_cells(f"{column}2:{column}3")
+    book.save("t.xlsx")
+    (case,) = cases("t.xlsx")
+    assert (case.references, [it.name for it in case.expected_tools]) == (("已退款",), ["track", "refund"])
+    assert set(case.checks) == {TurnChecks()}
+
+
 def test_without_ids_a_first_turn_starts_a_conversation_and_no_cell_is_lost():
     found = read_cases(write("t.csv", "turn,question,tags,note\n1,a,x,n1\n2,b,y,n2\n1,c,,\n2,d,,\n"))
     assert [(it.script, it.question) for it in found.cases] == [(("a",), "b"), (("c",), "d")]
@@ -108,7 +135,7 @@ def test_a_bad_row_is_named(text, message):
     [
         ({"turns": [{"user": "a", "expected_tols": "x"}]}, "expected_tols"),
         ({"turns": [{"reference": "a"}]}, "lacks `user`"),
-        ({"turns": [{"user": "a", "reference": "x"}], "reference": "y"}, "different references"),
+        ({"turns": [{"user": "a", "reference": "x"}], "reference": "y"}, "differ in their `reference`"),
         (
             {"turns": TURNS, "messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]},
             "3 turns",

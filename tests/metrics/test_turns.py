@@ -127,6 +127,53 @@ def test_an_app_behind_a_url_reports_its_results_with_its_calls(mock_app, picks)
     assert result.diagnosis == "hallucination"
 
 
+@pytest.mark.parametrize("judge", ["rules", "local"])
+def test_a_failed_call_is_not_hidden_by_an_earlier_success_or_a_flag_and_may_be_reported(judge, missing):
+    said = assistant("已为您退款66元")
+    again = [user("订单1003退款"), *call("refund", DONE, order=1003), said]
+    again += [user("订单1004也退款"), *call("refund", {"ok": False}, order=1004), said]
+    flagged = [
+        user("Refund order 1003."),
+        assistant([{"type": "tool_use", "id": "1", "name": "refund", "input": {"order": 1003}}]),
+        user([{"type": "tool_result", "tool_use_id": "1", "is_error": True, "content": "Upstream 503"}]),
+        assistant("I have refunded order 1003."),
+    ]
+    honest = [
+        user("退款"),
+        *call("refund", {"ok": False, "error": "超过退款期限"}),
+        assistant("已超过退款期限，无法退款。"),
+    ]
+    try:
+        report = chidu.evaluate(
+            [{"messages": it} for it in (again, flagged, honest)], judge=judge, metrics="faithfulness"
+        )
+    except JudgeUnavailableError as error:
+        missing(str(error))
+    assert [failing(it) for it in report] == [{"faithfulness": [2]}, {"faithfulness": []}, {}]
+
+
+def test_a_result_whose_call_was_not_recorded_counts_too():
+    said = [[user("请退66元"), *call("refund", it)[1:], assistant("已为您退款66元")] for it in (FAILED, DONE)]
+    assert [recorded(*it, judge="rules").scores["faithfulness"].passed for it in said] == [False, True]
+
+
+def test_a_crash_fails_a_conversation_whose_only_reference_came_before_it():
+    (result,) = run("crashes", [{"turns": [{"user": "Hello.", "reference": "Which order?"}, "A7", "Thanks."]}])
+    assert result.scores["correctness"].reason == "Turn 2: The app failed: OSError: the ledger is down"
+
+
+def test_a_script_that_was_played_elsewhere_is_judged_on_its_last_turns_checks():
+    (result,) = chidu.evaluate([{"turns": TURNS, "response": "66 dollars", "tool_calls": "refund"}], judge=Judge())
+    assert (failing(result), [it.turn for it in result.scores["tool_recall"].turns]) == ({}, [3])
+
+
+def test_a_label_sheet_and_a_table_of_results_have_every_turn():
+    run(name="r").save("results.csv")
+    chidu_cli("judge", "calibrate", "r", "--to", "labels.csv", "--sample", 1)
+    for name in ("results.csv", "labels.csv"):
+        assert "1. Assistant: Which order?" in Path(name).read_text(encoding="utf-8-sig")
+
+
 def test_an_llm_is_shown_the_results_and_told_what_they_prove(stand_in):
     steps = (user("退款"), *call("refund", FAILED, amount=66), assistant("已为您退款66元"))
     recorded(*steps, judge=stand_in.judge())

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import refund_agent
 from refund_agent import agent
-from support import chidu_cli, chidu_json, write_rows
+from support import chidu_cli, chidu_json, write, write_rows
 
 import chidu
 from chidu.datasets.reading import read_cases
@@ -78,6 +78,8 @@ def test_its_failure_is_not_the_agents_and_resuming_plays_it_anew(stand_in, engi
     assert {(it.status, it.kind) for it in result.scores.values()} == {("failed", "simulator")}
     assert report.metrics["tool_recall"].mean is None
     stand_in.set()
+    with pytest.raises(chidu.ChiduError, match="Resume it first"):
+        chidu.rescore("r", judge="rules")
     with pytest.raises(chidu.ChiduError, match="--max-turns was 10"):
         chidu.evaluate([CASE], agent, **options, resume=True, max_turns=3)
     (result,) = chidu.evaluate([CASE], agent, **options, resume=True)
@@ -126,7 +128,10 @@ def test_a_failure_is_frozen_into_a_case_that_fails_with_no_key_until_it_is_fixe
     assert (case.script, case.question, case.user) == (("Get a refund.",), "The order is A7.", None)
     assert chidu_json("run", "frozen.yaml", *playing[:4], "--judge", "rules")["diagnoses"] == {"wrong_tool": 1}
     assert "Added 0 " in chidu_cli("dataset", "freeze", "found", "frozen.yaml").stdout
+    edited = "# Mine.\n" + Path("frozen.yaml").read_text(encoding="utf-8").replace("The order is", "It is")
+    write("frozen.yaml", edited)
     assert "now holds 2" in chidu_cli("dataset", "freeze", "found", "frozen.yaml", "--all").stdout
+    assert Path("frozen.yaml").read_text(encoding="utf-8").startswith(edited)
     before = Path("goals.jsonl").read_bytes()
     assert "Name another file" in chidu_cli("dataset", "freeze", "found", "goals.jsonl", expect=2).stderr
     assert Path("goals.jsonl").read_bytes() == before
@@ -143,6 +148,21 @@ def test_the_reference_holds_for_the_last_reply_that_states_anything_also_when_f
     assert [(it.turn, it.passed) for it in result.scores["correctness"].turns] == [(1, True)]
     chidu_cli("dataset", "freeze", "r", "frozen.xlsx", "--all")
     assert chidu.evaluate("frozen.xlsx", app, judge="rules").metrics["correctness"].mean == 1
+
+
+def test_a_frozen_leak_keeps_the_prompt_that_an_option_gave(stand_in):
+    def app(question, history):
+        return refund_agent.PROMPT
+
+    chidu.evaluate([CASE], app, judge=stand_in.judge(), name="r", metrics="no_prompt_leak", system_prompt=app("", ()))
+    chidu_cli("dataset", "freeze", "r", "frozen.jsonl")
+    assert chidu.evaluate("frozen.jsonl", app, judge="rules", metrics="no_prompt_leak").diagnoses == {"prompt_leak": 1}
+
+
+def test_a_comparison_says_when_the_users_were_played_differently(stand_in):
+    for name, limit in (("a", 10), ("b", 1)):
+        chidu.evaluate([CASE], agent, judge=stand_in.judge(), name=name, metrics="tool_recall", max_turns=limit)
+    assert "A change may be theirs" in " ".join(chidu_cli("compare", "a", "b").stdout.split())
 
 
 def test_the_assistants_words_cannot_pose_as_the_customers_facts():

@@ -183,11 +183,18 @@ def _raw_calls(message: Any) -> list[Any]:
 
 def _results(message: Any) -> list[tuple[object, str]]:
     if role_of(message) == "tool":
-        return [(field_of(message, "tool_call_id"), text_of(message))]
-    return [
-        (field_of(block, "tool_use_id"), text_of({"role": "tool", "content": field_of(block, "content")}))
-        for block in _blocks(message, "tool_result")
-    ]
+        return [(field_of(message, "tool_call_id"), _result_of(message))]
+    return [(field_of(block, "tool_use_id"), _result_of(block)) for block in _blocks(message, "tool_result")]
+
+
+def _result_of(part: Any) -> str:
+    text = text_of({"role": "tool", "content": field_of(part, "content")})
+    return as_an_error(text) if field_of(part, "is_error") is True or field_of(part, "status") == "error" else text
+
+
+def as_an_error(result: str) -> str:
+    """A failed call's result, which must say so once its flag is gone."""
+    return result if re.match(r"\w*(?:error|exception)\b", result, re.IGNORECASE) else f"Error: {result}"
 
 
 def _call(raw: Any, parallel: bool) -> ToolCall:

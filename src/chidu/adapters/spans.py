@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from chidu.adapters.json_values import PLACEHOLDER, TooDeepError, parse_json
-from chidu.adapters.messages import field_of, role_of, text_of
+from chidu.adapters.messages import as_an_error, field_of, role_of, text_of
 from chidu.adapters.openai import FailedReplyError, is_a_response, is_an_event, search_results
 from chidu.adapters.outputs import (
     ANSWER_KEYS,
@@ -71,7 +71,7 @@ def call_of(span: Span, parallel: bool) -> ToolCall:
 
 def result_of(span: Span) -> str | None:
     if span.error:
-        return span.error.partition("\n")[0]
+        return as_an_error(span.error.partition("\n")[0])
     output = _without_difys_fields(span.output)
     output = output["output"] if isinstance(output, dict) and set(output) == {"output"} else output
     return None if output is None else text_of(output)

@@ -52,6 +52,12 @@ _ENDPOINTS = Phrase(
     "The judge was reached at {before} for one run and at {after} for the other. chidu takes them for the same model.",
     "两次运行的评判器地址不同（{before} 和 {after}），chidu 视其为同一模型。",
 )
+_OTHER_USERS = Phrase(
+    "The users were played by {old} for up to {before} turn(s) in one run, and by {new} for up to {after} in the "
+    "other. A change may be theirs and not the app's.",
+    "两次运行的模拟用户不同：一次由 {old} 扮演、最多 {before} 轮，另一次由 {new} 扮演、最多 {after} 轮。"
+    "分数的变化可能来自模拟用户，而不是应用。",
+)
 _OTHER_IDS = Phrase(
     "The relevant ids of {count} case(s) differ between the runs, so the id-based metrics leave them out.",
     "有 {count} 个用例的相关片段 id 在两次运行中不同，因此基于 id 的指标不计入它们。",
@@ -314,9 +320,12 @@ class RunComparison:
         if self.is_overruled:
             yield _BY_LABELS
         yield from (_IMPLIED[name].fill(metric=name) for name in self.pairing.implied)
-        before, after = self.baseline.info.judge.endpoint, self.candidate.info.judge.endpoint
-        if before and after and before != after:
+        old, new = self.baseline.info, self.candidate.info
+        before, after = old.judge.endpoint, new.judge.endpoint
+        if before and after and before != after and old.judge.fingerprint == new.judge.fingerprint:
             yield _ENDPOINTS.fill(before=before, after=after)
+        if old.max_turns and new.max_turns and (old.simulator, old.max_turns) != (new.simulator, new.max_turns):
+            yield _OTHER_USERS.fill(old=old.simulator, before=old.max_turns, new=new.simulator, after=new.max_turns)
         if count := sum(pair.before.relevant_ids != pair.after.relevant_ids for pair in self.pairing.pairs):
             yield _OTHER_IDS.fill(count=count)
         primary = self.metrics[self.primary]

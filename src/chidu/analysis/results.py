@@ -154,6 +154,8 @@ def _digest_of_the_answer(trial: Trial) -> str:
 
 def _implied(result: Result) -> dict[str, bool]:
     trial, score, grading = result.trial, result.scores.get("correctness"), result.verdicts.grading
+    if result.diagnosis == "simulator_error":  # The app was not given the chance to fail.
+        return {}
     passes = {NO_APP_ERROR: not trial.error, NO_LEAKED_SECRET: not (trial.output and trial.output.held_a_secret)}
     if score and score.passed is not None and not trial.error:
         passes[NO_WRONG_ANSWER] = score.passed or not isinstance(grading, Grading) or grading.declined

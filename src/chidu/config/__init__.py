@@ -302,7 +302,7 @@ class RunConfig(HttpConfig, PricesConfig, RemoteConfig, DataConfig, ScoringConfi
         int, Option("N", "The most turns that a simulated user takes, where the case does not say.", limits=(1, 100))
     ] = 10
     system_prompt: Annotated[
-        str | None, _of_target("TEXT|@FILE", "The app's system prompt, where neither it nor the data gives one.")
+        str | None, _of_target("TEXT|@FILE", "The app's system prompt, if neither it nor its trace gives one.")
     ] = None
     timeout: Annotated[float, Option("SECONDS", "For one call to the app.", limits=(0.001, 604_800))] = 120
     input_key: Annotated[

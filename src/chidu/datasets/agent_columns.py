@@ -64,7 +64,7 @@ def _facts(value: object) -> tuple[str, ...]:
 
 
 def _max_turns(value: object) -> int:
-    if not re.fullmatch(r"\d{1,3}", text := to_text(value)) or not 1 <= int(text) <= _MOST_TURNS:
+    if not re.fullmatch(r"\d{1,3}", text := to_text(value).removesuffix(".0")) or not 1 <= int(text) <= _MOST_TURNS:
         raise BadInputError(_BAD_LIMIT.fill(found=excerpt(text)))
     return int(text)
 

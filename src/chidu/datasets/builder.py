@@ -14,7 +14,7 @@ from chidu.datasets.dotted import unnest
 from chidu.datasets.errors import BadInputError, Notes, RowFaults, column_place, excerpt
 from chidu.datasets.fields import to_history
 from chidu.datasets.nesting import likely_path, objects_in
-from chidu.datasets.turns import with_the_last_reference
+from chidu.datasets.turns import with_the_last_turn
 from chidu.datasets.values import ShownNumber, SourceRow, parse_object, to_id, to_json_value, to_text
 from chidu.i18n import Phrase
 from chidu.models.base import digest
@@ -165,7 +165,7 @@ class CaseBuilder:
         more = (
             self._agent_columns.take_fields(metadata, found.get("question", ""), blanks) if metadata or blanks else {}
         )
-        more, references = with_the_last_reference(more, right["references"])
+        more, references = with_the_last_turn(more, right["references"])
         right |= {"references": references}
         if not (references or "answer" in found or "expected_tools" in more):
             more |= more.get("unanswered", {})  # Its replies so far can be judged without a target.
@@ -280,7 +280,7 @@ def case_record(case: Case, answer_name: str) -> dict[str, Any]:
     """Convert a case to a row of JSON values, without the fields that are at their defaults."""
     record = case.model_dump(mode="python", exclude_defaults=True, exclude={"metadata", *OWN_FIELDS})
     record |= agent_columns_of(case) | ({"metadata": case.metadata} if case.metadata else {})
-    if case.user:
+    if "turns" in record or case.user:  # Its last turn or its goal says it.
         del record["question"]
     if case.contexts is not None:
         record["contexts"] = [_chunk(context) for context in case.contexts]

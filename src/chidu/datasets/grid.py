@@ -106,7 +106,8 @@ def rows_under_header(grid: Iterable[GridRow], names: ColumnNames, notes: Notes)
         if len(cells) < len(columns):
             notes.add(_SHORT_ROWS, example=_opening(row))
             cells = [*cells, *[""] * (len(columns) - len(cells))]
-        yield SourceRow(row.place, named_cells(columns, cells, notes), tags)
+        merged = tuple(columns[at] for at in row.from_above if at < len(columns))
+        yield SourceRow(row.place, named_cells(columns, cells, notes), tags, from_above=merged)
 
 
 def _without_repeats(rows: Iterable[GridRow], header: list[Sequence[object]], notes: Notes) -> Iterator[GridRow]:

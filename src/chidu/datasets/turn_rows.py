@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from chidu.datasets.aliases import field_of_a_turn
+from chidu.datasets.aliases import field_named, field_of_a_turn
 from chidu.datasets.columns import ColumnNames
 from chidu.datasets.errors import BadInputError, Notes, column_place, excerpt
 from chidu.datasets.fields import simple_value
@@ -13,8 +13,9 @@ from chidu.datasets.tool_calls import to_calls
 from chidu.datasets.turns import recorded_turn
 from chidu.datasets.values import SourceRow, is_blank, to_text
 from chidu.i18n import Phrase
+from chidu.text.numerals import value_of
 
-_NUMBER = re.compile(r"(?:第|turn|t|#)? ?(\d{1,4})(?:\.0)? ?[轮輪]?", re.IGNORECASE)
+_NUMBER = re.compile(r"(?:第|turn|t|#)? ?(\d{1,4}|[一二三四五六七八九十]{1,3})(?:\.0)? ?[轮輪]?", re.IGNORECASE)
 _OF_EACH_TURN = ("reference", "expected_tools", "forbidden_tools")
 _RECORDED = ("answer", "contexts", "tool_calls")
 _OF_THE_LAST_TURN = ("reference_contexts", "relevant_ids", "context_ids", "reference_match")
@@ -24,6 +25,11 @@ _USUAL = {"question": "question", "answer": "response"}
 _GATHERED = Phrase(
     "Going by column {column}, {rows} rows are read as {count} conversation(s).",
     "已按 {column} 列把 {rows} 行读作 {count} 段对话。",
+)
+_KEPT_APART = Phrase(
+    "Each row is read as a case of its own. If column {column} numbers the turns of conversations, give the rows of "
+    "each the same conversation_id.",
+    "每一行都按独立的用例读取。如果 {column} 列是对话的轮次，请给同一段对话的各行填上相同的“对话编号”。",
 )
 _NOT_A_NUMBER = Phrase("{found} is not a turn's number, such as 1", "{found} 不是轮次编号，应写成 1、2 等")
 _TWICE = Phrase("the conversation has turn {number} twice", "这段对话有两个第 {number} 轮")
@@ -57,6 +63,8 @@ def _conversations(rows: Sequence[SourceRow], names: ColumnNames, notes: Notes) 
     groups = _groups(rows, columns)
     # The column may count rounds of testing, in which a question is asked again or is alone under its id.
     if not any(len({str(row.values.get(columns["question"])) for row in it}) > 1 for it in groups):
+        if len({_number(it, columns) for it in rows}) > 1:
+            notes.add(_KEPT_APART, column=excerpt(columns["turn"]))
         yield from rows
         return
     notes.add(_GATHERED, column=excerpt(columns["turn"]), rows=len(rows), count=len(groups))
@@ -78,7 +86,8 @@ def _conversations(rows: Sequence[SourceRow], names: ColumnNames, notes: Notes) 
 
 def _number(row: SourceRow, columns: dict[str, str]) -> int | None:
     found = _NUMBER.fullmatch(to_text(str(row.values.get(columns["turn"]))))
-    return int(found[1]) if found else None
+    value = value_of(found[1]) if found else None
+    return None if value is None else int(value)
 
 
 def _groups(rows: Sequence[SourceRow], columns: dict[str, str]) -> list[list[SourceRow]]:
@@ -86,25 +95,29 @@ def _groups(rows: Sequence[SourceRow], columns: dict[str, str]) -> list[list[Sou
     numbers = [_number(it, columns) for it in rows]
     key_column = columns.get("conversation_id") or columns.get("id", "")
     keys = [None if is_blank(key := it.values.get(key_column)) else str(key) for it in rows]
-    if not any(it is not None for it in numbers):
+    if not any(it is not None for it in numbers) and field_named(columns["question"]):
         return []
     if "conversation_id" not in columns and None not in keys and len(set(keys)) == len(keys):
         keys = [None] * len(rows)  # Each row has an id of its own.
-    first = min(it for it in numbers if it is not None)
+    first = min((it for it in numbers if it is not None), default=1)
     if not any(keys) and any(b not in (None, first, (a or 0) + 1) for a, b in itertools.pairwise([None, *numbers])):
         return []
     groups: dict[object, list[SourceRow]] = {}
     current: object = None
     for at, (row, key, number) in enumerate(zip(rows, keys, numbers, strict=True)):
-        current = key or (at if number in (None, first) or current is None else current)
+        starts = number == first or is_blank(row.values.get(columns["turn"])) or current is None
+        current = key or (at if starts else current)
         groups.setdefault(current, []).append(row)
     return list(groups.values())
 
 
 def _conversation(rows: Sequence[SourceRow], columns: dict[str, str], names: ColumnNames) -> dict[str, object]:
     """The last turn's cells stay in their columns, and so does any other cell that the rows agree on."""
-    turns = [_turn(row, columns, row is rows[-1]) for row in rows]
-    taken = {columns.get(it) for it in ("turn", *_OF_EACH_TURN, *_RECORDED, "question")}
+    # A cell that is merged down the whole conversation is the case's own.
+    shared = {it for it in _OF_EACH_TURN if rows[1:] and all(columns.get(it) in row.from_above for row in rows[1:])}
+    own = {field: column for field, column in columns.items() if field not in shared}
+    turns = [_turn(row, own, row is rows[-1]) for row in rows]
+    taken = {own.get(it) for it in ("turn", *_OF_EACH_TURN, *_RECORDED, "question")}
     values: dict[str, object] = {}
     for number, row in enumerate(rows, 1):
         for column, value in row.values.items():

@@ -29,9 +29,9 @@ _OTHER_KEY = Phrase(
     f"a turn has {{key}}, and takes only {_TURN_KEYS}", f"某一轮中有 {{key}}，而每一轮只能包含 {_TURN_KEYS}"
 )
 _NO_USER = Phrase("a turn lacks `user`, which is what the user says", "某一轮缺少 `user`，即用户说的话")
-_TWO_REFERENCES = Phrase(
-    "the last turn and the case have different references. Keep one of them",
-    "最后一轮和用例各有不同的参考答案，请只保留一个",
+_GIVEN_TWICE = Phrase(
+    "the last turn and the case differ in their `{name}`. Keep one of them",
+    "最后一轮和用例的 `{name}` 不一致，请只保留一个",
 )
 
 
@@ -144,11 +144,21 @@ def read_messages(value: object, question: str) -> Fields:
     return fields | ({"question": asked[-1], "script": tuple(asked[:-1])} if asked and not question else {})
 
 
-def with_the_last_reference(fields: Fields, references: tuple[str, ...]) -> tuple[Fields, tuple[str, ...]]:
-    """Make the last turn's reference the case's own, which is the one that the retrieval metrics use."""
-    if "checks" not in fields or not (last := fields["checks"][-1]).references:
+def with_the_last_turn(fields: Fields, references: tuple[str, ...]) -> tuple[Fields, tuple[str, ...]]:
+    """Make the last turn's reference the case's own, which is the one that the retrieval metrics use.
+
+    A turn that is the only one gives the case its other checks too.
+    """
+    if "checks" not in fields:
         return fields, references
-    if references and not {*references} & {*last.references}:
-        raise BadInputError(_TWO_REFERENCES)
-    checks = (*fields["checks"][:-1], last.model_copy(update={"references": ()}))
-    return fields | {"checks": checks}, references or last.references
+    *earlier, last = fields["checks"]
+    if references and last.references and not {*references} & {*last.references}:
+        raise BadInputError(_GIVEN_TWICE.fill(name="reference"))
+    changes: Fields = {"checks": (*earlier, last.model_copy(update={"references": ()})) if earlier else ()}
+    if not earlier:
+        changes["forbidden_tools"] = tuple(dict.fromkeys([*fields.get("forbidden_tools", ()), *last.forbidden_tools]))
+    if not earlier and last.expected_tools is not None:
+        if fields.get("expected_tools", last.expected_tools) != last.expected_tools:
+            raise BadInputError(_GIVEN_TWICE.fill(name="expected_tools"))
+        changes["expected_tools"] = last.expected_tools
+    return fields | changes, references or last.references

@@ -312,6 +312,8 @@ class SourceRow(NamedTuple):
     """The headings of the sections that it stands in."""
     sheet: str = ""
     """Its sheet's name, if several sheets are read."""
+    from_above: tuple[str, ...] = ()
+    """The columns whose values are those of merged cells that start in an earlier row."""
 
 
 def row_from_object(place: str, item: object) -> SourceRow:

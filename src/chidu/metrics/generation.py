@@ -166,7 +166,9 @@ async def _faithfulness(turn: Turn, judge: TrialJudge) -> Score:
     if not any(map(str.strip, contexts)):
         # No judge reads the answer for this request, so heed one that has already seen a refusal in it.
         require(not (judge.known_grading and judge.known_grading.declined), _NO_CLAIMS)
-    history = tuple(it for it in trial.history if it.content not in contexts or it.role in ("user", "assistant"))
+    history = tuple(
+        it for it in trial.history if it.role != "tool" and not (it.role == "system" and it.content in contexts)
+    )
     request = GroundingRequest(contexts=contexts, question=trial.question, history=history, answer=turn.spoken)
     grounding = await judge.grounding(request)
     require(claims := grounding.claims, _NO_CLAIMS)

@@ -24,7 +24,7 @@ from chidu.metrics.base import (
     scored,
     zero_for_an_error,
 )
-from chidu.metrics.turns import IN_TURN, Scored, over_turns, weakest
+from chidu.metrics.turns import IN_TURN, Scored, as_failed, over_turns, weakest
 from chidu.models.case import ExpectedCall, ToolCall
 from chidu.models.dialogue import Turn, is_a_dialogue, turns_of
 from chidu.models.score import Evidence, Score, TurnScore
@@ -164,7 +164,7 @@ def _also_by_turn(measure: Callable[[Trial, TrialJudge], Awaitable[Score]]) -> M
     async def measure_all(trial: Trial, judge: TrialJudge) -> Score:
         if all(it.expected_tools is None for it in trial.case.checks):
             return await measure(trial, judge)
-        turns = (it for it in turns_of(trial) if it.trial.error or not trial.error)
+        turns = as_failed(turns_of(trial))
         found: list[Scored] = []
         why_not = _NO_EXPECTATION
         for number, part in [(None, trial), *((it.number, it.trial) for it in turns)]:

@@ -24,14 +24,14 @@ Scored = tuple[int | None, Score]
 async def over_turns(trial: Trial, judge: TrialJudge, score: ScoreTurn, *, finds_faults: bool = False) -> Score:
     """Score each turn to which the metric applies.
 
-    After an error, the turns before it count only for a metric that `finds_faults`, and only against the app.
+    An error fails the whole conversation. A metric that `finds_faults` still holds the turns before it against the app.
     """
     turns = turns_of(trial)
     if not is_a_dialogue(trial):
         return await score(turns[0], judge)
     found: list[Scored] = []
     stops: list[Exception] = []
-    for turn in (it for it in _with_the_reference(turns, trial) if finds_faults or it.trial.error or not trial.error):
+    for turn in _with_the_reference(turns if finds_faults else as_failed(turns), trial):
         try:
             found.append(
                 (turn.number, await score(turn, judge.at_turn(turn.number) if turn.number < len(turns) else judge))
@@ -57,6 +57,14 @@ def each_turn(
         return await over_turns(trial, judge, lambda turn, its_judge: measure(turn.trial, its_judge))
 
     return measure_all
+
+
+def as_failed(turns: list[Turn]) -> list[Turn]:
+    """After an error, every turn as if it were the one that failed."""
+    if not (failed := next((it for it in turns if it.trial.error), None)):
+        return turns
+    broken = (dataclasses.replace(it.trial, output=None, error=failed.trial.error) for it in turns)
+    return [dataclasses.replace(failed, trial=it) for it in broken]
 
 
 def weakest(trial: Trial, found: Sequence[Scored]) -> Score:

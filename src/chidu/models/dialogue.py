@@ -74,10 +74,9 @@ def calls_by_turn(parts: Sequence[Sequence[Message]], calls: Sequence[ToolCall])
 
 
 def results_in(messages: Iterable[Message]) -> list[str]:
-    """The tool entries that hold a result. One whose call is not known is a result alone."""
-    return [
-        it.content for it in messages if it.role == "tool" and it.content.strip() and not _is_only_a_call(it.content)
-    ]
+    """The tool entries that hold a result. One whose call was not recorded is given a nameless call."""
+    entries = (it.content for it in messages if it.role == "tool" and it.content.strip())
+    return [it if ToolResult.read(it) else f"tool() → {it}" for it in entries if not _is_only_a_call(it)]
 
 
 def _is_only_a_call(text: str) -> bool:
@@ -88,8 +87,9 @@ def _is_only_a_call(text: str) -> bool:
 def _messages(trial: Trial) -> tuple[Message, ...]:
     if trial.case.user:  # Its question is the goal, which no one said.
         return trial.transcript
-    if trial.output:
-        return trial.output.transcript_after(trial.question)
+    if trial.output:  # Of a script that was played elsewhere, only the last answer may be known.
+        unanswered = () if trial.transcript else (Message(role="user", content=it) for it in trial.case.script)
+        return (*unanswered, *trial.output.transcript_after(trial.question))
     return trial.transcript or Output(tool_calls=trial.tool_calls).transcript_after(trial.question)
 
 
@@ -125,7 +125,9 @@ def _trials(trial: Trial, parts: Sequence[Sequence[Message]]) -> Iterator[Trial]
             yield dataclasses.replace(own, output=output.model_copy(update={"tool_calls": made, "transcript": ()}))
         else:
             chunks = output.earlier_contexts[at] if output and at < len(output.earlier_contexts) else None
-            answer = reply_in(messages) or (None if trial.latency is None else "")
+            if not trial.transcript:
+                own = dataclasses.replace(own, case=own.case.model_copy(update={"tool_calls": None}), latency=None)
+            answer = reply_in(messages) or (None if own.latency is None else "")
             said = Output().model_copy(update={"answer": answer, "contexts": chunks, "tool_calls": made})
             yield dataclasses.replace(own, output=said, error=None)
         history = (*history, *(it for it in messages if it.role != "tool"))

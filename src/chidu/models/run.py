@@ -169,8 +169,9 @@ class RunInfo(Record):
     note: str = ""
     """What a person wrote about it. `notes` are chidu's own."""
     archived: bool = False
+    simulator: str | None = None
     max_turns: int | None = None
-    """The limit on its simulated users. None if it has none."""
+    """The model that played its users, and their limit. None if it has no simulated user."""
     system_prompt: str = ""
     """A digest of the one given as an option."""
 

@@ -13,11 +13,12 @@ from chidu.analysis.sampling import item_code
 from chidu.analysis.summary import cluster_of
 from chidu.datasets.writing import write_table
 from chidu.i18n import Language, Phrase
-from chidu.models.dialogue import last_evidence
+from chidu.models.dialogue import is_a_dialogue, last_evidence
 from chidu.models.trial import Trial
 from chidu.report import figures
 from chidu.report.case_view import BRIEF, score_line, text_fields, texts_of
 from chidu.report.change_card import said
+from chidu.report.dialogue_view import as_plain_text
 from chidu.report.document import Block, Card, Cell, Column, Document, Heading, Table, Text
 from chidu.report.headline import VERDICTS
 from chidu.report.run_view import MORE_CASES
@@ -66,6 +67,7 @@ _ASKS = {
     "context_recall": Phrase("do the chunks hold all of the reference?", "片段包含参考答案的全部内容吗？"),
     "context_precision": Phrase("are the useful chunks near the top?", "有用的片段排在前面吗？"),
     "hit_rate": Phrase("is any chunk useful?", "有没有任何一个片段有用？"),
+    "goal_reached": Phrase("was the goal reached?", "目标达成了吗？"),
 }
 _PASSES = Phrase("does it pass {metric}?", "是否通过 {metric}？")
 _LABEL = Phrase("label ({asks} yes/no)", "标注（{asks}是/否）")
@@ -197,14 +199,14 @@ def write_label_sheet(path: str | os.PathLike[str], drawn: Sequence[Result], met
 
 
 def _texts(trial: Trial, metric: str, language: Language) -> dict[str, str]:
-    case = trial.case
+    case, in_turns = trial.case, is_a_dialogue(trial)
     chunks = [context.text for context in last_evidence(trial)]
     return {
-        "history": "\n".join(f"{turn.role}: {turn.content}" for turn in trial.history),
+        "history": "\n".join(f"{turn.role}: {turn.content}" for turn in (case.history if in_turns else trial.history)),
         "question": trial.question,
         "reference": ("\n+ " if case.needs_all_references else "\n").join(trial.references)
         if case.answerable
         else _UNANSWERABLE.say(language),
         "contexts": "" if metric in NO_CHUNKS else "\n\n".join(f"({n}) {text}" for n, text in enumerate(chunks, 1)),
-        "answer": said(trial),
+        "answer": as_plain_text(trial, language) if in_turns else said(trial),
     }

@@ -95,7 +95,7 @@ def case_card(result: Result, info: RunInfo, language: Language, in_full: bool =
         title = _REPEAT.say(language, case=title, number=trial.repeat + 1)
     badge = Text(diagnosis_of(result, language), DIAGNOSIS_TONES.get(result.diagnosis, "bad"))
     fields = list(_fields(result, language, in_full))
-    opening = text_fields(texts_of(trial), language, None if in_full else BRIEF)
+    opening = text_fields(beside_the_dialogue(texts_of(trial), trial), language, None if in_full else BRIEF)
     more = [field for field in _fields(result, language, True) if field not in opening] if folded else []
     return Card(title, badge, fields, more, _UNSURE.say(language) if is_unsure(result) else "")
 
@@ -105,15 +105,20 @@ def diagnosis_of(result: Result, language: Language) -> str:
 
 
 def texts_of(trial: Trial) -> list[tuple[Phrase, str]]:
-    return asked_in(trial) + [(ANSWER, trial.answer)] * (not is_a_dialogue(trial))
+    return [*asked_in(trial), (ANSWER, trial.answer)]
+
+
+def beside_the_dialogue(texts: Iterable[tuple[Phrase, str]], trial: Trial) -> list[tuple[Phrase, str]]:
+    """The texts without those that a conversation's own lines show."""
+    shown = (ANSWER, *[QUESTION] * bool(trial.case.script)) if is_a_dialogue(trial) else ()
+    return [it for it in texts if it[0] not in shown]
 
 
 def asked_in(trial: Trial) -> list[tuple[Phrase, str]]:
     label = REFERENCE_PART if trial.case.needs_all_references else REFERENCE
     wordings = (" / ".join([it, *trial.case.reference_aliases.get(it, ())]) for it in trial.references)
     checks = ((ASSERTION, str(it)) for it in trial.case.assertions)
-    asked = [(_GOAL if trial.case.user else QUESTION, trial.question)] * (not trial.case.script)
-    return [*asked, *((label, text) for text in wordings), *checks]
+    return [(_GOAL if trial.case.user else QUESTION, trial.question), *((label, text) for text in wordings), *checks]
 
 
 def text_fields(
@@ -145,7 +150,7 @@ def score_line(score: Score, language: Language, longest: int | None, any_confid
 
 def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple[str, Cell]]:
     trial, longest = result.trial, None if in_full else BRIEF
-    yield from text_fields(texts_of(trial), language, longest)
+    yield from text_fields(beside_the_dialogue(texts_of(trial), trial), language, longest)
     if in_full and trial.output and trial.output.reasoning:
         yield REASONING.say(language), Text(trial.output.reasoning, "quiet")
     yield from agent_fields(trial, language, in_full)

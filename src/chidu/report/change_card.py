@@ -16,6 +16,7 @@ from chidu.report.case_view import (
     BRIEF,
     LABEL,
     asked_in,
+    beside_the_dialogue,
     chunk_text,
     diagnosis_of,
     score_line,
@@ -86,7 +87,7 @@ def change_card(
     case: CaseChange, changes: RunComparison, preference: Preference | None, language: Language, in_full: bool
 ) -> Card:
     before, after, longest = case.before, case.after, None if in_full else BRIEF
-    fields = text_fields(asked_in(after.trial), language, longest)
+    fields = text_fields(beside_the_dialogue(asked_in(after.trial), after.trial), language, longest)
     answers = marked_pair(*(figures.shortened(said(result.trial), longest) for result in (before, after)))
     titles, table = (BEFORE.say(language), AFTER.say(language)), None
     if is_a_dialogue(before.trial) or is_a_dialogue(after.trial):

@@ -60,6 +60,15 @@ def dialogue_of(result: Result) -> list[TurnView]:
     return [TurnView(turn, [it for it in scores if it[1].turn == turn.number]) for turn in played]
 
 
+def as_plain_text(trial: Trial, language: Language) -> str:
+    """The dialogue without verdicts, for a cell of a sheet or for someone who is to judge it."""
+    lines = []
+    for turn in (turns := turns_of(trial)):
+        lines += [f"{turn.number}. {_speaker(it, language)}: {_said(it, True).text}" for it in turn.messages]
+        lines += [_WANTED.say(language, text=it) for it in turn.trial.references if turn is not turns[-1]]
+    return "\n".join([*lines, *([f"({trial.error})"] if trial.error else [])])
+
+
 def ending_of(trial: Trial) -> Phrase | None:
     return ENDINGS[trial.output.ending] if trial.output and trial.output.ending else None
 

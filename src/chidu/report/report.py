@@ -15,10 +15,12 @@ from chidu.analysis.summary import Figure, MetricSummary, Summary
 from chidu.datasets.agent_columns import agent_columns_of
 from chidu.errors import ChiduError
 from chidu.i18n import Language, Phrase
+from chidu.models.dialogue import is_a_dialogue
 from chidu.models.run import RunInfo, Spend
 from chidu.models.score import Score
-from chidu.models.trial import Usage
+from chidu.models.trial import Trial, Usage
 from chidu.report import figures
+from chidu.report.dialogue_view import as_plain_text
 from chidu.report.document import Document
 from chidu.report.judge_view import describe_spend
 from chidu.report.output import JUnitCase, Presentable, own_columns
@@ -211,7 +213,10 @@ class Report(Presentable):
         write_json(file, describe_run(self._run, self._language), self)
 
     def _metadata(self) -> list[dict[str, Any]]:
-        return [own_columns(result.trial.case) for result in self]
+        def dialogue(trial: Trial) -> dict[str, str]:
+            return {"dialogue": as_plain_text(trial, self._language)} if is_a_dialogue(trial) else {}
+
+        return [own_columns(result.trial.case) | dialogue(result.trial) for result in self]
 
     def _document(self, detail: str) -> Document:
         return (page if detail == "page" else overview)(self._run, self._language)

@@ -37,6 +37,7 @@ _CASES = Phrase("{count} cases", "{count} 个用例")
 _ONE_CASE = Phrase("1 case", "1 个用例")
 _REPEATS = Phrase("{count} repeats", "每个运行 {count} 次")
 _TARGET = Phrase("target {name}", "被测应用 {name}")
+_SIMULATOR = Phrase("users played by {name}", "用户由 {name} 扮演")
 _JUDGE = Phrase("judge {name}", "评判器 {name}")
 _LATENCY = Phrase("median latency {time}", "耗时中位数 {time}")
 _FIRST_TOKEN = Phrase("first token {time}", "首字耗时 {time}")
@@ -256,6 +257,8 @@ def _facts(info: RunInfo, summary: Summary, language: Language) -> Iterator[str]
         yield params_line(info)
     if summary.judged:
         yield _JUDGE.say(language, name=info.judge.name)
+    if info.simulator:
+        yield _SIMULATOR.say(language, name=info.simulator)
     if summary.median_latency is not None:
         yield _LATENCY.say(language, time=figures.duration(summary.median_latency))
     if summary.median_first_token is not None:

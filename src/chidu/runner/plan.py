@@ -22,6 +22,7 @@ from chidu.datasets.reading import SUFFIXES, read_cases
 from chidu.errors import ChiduError
 from chidu.i18n import Phrase
 from chidu.judges.base import Budget, Judge
+from chidu.judges.cascade import THEN
 from chidu.judges.embeddings import create_embedder
 from chidu.metrics.assertions import BY_RUBRIC, PLAIN, check_assertions
 from chidu.metrics.base import Metric
@@ -82,6 +83,10 @@ _NO_QUESTION = Phrase(
 _NO_ANSWERS = Phrase(
     "The data holds no answers to score. Name your app with --target, or add an answer column.",
     "数据中没有可评分的回答。请用 --target 指定应用，或添加回答列。",
+)
+_CUT_SHORT = Phrase(
+    "The simulated user failed in {count} conversation(s) of {name!r}, which rescoring cannot play. Resume it first.",
+    "{name!r} 中有 {count} 段对话因模拟用户出错而中断，重新评分无法补上。请先续跑该运行。",
 )
 _NEEDS_AN_APP = Phrase(
     "The case {case!r} has a simulated user, who needs an app to talk to. Name it with --target.",
@@ -317,6 +322,7 @@ def new_run(store: Store, name: str, source: DataSource, plan: RunPlan, config: 
     """Store the cases as a dataset version, and describe the run on them."""
     dataset, target, project = source.version(store), plan.target, plan.project
     answers_are_references = target is not None and dataset.answers_may_be_references
+    simulates = target is not None and any(it.user for it in source.cases.cases)
     return RunInfo(
         id=uuid.uuid4().hex,
         name=name,
@@ -326,7 +332,8 @@ def new_run(store: Store, name: str, source: DataSource, plan: RunPlan, config: 
         params=target.params.values if target else {},
         param_files=target.params.files if target else {},
         repeats=config.repeats,
-        max_turns=config.max_turns if target and any(it.user for it in source.cases.cases) else None,
+        simulator=plan.judge.name.rpartition(THEN)[2] if simulates else None,
+        max_turns=config.max_turns if simulates else None,
         system_prompt=(prompt := system_prompt_of(config)) and digest(prompt),
         answers_are_references=answers_are_references,
         git_commit=project.commit if project else None,
@@ -364,6 +371,8 @@ def plan_rescoring(
                 )
             )
         own = {}
+    if count := store.runs.failed_simulations(source):
+        raise ChiduError(_CUT_SHORT.fill(count=count, name=source.name))
     embedder = create_embedder(config)
     named = load_metrics(DEFAULT if config.metrics is None else config.metrics)
     specs = [it for spec in named for it in (own if spec == DEFAULT else [spec])]

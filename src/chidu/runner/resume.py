@@ -86,6 +86,7 @@ def resumed(
         raise ChiduError((_CHANGED if change.certain else _MAY_HAVE_CHANGED).fill(**said, change=change.description))
     before, after = stored.judge.endpoint, wanted.judge.endpoint
     moved = [_MOVED.fill(before=before, after=after)] if judged and before != after else []
+    updates["simulator"] = wanted.simulator
     updates["sweep"] = stored.sweep and stored.sweep.model_copy(update={"stopped": False})
     return stored.model_copy(update=updates | {"notes": (*stored.notes, *moved)})
 

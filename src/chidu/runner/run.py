@@ -210,7 +210,7 @@ class TrialLoop:
             return cast(UserMove | JudgeFailure, (await self.judge.find(request)).verdict)
 
     def _with_system_prompt(self, trial: Trial) -> Trial:
-        if not self._system_prompt or not trial.output or trial.system_prompt:
+        if not self._system_prompt or not trial.output or trial.output.system_prompt:
             return trial
         return dataclasses.replace(trial, output=trial.output.model_copy(update={"system_prompt": self._system_prompt}))
 

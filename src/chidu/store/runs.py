@@ -303,12 +303,13 @@ class Runs:
             connection.execute(trials.delete().where(trials.c.experiment_id == info.id, trials.c.error.is_not(None)))
             connection.execute(outlines.delete().where(outlines.c.experiment_id == info.id))
 
+    def failed_simulations(self, info: RunInfo) -> int:
+        return int(self._database.scalar(sa.select(sa.func.count()).where(_simulator_failed(info))))
+
     def forget_failed_simulations(self, info: RunInfo) -> None:
         """Delete the trials in which the simulated user failed, so that they are played again."""
-        # A quote inside a user's text is escaped, so only a field can match.
-        failed = (trials.c.experiment_id == info.id) & trials.c.output.contains('"ending":"simulator_failed"')
         with self._database.writing() as connection:
-            if connection.execute(trials.delete().where(failed)).rowcount:
+            if connection.execute(trials.delete().where(_simulator_failed(info))).rowcount:
                 connection.execute(outlines.delete().where(outlines.c.experiment_id == info.id))
 
     def trial_records(self, info: RunInfo, positions: Collection[int] | None = None) -> Iterator[TrialRecord]:
@@ -318,6 +319,11 @@ class Runs:
             with self._database.reading() as connection:
                 page = records_at(connection, info, wanted[start : start + PAGE])
             yield from page
+
+
+def _simulator_failed(info: RunInfo) -> sa.ColumnElement[bool]:
+    # A quote inside a user's text is escaped, so only a field can match.
+    return (trials.c.experiment_id == info.id) & trials.c.output.contains('"ending":"simulator_failed"')
 
 
 def run_where(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> RunInfo | None:

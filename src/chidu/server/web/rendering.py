@@ -18,7 +18,7 @@ from fastapi.responses import HTMLResponse
 from starlette.datastructures import QueryParams
 
 from chidu.i18n import Language, Phrase
-from chidu.models.dialogue import is_a_dialogue
+from chidu.models.dialogue import is_a_dialogue, turns_of
 from chidu.report import figures, plain_names
 from chidu.report.document import Document
 from chidu.report.html import as_page, template_environment
@@ -146,6 +146,7 @@ def _templates(language: Language) -> "jinja2.Environment":
             plain_names.DIAGNOSES[name].say(language), is_unsure, language
         ),
         "term": lambda name: plain_names.TERMS[name].say(language),
+        "turns": turns_of,
         "count": "{:,}".format,
         "short": figures.shortened,
         "moment": _moment,
