@@ -98,8 +98,9 @@ def test_a_conversation_of_deepevals_reads_back(read):
 
 
 @pytest.mark.parametrize("turns", [None, [], [SAID]])
-def test_a_scenario_is_no_question_until_it_is_named(read, refusal, turns):
+def test_a_scenario_is_played_by_a_simulated_user_unless_it_is_named_the_question(read, turns):
     rows = [GOLDEN | {"turns": turns}, GOLDEN | {"turns": TURNS}]
-    assert "--column question=scenario" in refusal(rows)
+    played, recorded = read(rows)
+    assert (played.question, played.user.facts, recorded.user) == (GOLDEN["expected_outcome"], ("A trip",), None)
     first, second = read(rows, columns={"question": "scenario"})
     assert (first.question, first.answer, first.contexts, second.question) == ("A trip", None, None, "When?")
