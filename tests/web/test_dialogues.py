@@ -25,6 +25,16 @@ def test_a_case_shows_each_call_and_verdict_on_its_turn(server, page):
     assert ["✗ No forbidden tool" in it for it in (first, second, third)] == [False, True, False]
 
 
+def test_a_conversation_is_listed_by_its_first_turn_and_its_last(server, page):
+    run("hasty")
+    said = ["Track A7.", "It was delivered.", "Thanks", "You are welcome."]
+    messages = [{"role": ("user", "assistant")[at % 2], "content": it} for at, it in enumerate(said)]
+    chidu.evaluate([{"messages": messages}], name="recorded", judge=LiteralJudge(), metrics="no_personal_data")
+    for name, heading in {"hasty": f"Refund me {MARKUP} → Yes", "recorded": "Track A7. → Thanks"}.items():
+        page.goto(f"{server.url}/run?name={name}")
+        assert page.locator("td.prose a").all_inner_texts() == [heading]
+
+
 def test_a_reviewer_and_an_editor_see_every_turn(server):
     run("hasty")
     reviewing = {"run": "hasty", "run_id": chidu.load_report("hasty")._run.info.id, "metric": "forbidden_tools"}

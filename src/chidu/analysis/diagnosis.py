@@ -123,7 +123,10 @@ DIAGNOSES = {
         _RAISE_RECALL,
     ),
     "hallucination": Explanation(
-        Phrase("Generation: a claim has no support in the contexts.", "生成问题：有陈述在上下文中找不到依据。"),
+        Phrase(
+            "Generation: a claim has no support in the contexts or the tools' results.",
+            "生成问题：有陈述在上下文和工具结果中都找不到依据。",
+        ),
         Phrase("Tighten the prompt to answer from the contexts only.", "收紧提示词，要求只依据上下文作答。"),
     ),
     "failed_metric": Explanation(

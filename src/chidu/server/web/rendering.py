@@ -19,6 +19,7 @@ from starlette.datastructures import QueryParams
 
 from chidu.i18n import Language, Phrase
 from chidu.models.dialogue import is_a_dialogue, turns_of
+from chidu.models.trial import Trial
 from chidu.report import figures, plain_names
 from chidu.report.document import Document
 from chidu.report.html import as_page, template_environment
@@ -147,6 +148,7 @@ def _templates(language: Language) -> "jinja2.Environment":
         ),
         "term": lambda name: plain_names.TERMS[name].say(language),
         "turns": turns_of,
+        "heading": _heading,
         "count": "{:,}".format,
         "short": figures.shortened,
         "moment": _moment,
@@ -157,6 +159,14 @@ def _templates(language: Language) -> "jinja2.Environment":
     }
     templates.tests["dialogue"] = is_a_dialogue
     return templates
+
+
+def _heading(trial: Trial) -> str:
+    """What a trial is listed as. A conversation's last turn may be a bare "Yes", so its first stands before it."""
+    if not is_a_dialogue(trial) or trial.case.user:
+        return trial.question or trial.case.id
+    first = next(iter(trial.case.script), None) or next(it.content for it in trial.transcript if it.role == "user")
+    return first if first == trial.question else f"{figures.shortened(first, 80)} → {trial.question}"
 
 
 def compile_templates(language: Language) -> None:
