@@ -1,5 +1,6 @@
 """Conversations are judged in every turn, against their tools' results."""
 
+import csv
 import functools
 from pathlib import Path
 
@@ -172,6 +173,24 @@ def test_a_label_sheet_and_a_table_of_results_have_every_turn():
     chidu_cli("judge", "calibrate", "r", "--to", "labels.csv", "--sample", 1)
     for name in ("results.csv", "labels.csv"):
         assert "1. Assistant: Which order?" in Path(name).read_text(encoding="utf-8-sig")
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize("kind", ["scripted", "recorded"])
+def test_a_label_sheet_of_conversations_reads_back(language, kind):
+    if kind == "scripted":
+        run(name="r")
+    else:
+        steps = [user("Refund my kettle."), assistant("Which order?"), user("A7"), *call("refund", FAILED)]
+        chidu.evaluate([{"messages": [*steps, assistant("It is refunded.")]}], judge=Judge(), name="r")
+    drawing = ["judge", "calibrate", "r", "--metric", "faithfulness", "--lang", language]
+    chidu_cli(*drawing, "--to", "labels.csv", "--sample", 1)
+    header, row = csv.reader(Path("labels.csv").read_text(encoding="utf-8-sig").splitlines(keepends=True))
+    row[-3] = "no"
+    with Path("labels.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, row])
+    chidu_cli(*drawing, "--labels", "labels.csv")
+    assert chidu.load_report("r").cases[0].labels["faithfulness"].passed is False
 
 
 def test_an_llm_is_shown_the_results_and_told_what_they_prove(stand_in):

@@ -73,6 +73,7 @@ _PASSES = Phrase("does it pass {metric}?", "是否通过 {metric}？")
 _LABEL = Phrase("label ({asks} yes/no)", "标注（{asks}是/否）")
 _HEADS = {
     "history": Phrase("history", "对话历史"),
+    "dialogue": Phrase("all turns", "全部轮次"),
     "question": Phrase("question", "问题"),
     "reference": Phrase("reference", "参考答案"),
     "contexts": Phrase("contexts", "上下文"),
@@ -203,10 +204,11 @@ def _texts(trial: Trial, metric: str, language: Language) -> dict[str, str]:
     chunks = [context.text for context in last_evidence(trial)]
     return {
         "history": "\n".join(f"{turn.role}: {turn.content}" for turn in (case.history if in_turns else trial.history)),
+        "dialogue": as_plain_text(trial, language) if in_turns else "",
         "question": trial.question,
         "reference": ("\n+ " if case.needs_all_references else "\n").join(trial.references)
         if case.answerable
         else _UNANSWERABLE.say(language),
         "contexts": "" if metric in NO_CHUNKS else "\n\n".join(f"({n}) {text}" for n, text in enumerate(chunks, 1)),
-        "answer": as_plain_text(trial, language) if in_turns else said(trial),
+        "answer": said(trial),
     }
