@@ -71,11 +71,20 @@ def test_a_spreadsheet_report_ends_with_the_sheets_own_columns():
         result.save("r.xlsx")
         sheet = openpyxl.load_workbook("r.xlsx").active
         columns = {heading: cells for heading, *cells in zip(*sheet.values, strict=True)}
-        assert list(columns)[:-3] == list(result.to_records()[0])
+        assert [it for it in columns if it != "not_recorded"][:-3] == list(result.to_records()[0])
         assert (columns["序号"], columns["备注"]) == (numbers, ["=1+1"] * 2)
         assert all(cell.data_type != "f" for row in sheet for cell in row)
     after.save("r.csv")
     assert '"metadata.latency"' in Path("r.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.xlsx"])
+def test_a_table_of_results_scored_again_still_tells_unreported_chunks_from_none(name):
+    said = {"question": "When do you open?", "answer": "At 9."}
+    options = {"judge": LiteralJudge(), "metrics": "faithfulness"}
+    cases = [said | {"id": "unreported"}, said | {"id": "none", "contexts": []}]
+    chidu.evaluate(cases, **options).save(name)
+    assert [it.scores["faithfulness"].value for it in chidu.evaluate(name, **options)] == [None, 0]
 
 
 def test_chinese_reports_gloss_names_and_their_data_does_not():

@@ -216,7 +216,13 @@ class Report(Presentable):
         def dialogue(trial: Trial) -> dict[str, str]:
             return {"dialogue": as_plain_text(trial, self._language)} if is_a_dialogue(trial) else {}
 
-        return [own_columns(result.trial.case) | dialogue(result.trial) for result in self]
+        def not_recorded(trial: Trial) -> dict[str, str]:
+            # Read as a dataset, a blank cell would say that the app answered or retrieved nothing.
+            missing = ["answer"] if not trial.output or trial.output.answer is None else []
+            missing += ["contexts", "context_ids"] if trial.contexts is None else []
+            return {"not_recorded": ", ".join(missing)} if missing else {}
+
+        return [not_recorded(it.trial) | own_columns(it.trial.case) | dialogue(it.trial) for it in self]
 
     def _document(self, detail: str) -> Document:
         return (page if detail == "page" else overview)(self._run, self._language)
