@@ -73,10 +73,9 @@ class Tried:
 def metrics_for_rules(specs: Any) -> dict[str, Metric]:
     """The built-in metrics that need no reference, and the team's own, each given as FILE.py:NAME."""
     named = choose(loaded) if specs and (loaded := load_metrics(specs)) else ()
+    known = (*ONLINE_METRICS, PERSONAL_DATA, PROMPT_LEAK)
     for metric in named:
-        if metric.builtin and metric.name.partition("@")[0] not in (
-            known := (*ONLINE_METRICS, PERSONAL_DATA, PROMPT_LEAK)
-        ):
+        if metric.builtin and metric.name.partition("@")[0] not in known:
             raise ChiduError(_NOT_ONLINE.fill(name=metric.name, known=", ".join(known)))
         if not metric.builtin and metric.name in (*ONLINE_METRICS, *FIGURES):
             raise ChiduError(_NAME_TAKEN.fill(name=metric.name))

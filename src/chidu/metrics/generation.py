@@ -160,7 +160,7 @@ async def faithfulness(trial: Trial, judge: TrialJudge) -> Score:
 
 async def _faithfulness(turn: Turn, judge: TrialJudge) -> Score:
     require_an_answer(trial := turn.trial)
-    texts_of(trial.evidence)
+    texts_of(trial.evidence)  # Skips a turn whose chunks are only ids.
     require(turn.evidence is not None, NO_CONTEXTS)
     contexts = tuple(it.text for it in turn.evidence or ())
     if not any(map(str.strip, contexts)):

@@ -159,7 +159,7 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
     if trial.error:
         detail = (in_full and trial.error.traceback) or figures.shortened(str(trial.error), longest)
         yield ERROR.say(language), Text(detail.strip(), "bad")
-    said = set()
+    said, last_turn = set(), len(turns_of(trial)) if in_full else None
     for name, score in result.scores.items():
         worth_a_look = (score.passed is False or score.status == "failed" or score.is_unsure) and not trial.error
         worth_a_look &= not _is_shown_on_its_turns(score)
@@ -169,7 +169,7 @@ def _fields(result: Result, language: Language, in_full: bool) -> Iterator[tuple
         if (label := result.labels.get(name)) and (in_full or label.passed != result.judges_scores[name].passed):
             yield from label_fields(name, label, result.judges_scores[name], language, longest)
         if in_full:
-            yield from evidence_fields(score, language, len(trial.evidence), len(turns_of(trial)))
+            yield from evidence_fields(score, language, len(trial.evidence), last_turn)
     if in_full:
         yield from chunk_fields(trial.contexts or (), language, None)
 

@@ -88,11 +88,11 @@ def change_card(
 ) -> Card:
     before, after, longest = case.before, case.after, None if in_full else BRIEF
     fields = text_fields(beside_the_dialogue(asked_in(after.trial), after.trial), language, longest)
-    answers = marked_pair(*(figures.shortened(said(result.trial), longest) for result in (before, after)))
     titles, table = (BEFORE.say(language), AFTER.say(language)), None
     if is_a_dialogue(before.trial) or is_a_dialogue(after.trial):
         table = side_by_side(before, after, titles, language, in_full)
     else:
+        answers = marked_pair(*(figures.shortened(said(result.trial), longest) for result in (before, after)))
         fields += zip(titles, answers, strict=True)
     fields += _moves(case, changes, language, longest)
     if preference:

@@ -187,6 +187,10 @@ def _carry_sample(connection: sa.Connection, new: RunInfo, old: RunInfo) -> bool
     return True
 
 
+# A quote inside a user's text is escaped, so only a field can match.
+_SIMULATOR_FAILED = trials.c.output.contains('"ending":"simulator_failed"')
+
+
 class Runs:
     def __init__(self, database: Database, refresh: Callable[[], None]) -> None:
         """`refresh` brings runs that are built from traces up to date."""
@@ -299,17 +303,19 @@ class Runs:
 
     def forget_app_errors(self, info: RunInfo) -> None:
         """Delete the trials on which the app failed, with their verdicts and scores, so that they are made again."""
-        with self._database.writing() as connection:
-            connection.execute(trials.delete().where(trials.c.experiment_id == info.id, trials.c.error.is_not(None)))
-            connection.execute(outlines.delete().where(outlines.c.experiment_id == info.id))
+        self._forget_trials(info, trials.c.error.is_not(None))
 
     def failed_simulations(self, info: RunInfo) -> int:
-        return int(self._database.scalar(sa.select(sa.func.count()).where(_simulator_failed(info))))
+        count = sa.select(sa.func.count()).where(trials.c.experiment_id == info.id, _SIMULATOR_FAILED)
+        return int(self._database.scalar(count))
 
     def forget_failed_simulations(self, info: RunInfo) -> None:
         """Delete the trials in which the simulated user failed, so that they are played again."""
+        self._forget_trials(info, _SIMULATOR_FAILED)
+
+    def _forget_trials(self, info: RunInfo, condition: sa.ColumnElement[bool]) -> None:
         with self._database.writing() as connection:
-            if connection.execute(trials.delete().where(_simulator_failed(info))).rowcount:
+            if connection.execute(trials.delete().where(trials.c.experiment_id == info.id, condition)).rowcount:
                 connection.execute(outlines.delete().where(outlines.c.experiment_id == info.id))
 
     def trial_records(self, info: RunInfo, positions: Collection[int] | None = None) -> Iterator[TrialRecord]:
@@ -319,11 +325,6 @@ class Runs:
             with self._database.reading() as connection:
                 page = records_at(connection, info, wanted[start : start + PAGE])
             yield from page
-
-
-def _simulator_failed(info: RunInfo) -> sa.ColumnElement[bool]:
-    # A quote inside a user's text is escaped, so only a field can match.
-    return (trials.c.experiment_id == info.id) & trials.c.output.contains('"ending":"simulator_failed"')
 
 
 def run_where(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> RunInfo | None:

@@ -31,7 +31,7 @@ CASES_A_PAGE, _LONGEST_ANSWER = 20, 1500
 @dataclass(frozen=True)
 class ComparedCase:
     case: CaseChange
-    answers: tuple[HighlightedText, HighlightedText]
+    answers: Sequence[HighlightedText]
     lost: Sequence[tuple[int, Context]]
     gained: Sequence[tuple[int, Context]]
     """With their ranks."""
@@ -102,6 +102,7 @@ def _report_parts(changes: RunComparison, language: Language) -> dict[str, objec
 
 def _shown(case: CaseChange) -> ComparedCase:
     before, after = case.before, case.after
-    answers = marked_pair(*(figures.shortened(said(it.trial), _LONGEST_ANSWER) for it in (before, after)))
     turns = paired_turns(before, after) if is_a_dialogue(before.trial) or is_a_dialogue(after.trial) else []
+    texts = (figures.shortened(said(it.trial), _LONGEST_ANSWER) for it in (before, after))
+    answers = () if turns else marked_pair(*texts)
     return ComparedCase(case, answers, chunks_only_in(before, after), chunks_only_in(after, before), turns)
